@@ -1,0 +1,1 @@
+"""The gangsat service and its commands."""

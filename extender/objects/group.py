@@ -1,0 +1,67 @@
+"""A group of any API, in the terms of Kubernetes 1.37."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from extender.objects.needs import Amounts, Needs
+
+
+class Ref(NamedTuple):
+    """An object in the API, for events and writes."""
+
+    api_version: str
+    kind: str
+    namespace: str
+    name: str
+    uid: str
+
+
+class GroupKey(NamedTuple):
+    """`api` is the API group that defines it; links never cross an API or a namespace."""
+
+    api: str
+    namespace: str
+    name: str
+    composite: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class Condition(NamedTuple):
+    status: bool
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Expected:
+    """Members that are only created once the group's first ones run."""
+
+    size: int = 0  # the group's members in the end, where a template says so
+    needs: Needs | None = None  # what each missing member asks
+    total: Amounts = ()  # else `minResources`: what all members ask together
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    key: GroupKey
+    ref: Ref  # the object that defines it; one JobSet defines many groups
+    created: float = 0.0
+    parent: GroupKey | None = None
+    minimum: int = 1  # pods, or children of a composite; 1 for a basic group
+    gang: bool = True
+    disrupt_all: bool = False
+    topology: str = ""
+    preferred_topology: tuple[str, ...] = ()  # tightest first
+    priority: int | None = None  # as stated; the members' priority must agree
+    priority_class: str = ""
+    may_preempt: bool = True
+    foreign: bool = False  # another project's API: priorities may mix, and we write no status
+    suspended: bool = False
+    workload: str = ""
+    expected: Expected | None = None
+    claims: tuple[tuple[str, str], ...] = ()  # (entry name, ResourceClaim name or "" if not made)
+    condition: Condition | None = None  # its "InitiallyScheduled" condition, as stored
+    notes: tuple[str, ...] = ()  # fields that are not honoured, and the like: reported as events
+    error: str = ""  # names the field; makes the tree Invalid

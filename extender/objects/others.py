@@ -1,0 +1,45 @@
+"""The smaller objects that a plan depends on."""
+
+from dataclasses import dataclass
+
+from extender.objects.needs import NodeTerm
+from extender.objects.selectors import Labels, Selector
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    """A PodDisruptionBudget."""
+
+    namespace: str
+    name: str
+    selector: Selector | None
+    allowed: int
+    disrupted: frozenset[str] = frozenset()  # names of pods that it has counted already
+
+
+@dataclass(frozen=True, slots=True)
+class Namespace:
+    name: str
+    labels: Labels
+
+
+@dataclass(frozen=True, slots=True)
+class PriorityClass:
+    name: str
+    value: int
+    may_preempt: bool = True
+    default: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class VolumeClaim:
+    namespace: str
+    name: str
+    volume: str  # empty until bound
+    single_pod: bool = False  # ReadWriteOncePod
+
+
+@dataclass(frozen=True, slots=True)
+class Volume:
+    name: str
+    nodes: tuple[NodeTerm, ...] | None  # any one term; None reaches every node

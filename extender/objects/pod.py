@@ -1,0 +1,76 @@
+"""A pod, without its containers, environment or history."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from extender.objects.group import GroupKey, Ref
+from extender.objects.needs import Needs
+from extender.objects.selectors import Labels
+
+
+class Owner(NamedTuple):
+    """An object such as a Job, and the group that the pod joins if that object defines it."""
+
+    kind: str
+    name: str
+    group: GroupKey
+
+
+class ClaimUse(NamedTuple):
+    """An entry of `spec.resourceClaims`. `claim` is empty until a template's claim is made."""
+
+    name: str
+    claim: str
+    template: str
+
+
+@dataclass(slots=True)
+class Pod:
+    """Never changed in place; not frozen only because that triples the cost of an event."""
+
+    namespace: str
+    name: str
+    uid: str
+    needs: Needs = field(default_factory=Needs)
+    labels: Labels = field(default_factory=dict)
+    created: float = 0.0  # seconds since the epoch, like every time here
+    started: float = 0.0  # 0 if not started
+    node: str = ""
+    nominated: str = ""
+    scheduler: str = "default-scheduler"
+    priority: int = 0
+    may_preempt: bool = True
+    gated: bool = False
+    unschedulable: bool = False  # `PodScheduled` is False: the scheduler has tried it
+    succeeded: bool = False
+    failed: bool = False
+    deadline: float = 0.0  # `deletionTimestamp`, the end of its grace period; 0 unless terminating
+    disruption: str | None = None  # the message of a true `DisruptionTarget` condition
+    group: GroupKey | None = None  # an explicit link: the pod is a member even if it dangles
+    owners: tuple[Owner, ...] = ()  # links that count only if the group exists; the first wins
+    controller: str = ""  # the kind of its controlling owner; "Node" for a mirror pod
+    ends: bool = False  # `restartPolicy` is not Always
+    kueue: bool = False  # Kueue admitted it
+    volumes: tuple[str, ...] = ()  # PersistentVolumeClaim names
+    claims: tuple[ClaimUse, ...] = ()
+    record: str = ""  # the annotation `gangsat.io/plan`
+    waiting: str = ""  # the annotation `gangsat.io/waiting`
+    notes: tuple[str, ...] = ()  # such as a malformed annotation: reported as events
+    error: str = ""  # names the field; such a pod is never planned
+    placeholder: bool = False  # stands for a member that does not exist yet
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def ref(self) -> Ref:
+        return Ref("v1", "Pod", self.namespace, self.name, self.uid)
+
+    @property
+    def terminating(self) -> bool:
+        return self.deadline > 0
+
+    @property
+    def finished(self) -> bool:
+        return self.succeeded or self.failed

@@ -1,0 +1,33 @@
+"""The operator's choices that decisions depend on. Times are in seconds."""
+
+from dataclasses import dataclass
+
+from extender.objects.selectors import Selector
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    schedulers: frozenset[str] | None = frozenset({"gangsat"})  # None plans for every scheduler
+    pool: Selector = Selector()
+    dry_run: bool = False
+    time_limit: float = 5.0
+
+    preempt_after: float = 0.0
+    reserve_after: float = 120.0
+
+    max_victims: int = 2000
+    evictions_per_minute: int = 1000
+    protected_namespaces: frozenset[str] = frozenset({"kube-system"})
+    evict_kueue: bool = False
+
+    wake_interval: float = 3.0
+    wakes: int = 4  # unanswered wakes that count as the scheduler's refusal
+    bind_timeout: float = 240.0  # the longest wait at the barrier; below the bind `httpTimeout`
+    victim_timeout: float = 120.0  # past a terminating pod's grace period
+    expect_timeout: float = 120.0  # for members that do not exist yet
+    release_after: float = 300.0  # for a gang that was bound in part
+    backoff: float = 1.0  # after a failed plan; doubles each time, up to `max_backoff`
+    max_backoff: float = 300.0
+
+    def serves(self, scheduler: str) -> bool:
+        return self.schedulers is None or scheduler in self.schedulers
