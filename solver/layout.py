@@ -1,0 +1,153 @@
+"""The tree's half of the model: which groups are satisfied, and in which domains.
+
+Interchangeable groups are not told apart. One integer counts how many of them start in each
+*region*, a set of nodes that meets the topologies of the group and of its ancestors. Dealing
+children and pods round robin turns any such counts back into whole groups. Regions are unions of
+*cells*: the nodes that agree on every required topology of the tree.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from itertools import cycle
+from typing import TypeAlias
+
+import numpy as np
+
+from solver.arrays import split_by, sum_by
+from solver.plan import Placement
+from solver.problem import Ints, Topology
+from solver.program import Program, total
+from solver.tree import Part
+
+Region: TypeAlias = tuple[int, ...]  # cells
+Counts: TypeAlias = dict[int, dict[int, int]]  # shape -> node -> variable
+
+
+def cells_of(topologies: list[Topology], size: int) -> Ints:
+    """(N,): numbers the nodes so that two are equal when they agree on every topology."""
+    cell = np.zeros(size, dtype=np.int64)
+    for topology in dict.fromkeys(topologies):
+        key = cell * (len(topology.names) + 1) + topology.domain + 1
+        cell = np.unique(key, return_inverse=True)[1]
+    return cell
+
+
+@dataclass
+class _Start:
+    """Some interchangeable groups that start in one region."""
+
+    region: Region
+    copies: int  # variable
+    pods: dict[int, int] = field(default_factory=dict)  # shape -> variable
+    kinds: list[list["_Start"]] = field(default_factory=list)
+
+
+class Layout:
+    """Ties the pods counted on nodes to a satisfied tree. `counts` are the model's variables."""
+
+    def __init__(self, program: Program, root: Part, counts: Counts, size: int) -> None:
+        self._program, self._root, self._counts = program, root, counts
+        topologies = [part.topology for part in root.walk() if part.topology is not None]
+        self._cell = cells_of(topologies, size)
+        self._sample = np.zeros(size, dtype=np.int64)  # a node of each cell
+        self._sample[self._cell] = np.arange(size)
+        self._nodes: dict[int, dict[int, Ints]] = {}
+        self._slots: dict[int, Ints] = {}
+        for shape, variables in counts.items():
+            nodes = np.array(list(variables), dtype=np.int64)
+            upper = np.array([program.upper[v] for v in variables.values()], dtype=np.int64)
+            self._nodes[shape] = split_by(self._cell[nodes], nodes)
+            self._slots[shape] = sum_by(self._cell[nodes], upper, size)
+        self._wanted: dict[tuple[int, Region], list[int]] = defaultdict(list)
+        self._flows: dict[tuple[int, Region], dict[int, int]] = {}
+        everywhere = tuple(sorted({cell for nodes in self._nodes.values() for cell in nodes}))
+        self._starts = self._start(root, everywhere, 1)
+        program.equal(total(start.copies for start in self._starts), 1)
+        self._route()
+
+    def _start(self, part: Part, within: Region, copies: int) -> list[_Start]:
+        """A group that starts keeps to one domain, and has what its minimum asks for."""
+        program, found = self._program, []
+        demand = part.demand()
+        for region in self._regions(part, within):
+            room = {s: int(self._slots[s][list(region)].sum()) for s in demand}
+            fit = sum(min(room[s], pods * copies) for s, pods in demand.items())
+            most = min(copies, fit // max(1, part.fewest))
+            if not most:
+                continue
+            start = _Start(region, program.variable(most))
+            for shape, pods in part.pending:
+                placed = start.pods[shape] = program.variable(min(room[shape], pods * most))
+                program.at_most({placed: 1, start.copies: -pods}, 0)
+                self._wanted[shape, region].append(placed)
+            toward = list(start.pods.values())
+            for kind in part.kinds:
+                below = self._start(kind[0], region, most * len(kind))
+                start.kinds.append(below)
+                started = [child.copies for child in below]
+                program.at_most(total(started) | {start.copies: -len(kind)}, 0)
+                toward += started if kind[0].need else []
+            program.at_least(total(toward) | {start.copies: -part.need}, 0)
+            found.append(start)
+        return found
+
+    def _regions(self, part: Part, within: Region) -> list[Region]:
+        if part.topology is None:
+            return [within]
+        cells = np.array(within, dtype=np.int64)
+        by_domain = split_by(part.topology.domain[self._sample[cells]], cells)
+        return [tuple(c.tolist()) for d, c in by_domain.items() if part.homes <= {d}]
+
+    def _route(self) -> None:
+        """The pods that groups want in each region are those counted on its nodes."""
+        program = self._program
+        arriving: dict[tuple[int, int], list[int]] = defaultdict(list)
+        for (shape, region), wanted in self._wanted.items():
+            most = program.most(total(wanted))
+            flows = self._flows[shape, region] = {
+                cell: program.variable(min(most, int(self._slots[shape][cell])))
+                for cell in region
+                if cell in self._nodes[shape]
+            }
+            program.equal(total(wanted) | total(flows.values(), -1), 0)
+            for cell, flow in flows.items():
+                arriving[shape, cell].append(flow)
+        for shape, cells in self._nodes.items():
+            for cell, nodes in cells.items():
+                counted = total(self._counts[shape][node] for node in nodes.tolist())
+                program.equal(counted | total(arriving[shape, cell], -1), 0)
+
+    def placements(self, values: Ints) -> tuple[Placement, ...]:
+        """Reads a solution back as pods of named groups on nodes."""
+        waiting = {
+            (shape, cell): np.repeat(
+                nodes, values[[self._counts[shape][node] for node in nodes.tolist()]]
+            ).tolist()
+            for shape, cells in self._nodes.items()
+            for cell, nodes in cells.items()
+        }
+        spots = {
+            (shape, region): [
+                waiting[shape, cell].pop()
+                for cell, flow in flows.items()
+                for _ in range(values[flow])
+            ]
+            for (shape, region), flows in self._flows.items()
+        }
+        placed: dict[tuple[str, int, int], int] = defaultdict(int)
+
+        def deal(start: _Start, parts: list[Part]) -> None:
+            turn = cycle(range(len(parts)))
+            for shape, variable in start.pods.items():
+                shares = [next(turn) for _ in range(values[variable])]
+                for index in sorted(shares):
+                    placed[parts[index].name, shape, spots[shape, start.region].pop()] += 1
+            # Children that count toward the minimum are dealt first, so that they go evenly.
+            for k in sorted(range(len(start.kinds)), key=lambda k: not parts[0].kinds[k][0].need):
+                unused = [list(reversed(part.kinds[k])) for part in parts]
+                for below in start.kinds[k]:
+                    if values[below.copies]:
+                        deal(below, [unused[next(turn)].pop() for _ in range(values[below.copies])])
+
+        deal(next(start for start in self._starts if values[start.copies]), [self._root])
+        return tuple(Placement(*key, count) for key, count in placed.items())

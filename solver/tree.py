@@ -1,0 +1,94 @@
+"""The tree as the search sees it: what each group still needs, and which groups are alike."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+
+from solver.problem import Group, Topology
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A group, less what its running members already provide."""
+
+    group: Group
+    need: int  # pods, or children that are not satisfied yet; 0 when the group is satisfied
+    pending: tuple[tuple[int, int], ...]  # (shape, pods), each shape once
+    kinds: tuple[tuple["Part", ...], ...]  # the children, with interchangeable ones together
+    homes: frozenset[int]  # domains of its topology that hold its running members
+    pods: int  # pending beneath it
+    fewest: int  # pods that it takes to satisfy it
+    kind: int
+
+    @property
+    def name(self) -> str:
+        return self.group.name
+
+    @property
+    def topology(self) -> Topology | None:
+        return self.group.topology
+
+    @property
+    def stranded(self) -> bool:
+        """Whether its running members leave no domain for another pod."""
+        return len(self.homes) > 1 or -1 in self.homes
+
+    @property
+    def children(self) -> list["Part"]:
+        return [child for kind in self.kinds for child in kind]
+
+    def walk(self) -> Iterator["Part"]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    def demand(self) -> Counter[int]:
+        """Pending pods beneath it, by shape."""
+        pods: Counter[int] = Counter()
+        for part in self.walk():
+            pods.update(dict(part.pending))
+        return pods
+
+    def required(self) -> Counter[int]:
+        """Pods of each shape that every way of satisfying it places."""
+        if not self.kinds:
+            spare = self.pods - self.need
+            return Counter({shape: pods - spare for shape, pods in self.pending if pods > spare})
+        options = [child.required() for child in self.children if child.need]
+        shapes = {shape for option in options for shape in option}
+        return +Counter({s: sum(sorted(o[s] for o in options)[: self.need]) for s in shapes})
+
+
+def analyse(root: Group) -> Part:
+    return _part(root, {})
+
+
+def _part(group: Group, known: dict[Hashable, int]) -> Part:
+    children = [_part(child, known) for child in group.children]
+    by_kind: dict[int, list[Part]] = {}
+    for child in sorted(children, key=lambda part: part.kind):
+        by_kind.setdefault(child.kind, []).append(child)
+    counts: Counter[int] = Counter()
+    for shape, pods in group.pending:
+        counts[shape] += pods
+    pending = tuple(sorted((+counts).items()))
+    if children:
+        need = max(0, group.minimum - sum(child.need == 0 for child in children))
+        fewest = sum(sorted(child.fewest for child in children if child.need)[:need])
+    else:
+        need = fewest = max(0, group.minimum - group.running)
+    homes: frozenset[int] = frozenset()
+    if group.topology is not None:
+        domain = group.topology.domain
+        homes = frozenset(int(domain[n]) for below in group.walk() for n in below.running_on)
+    key = (need, pending, tuple(sorted(c.kind for c in children)), group.topology, homes)
+    return Part(
+        group=group,
+        need=need,
+        pending=pending,
+        kinds=tuple(tuple(kind) for kind in by_kind.values()),
+        homes=homes,
+        pods=counts.total() + sum(child.pods for child in children),
+        fewest=fewest,
+        kind=known.setdefault(key, len(known)),
+    )
