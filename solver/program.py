@@ -111,21 +111,21 @@ class Program:
     def _fill(self, model: Any, objective: Terms, hint: Mapping[int, int] | None) -> None:
         variables, constraints = model.variables, model.constraints
         for upper in self.upper:
-            variables.add().domain.extend((0, upper))
+            variables.add().domain.extend([0, upper])
         for terms, low, high, when in self._rows:
             constraint = constraints.add()
             linear = constraint.linear
-            linear.vars.extend(terms)
-            linear.coeffs.extend(terms.values())
-            linear.domain.extend((low, high))
+            linear.vars.extend(list(terms))
+            linear.coeffs.extend(list(terms.values()))
+            linear.domain.extend([low, high])
             if when:
-                constraint.enforcement_literal.extend(when)
+                constraint.enforcement_literal.extend(list(when))
         if objective:
-            model.objective.vars.extend(objective)
-            model.objective.coeffs.extend(objective.values())
+            model.objective.vars.extend(list(objective))
+            model.objective.coeffs.extend(list(objective.values()))
         if hint:
-            model.solution_hint.vars.extend(hint)
-            model.solution_hint.values.extend(hint.values())
+            model.solution_hint.vars.extend(list(hint))
+            model.solution_hint.values.extend(list(hint.values()))
 
 
 def _tune(parameters: Any) -> None:
