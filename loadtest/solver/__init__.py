@@ -1,0 +1,1 @@
+"""The solver benchmark and the job trace replay: `python -m loadtest.solver --help`."""
