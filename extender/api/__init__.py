@@ -1,0 +1,1 @@
+"""Access to the API server: requests, discovery, watches and the leader lease."""

@@ -1,0 +1,316 @@
+"""Requests to the API server, in raw JSON.
+
+Traffic runs in three lanes, so that none can starve another: ordinary requests share a bounded
+pool; urgent ones (the lease) have a pool of their own; and discovery, lists and watches each open
+a new connection, so that a retry can reach another server behind a load balancer.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+import aiohttp
+import orjson
+import structlog
+from aiohttp.abc import AbstractStreamWriter
+from yarl import URL
+
+from extender.api import metrics
+from extender.api.config import Config, ConfigError, Credentials, load
+from extender.objects.kind import Json
+
+__all__ = ["NOT_SENT", "NO_REPLY", "ApiError", "Client", "ConfigError", "Reply"]
+
+log = structlog.get_logger()
+
+NO_REPLY = 0  # the outcome is unknown
+NOT_SENT = -1  # the guard said no
+
+CONCURRENCY = 64
+TIMEOUT = 30.0  # of one attempt, not counting its wait for a turn
+CONNECT_TIMEOUT = 5.0
+ATTEMPTS = 5  # while the server answers 429
+LONGEST_RETRY_AFTER = 10.0
+CREDENTIALS_AGE = 60.0
+CREDENTIALS_PAUSE = 1.0  # after a reload that brought nothing new
+
+_JSON = "application/json"
+_NETWORK_ERRORS = (aiohttp.ClientError, OSError)  # TimeoutError is an OSError
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    status: int
+    body: Json
+    retry_after: float = 0.0
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def message(self) -> str:
+        """What went wrong, in the server's words where it gave any."""
+        return str(self.body.get("message") or f"HTTP {self.status}")
+
+
+class ApiError(Exception):
+    """A discovery, list or watch failed."""
+
+    def __init__(self, what: str, reply: Reply) -> None:
+        super().__init__(f"{what}: {reply.message}")
+        self.reply = reply
+
+
+class _GuardedBody(aiohttp.BytesPayload):
+    """Asks the guard at the last moment: aiohttp holds the headers back until the body is written.
+
+    By then the request has had its turn and its connection, and no other task runs in between.
+    """
+
+    sent = False
+    refused = False
+
+    def __init__(self, data: bytes, guard: Callable[[], bool]) -> None:
+        super().__init__(data)
+        self._data = data
+        self._guard = guard
+
+    async def write_with_length(
+        self, writer: AbstractStreamWriter, content_length: int | None
+    ) -> None:
+        if not self._guard():
+            self.refused = True
+            raise PermissionError("the guard said no")
+        self.sent = True
+        await writer.write(self._data)
+
+
+class Client:
+    def __init__(self, config: Config, credentials: Credentials) -> None:
+        self.namespace = config.namespace
+        self.server = config.server
+        self._config = config
+        self._credentials = credentials
+        self._tls = config.tls(credentials)
+        self._reload_at = time.monotonic() + CREDENTIALS_AGE
+        self._no_reload_before = 0.0
+        self._reloading: asyncio.Task[None] | None = None
+        self._base = str(URL(config.server)).rstrip("/")
+        self._turns = asyncio.Semaphore(CONCURRENCY)
+        self._ordinary = self._session(reuse=True)
+        self._urgent = self._session(reuse=True)
+        self._fresh = self._session(reuse=False)
+
+    @classmethod
+    async def connect(cls, kubeconfig: str | None, context: str | None) -> "Client":
+        """Reads the settings, or raises ConfigError. The server need not be up yet."""
+        config = load(kubeconfig, context)
+        return cls(config, await config.credentials(False))
+
+    async def close(self) -> None:
+        if self._reloading:
+            self._reloading.cancel()
+        for session in (self._ordinary, self._urgent, self._fresh):
+            await session.close()
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        content_type: str = _JSON,
+        params: Mapping[str, str | int] | None = None,
+        guard: Callable[[], bool] | None = None,
+        parse: bool = True,
+    ) -> Reply:
+        """Never raises for an HTTP or network failure. `path` is already quoted.
+
+        `guard` is asked just before each attempt is written to the connection. A 429 is retried
+        when the server says, a few times. With `parse` off, a success has an empty body.
+        """
+        url = self._url(path, params)
+        data = None if body is None else orjson.dumps(body)
+        headers = {"Accept": _JSON, "Content-Type": content_type}
+        # The turn is kept while waiting out a 429, so an overloaded server gets fewer requests.
+        async with self._turns:
+            for attempts_left in reversed(range(ATTEMPTS)):
+                reply = await self._send(
+                    self._ordinary, method, url, data, headers, TIMEOUT, guard, parse
+                )
+                if reply.status != 429 or not attempts_left:
+                    break
+                await asyncio.sleep(reply.retry_after)
+        return reply
+
+    async def urgent(self, method: str, path: str, body: object = None, *, timeout: float) -> Reply:
+        """One attempt that waits behind no other request."""
+        data = None if body is None else orjson.dumps(body)
+        headers = {"Accept": _JSON, "Content-Type": _JSON}
+        return await self._send(self._urgent, method, self._url(path), data, headers, timeout)
+
+    async def read(
+        self,
+        path: str,
+        params: Mapping[str, str | int] | None = None,
+        *,
+        accept: str = _JSON,
+        timeout: float = 65.0,  # the server gives a list 60 s
+    ) -> Reply:
+        """One GET, on a new connection."""
+        url = self._url(path, params)
+        return await self._send(self._fresh, "GET", url, None, {"Accept": accept}, timeout)
+
+    @asynccontextmanager
+    async def stream(
+        self, path: str, params: Mapping[str, str | int], *, silence: float
+    ) -> AsyncIterator[aiohttp.StreamReader]:
+        """A streamed GET on a new connection. Any failure, then or later, raises ApiError.
+
+        After `silence` seconds without a byte, the error's cause is a TimeoutError.
+        """
+        timeout = aiohttp.ClientTimeout(connect=CONNECT_TIMEOUT, sock_read=silence)
+        used = self._current_credentials()
+        url = self._url(path, params)
+        try:
+            response = await self._open(self._fresh, "GET", url, None, {"Accept": _JSON}, timeout)
+            async with response:
+                metrics.REQUESTS.labels("WATCH", response.status).inc()
+                if response.status != 200:
+                    reply = _reply(response, await response.read(), parse=True)
+                    if reply.status == 401:
+                        await self._replace(used)
+                    raise ApiError(f"watch {path}", reply)
+                yield response.content
+        except _NETWORK_ERRORS as error:
+            raise ApiError(f"watch {path}", self._no_reply(error)) from error
+
+    def _session(self, reuse: bool) -> aiohttp.ClientSession:
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, force_close=not reuse),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            # Compression would cost both sides more time than it saves inside a cluster.
+            headers={"User-Agent": "gangsat", "Accept-Encoding": "identity"},
+            proxy=self._config.proxy,
+        )
+
+    def _url(self, path: str, params: Mapping[str, str | int] | None = None) -> URL:
+        query = f"?{urlencode(params)}" if params else ""
+        return URL(f"{self._base}{path}{query}", encoded=True)
+
+    async def _send(
+        self,
+        session: aiohttp.ClientSession,
+        method: str,
+        url: URL,
+        data: bytes | None,
+        headers: dict[str, str],
+        timeout: float,
+        guard: Callable[[], bool] | None = None,
+        parse: bool = True,
+    ) -> Reply:
+        """One attempt, and one more if the first is refused and newer credentials exist."""
+        limits = aiohttp.ClientTimeout(total=timeout, connect=CONNECT_TIMEOUT)
+        for last in (False, True):
+            used = self._current_credentials()
+            guarded = _GuardedBody(data or b"", guard) if guard else None
+            if guard and not guard():  # spares a connection
+                reply = _not_sent()
+            else:
+                try:
+                    body = guarded or data
+                    async with await self._open(session, method, url, body, headers, limits) as got:
+                        reply = _reply(got, await got.read(), parse)
+                except _NETWORK_ERRORS as error:
+                    # aiohttp repeats a PUT or DELETE whose connection broke, so it can be both.
+                    unsent = guarded and guarded.refused and not guarded.sent
+                    reply = _not_sent() if unsent else self._no_reply(error)
+            metrics.REQUESTS.labels(method, reply.status).inc()
+            if reply.status != 401 or last or not await self._replace(used):
+                break
+        return reply
+
+    async def _open(
+        self,
+        session: aiohttp.ClientSession,
+        method: str,
+        url: URL,
+        data: _GuardedBody | bytes | None,
+        headers: dict[str, str],
+        timeout: aiohttp.ClientTimeout,
+    ) -> aiohttp.ClientResponse:
+        if authorization := self._credentials.authorization:
+            headers = {**headers, "Authorization": authorization}
+        return await session.request(
+            method,
+            url,
+            data=data,
+            headers=headers,
+            timeout=timeout,
+            ssl=self._tls,
+            server_hostname=self._config.server_name,
+            allow_redirects=False,
+        )
+
+    def _no_reply(self, error: BaseException) -> Reply:
+        reason = str(error) or type(error).__name__
+        return Reply(NO_REPLY, {"message": f"no reply from {self.server}: {reason}"})
+
+    def _current_credentials(self) -> Credentials:
+        """Old ones are reloaded in the background: a slow plug-in must not hold up the lease."""
+        if time.monotonic() >= self._reload_at:
+            self._start_reload(refused=False)
+        return self._credentials
+
+    async def _replace(self, refused: Credentials) -> bool:
+        """Whether other credentials are now at hand. Simultaneous refusals share one reload."""
+        if self._credentials == refused and time.monotonic() >= self._no_reload_before:
+            await asyncio.shield(self._start_reload(refused=True))
+        return self._credentials != refused
+
+    def _start_reload(self, refused: bool) -> asyncio.Task[None]:
+        if self._reloading is None or self._reloading.done():
+            self._reload_at = time.monotonic() + CREDENTIALS_AGE
+            self._reloading = asyncio.create_task(self._reload(refused))
+        return self._reloading
+
+    async def _reload(self, refused: bool) -> None:
+        old = self._credentials
+        try:
+            new = await self._config.credentials(refused)
+            if new.certificate != old.certificate:
+                self._tls = self._config.tls(new)  # pools are keyed by it, so they start anew
+            self._credentials = new
+        except ConfigError as error:
+            log.warning("keeping the old credentials", error=str(error))
+        if refused and self._credentials == old:
+            self._no_reload_before = time.monotonic() + CREDENTIALS_PAUSE
+
+
+def _not_sent() -> Reply:
+    return Reply(NOT_SENT, {"message": "not sent: it is no longer allowed"})
+
+
+def _reply(response: aiohttp.ClientResponse, data: bytes, parse: bool) -> Reply:
+    status = response.status
+    ok = 200 <= status < 300
+    if ok and not (parse and data):
+        return Reply(status, {})
+    try:
+        body = orjson.loads(data)
+    except orjson.JSONDecodeError:
+        body = None
+    if not isinstance(body, dict):
+        text = data[:200].decode(errors="replace").strip()
+        if ok:  # not from an API server, so it says nothing about the outcome
+            return Reply(NO_REPLY, {"message": f"the reply is not a JSON object: {text!r}"})
+        body = {"message": text}
+    if ok:
+        return Reply(status, body)
+    asked = response.headers.get("Retry-After", "")
+    wait = float(asked) if asked.isascii() and asked.isdigit() else float(status == 429)
+    return Reply(status, body, min(wait, LONGEST_RETRY_AFTER))

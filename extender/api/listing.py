@@ -1,0 +1,87 @@
+"""Paged lists: for the feed, and whole for commands that look once."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+
+from extender.api.client import NO_REPLY, ApiError, Client, Reply
+from extender.api.discovery import discover
+from extender.objects.kind import Json, Kind
+
+PAGE_SIZE = 500
+PAGE_ATTEMPTS = 8
+_PASSING = (NO_REPLY, 404, 429, 500, 502, 503, 504)
+
+
+def api_version(kind: Kind, version: str) -> str:
+    return f"{kind.group}/{version}" if kind.group else version
+
+
+async def pages(
+    client: Client, kind: Kind, version: str, first_attempts: int = 1
+) -> AsyncGenerator[tuple[list[Json], str], None]:
+    """Each page's objects with the list's resource version. Raises ApiError if it is cut short.
+
+    The server prepares the next page while the caller works on this one.
+    """
+    path = kind.path(version)
+    coming = asyncio.create_task(_page(client, path, "", first_attempts))
+    try:
+        while True:
+            reply = await coming
+            if not reply.ok:
+                raise ApiError(f"list {path}", reply)
+            metadata = reply.body["metadata"]
+            if token := metadata.get("continue"):
+                coming = asyncio.create_task(_page(client, path, token, PAGE_ATTEMPTS))
+            yield reply.body["items"] or [], metadata["resourceVersion"]
+            if not token:
+                return
+    finally:
+        coming.cancel()
+
+
+async def _page(client: Client, path: str, token: str, attempts: int) -> Reply:
+    """Any server can continue a list, so one bad answer need not waste the pages before it."""
+    params: dict[str, str | int] = {"limit": PAGE_SIZE}
+    if token:
+        params["continue"] = token
+    for attempt in range(1, attempts + 1):
+        reply = await client.read(path, params)
+        if reply.ok and not _is_list(reply.body):  # never take it for an empty list
+            reply = Reply(NO_REPLY, {"message": "the reply is not a list"})
+        if reply.status not in _PASSING or attempt == attempts:
+            break
+        await asyncio.sleep(reply.retry_after or 0.05 * attempt)
+    return reply
+
+
+def _is_list(body: Json) -> bool:
+    metadata = body.get("metadata")
+    versioned = isinstance(metadata, dict) and bool(metadata.get("resourceVersion"))
+    return versioned and isinstance(body.get("items", ""), list | None)
+
+
+async def list_all(client: Client, kinds: Sequence[Kind]) -> list[Json]:
+    """Every object of the served kinds, with apiVersion and kind filled in.
+
+    Raises ApiError if a served kind cannot be read, since a plan made without it could be wrong.
+    """
+    offered = await discover(client, kinds)
+    objects: list[Json] = []
+    for kind in kinds:
+        versions = offered[kind] or (kind.versions if kind.required else ())
+        for version in versions:
+            try:
+                objects += await _whole(client, kind, version)
+                break
+            except ApiError as error:
+                if error.reply.status not in (404, 503) or version == versions[-1]:
+                    raise
+    return objects
+
+
+async def _whole(client: Client, kind: Kind, version: str) -> list[Json]:
+    type_fields = {"apiVersion": api_version(kind, version), "kind": kind.name}
+    async with aclosing(pages(client, kind, version, PAGE_ATTEMPTS)) as listing:
+        return [item | type_fields async for items, _ in listing for item in items]

@@ -1,0 +1,1 @@
+"""TLS between the scheduler and gangsat, and between replicas."""
