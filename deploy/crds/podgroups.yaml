@@ -1,0 +1,234 @@
+# The PodGroup of Kubernetes 1.37, for clusters that do not serve it.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: podgroups.scheduling.gangsat.io
+  labels:
+    app.kubernetes.io/name: gangsat
+spec:
+  group: scheduling.gangsat.io
+  scope: Namespaced
+  names:
+    kind: PodGroup
+    listKind: PodGroupList
+    plural: podgroups
+    singular: podgroup
+    shortNames: [gpg]
+    categories: [gangsat]
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Min
+          type: integer
+          jsonPath: .spec.schedulingPolicy.gang.minCount
+        - name: Parent
+          type: string
+          jsonPath: .spec.parentCompositePodGroupName
+        - name: Status
+          type: string
+          jsonPath: .status.conditions[?(@.type=="PodGroupInitiallyScheduled")].reason
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+        - name: Topology
+          type: string
+          priority: 1
+          jsonPath: .spec.schedulingConstraints.topology[0].key
+        - name: Message
+          type: string
+          priority: 1
+          jsonPath: .status.conditions[?(@.type=="PodGroupInitiallyScheduled")].message
+      schema:
+        openAPIV3Schema:
+          description: Pods that are scheduled together. A pod joins with the label gangsat.io/pod-group.
+          type: object
+          required: [spec]
+          x-kubernetes-validations:
+            - rule: size(self.metadata.name) <= 63
+              message: the name must fit the label gangsat.io/pod-group, so at most 63 characters
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata: {type: object}
+            spec:
+              type: object
+              required: [schedulingPolicy]
+              x-kubernetes-validations:
+                - rule: >-
+                    has(self.parentCompositePodGroupName) == has(oldSelf.parentCompositePodGroupName)
+                    && (!has(self.parentCompositePodGroupName)
+                    || self.parentCompositePodGroupName == oldSelf.parentCompositePodGroupName)
+                  message: parentCompositePodGroupName is immutable
+                - rule: >-
+                    has(self.workloadRef) == has(oldSelf.workloadRef)
+                    && (!has(self.workloadRef) || self.workloadRef == oldSelf.workloadRef)
+                  message: workloadRef is immutable
+                - rule: >-
+                    has(self.schedulingConstraints) == has(oldSelf.schedulingConstraints)
+                    && (!has(self.schedulingConstraints)
+                    || self.schedulingConstraints == oldSelf.schedulingConstraints)
+                  message: schedulingConstraints is immutable
+                - rule: >-
+                    has(self.priorityClassName) == has(oldSelf.priorityClassName)
+                    && (!has(self.priorityClassName)
+                    || self.priorityClassName == oldSelf.priorityClassName)
+                  message: priorityClassName is immutable
+                - rule: >-
+                    has(self.priority) == has(oldSelf.priority)
+                    && (!has(self.priority) || self.priority == oldSelf.priority)
+                  message: priority is immutable
+                - rule: >-
+                    has(self.preemptionPolicy) == has(oldSelf.preemptionPolicy)
+                    && (!has(self.preemptionPolicy)
+                    || self.preemptionPolicy == oldSelf.preemptionPolicy)
+                  message: preemptionPolicy is immutable
+                - rule: >-
+                    has(self.resourceClaims) == has(oldSelf.resourceClaims)
+                    && (!has(self.resourceClaims)
+                    || self.resourceClaims == oldSelf.resourceClaims)
+                  message: resourceClaims is immutable
+              properties:
+                schedulingPolicy:
+                  description: When the group is satisfied.
+                  type: object
+                  x-kubernetes-validations:
+                    - rule: has(self.basic) != has(self.gang)
+                      message: set exactly one of basic and gang
+                    - rule: has(self.gang) == has(oldSelf.gang)
+                      message: only gang.minCount may change
+                  properties:
+                    basic:
+                      description: Any one of its pods is enough.
+                      type: object
+                    gang:
+                      description: Nothing binds until enough of its pods can.
+                      type: object
+                      required: [minCount]
+                      properties:
+                        minCount:
+                          description: How many pods are enough.
+                          type: integer
+                          format: int32
+                          minimum: 1
+                disruptionMode:
+                  description: What preemption may take.
+                  type: object
+                  default:
+                    single: {}
+                  x-kubernetes-validations:
+                    - rule: has(self.single) != has(self.all)
+                      message: set exactly one of single and all
+                    - rule: has(self.all) == has(oldSelf.all)
+                      message: disruptionMode is immutable
+                  properties:
+                    single:
+                      description: Its pods may be evicted one by one.
+                      type: object
+                    all:
+                      description: All pods below this group are evicted together, or none.
+                      type: object
+                parentCompositePodGroupName:
+                  description: The parent, in this namespace. A tree is at most four groups deep.
+                  type: string
+                  maxLength: 253
+                  pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'
+                workloadRef:
+                  description: The Workload template that this group was made from.
+                  type: object
+                  required: [workloadName, templateName]
+                  properties:
+                    workloadName:
+                      type: string
+                      maxLength: 253
+                      pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'
+                    templateName:
+                      type: string
+                      maxLength: 63
+                      pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'
+                schedulingConstraints:
+                  type: object
+                  properties:
+                    topology:
+                      description: All pods below this group share one value of this node label.
+                      type: array
+                      maxItems: 1
+                      items:
+                        type: object
+                        required: [key]
+                        properties:
+                          key:
+                            type: string
+                            maxLength: 317
+                            pattern: '^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'
+                priorityClassName:
+                  description: If set on a root, the members' priority must be this class's.
+                  type: string
+                  maxLength: 253
+                  pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'
+                priority:
+                  description: If set on a root, the members' priority must be this value.
+                  type: integer
+                  format: int32
+                  maximum: 1000000000
+                preemptionPolicy:
+                  description: With Never, nothing is evicted for this tree.
+                  type: string
+                  maxLength: 20
+                  enum: [PreemptLowerPriority, Never]
+                resourceClaims:
+                  description: Claims that members share by listing an identical entry.
+                  type: array
+                  maxItems: 4
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [name]
+                  items:
+                    type: object
+                    required: [name]
+                    x-kubernetes-validations:
+                      - rule: has(self.resourceClaimName) != has(self.resourceClaimTemplateName)
+                        message: set exactly one of resourceClaimName and resourceClaimTemplateName
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 63
+                        pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'
+                      resourceClaimName:
+                        type: string
+                        maxLength: 253
+                        pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'
+                      resourceClaimTemplateName:
+                        type: string
+                        maxLength: 253
+                        pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'
+            status:
+              type: object
+              properties:
+                conditions:
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    required: [type, status]
+                    properties:
+                      type: {type: string, maxLength: 316}
+                      status: {type: string, enum: ["True", "False", Unknown]}
+                      reason: {type: string, maxLength: 1024}
+                      message: {type: string, maxLength: 32768}
+                      lastTransitionTime: {type: string, format: date-time}
+                      observedGeneration: {type: integer, format: int64, minimum: 0}
+                resourceClaimStatuses:
+                  type: array
+                  maxItems: 4
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [name]
+                  items:
+                    type: object
+                    required: [name]
+                    properties:
+                      name: {type: string}
+                      resourceClaimName: {type: string}

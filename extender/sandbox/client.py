@@ -1,0 +1,171 @@
+"""A small synchronous client for the API server: plain JSON, one connection a thread."""
+
+from __future__ import annotations
+
+import copy
+import http.client
+import select
+import ssl
+import threading
+import urllib.parse
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import orjson
+
+from extender.objects.names import OWN_API
+from extender.sandbox.errors import ApiError
+from extender.sandbox.process import connect
+from extender.sandbox.shipped import Json
+
+MERGE = "application/merge-patch+json"
+STRATEGIC = "application/strategic-merge-patch+json"
+ALL_NAMESPACES = ""
+
+# Kinds that need no prefix. Any other is written with its API version: "apps/v1/Deployment".
+_API_VERSIONS = {
+    "CompositePodGroup": f"{OWN_API}/v1alpha1",
+    "CustomResourceDefinition": "apiextensions.k8s.io/v1",
+    "Job": "batch/v1",
+    "Lease": "coordination.k8s.io/v1",
+    "PodDisruptionBudget": "policy/v1",
+    "PodGroup": f"{OWN_API}/v1alpha1",
+    "PriorityClass": "scheduling.k8s.io/v1",
+}
+
+
+def kind_of(item: Json) -> str:
+    return f"{item['apiVersion']}/{item['kind']}"
+
+
+class Client:
+    """Safe to share between threads. A refusal raises `ApiError`."""
+
+    def __init__(self, url: str, token: str, tls: ssl.SSLContext | None) -> None:
+        self.url = url
+        self.tls = tls
+        self.namespace = "default"
+        self.headers = {"Authorization": f"Bearer {token}", "Accept": "application/json"}
+        self._connections: dict[threading.Thread, http.client.HTTPConnection] = {}
+        self._resources: dict[str, tuple[str, str, bool]] = {}
+
+    def within(self, namespace: str) -> Client:
+        """The same client with another default namespace, or with `ALL_NAMESPACES`."""
+        other = copy.copy(self)
+        other.namespace = namespace
+        return other
+
+    def close(self) -> None:
+        while self._connections:
+            self._connections.popitem()[1].close()
+
+    def request(
+        self, method: str, path: str, body: Any = None, content_type: str = "application/json"
+    ) -> Json:
+        connection = self._connection()
+        payload = None if body is None else orjson.dumps(body)
+        try:
+            connection.request(method, path, payload, self.headers | {"Content-Type": content_type})
+            response = connection.getresponse()
+            content = response.read()
+        except BaseException:
+            connection.close()
+            raise
+        if response.status >= 400:
+            try:
+                message = orjson.loads(content)["message"]
+            except (ValueError, KeyError):
+                message = content.decode(errors="replace")
+            raise ApiError(response.status, f"{method} {path}: {response.status} {message}")
+        reply: Json = orjson.loads(content)
+        return reply
+
+    def path(self, kind: str, name: str = "", subresource: str = "", **query: str) -> str:
+        prefix, plural, namespaced = self._resource(kind)
+        scope = f"namespaces/{self.namespace}" if namespaced and self.namespace else ""
+        parts = (prefix, scope, plural, urllib.parse.quote(name, safe=""), subresource)
+        return f"{'/'.join(filter(None, parts))}?{urllib.parse.urlencode(query)}".rstrip("?")
+
+    def get(self, kind: str, name: str) -> Json:
+        return self.request("GET", self.path(kind, name))
+
+    def items(self, kind: str, **query: str) -> list[Json]:
+        """A list call; `query` takes `labelSelector` and `fieldSelector`."""
+        items: list[Json] = self.request("GET", self.path(kind, **query))["items"]
+        return items
+
+    def create(self, item: Json) -> Json:
+        """Also writes the object's `status`, which a create drops for every kind but Node."""
+        client = self._for(item)
+        path = client.path(kind_of(item), fieldValidation="Strict")
+        created = self.request("POST", path, item)
+        if item.get("status") and item["kind"] != "Node":
+            name = created["metadata"]["name"]
+            return client.patch(kind_of(item), name, {"status": item["status"]}, "status")
+        return created
+
+    def create_all(self, items: Iterable[Json], threads: int = 8) -> list[Json]:
+        """Creates many objects at once, in no particular order."""
+        with ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(self.create, items))
+
+    def apply(self, item: Json) -> Json:
+        """Creates the object, or merges it into the one that exists."""
+        try:
+            return self.create(item)
+        except ApiError as error:
+            if error.status != 409:
+                raise
+        return self._for(item).patch(kind_of(item), item["metadata"]["name"], item)
+
+    def patch(
+        self, kind: str, name: str, body: Any, subresource: str = "", content_type: str = MERGE
+    ) -> Json:
+        return self.request("PATCH", self.path(kind, name, subresource), body, content_type)
+
+    def delete(self, kind: str, name: str = "", grace: int | None = 0, uid: str = "") -> None:
+        """Deletes one object, or with no name all of a kind. It may be gone already.
+
+        `grace=None` uses a pod's own grace period, so the pod stays until a kubelet ends it.
+        """
+        options: Json = {"gracePeriodSeconds": grace, "propagationPolicy": "Background"}
+        if uid:
+            options["preconditions"] = {"uid": uid}
+        try:
+            self.request("DELETE", self.path(kind, name), options)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+
+    def _for(self, item: Json) -> Client:
+        return self.within(item["metadata"].get("namespace") or self.namespace)
+
+    def _resource(self, kind: str) -> tuple[str, str, bool]:
+        version, _, kind = kind.rpartition("/")
+        version = version or _API_VERSIONS.get(kind, "v1")
+        key = f"{version}/{kind}"
+        if key not in self._resources:
+            prefix = "/api/v1" if version == "v1" else f"/apis/{version}"
+            for each in self.request("GET", prefix)["resources"]:
+                if "/" not in each["name"]:
+                    found = (prefix, each["name"], each["namespaced"])
+                    self._resources[f"{version}/{each['kind']}"] = found
+        if key not in self._resources:
+            raise ApiError(404, f"{version} has no kind {kind}")
+        return self._resources[key]
+
+    def _connection(self) -> http.client.HTTPConnection:
+        thread = threading.current_thread()
+        if thread not in self._connections:
+            for other in list(self._connections):
+                if not other.is_alive() and (unused := self._connections.pop(other, None)):
+                    unused.close()
+            self._connections[thread] = connect(self.url, self.tls, timeout=120)
+        connection = self._connections[thread]
+        if connection.sock is not None:
+            idle = select.poll()
+            idle.register(connection.sock, select.POLLIN)
+            if idle.poll(0):  # readable between requests: the server hung up
+                connection.close()
+        return connection

@@ -1,0 +1,189 @@
+"""etcd and the API servers on it."""
+
+import base64
+import itertools
+import shutil
+import tempfile
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Self, TypeVar
+
+import yaml
+
+from extender.sandbox.binaries import Binaries
+from extender.sandbox.builders import priority_classes
+from extender.sandbox.client import Client
+from extender.sandbox.credentials import Credentials, write_private
+from extender.sandbox.errors import ApiError, SandboxError
+from extender.sandbox.process import START_TIMEOUT, Process, fetch, free_port
+from extender.sandbox.shipped import Json, read_manifests, shipped
+
+P = TypeVar("P", bound=Process)
+
+
+class Etcd(Process):
+    def __init__(self, binaries: Binaries, folder: Path) -> None:
+        self.url = f"http://127.0.0.1:{free_port()}"
+        self.data = folder / "etcd"
+        peer = f"http://127.0.0.1:{free_port()}"
+        command = [
+            binaries.path("etcd"),
+            f"--data-dir={self.data}",
+            f"--listen-client-urls={self.url}",
+            f"--advertise-client-urls={self.url}",
+            f"--listen-peer-urls={peer}",
+            f"--initial-advertise-peer-urls={peer}",
+            f"--initial-cluster=default={peer}",
+            "--heartbeat-interval=20",
+            "--election-timeout=100",  # a lone member elects itself only after this
+            "--quota-backend-bytes=8000000000",
+            "--unsafe-no-fsync",
+        ]
+        super().__init__("etcd", command, folder)
+
+    def ready(self) -> bool:
+        return fetch(f"{self.url}/health")[0] == 200
+
+
+class ApiServer(Process):
+    """Later flags override earlier ones. `binaries` may be another release than the plane's."""
+
+    def __init__(
+        self, plane: "ControlPlane", flags: Sequence[str] = (), binaries: Binaries | None = None
+    ) -> None:
+        self.port = free_port()
+        self.url = f"https://127.0.0.1:{self.port}"
+        self._credentials = credentials = plane.credentials
+        self.api = Client(self.url, credentials.tokens["admin"], credentials.tls)
+        command = [
+            (binaries or plane.binaries).path("kube-apiserver"),
+            f"--etcd-servers={plane.etcd.url}",
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            f"--secure-port={self.port}",
+            f"--tls-cert-file={credentials.certificate}",
+            f"--tls-private-key-file={credentials.key}",
+            f"--token-auth-file={credentials.token_file}",
+            "--authorization-mode=RBAC",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            f"--service-account-key-file={credentials.signing_key}",
+            f"--service-account-signing-key-file={credentials.signing_key}",
+            "--service-cluster-ip-range=10.96.0.0/16",
+            "--endpoint-reconciler-type=none",
+            # Both wait for controllers that do not run here.
+            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            "--delete-collection-workers=8",
+            *flags,
+        ]
+        super().__init__(plane.unique("kube-apiserver"), command, plane.folder)
+
+    def ready(self) -> bool:
+        credentials = self._credentials
+        return fetch(f"{self.url}/readyz", credentials.tls, credentials.tokens["admin"])[0] == 200
+
+
+class ControlPlane:
+    """etcd and one API server, with gangsat's CRDs and the builders' priority classes.
+
+    It owns a folder of keys and logs, and ends every process that was added to it. A temporary
+    folder is removed on exit, unless an error made its logs worth reading.
+    """
+
+    def __init__(
+        self, binaries: Binaries, folder: Path | None = None, flags: Sequence[str] = ()
+    ) -> None:
+        self.binaries = binaries
+        self.folder = folder or Path(tempfile.mkdtemp(prefix="gangsat-"))
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.keep_logs = folder is not None
+        self.credentials = Credentials(self.folder)
+        self.processes: list[Process] = []
+        self._names: set[str] = set()
+        self.etcd = self.add(Etcd(binaries, self.folder))
+        self.server = self.add(ApiServer(self, flags))
+        self.api = self.server.api
+        self.kubeconfig = self.write_kubeconfig("admin")
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        self.keep_logs |= isinstance(error, Exception)
+        self.close()
+
+    def start(self, crds: bool = True) -> Self:
+        try:
+            self.etcd.start()
+            self.server.start()
+            for each in priority_classes():
+                self.api.create(each)
+            if crds:
+                self.install_crds(read_manifests(shipped("deploy/crds")))
+        except BaseException as error:
+            self.__exit__(None, error, None)
+            raise
+        return self
+
+    def close(self) -> None:
+        for process in reversed(self.processes):
+            process.kill()
+            if isinstance(process, ApiServer):
+                process.api.close()
+        shutil.rmtree(self.etcd.data if self.keep_logs else self.folder, ignore_errors=True)
+
+    def add(self, process: P) -> P:
+        self.processes.append(process)
+        return process
+
+    def unique(self, name: str) -> str:
+        """`name`, numbered if it is taken, for a file in the folder."""
+        numbered = (f"{name}-{number}" for number in itertools.count(2))
+        name = next(each for each in itertools.chain([name], numbered) if each not in self._names)
+        self._names.add(name)
+        return name
+
+    def add_server(self, flags: Sequence[str] = (), binaries: Binaries | None = None) -> ApiServer:
+        """Starts another API server on the same etcd."""
+        return self.add(ApiServer(self, flags, binaries)).start()
+
+    def write_kubeconfig(self, user: str = "admin", *, url: str = "", token: str = "") -> Path:
+        """A new kubeconfig for one of the credentials' users, or for any other token."""
+        cluster = {"server": url or self.server.url}
+        if cluster["server"].startswith("https:"):
+            trusted = base64.b64encode(self.credentials.certificate.read_bytes())
+            cluster["certificate-authority-data"] = trusted.decode()
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "sandbox", "cluster": cluster}],
+            "users": [{"name": user, "user": {"token": token or self.credentials.tokens[user]}}],
+            "contexts": [{"name": "sandbox", "context": {"cluster": "sandbox", "user": user}}],
+            "current-context": "sandbox",
+        }
+        path = self.folder / f"{self.unique(user)}.kubeconfig"
+        return write_private(path, yaml.safe_dump(config).encode())
+
+    def service_account_token(self, namespace: str, name: str) -> str:
+        path = self.api.within(namespace).path("ServiceAccount", name, "token")
+        reply = self.api.request("POST", path, {"spec": {"expirationSeconds": 86400}})
+        return str(reply["status"]["token"])
+
+    def install_crds(self, definitions: Iterable[Json]) -> None:
+        """Applies CustomResourceDefinitions, and waits until their kinds are served."""
+        specs = [self.api.apply(each)["spec"] for each in definitions]
+        deadline = time.monotonic() + START_TIMEOUT
+        for spec in specs:
+            version = next(each["name"] for each in spec["versions"] if each["served"])
+            kind = f"{spec['group']}/{version}/{spec['names']['kind']}"
+            while not self._serves(kind):
+                if time.monotonic() > deadline:
+                    raise SandboxError(f"{kind} is not served after {START_TIMEOUT:g} s")
+                time.sleep(0.02)
+
+    def _serves(self, kind: str) -> bool:
+        try:
+            self.api.items(kind)
+        except ApiError:
+            return False
+        return True
