@@ -143,7 +143,7 @@ def _group(
     **spec: Any,
 ) -> Json:
     policy: Json = {"basic": {}} if minimum is None else {"gang": {count_field: minimum}}
-    optional = {
+    optional: Json = {
         "parentCompositePodGroupName": parent,
         "disruptionMode": disrupt_all and {"all": {}},
         "schedulingConstraints": topology and {"topology": [{"key": topology}]},

@@ -1,0 +1,36 @@
+"""Running the command line and kubectl as a user would."""
+
+import os
+import subprocess
+import sys
+
+import psutil
+
+GANGSAT = [sys.executable, "-m", "extender"]
+
+
+def run(command, *, env=None, cwd=None, exits=0):
+    """Returns all that the command printed, on a terminal wide enough not to wrap it."""
+    done = subprocess.run(
+        list(map(str, command)),
+        env=os.environ | {"COLUMNS": "300"} | (env or {}),
+        cwd=cwd,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=180,
+    )
+    assert done.returncode == exits, done.stdout
+    return done.stdout
+
+
+def kubectl(plane, *arguments, exits=0):
+    command = [plane.binaries.path("kubectl"), "--kubeconfig", plane.kubeconfig]
+    return run([*command, "--cache-dir", plane.folder / "kubectl", *arguments], exits=exits)
+
+
+def ended(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
