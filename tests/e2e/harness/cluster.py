@@ -137,6 +137,10 @@ class Cluster:
 
         return eventually(bound, "pods to bind", timeout)
 
+    def wait_planned(self, *pods):
+        __tracebackhide__ = True
+        eventually(lambda: self.planned() >= set(pod_names(pods)), "a plan to be recorded")
+
     def wait_victims(self, count):
         __tracebackhide__ = True
         eventually(lambda: len(self.history.victims()) >= count, f"{count} evictions")

@@ -1,8 +1,10 @@
 """Waiting on a condition instead of on the clock."""
 
+import os
 import time
 
-TIMEOUT = 30.0  # only ever reached by a failing test, so it is generous
+# Only a failing test reaches it, so it is generous. Lower it to see failures sooner.
+TIMEOUT = float(os.environ.get("GANGSAT_TEST_TIMEOUT", "30"))
 
 
 def eventually(check, what="", timeout=TIMEOUT):

@@ -1,0 +1,93 @@
+"""`gangsat sandbox` and `gangsat demo`, each with a control plane of its own."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import psutil
+import pytest
+
+from extender.sandbox.shipped import shipped
+from tests.e2e.harness.commands import GANGSAT, ended, run
+from tests.e2e.harness.waiting import eventually
+
+VICTIMS = ["batch-0", "batch-1", "finetune-0", "finetune-1"]
+
+
+@pytest.fixture
+def environment(binaries, tmp_path):
+    """The sandbox's folder is made in `tmp_path`."""
+    folder = Path(binaries.path("kube-apiserver")).parent
+    return {"GANGSAT_BIN_DIR": str(folder), "TMPDIR": str(tmp_path)}
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """Variables under which Python finds the unpacked wheel before the checkout."""
+    folder = tmp_path_factory.mktemp("wheel")
+    run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder], cwd=shipped("."))
+    [wheel] = folder.glob("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(folder / "site")
+    variables = {"PYTHONPATH": str(folder / "site")}
+    where = "from extender.sandbox.demo import JOB; print(JOB)"
+    assert run([sys.executable, "-c", where], env=variables, cwd=folder).startswith(str(folder))
+    return variables
+
+
+def test_the_sandbox_serves_kubectl_and_leaves_nothing_behind(binaries, environment, tmp_path):
+    command = [*GANGSAT, "sandbox", "--nodes", "3"]
+    sandbox = subprocess.Popen(
+        command, env=os.environ | environment, stdout=subprocess.PIPE, text=True
+    )
+    try:
+        export = next(line for line in sandbox.stdout if line.startswith("export KUBECONFIG="))
+        kubeconfig = export.strip().partition("=")[2]
+        kubectl = [binaries.path("kubectl"), "--kubeconfig", kubeconfig]
+        kubectl += ["--cache-dir", tmp_path / "kubectl"]
+        run([*kubectl, "apply", "-f", shipped("examples/gang.yaml")])
+        run([*kubectl, "wait", "--for=condition=Ready", "pods", "--all", "--timeout=60s"])
+        children = psutil.Process(sandbox.pid).children(recursive=True)
+        assert {"etcd", "kube-apiserver", "kube-scheduler"} <= {each.name() for each in children}
+
+        sandbox.send_signal(signal.SIGTERM)
+        assert sandbox.wait(60) == 0
+    finally:
+        sandbox.kill()
+        sandbox.communicate()
+
+    eventually(lambda: all(map(ended, children)), "the sandbox's processes to end")
+    assert list(tmp_path.glob("gangsat-*")) == []
+
+
+def test_a_sandbox_that_cannot_start_says_why_and_keeps_its_logs(environment, tmp_path):
+    said = run([*GANGSAT, "sandbox", "--", "--no-such-flag"], env=environment, exits=1)
+
+    [log] = tmp_path.glob("gangsat-*/gangsat.log")
+    assert f"gangsat exited. The end of {log}" in said
+    assert "--no-such-flag" in said
+    assert "Traceback" not in said
+
+
+def test_the_wheel_runs_the_live_demo_outside_the_checkout(installed, environment, tmp_path):
+    shown = run([*GANGSAT, "demo"], env=environment | installed, cwd=tmp_path)
+
+    _, _, _, evicted, after = re.split(r"^\d\. ", shown, flags=re.MULTILINE)
+    assert re.findall(r"^ +(\S+) +[ab]\d .*default/train", evicted, re.MULTILINE) == VICTIMS
+    assert re.findall(r"([ab]\d) +8/8 .*worker-\d", after) == ["a1", "a3", "a4", "b1"]
+    assert "driver (high)" in after
+    assert list(tmp_path.glob("gangsat-*")) == []
+
+
+def test_without_binaries_the_demo_says_so_and_shows_the_same_plan(installed, tmp_path):
+    bare = {"GANGSAT_BIN_DIR": "", "PATH": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
+
+    shown = run([*GANGSAT, "demo"], env=bare | installed, cwd=tmp_path)
+
+    assert "No live cluster" in shown
+    assert sorted(set(re.findall(r"(?:batch|finetune|notebook|sweep)-\d", shown))) == VICTIMS
+    assert all(name in shown for name in ["driver", "worker-0", "worker-3"])
