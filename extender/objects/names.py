@@ -5,6 +5,14 @@ NATIVE_API = "scheduling.k8s.io"
 
 GROUP_LABEL = "gangsat.io/pod-group"
 PREFERRED_TOPOLOGY = "gangsat.io/preferred-topology"
+SWAP_ANNOTATION = "gangsat.io/swap"
+SWAP_BEHAVIOR_LABEL = "gangsat.io/swap-behavior"
+
+# On jobs and on other projects' groups, which have no fields for these.
+GANG_ANNOTATION = "gangsat.io/gang"
+MIN_COUNT_ANNOTATION = "gangsat.io/min-count"
+TOPOLOGY_ANNOTATION = "gangsat.io/topology"
+DISRUPTION_ANNOTATION = "gangsat.io/disruption-mode"
 
 # Written by gangsat on pods.
 PLAN_ANNOTATION = "gangsat.io/plan"

@@ -1,0 +1,10 @@
+"""The union of all records."""
+
+from typing import TypeAlias
+
+from extender.objects.group import Group
+from extender.objects.node import Node
+from extender.objects.others import Budget, Namespace, PriorityClass, Volume, VolumeClaim
+from extender.objects.pod import Pod
+
+Record: TypeAlias = Pod | Node | Group | Budget | Namespace | PriorityClass | VolumeClaim | Volume

@@ -1,0 +1,1 @@
+"""Kubernetes JSON to records. Pure functions: no I/O and no clock."""

@@ -1,0 +1,72 @@
+"""The kinds that gangsat reads, and the reader of each."""
+
+from collections.abc import Callable
+
+from extender.objects.kind import Json, Kind
+from extender.objects.names import NATIVE_API, OWN_API
+from extender.objects.record import Record
+from extender.translate import others
+from extender.translate.groups import native, v1alpha2
+from extender.translate.node import read_node
+from extender.translate.pod import read_pod
+
+NODE = Kind("", ("v1",), "nodes", "Node", namespaced=False, required=True)
+POD = Kind("", ("v1",), "pods", "Pod", required=True)
+BUDGET = Kind("policy", ("v1",), "poddisruptionbudgets", "PodDisruptionBudget", required=True)
+NAMESPACE = Kind("", ("v1",), "namespaces", "Namespace", namespaced=False, required=True)
+PRIORITY_CLASS = Kind(
+    NATIVE_API, ("v1",), "priorityclasses", "PriorityClass", namespaced=False, required=True
+)
+VOLUME_CLAIM = Kind("", ("v1",), "persistentvolumeclaims", "PersistentVolumeClaim", required=True)
+VOLUME = Kind("", ("v1",), "persistentvolumes", "PersistentVolume", namespaced=False, required=True)
+OWN_GROUP = Kind(OWN_API, ("v1alpha1",), "podgroups", "PodGroup")
+OWN_COMPOSITE = Kind(OWN_API, ("v1alpha1",), "compositepodgroups", "CompositePodGroup")
+NATIVE_GROUP = Kind(NATIVE_API, ("v1beta1", "v1alpha3", "v1alpha2"), "podgroups", "PodGroup")
+NATIVE_COMPOSITE = Kind(NATIVE_API, ("v1alpha3",), "compositepodgroups", "CompositePodGroup")
+
+
+def _read_native_group(raw: Json) -> Record:
+    old = type(raw) is dict and raw.get("apiVersion") == v1alpha2.API_VERSION
+    return v1alpha2.read_group(raw) if old else native.read_group(raw)
+
+
+_READERS: dict[Kind, Callable[[Json], Record | tuple[Record, ...]]] = {
+    NODE: read_node,
+    POD: read_pod,
+    BUDGET: others.read_budget,
+    NAMESPACE: others.read_namespace,
+    PRIORITY_CLASS: others.read_priority_class,
+    VOLUME_CLAIM: others.read_volume_claim,
+    VOLUME: others.read_volume,
+    OWN_GROUP: native.read_group,
+    OWN_COMPOSITE: native.read_group,
+    NATIVE_GROUP: _read_native_group,
+    NATIVE_COMPOSITE: native.read_group,
+}
+
+KINDS: tuple[Kind, ...] = tuple(_READERS)
+
+
+def api_versions(kind: Kind) -> list[str]:
+    return [f"{kind.group}/{version}".lstrip("/") for version in kind.versions]
+
+
+_BY_TYPE = {(version, kind.name): kind for kind in KINDS for version in api_versions(kind)}
+
+
+def kind_of(raw: Json) -> Kind | None:
+    """None for a kind, or a version of one, that gangsat does not read."""
+    try:
+        return _BY_TYPE.get((raw["apiVersion"], raw["kind"]))
+    except (KeyError, TypeError):
+        return None
+
+
+def read(kind: Kind, raw: Json) -> tuple[Record, ...]:
+    """The records that an object defines: none, one or many.
+
+    A bad Pod, Node or group comes back with its `error` set. `BadInput` is raised only for an
+    object without a name, and for a bad object of another kind.
+    """
+    records = _READERS[kind](raw)
+    return records if isinstance(records, tuple) else (records,)

@@ -1,0 +1,217 @@
+"""What a pod asks of a node.
+
+The few fields that decide it are copied out and used as a cache key, so a job's replicas are read
+once and share one record.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from extender.objects.kind import Json
+from extender.objects.names import SWAP_ANNOTATION
+from extender.objects.needs import HostPort, Needs, NodeRules, PodTerm, SpreadTerm, Toleration
+from extender.objects.selectors import Labels
+from extender.translate.errors import BadInput, show
+from extender.translate.fields import Fields
+from extender.translate.resources import effective_request, is_sidecar
+from extender.translate.selectors import (
+    equalities,
+    label_selector,
+    node_term,
+    node_terms,
+    selector_of,
+)
+from extender.translate.sharing import by_content, pool
+from extender.translate.swap import MODES, read_swap
+
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
+
+_COPIED = frozenset(
+    {"resources", "overhead", "nodeSelector", "affinity", "tolerations", "hostNetwork"}
+    | {"topologySpreadConstraints"}
+)
+_needs: Callable[[Needs], Needs] = pool(4096)
+_tolerations: Callable[[tuple[Toleration, ...]], tuple[Toleration, ...]] = pool(1024)
+
+
+class Context(NamedTuple):
+    """What `Needs` depends on outside the spec."""
+
+    namespace: str
+    labels: Labels
+    unseen: tuple[str, ...] = ()
+    swap: object = None  # the annotation's value
+    critical: bool = False
+    status: Fields | None = None  # of a bound pod
+    infeasible: bool = False  # the kubelet has refused its resize
+
+
+def read_needs(spec: Fields, context: Context) -> tuple[Needs, tuple[str, ...]]:
+    """The needs and any notes. Errors go to `spec`."""
+    raw = spec.raw
+    brief = {key: raw[key] for key in _COPIED if key in raw}
+    brief["containers"] = [
+        {"name": c.get("name"), "resources": c.get("resources"), "ports": c.get("ports")}
+        for c in spec.mappings("containers")
+    ]
+    if "initContainers" in raw:
+        brief["initContainers"] = [
+            {key: c.get(key) for key in ("name", "resources", "ports", "restartPolicy")}
+            for c in spec.mappings("initContainers")
+        ]
+    labels = {}
+    if "topologySpreadConstraints" in raw:
+        for constraint in spec.children("topologySpreadConstraints"):
+            for key in constraint.texts("matchLabelKeys"):
+                if key in context.labels:
+                    labels[key] = context.labels[key]
+    needs, notes, error = _read(
+        (
+            brief,
+            spec.path,
+            context.namespace if "affinity" in raw else "",
+            labels,
+            context.unseen,
+            context.swap,
+            context.critical,
+            None if context.status is None else _brief_status(context.status),
+            context.infeasible,
+        )
+    )
+    if error:
+        spec.errors.append(BadInput(*error))
+    return needs, notes
+
+
+def _brief_status(status: Fields) -> Json:
+    raw = status.raw
+    brief = {"resources": raw.get("resources"), "allocatedResources": raw.get("allocatedResources")}
+    for key in ("containerStatuses", "initContainerStatuses"):
+        if key in raw:
+            brief[key] = [
+                {
+                    "name": report.get("name"),
+                    "resources": report.get("resources"),
+                    "allocatedResources": report.get("allocatedResources"),
+                }
+                for report in status.mappings(key)
+            ]
+    return brief
+
+
+@by_content(4096)
+def _read(key: Sequence[Any]) -> tuple[Needs, tuple[str, ...], tuple[str, str] | None]:
+    return _read_brief(*key)
+
+
+def _read_brief(
+    brief: Json,
+    path: str,
+    namespace: str,
+    labels: Labels,
+    unseen: list[str],
+    swap: object,
+    critical: bool,
+    status: Json | None,
+    infeasible: bool,
+) -> tuple[Needs, tuple[str, ...], tuple[str, str] | None]:
+    spec = Fields(brief, path)
+    bound = None if status is None else Fields(status, "status.", spec.errors)
+    affinity = spec.child("affinity")
+    mode = next((mode for mode in MODES if mode == swap), None)
+    notes: tuple[str, ...] = ()
+    if swap is not None and mode is None:
+        notes = (f"{SWAP_ANNOTATION} is ignored: {show(swap)} is not require, prefer or avoid",)
+    needs = Needs(
+        requests=effective_request(spec, bound, infeasible),
+        nodes=_node_rules(spec, affinity.child("nodeAffinity")),
+        ports=_ports(spec),
+        affinity=_pod_terms(affinity.child("podAffinity"), namespace),
+        anti_affinity=_pod_terms(affinity.child("podAntiAffinity"), namespace),
+        spread=_spread(spec, labels),
+        swap=read_swap(mode, spec, critical) if mode else None,
+        unseen=tuple(unseen),
+    )
+    error = (spec.errors[0].field, spec.errors[0].problem) if spec.errors else None
+    return _needs(needs), notes, error
+
+
+def _node_rules(spec: Fields, affinity: Fields) -> NodeRules:
+    preferred = [
+        (item.integer("weight", 0, 0, 100), node_term(item.child("preference")))
+        for item in affinity.children(PREFERRED)
+    ]
+    tolerations = tuple(
+        Toleration(
+            item.text("key"),
+            item.choice("operator", ("Equal", "Exists", "Gt", "Lt"), "Equal"),
+            item.text("value"),
+            item.choice("effect", EFFECTS),
+        )
+        for item in spec.children("tolerations")
+    )
+    return NodeRules(
+        selector=selector_of(equalities(spec.labels("nodeSelector"))),
+        required=node_terms(affinity, REQUIRED),
+        preferred=tuple((weight, term) for weight, term in preferred if weight and term),
+        tolerations=_tolerations(tolerations),
+    )
+
+
+def _ports(spec: Fields) -> tuple[HostPort, ...]:
+    ports = set()
+    on_host = spec.flag("hostNetwork")
+    sidecars = filter(is_sidecar, spec.children("initContainers"))
+    for container in (*spec.children("containers"), *sidecars):
+        for item in container.children("ports"):
+            port = item.integer("hostPort", 0, 0, 65535)
+            if not port and on_host:
+                port = item.integer("containerPort", 0, 0, 65535)
+            if port:
+                protocol = item.choice("protocol", ("TCP", "UDP", "SCTP"), "TCP")
+                ports.add((port, protocol, item.text("hostIP", "0.0.0.0")))
+    return tuple(HostPort(*port) for port in sorted(ports))
+
+
+def _pod_terms(affinity: Fields, namespace: str) -> tuple[PodTerm, ...]:
+    """The API server has already merged a term's `matchLabelKeys` into its selector."""
+    terms = []
+    for item in affinity.children(REQUIRED):
+        namespaces = item.texts("namespaces")
+        if not namespaces and not item.has("namespaceSelector"):
+            namespaces = [namespace]
+        terms.append(
+            PodTerm(
+                item.required("topologyKey"),
+                label_selector(item, "labelSelector"),
+                frozenset(namespaces),
+                label_selector(item, "namespaceSelector"),
+            )
+        )
+    return tuple(terms)
+
+
+def _spread(spec: Fields, labels: Labels) -> tuple[SpreadTerm, ...]:
+    terms = []
+    for item in spec.children("topologySpreadConstraints"):
+        actions = ("DoNotSchedule", "ScheduleAnyway")
+        if item.choice("whenUnsatisfiable", actions, "DoNotSchedule") != "DoNotSchedule":
+            continue
+        selector = label_selector(item, "labelSelector")
+        if selector is not None:
+            own = {key: labels[key] for key in item.texts("matchLabelKeys") if key in labels}
+            selector = selector_of([*selector.requirements, *equalities(own)])
+        policies = ("Honor", "Ignore")
+        terms.append(
+            SpreadTerm(
+                key=item.required("topologyKey"),
+                selector=selector,
+                max_skew=item.integer("maxSkew", 1, 1),
+                min_domains=item.integer("minDomains", 1, 1),
+                honour_affinity=item.choice("nodeAffinityPolicy", policies, "Honor") == "Honor",
+                honour_taints=item.choice("nodeTaintsPolicy", policies, "Ignore") == "Honor",
+            )
+        )
+    return tuple(terms)

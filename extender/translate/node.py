@@ -1,0 +1,45 @@
+"""A Node's JSON to its record."""
+
+from extender.objects.kind import Json
+from extender.objects.names import SWAP_BEHAVIOR_LABEL
+from extender.objects.node import Node, Taint
+from extender.translate.fields import Fields, named
+from extender.translate.needs import EFFECTS
+from extender.translate.resources import amounts, resource_list
+from extender.translate.sharing import share
+from solver.problem import MAX_AMOUNT
+
+_CORDON = Taint("node.kubernetes.io/unschedulable")
+_REMOVAL_TAINTS = frozenset(
+    {"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"}
+)
+
+
+def read_node(raw: Json) -> Node:
+    """Raises `BadInput` only for a node without a name; any other fault is in `Node.error`."""
+    top, meta, name = named(raw)
+    spec, status = top.child("spec"), top.child("status")
+    labels = meta.labels("labels")
+    taints = [_taint(item) for item in spec.children("taints")]
+    if spec.flag("unschedulable") and _CORDON not in taints:
+        taints.append(_CORDON)
+    swap = status.child("nodeInfo").child("swap").integer("capacity", 0, -(2**63), 2**63 - 1)
+    return Node(
+        name=share(name),
+        labels=labels,
+        allocatable=amounts(resource_list(status, "allocatable")),
+        taints=tuple(taint for taint in taints if taint.effect != "PreferNoSchedule"),
+        leaving=meta.has("deletionTimestamp") or any(t.key in _REMOVAL_TAINTS for t in taints),
+        memory=dict(amounts(resource_list(status, "capacity"))).get("memory", 0),
+        swap=0 if labels.get(SWAP_BEHAVIOR_LABEL) == "NoSwap" else max(0, min(swap, MAX_AMOUNT)),
+        error=top.error,
+    )
+
+
+def _taint(item: Fields) -> Taint:
+    item.required("effect")
+    return Taint(
+        share(item.required("key")),
+        share(item.text("value")),
+        share(item.choice("effect", EFFECTS, "NoSchedule")),
+    )

@@ -1,0 +1,60 @@
+"""The smaller kinds. Their records have no `error`, so a bad one raises `BadInput`."""
+
+from extender.objects.kind import Json
+from extender.objects.others import Budget, Namespace, PriorityClass, Volume, VolumeClaim
+from extender.translate.fields import named
+from extender.translate.pod import PREEMPTION_POLICIES
+from extender.translate.selectors import label_selector, node_terms
+
+
+def read_budget(raw: Json) -> Budget:
+    top, meta, name = named(raw)
+    status = top.child("status")
+    budget = Budget(
+        namespace=meta.text("namespace", "default"),
+        name=name,
+        selector=label_selector(top.child("spec"), "selector"),
+        allowed=max(0, status.integer("disruptionsAllowed")),
+        disrupted=frozenset(status.mapping("disruptedPods")),
+    )
+    top.check()
+    return budget
+
+
+def read_namespace(raw: Json) -> Namespace:
+    top, meta, name = named(raw)
+    labels = {**meta.labels("labels"), "kubernetes.io/metadata.name": name}
+    top.check()
+    return Namespace(name, labels)
+
+
+def read_priority_class(raw: Json) -> PriorityClass:
+    top, _, name = named(raw)
+    priority_class = PriorityClass(
+        name=name,
+        value=top.integer("value"),
+        may_preempt=top.choice("preemptionPolicy", PREEMPTION_POLICIES) != "Never",
+        default=top.flag("globalDefault"),
+    )
+    top.check()
+    return priority_class
+
+
+def read_volume_claim(raw: Json) -> VolumeClaim:
+    top, meta, name = named(raw)
+    spec = top.child("spec")
+    claim = VolumeClaim(
+        namespace=meta.text("namespace", "default"),
+        name=name,
+        volume=spec.text("volumeName"),
+        single_pod="ReadWriteOncePod" in spec.texts("accessModes"),
+    )
+    top.check()
+    return claim
+
+
+def read_volume(raw: Json) -> Volume:
+    top, _, name = named(raw)
+    volume = Volume(name, node_terms(top.child("spec").child("nodeAffinity"), "required"))
+    top.check()
+    return volume

@@ -1,0 +1,135 @@
+"""A Pod's JSON to its record. This runs for every pod event and every webhook call."""
+
+from extender.objects.kind import Json
+from extender.objects.names import PLAN_ANNOTATION, SWAP_ANNOTATION, WAITING_ANNOTATION
+from extender.objects.pod import ClaimUse, Pod
+from extender.translate.fields import Fields, named
+from extender.translate.groups.kueue import admitted
+from extender.translate.links import links
+from extender.translate.needs import Context, read_needs
+from extender.translate.sharing import share
+from extender.translate.swap import CRITICAL_PRIORITY
+
+PREEMPTION_POLICIES = ("PreemptLowerPriority", "Never")
+_MIRROR = "kubernetes.io/config.mirror"
+
+# Inline disks count against a node's attach limit, or conflict with other pods' use of them.
+_ATTACHABLE = frozenset(
+    {"awsElasticBlockStore", "azureDisk", "azureFile", "cinder", "gcePersistentDisk"}
+    | {"iscsi", "portworxVolume", "rbd", "vsphereVolume"}
+)
+_WITH_STORAGE = _ATTACHABLE | {"persistentVolumeClaim", "ephemeral"}
+
+
+def read_pod(raw: Json) -> Pod:
+    """Raises `BadInput` only for a pod without a name; any other fault is in `Pod.error`."""
+    top, meta, name = named(raw)
+    spec, status = top.child("spec"), top.child("status")
+    namespace = share(meta.text("namespace", "default"))
+    labels = meta.labels("labels")
+    annotations = meta.child("annotations")
+    node = spec.text("nodeName")
+    priority = spec.integer("priority")
+    phase = status.text("phase")
+
+    unschedulable = infeasible = False
+    disruption = None
+    for condition in status.mappings("conditions"):
+        kind = condition.get("type")
+        if kind == "PodScheduled":
+            unschedulable = (
+                condition.get("status") == "False" and condition.get("reason") != "SchedulingGated"
+            )
+        elif kind == "DisruptionTarget" and condition.get("status") == "True":
+            disruption = str(condition.get("message") or "")
+        elif kind == "PodResizePending":
+            infeasible = condition.get("reason") == "Infeasible"
+
+    controller = owner = ""
+    for reference in meta.mappings("ownerReferences"):
+        if reference.get("controller") is True:
+            fields = Fields(reference, "metadata.ownerReferences[].", top.errors)
+            controller, owner = share(fields.text("kind")), fields.text("name")
+    if _MIRROR in annotations.raw:
+        controller = "Node"
+
+    volumes, unseen = _volumes(spec, name)
+    claims = _claims(spec, status) if "resourceClaims" in spec.raw else ()
+    if claims:
+        unseen += ("spec.resourceClaims",)
+    swap = annotations.raw.get(SWAP_ANNOTATION)
+    critical = swap is not None and (priority >= CRITICAL_PRIORITY or controller == "Node")
+    context = Context(
+        namespace, labels, unseen, swap, critical, status if node else None, infeasible
+    )
+    needs, notes = read_needs(spec, context)
+    group, owners = links(namespace, labels, annotations, spec, controller, owner)
+    gates = spec.mappings("schedulingGates")
+
+    return Pod(
+        namespace=namespace,
+        name=name,
+        uid=meta.text("uid"),
+        needs=needs,
+        labels=labels,
+        created=meta.time("creationTimestamp"),
+        started=status.time("startTime"),
+        node=share(node),
+        nominated=status.text("nominatedNodeName"),
+        scheduler=share(spec.text("schedulerName", "default-scheduler")),
+        priority=priority,
+        may_preempt=spec.choice("preemptionPolicy", PREEMPTION_POLICIES) != "Never",
+        gated=bool(gates),
+        unschedulable=unschedulable,
+        succeeded=phase == "Succeeded",
+        failed=phase == "Failed",
+        deadline=max(meta.time("deletionTimestamp"), 1.0) if meta.has("deletionTimestamp") else 0.0,
+        disruption=disruption,
+        group=group,
+        owners=owners,
+        controller=controller,
+        ends=spec.text("restartPolicy", "Always") != "Always",
+        kueue=admitted(labels, annotations.raw, gates),
+        volumes=volumes,
+        claims=claims,
+        record=annotations.text(PLAN_ANNOTATION),
+        waiting=annotations.text(WAITING_ANNOTATION),
+        notes=notes,
+        error=top.error,
+    )
+
+
+def _volumes(spec: Fields, pod: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The names of its claims, and the kinds of inline disk that it attaches."""
+    if all(map(_WITH_STORAGE.isdisjoint, spec.mappings("volumes"))):
+        return (), ()
+    claims = []
+    disks: set[str] = set()
+    for volume in spec.children("volumes"):
+        if volume.has("persistentVolumeClaim"):
+            claims.append(share(volume.child("persistentVolumeClaim").required("claimName")))
+        elif volume.has("ephemeral"):
+            claims.append(f"{pod}-{volume.required('name')}")
+        else:
+            disks.update(filter(volume.has, _ATTACHABLE.intersection(volume.raw)))
+    return tuple(dict.fromkeys(claims)), tuple(f"spec.volumes.{disk}" for disk in sorted(disks))
+
+
+def _claims(spec: Fields, status: Fields) -> tuple[ClaimUse, ...]:
+    return tuple(ClaimUse(*claim) for claim in resource_claims(spec, status))
+
+
+def resource_claims(spec: Fields, status: Fields) -> list[tuple[str, str, str]]:
+    """(entry, claim, template) of a pod or a group. A template's claim is named in the status."""
+    made = {
+        item.text("name"): item.text("resourceClaimName")
+        for item in status.children("resourceClaimStatuses")
+    }
+    return [
+        (
+            item.required("name"),
+            item.text("resourceClaimName") or made.get(item.text("name"), ""),
+            item.text("resourceClaimTemplateName"),
+        )
+        for item in spec.children("resourceClaims")
+    ]
