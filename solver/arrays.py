@@ -1,8 +1,13 @@
 """Small numpy idioms that several modules share."""
 
+from typing import TypeAlias
+
 import numpy as np
+from numpy.typing import NDArray
 
 from solver.problem import Ints
+
+Floats: TypeAlias = NDArray[np.float64]
 
 NONE: Ints = np.zeros(0, dtype=np.int64)
 
@@ -41,3 +46,64 @@ def split_by(index: Ints, items: Ints) -> dict[int, Ints]:
 def fill(room: Ints, amount: int) -> Ints:
     """How much each place takes when `amount` is poured into them in order."""
     return np.clip(amount - (np.cumsum(room) - room), 0, room)
+
+
+def fill_each(index: Ints, room: Ints, amounts: Ints) -> Ints:
+    """Like `fill`, where each place draws on `amounts[index]`."""
+    order = np.argsort(index, kind="stable")
+    index, room = index[order], room[order]
+    before = np.cumsum(room) - room
+    before -= before[np.searchsorted(index, index)]
+    taken = np.empty_like(room)
+    taken[order] = np.clip(amounts[index] - before, 0, room)
+    return taken
+
+
+def padded(first: Ints, lengths: Ints, items: Ints, filler: int) -> Ints:
+    """Runs of `items` as the rows of a matrix."""
+    place = np.arange(lengths.max(initial=0))
+    index = np.where(place < lengths[:, None], first[:, None] + place, len(items))
+    return np.append(items, filler)[index]
+
+
+def slopes(costs: Floats) -> Floats:
+    """The steps of each row's lower convex hull. Column k is the cost of k + 1, and 0 is free."""
+    steps = np.empty_like(costs)
+    height = np.zeros(len(costs))
+    for k in range(costs.shape[1]):
+        steps[:, k] = ((costs[:, k:] - height[:, None]) / np.arange(1, costs.shape[1] - k + 1)).min(
+            1
+        )
+        height += np.where(np.isfinite(steps[:, k]), steps[:, k], 0)
+    return steps
+
+
+def ranked(index: Ints, amounts: Floats) -> tuple[Ints, Floats, Ints]:
+    """The finite amounts, sorted by index and then by size, with each one's place in its index."""
+    finite = np.isfinite(amounts)
+    index, amounts = index[finite], amounts[finite]
+    order = np.lexsort((amounts, index))
+    index = index[order]
+    return index, amounts[order], np.arange(len(index)) - np.searchsorted(index, index)
+
+
+def cheapest(index: Ints, amounts: Floats, count: int, size: int) -> tuple[Floats, Floats]:
+    """For each index, the sum of its `count` smallest amounts and the last of them.
+
+    The sum is infinite where there are fewer.
+    """
+    index, amounts, place = ranked(index, amounts)
+    sums = np.bincount(index, np.where(place < count, amounts, 0), size).astype(np.float64)
+    last = np.zeros(size)
+    last[index[place == count - 1]] = amounts[place == count - 1]
+    return np.where(np.bincount(index, minlength=size) >= count, sums, np.inf), last
+
+
+def row_ranks(table: Ints) -> Ints:
+    """Numbers that order and equate the rows of a table of small, non-negative integers."""
+    ranks = np.zeros(len(table), dtype=np.int64)
+    for column in table.T:
+        if ranks.max(initial=0) >= 2**31:
+            ranks = np.unique(ranks, return_inverse=True)[1]
+        ranks = ranks * (column.max(initial=0) + 1) + column
+    return ranks

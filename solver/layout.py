@@ -14,7 +14,6 @@ from typing import TypeAlias
 import numpy as np
 
 from solver.arrays import split_by, sum_by
-from solver.plan import Placement
 from solver.problem import Ints, Topology
 from solver.program import Program, total
 from solver.tree import Part
@@ -59,6 +58,7 @@ class Layout:
             self._nodes[shape] = split_by(self._cell[nodes], nodes)
             self._slots[shape] = sum_by(self._cell[nodes], upper, size)
         self._wanted: dict[tuple[int, Region], list[int]] = defaultdict(list)
+        self._leaves: dict[int, list[tuple[Region, int]]] = defaultdict(list)
         self._flows: dict[tuple[int, Region], dict[int, int]] = {}
         everywhere = tuple(sorted({cell for nodes in self._nodes.values() for cell in nodes}))
         self._starts = self._start(root, everywhere, 1)
@@ -80,6 +80,7 @@ class Layout:
                 placed = start.pods[shape] = program.variable(min(room[shape], pods * most))
                 program.at_most({placed: 1, start.copies: -pods}, 0)
                 self._wanted[shape, region].append(placed)
+                self._leaves[shape].append((region, start.copies))
             toward = list(start.pods.values())
             for kind in part.kinds:
                 below = self._start(kind[0], region, most * len(kind))
@@ -117,8 +118,21 @@ class Layout:
                 counted = total(self._counts[shape][node] for node in nodes.tolist())
                 program.equal(counted | total(arriving[shape, cell], -1), 0)
 
-    def placements(self, values: Ints) -> tuple[Placement, ...]:
-        """Reads a solution back as pods of named groups on nodes."""
+    def opened(self, shape: int, nodes: Ints) -> list[int]:
+        """For each node, a boolean that is true only if a group with the shape starts there."""
+        starts: dict[int, list[int]] = defaultdict(list)
+        for region, copies in self._leaves[shape]:
+            for cell in region:
+                starts[cell].append(copies)
+        flags: dict[tuple[int, ...], int] = {}
+        wanted = [tuple(starts[cell]) for cell in self._cell[nodes].tolist()]
+        for copies in dict.fromkeys(wanted):
+            flags[copies] = self._program.variable()
+            self._program.at_most(total(copies, -1) | {flags[copies]: 1}, 0)
+        return [flags[copies] for copies in wanted]
+
+    def pods(self, values: Ints) -> list[tuple[str, int, int]]:
+        """Reads a solution back as the group, shape and node of each pod."""
         waiting = {
             (shape, cell): np.repeat(
                 nodes, values[[self._counts[shape][node] for node in nodes.tolist()]]
@@ -134,14 +148,14 @@ class Layout:
             ]
             for (shape, region), flows in self._flows.items()
         }
-        placed: dict[tuple[str, int, int], int] = defaultdict(int)
+        placed: list[tuple[str, int, int]] = []
 
         def deal(start: _Start, parts: list[Part]) -> None:
             turn = cycle(range(len(parts)))
             for shape, variable in start.pods.items():
                 shares = [next(turn) for _ in range(values[variable])]
                 for index in sorted(shares):
-                    placed[parts[index].name, shape, spots[shape, start.region].pop()] += 1
+                    placed.append((parts[index].name, shape, spots[shape, start.region].pop()))
             # Children that count toward the minimum are dealt first, so that they go evenly.
             for k in sorted(range(len(start.kinds)), key=lambda k: not parts[0].kinds[k][0].need):
                 unused = [list(reversed(part.kinds[k])) for part in parts]
@@ -150,4 +164,4 @@ class Layout:
                         deal(below, [unused[next(turn)].pop() for _ in range(values[below.copies])])
 
         deal(next(start for start in self._starts if values[start.copies]), [self._root])
-        return tuple(Placement(*key, count) for key, count in placed.items())
+        return placed

@@ -1,41 +1,92 @@
-"""An integer linear program, and the one place that calls CP-SAT.
-
-OR-Tools is imported on the first solve: most trees never need it. Rows go straight into the
-model's proto, because the expression layer is slower and brings pandas with it.
-"""
+"""An integer linear program in arrays, so that it can be built and cut down in bulk."""
 
 import math
-import threading
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 
-from solver.clock import Clock
+from solver.arrays import NONE, sum_by
 from solver.problem import Ints
 
 Terms: TypeAlias = dict[int, int]  # variable -> coefficient
 
-_LOWEST, _HIGHEST = -(2**63), 2**63 - 1
-_CANCEL_POLL = 0.02
+INFINITE = 2**63 - 1
 
 
 def total(variables: Iterable[int], coefficient: int = 1) -> Terms:
     return dict.fromkeys(variables, coefficient)
 
 
-def value(terms: Terms, values: Ints) -> int:
-    return sum(coefficient * int(values[variable]) for variable, coefficient in terms.items())
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """Rows `low <= sum(coefficient * variable) <= high`, with their terms sorted by row."""
 
+    lower: Ints
+    upper: Ints
+    row: Ints
+    variable: Ints
+    coefficient: Ints
+    low: Ints
+    high: Ints
+    when: dict[int, tuple[int, ...]]  # a row -> the booleans that must all hold for it to apply
 
-@dataclass(frozen=True)
-class Answer:
-    """`finished` with no `values` proves that the program has no solution."""
+    def holding(self, objective: Ints, low: int, high: int) -> "Linear":
+        """The same program, with a linear expression kept within bounds."""
+        used = np.flatnonzero(objective)
+        return replace(
+            self,
+            row=np.append(self.row, np.full(len(used), len(self.low))),
+            variable=np.append(self.variable, used),
+            coefficient=np.append(self.coefficient, objective[used]),
+            low=np.append(self.low, low),
+            high=np.append(self.high, high),
+        )
 
-    values: Ints | None
-    finished: bool
-    bound: int = 0  # on the objective
+    def without(self, objective: Ints) -> "Linear":
+        """The same program, with a sum of positive terms held at zero."""
+        if objective @ self.lower:
+            return self.holding(objective, 0, 0)
+        return replace(self, upper=self.upper * (objective == 0))
+
+    def shrunk(self) -> tuple["Linear", Ints]:
+        """Without fixed variables and rows that always hold, and with every lower bound at 0.
+
+        Also returns the variables that remain.
+        """
+        span, rows = self.upper - self.lower, len(self.low)
+        fixed = sum_by(self.row, self.coefficient * self.lower[self.variable], rows)
+        swing = self.coefficient * span[self.variable]
+        least = fixed + sum_by(self.row, np.minimum(swing, 0), rows)
+        most = fixed + sum_by(self.row, np.maximum(swing, 0), rows)
+        needed = (least < self.low) | (most > self.high)
+        number = np.cumsum(needed) - 1
+        when = {}
+        for row, literals in self.when.items():
+            if needed[row]:
+                when[int(number[row])] = literals
+        stays = span > 0
+        flags = [v if v >= 0 else ~v for literals in when.values() for v in literals]
+        stays[flags] = True
+        place = np.cumsum(stays) - 1
+        # A boolean that switches a row keeps its meaning, so a true one stays at 1.
+        lower = np.zeros_like(self.lower)
+        lower[flags] = self.lower[flags]
+        terms = needed[self.row] & (swing != 0)
+        return Linear(
+            lower=lower[stays],
+            upper=(lower + span)[stays],
+            row=number[self.row[terms]],
+            variable=place[self.variable[terms]],
+            coefficient=self.coefficient[terms],
+            low=np.where(least < self.low, self.low - fixed, -INFINITE)[needed],
+            high=np.where(most > self.high, self.high - fixed, INFINITE)[needed],
+            when={
+                row: tuple(int(place[v]) if v >= 0 else ~int(place[~v]) for v in literals)
+                for row, literals in when.items()
+            },
+        ), np.flatnonzero(stays)
 
 
 class Program:
@@ -43,11 +94,19 @@ class Program:
 
     def __init__(self) -> None:
         self.upper: list[int] = []
-        self._rows: list[tuple[Terms, int, int, Sequence[int]]] = []
+        self._low: list[int] = []
+        self._high: list[int] = []
+        self._when: dict[int, tuple[int, ...]] = {}
+        self._terms: tuple[list[int], list[int], list[int]] = [], [], []
+        self._blocks: list[tuple[Ints, Ints, Ints]] = [(NONE, NONE, NONE)]
 
     def variable(self, upper: int = 1) -> int:
         self.upper.append(upper)
         return len(self.upper) - 1
+
+    def variables(self, upper: Ints) -> Ints:
+        self.upper += upper.tolist()
+        return np.arange(len(self.upper) - len(upper), len(self.upper))
 
     def most(self, terms: Terms) -> int:
         return sum(c * self.upper[variable] for variable, c in terms.items() if c > 0)
@@ -58,13 +117,32 @@ class Program:
             factor = math.gcd(*terms.values())
             if factor > 1:
                 terms, limit = {v: c // factor for v, c in terms.items()}, limit // factor
-            self._rows.append((terms, _LOWEST, limit, when))
+            self._row(terms, -INFINITE, limit, when)
 
     def at_least(self, terms: Terms, limit: int, when: Sequence[int] = ()) -> None:
-        self._rows.append((terms, limit, _HIGHEST, when))
+        self._row(terms, limit, INFINITE, when)
 
     def equal(self, terms: Terms, amount: int) -> None:
-        self._rows.append((terms, amount, amount, ()))
+        self._row(terms, amount, amount, ())
+
+    def _row(self, terms: Terms, low: int, high: int, when: Sequence[int]) -> None:
+        if when:
+            self._when[len(self._low)] = tuple(when)
+        rows, variables, coefficients = self._terms
+        rows += [len(self._low)] * len(terms)
+        variables += terms
+        coefficients += terms.values()
+        self._low.append(low)
+        self._high.append(high)
+
+    def all_at_most(self, limits: Ints, *terms: tuple[Ints, Ints, Ints | int]) -> None:
+        """A row for each limit. Each of `terms` holds rows, variables and their coefficients."""
+        for rows, variables, coefficients in terms:
+            self._blocks.append(
+                (rows + len(self._low), variables, np.broadcast_to(coefficients, rows.shape))
+            )
+        self._low += [-INFINITE] * len(limits)
+        self._high += limits.tolist()
 
     def any_of(self, variables: Sequence[int]) -> int:
         """A boolean that is true exactly when one of `variables` is above zero."""
@@ -76,86 +154,14 @@ class Program:
         self.at_least(total(variables) | {flag: -1}, 0)
         return flag
 
-    def minimize(
-        self,
-        objective: Terms,
-        clock: Clock,
-        hint: Mapping[int, int] | None = None,
-        effort: float | None = None,
-    ) -> Answer:
-        """`effort` limits the search in CP-SAT's deterministic seconds, so results repeat."""
-        if clock.expired():
-            return Answer(None, finished=False)
-        from ortools.sat.python import cp_model_helper as sat
-
-        model = sat.CpModelProto()
-        self._fill(model, objective, hint)
-        parameters = sat.SatParameters()
-        _tune(parameters)
-        parameters.max_time_in_seconds = clock.left()
-        if effort is not None:
-            parameters.max_deterministic_time = effort
-        search = sat.SolveWrapper()
-        search.set_parameters(parameters)
-        response = _run(search, model, clock)
-        status = sat.CpSolverStatus
-        if response.status == status.MODEL_INVALID:
-            raise OverflowError(f"CP-SAT refused the model: {response.solution_info[:200]}")
-        found = response.status in (status.OPTIMAL, status.FEASIBLE)
-        return Answer(
-            np.array(list(response.solution), dtype=np.int64) if found else None,
-            finished=response.status in (status.OPTIMAL, status.INFEASIBLE),
-            bound=response.inner_objective_lower_bound,
+    def linear(self) -> Linear:
+        row, variable, coefficient = (
+            np.concatenate([np.array(column, dtype=np.int64), *(b[i] for b in self._blocks)])
+            for i, column in enumerate(self._terms)
         )
-
-    def _fill(self, model: Any, objective: Terms, hint: Mapping[int, int] | None) -> None:
-        variables, constraints = model.variables, model.constraints
-        for upper in self.upper:
-            variables.add().domain.extend([0, upper])
-        for terms, low, high, when in self._rows:
-            constraint = constraints.add()
-            linear = constraint.linear
-            linear.vars.extend(list(terms))
-            linear.coeffs.extend(list(terms.values()))
-            linear.domain.extend([low, high])
-            if when:
-                constraint.enforcement_literal.extend(list(when))
-        if objective:
-            model.objective.vars.extend(list(objective))
-            model.objective.coeffs.extend(list(objective.values()))
-        if hint:
-            model.solution_hint.vars.extend(list(hint))
-            model.solution_hint.values.extend(list(hint.values()))
-
-
-def _tune(parameters: Any) -> None:
-    """These models are decided by their linear relaxation, so the time goes there."""
-    parameters.num_workers = 1
-    parameters.linearization_level = 2
-    parameters.cp_model_probing_level = 0
-    parameters.symmetry_level = 0
-    parameters.max_presolve_iterations = 1
-    # The default gap is compared in floating point, which cannot tell large objectives apart.
-    parameters.absolute_gap_limit = 0
-    # Otherwise SIGINT bypasses Python's handler from then on.
-    parameters.catch_sigint_signal = False
-
-
-def _run(search: Any, model: Any, clock: Clock) -> Any:
-    if clock.cancelled is None:
-        return search.solve(model)
-    done = threading.Event()
-
-    def watch() -> None:
-        # Repeated, because a stop that comes before the search has started is lost.
-        while not done.wait(_CANCEL_POLL):
-            if clock.expired():
-                search.stop_search()
-
-    watcher = threading.Thread(target=watch, name="solver-cancel", daemon=True)
-    watcher.start()
-    try:
-        return search.solve(model)
-    finally:
-        done.set()
-        watcher.join()
+        order = np.argsort(row, kind="stable")
+        upper, low, high = (
+            np.array(a, dtype=np.int64) for a in (self.upper, self._low, self._high)
+        )
+        terms = row[order], variable[order], coefficient[order]
+        return Linear(np.zeros_like(upper), upper, *terms, low, high, dict(self._when))

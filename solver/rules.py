@@ -10,36 +10,13 @@ from solver.layout import Counts, cells_of
 from solver.problem import (
     Affinity,
     Ints,
-    Mask,
     Matches,
-    Problem,
     Repulsion,
-    Rule,
     Spread,
     Together,
 )
 from solver.program import Program, Terms, total
-
-
-def labelled(problem: Problem, shape: int) -> Mask:
-    """The eligible nodes that also carry every label that the shape's rules need."""
-    nodes = problem.shapes[shape].eligible
-    for rule in problem.rules:
-        if shape in shapes_of(rule) and not isinstance(rule, Repulsion):
-            for topology in rule.topologies if isinstance(rule, Affinity) else (rule.topology,):
-                nodes = nodes & (topology.domain >= 0)
-    return nodes
-
-
-def shapes_of(rule: Rule) -> tuple[int, ...]:
-    """The shapes that a rule restricts."""
-    return rule.shapes if isinstance(rule, Together) else (rule.shape,)
-
-
-def matched(problem: Problem, others: Matches) -> Ints:
-    """(N,): the running pods that match, before any eviction."""
-    nodes = problem.candidates.node[others.candidates]
-    return others.fixed + np.bincount(nodes, minlength=len(problem.nodes))
+from solver.task import Task, shapes_of
 
 
 @dataclass
@@ -53,11 +30,10 @@ class _Running:
 class Rules:
     """Adds the problem's rules to a program whose variables count pods and choose victims."""
 
-    def __init__(
-        self, program: Program, problem: Problem, counts: Counts, evict: dict[int, int]
-    ) -> None:
-        self._program, self._problem, self._counts, self._evict = program, problem, counts, evict
-        rules = [r for r in problem.rules if any(counts.get(shape) for shape in shapes_of(r))]
+    def __init__(self, program: Program, task: Task, counts: Counts, evict: dict[int, int]) -> None:
+        self._program, self._counts, self._evict = program, counts, evict
+        self._problem = task.problem
+        rules = [r for r in task.rules if any(counts.get(shape) for shape in shapes_of(r))]
         for rule in rules:
             if isinstance(rule, Repulsion):
                 self._repel(rule)

@@ -1,14 +1,28 @@
-"""Problem in, Plan out."""
+"""Problem in, Plan out: a first plan, the proof that none is cheaper, and the preferences."""
 
+import math
 from collections.abc import Callable
+from dataclasses import replace
 
+from solver import words
+from solver.check import check
 from solver.clock import Clock
-from solver.model import Model
-from solver.plan import Outcome, Plan, Victim
+from solver.explain import diagnose
+from solver.plan import Cost, Outcome, Plan
+from solver.polish import polish
 from solver.problem import Problem
-from solver.program import value
-from solver.tree import analyse
-from solver.units import Units
+from solver.prove import Proof
+from solver.remedies import remedies
+from solver.room import Solution
+from solver.start import fewest_victims, first_plan, with_victims, within_cap, without_victims
+from solver.task import Task
+from solver.units import Levels
+
+_EXPLAIN_SECONDS = 1.0
+
+
+class InvalidPlanError(Exception):
+    """The checker refused the solver's plan. That is a bug, and nothing may act on the plan."""
 
 
 def solve(
@@ -17,36 +31,88 @@ def solve(
     cancelled: Callable[[], bool] | None = None,
     explain: bool = True,
 ) -> Plan:
-    """The best plan found within `time_limit` seconds."""
-    clock = Clock.start(time_limit, cancelled)
-    root, units = analyse(problem.root), Units(problem)
-    model = Model(problem, root, units, units.evictable)
-    best, proven = None, True
-    for objective in [*filter(None, model.levels), dict.fromkeys(model.placed, -1)]:
-        answer = model.program.minimize(
-            objective, clock, None if best is None else dict(enumerate(best.tolist()))
-        )
-        if answer.values is None and best is None:
-            if answer.finished:
-                return Plan(Outcome.UNSCHEDULABLE, f"its {root.pods} pods do not fit", proven=True)
-            return Plan(Outcome.TIMED_OUT, f"no plan found in {time_limit:g} s")
-        best = best if answer.values is None else answer.values
-        assert best is not None
-        if not answer.finished:
-            proven = objective not in model.levels
-            break
-        model.program.at_most(objective, value(objective, best))
-    assert best is not None
-    solution = model.solution(best)
-    levels = units.levels(solution.units)
-    evictions = sum(levels[1:])
-    after = f" after {evictions} eviction{'s' * (evictions > 1)}" if evictions else ""
+    """The best plan found within `time_limit` seconds, or before `cancelled()` turns true.
+
+    `cancelled` may be called from another thread. Without `explain`, an unschedulable tree gets a
+    short message and no remedies.
+    """
+    clock, task = Clock.start(time_limit, cancelled), Task(problem)
+    start = first_plan(task, clock)
+    if (first := start.solution) is None:
+        if start.impossible:
+            return _unschedulable(task, clock, explain)
+        return _timed_out(clock, time_limit)
+    if not len(first.units):
+        return _plan(problem, task, polish(task, first, clock, listed=True), None)
+    start = within_cap(task, first, clock)
+    if start.solution is None:
+        if start.impossible:
+            return _over_cap(task, first, clock, explain)
+        return _timed_out(clock, time_limit)
+    # The cap seldom binds, and the proof is much quicker without it.
+    proof = Proof(task, first, clock if start.solution is first else clock.within(clock.left() / 2))
+    proof.offer(start.solution)
+    proof.run()
+    if not (listed := task.keeps_cap(proof.best)):
+        floor, proof = proof.floor, Proof(task, start.solution, clock)
+        proof.floor = floor
+        proof.run(listed=False)
+    return _plan(problem, task, polish(task, proof.best, clock, listed), proof.floor)
+
+
+def solve_greedy(problem: Problem) -> Plan:
+    """The greedy alone, for comparison. It proves only that no victims are the fewest."""
+    clock, task = Clock(math.inf), Task(problem)
+    solution = without_victims(task, clock) or with_victims(task, clock)
+    if solution is None or not task.keeps_cap(solution):
+        return Plan(Outcome.TIMED_OUT, "the greedy found no plan")
+    return _plan(problem, task, solution, None)
+
+
+def _plan(problem: Problem, task: Task, solution: Solution, floor: Levels | None) -> Plan:
+    if faults := check(problem, solution.placements, solution.units.tolist()):
+        raise InvalidPlanError("; ".join(faults[:3]))
+    cost = bound = Cost()
+    if len(solution.units):
+        cost = task.units.cost(task.units.levels(solution.units))
+        bound = bound if floor is None else task.units.cost(floor)
     return Plan(
-        Outcome.PREEMPTING if evictions else Outcome.PLACED,
-        f"{solution.pods} of {root.pods} pods fit{after}",
+        Outcome.PREEMPTING if len(solution.units) else Outcome.PLACED,
+        words.summary(solution.pods, task.root.pods, cost, bound),
         solution.placements,
-        tuple(Victim(unit, "makes room") for unit in solution.units.tolist()),
-        proven,
-        units.cost(levels),
-        units.cost(levels if proven else (0,) * units.depth),
+        words.victims(task, solution),
+        proven=cost == bound,
+        cost=cost,
+        bound=bound,
+    )
+
+
+def _timed_out(clock: Clock, time_limit: float) -> Plan:
+    if clock.cancelled is not None and clock.cancelled():
+        return Plan(Outcome.TIMED_OUT, "the search was cancelled before it found a plan")
+    return Plan(Outcome.TIMED_OUT, f"no plan was found in {time_limit:g} s, but one may exist")
+
+
+def _unschedulable(task: Task, clock: Clock, explain: bool) -> Plan:
+    pods = words.counted(max(1, task.root.fewest), "pod")
+    plan = Plan(Outcome.UNSCHEDULABLE, f"there is no place for {pods}", proven=True)
+    if not explain:
+        return plan
+    clock = clock.within(_EXPLAIN_SECONDS)
+    obstacle = diagnose(task, clock)
+    return replace(plan, message=obstacle.message, remedies=remedies(task, obstacle, clock))
+
+
+def _over_cap(task: Task, known: Solution, clock: Clock, explain: bool) -> Plan:
+    """The tree would fit, but only with more victims than `max_victims` allows."""
+    message = f"it fits only with more than the limit of {words.counted(task.cap or 0, 'victim')}"
+    if not explain:
+        return Plan(Outcome.UNSCHEDULABLE, message, proven=True)
+    best, _ = fewest_victims(task, known, clock.within(_EXPLAIN_SECONDS), 0)
+    pods = task.units.size[best.units].sum()
+    return Plan(
+        Outcome.UNSCHEDULABLE,
+        f"{message}: {pods} would do",
+        proven=True,
+        remedies=(f"raise the limit on victims from {task.cap} to {pods}",),
     )

@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
-from solver.problem import Group, Topology
+import numpy as np
+
+from solver.problem import Group, Ints, Topology
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,45 @@ class Part:
         options = [child.required() for child in self.children if child.need]
         shapes = {shape for option in options for shape in option}
         return +Counter({s: sum(sorted(o[s] for o in options)[: self.need]) for s in shapes})
+
+    def useful(self) -> Counter[int]:
+        """The most pods of each shape in a placement from which none can be spared."""
+        need = max(1, self.need)
+        if not self.kinds:
+            return Counter({shape: min(pods, need) for shape, pods in self.pending})
+        options = [child.useful() for child in self.children]
+        shapes = {shape for option in options for shape in option}
+        return Counter({s: sum(sorted(o[s] for o in options)[-need:]) for s in shapes})
+
+    def trunk(self) -> "Part":
+        """The lowest group that has the whole tree beneath it."""
+        children = self.children
+        return children[0].trunk() if len(children) == 1 else self
+
+    def batches(self, shape: int) -> tuple[Topology, int, int] | None:
+        """A topology, m and z such that every plan has z groups of m pods, each in one domain."""
+        trunk = self.trunk()
+        open_ = [child for child in trunk.children if child.need]
+        sizes = {child: child.required()[shape] for child in open_ if child.topology}
+        if not any(sizes.values()):
+            return None
+        topology = max(sizes, key=sizes.__getitem__).topology
+        alike = [pods for child, pods in sizes.items() if pods and child.topology is topology]
+        count = trunk.need - (len(open_) - len(alike))
+        return (topology, min(alike), count) if topology and count > 0 else None
+
+    def divide(self, region: Ints) -> Ints:
+        """Splits numbered sets of nodes by its topology. Nodes that it cannot use become -1."""
+        if self.topology is None:
+            return region
+        domain = self.topology.domain
+        usable = (region >= 0) & (domain >= 0)
+        for home in self.homes:
+            usable &= domain == home
+        divided = np.full(len(region), -1)
+        keys = (region * len(self.topology.names) + domain)[usable]
+        divided[usable] = np.unique(keys, return_inverse=True)[1]
+        return divided
 
 
 def analyse(root: Group) -> Part:

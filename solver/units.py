@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from solver.arrays import NONE, starts, sum_by
+from solver.arrays import NONE, Floats, ranges, starts, sum_by
 from solver.plan import Cost
 from solver.problem import Ints, Mask, Problem
 
@@ -21,6 +21,7 @@ class Units:
 
     def __init__(self, problem: Problem) -> None:
         pods = self.pods = problem.candidates
+        self._resources = problem.resources
         self.size: Ints = np.bincount(pods.unit)
         self.count = len(self.size)
         priority = np.zeros(self.count, dtype=np.int64)
@@ -29,8 +30,6 @@ class Units:
         self.level: Ints = 1 + np.searchsorted(-self.priorities, -priority)
         self.depth = 1 + len(self.priorities)
         self.evictable: Mask = priority < problem.priority
-        if problem.max_victims is not None:
-            self.evictable &= self.size <= problem.max_victims
 
         keys, piece = np.unique(pods.node * self.count + pods.unit, return_inverse=True)
         self.node: Ints = keys // max(1, self.count)
@@ -67,17 +66,102 @@ class Units:
         rows = chosen[self.hit_unit]
         return sum_by(self.hit_budget[rows], self.hits[rows], len(self.allowed))
 
+    def spending(self, units: Ints) -> Ints:
+        """The same as `spent`, and quicker for a few units."""
+        first = self._first_hit[units]
+        rows = ranges(first, self._first_hit[units + 1] - first)[1]
+        return sum_by(self.hit_budget[rows], self.hits[rows], len(self.allowed))
+
+    def pieces(self, units: Ints | int) -> Ints:
+        order, first = self._by_unit
+        if isinstance(units, int):
+            return order[first[units] : first[units + 1]]
+        return order[ranges(first[units], self.spread[units])[1]]
+
     def levels(self, units: Ints) -> Levels:
         levels = sum_by(self.level[units], self.size[units], self.depth)
-        levels[0] = np.maximum(self.spent(self.mask(units)) - self.allowed, 0).sum()
+        levels[0] = np.maximum(self.spending(units) - self.allowed, 0).sum()
         return tuple(levels.tolist())
 
     def cost(self, levels: Levels) -> Cost:
         pairs = zip(self.priorities.tolist(), levels[1:], strict=True)
         return Cost(levels[0], tuple((priority, pods) for priority, pods in pairs if pods))
 
+    def violations_after(self, spent: Ints) -> Ints:
+        """The further violations that each unit would cause."""
+        left = np.maximum(self.allowed - spent, 0)[self.hit_budget]
+        return sum_by(self.hit_unit, np.maximum(self.hits - left, 0), self.count)
+
+    def contested(self, chosen: Mask) -> Mask:
+        """The units under a budget that the chosen ones together would overspend."""
+        return self.mask(self.hit_unit[(self.spent(chosen) > self.allowed)[self.hit_budget]])
+
+    def affordable(self, limit: Levels, equal: bool) -> Mask:
+        """The evictable units that alone cost less than `limit` or, with `equal`, no more."""
+        top = next((level for level in range(1, self.depth) if limit[level]), self.depth)
+        room = np.array(limit)[self.level] - (not equal and not any(limit[top + 1 :]))
+        within = (self.level > top) | ((self.level == top) & (self.size <= room))
+        violations = self.violations
+        return self.evictable & ((violations < limit[0]) | ((violations == limit[0]) & within))
+
     @cached_property
     def violations(self) -> Ints:
         """The violations that each unit causes when it goes alone."""
-        excess = np.maximum(self.hits - self.allowed[self.hit_budget], 0)
-        return sum_by(self.hit_unit, excess, self.count)
+        return self.violations_after(np.zeros_like(self.allowed))
+
+    @cached_property
+    def budgeted(self) -> Mask:
+        return self.mask(self.hit_unit)
+
+    @cached_property
+    def spread(self) -> Ints:
+        """On how many nodes each unit runs."""
+        return np.bincount(self.unit, minlength=self.count)
+
+    @cached_property
+    def accelerators(self) -> Floats:
+        columns = [r for r, resource in enumerate(self._resources) if resource.accelerator]
+        amounts = self.frees[:, columns].sum(axis=1, dtype=np.float64)
+        return np.bincount(self.unit, amounts, self.count).astype(np.float64)
+
+    @cached_property
+    def age(self) -> Floats:
+        """From 0 to 1 for each pod, summed over the unit."""
+        started = self.pods.started
+        if started is None or not len(started):
+            return np.zeros(self.count)
+        age = (started.max() - started) / max(1, started.max() - started.min())
+        return np.bincount(self.pods.unit, age, self.count).astype(np.float64)
+
+    @cached_property
+    def reluctance(self) -> Floats:
+        """From 0 to 1: the preferences among equal victims, as far as a unit alone decides them."""
+        each = self.accelerators / np.maximum(self.size, 1)
+        score = each / max(1, each.max(initial=0)) + self.age / np.maximum(self.size, 1) / 64
+        gang, surplus = self.pods.gang, self.pods.surplus
+        if gang is not None and surplus is not None:
+            score += 2 * self.mask(self.pods.unit[np.append(surplus, 1)[gang] <= 0])
+        return score / 4
+
+    @property
+    def violation(self) -> float:
+        """The `price` of one budget violation."""
+        return float(self._base ** (self.depth - 1))
+
+    @cached_property
+    def price(self) -> Floats:
+        """The cost as one number, near enough for the greedy. Reluctance breaks its ties."""
+        weights = self._base ** np.arange(self.depth - 1.0, -1, -1)
+        return self.size * weights[self.level] * (1 + 1e-9 * self.reluctance)
+
+    @property
+    def _base(self) -> float:
+        return float(min(1000.0, 1e30 ** (1 / self.depth)))
+
+    @cached_property
+    def _first_hit(self) -> Ints:
+        return starts(self.hit_unit, self.count)
+
+    @cached_property
+    def _by_unit(self) -> tuple[Ints, Ints]:
+        return np.argsort(self.unit), starts(self.unit, self.count)

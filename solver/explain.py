@@ -1,0 +1,216 @@
+"""Why a tree cannot start, in numbers. `solver.remedies` says what would let it."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from solver.capacity import most_pods
+from solver.clock import Clock
+from solver.model import build_model
+from solver.narrow import Narrower
+from solver.packing import pack
+from solver.problem import Group, Ints, Mask, Topology
+from solver.room import Solution, requests_on, usage
+from solver.scope import Scope
+from solver.start import fits
+from solver.task import Task
+from solver.tree import Part
+from solver.words import amounts, counted, listing, noun
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """`groups` run from the one that cannot start up to the root. `nodes` is where it came closest."""
+
+    message: str
+    groups: tuple[Group, ...]
+    nodes: Mask
+
+
+def diagnose(task: Task, clock: Clock) -> Obstacle:
+    """Looks at the lowest group that the tree needs and that cannot start even alone."""
+    path = [task.root]
+    while child := _blocked_child(task, path):
+        path.append(child)
+    part, groups = path[-1], tuple(p.group for p in reversed(path))
+    everywhere = np.ones(task.size, dtype=np.bool_)
+    if plain := _plain_fault(task, path):
+        return Obstacle(plain, groups, everywhere)
+    alone = task.with_root(_only(path, part.group))
+    loose = task.with_root(_only(path, _loosened(part.group)))
+    fitting = _most_that_fit(loose, clock.within(clock.left() / 2))
+    wanted = max(1, part.fewest)
+    of = "" if part is task.root.trunk() else f" of {part.name}"
+    if fitting.pods < wanted:
+        count = f"{fitting.pods} of {counted(wanted, 'pod')}{of} fit"
+    else:
+        count = f"the {wanted} pods{of} do not fit together"
+    topology = next((p.topology for p in reversed(path) if p.topology is not None), None)
+    nodes = _best_region(alone, fitting)
+    cause = _rule_fault(alone, clock) or _shortage(alone, fitting, nodes, topology)
+    if cause is None:
+        keys = dict.fromkeys(noun(p.topology) for p in part.walk() if p.topology is not None)
+        cause = f"no arrangement satisfies {counted(max(1, part.need), 'group' if part.kinds else 'pod')}"
+        cause += f" with each group in one {listing(list(keys))}" if keys else " at once"
+    elif len(task.problem.candidates) and task.units.evictable.any():
+        cause += " even after evicting all that may be evicted"
+    return Obstacle(f"{count}; {cause}", groups, nodes)
+
+
+def _only(path: list[Part], group: Group) -> Group:
+    """The tree with nothing in it but this group, which takes the place of the last on the path.
+
+    The running members of the groups left out still tie their ancestors to a domain.
+    """
+    for parent, child in reversed(list(zip(path, path[1:], strict=False))):
+        others = [c.group for c in parent.children if c is not child]
+        nodes = tuple(n for other in others for g in other.walk() for n in g.running_on)
+        anchors = (Group(f"{parent.name} (running)", 1, running_on=nodes),) if nodes else ()
+        group = replace(parent.group, minimum=1, children=(group, *anchors))
+    return group
+
+
+def _loosened(group: Group) -> Group:
+    """The same pods, of which any number may start."""
+    return replace(group, minimum=1, children=tuple(map(_loosened, group.children)))
+
+
+def _blocked_child(task: Task, path: list[Part]) -> Part | None:
+    part = path[-1]
+    if len(part.children) == 1 and part.need <= 1:
+        return part.children[0]
+    kinds = [kind for kind in part.kinds if kind[0].need or not part.need]
+    blocked = [
+        kind
+        for kind in kinds
+        if not most_pods(task.with_root(_only([*path, kind[0]], kind[0].group)), task.emptied)
+    ]
+    if sum(map(len, kinds)) - sum(map(len, blocked)) >= max(1, part.need):
+        return None
+    return min((kind[0] for kind in blocked if kind[0].pods), key=lambda c: c.fewest, default=None)
+
+
+def _plain_fault(task: Task, path: list[Part]) -> str | None:
+    """What stops a group whatever the room."""
+    part = path[-1]
+    for above in path:
+        if above.topology is not None and -1 in above.homes:
+            return f"a member of {above.name} runs on a node without the label {above.topology.key}"
+        if above.topology is not None and above.stranded:
+            names = listing(sorted(above.topology.names[home] for home in above.homes))
+            return (
+                f"the running members of {above.name} span {len(above.homes)} values of "
+                f"{above.topology.key} ({names}), and must share one"
+            )
+    if not part.pods:
+        return f"{part.name} has no pending pod"
+    possible = sum(c.need > 0 and c.pods >= c.fewest for c in part.children)
+    if (possible if part.kinds else part.pods) < part.need:
+        has = part.group.minimum - part.need + (possible if part.kinds else part.pods)
+        what = "complete groups" if part.kinds else "members"
+        return f"{part.name} has {has} of the {part.group.minimum} {what} that it needs"
+    pods = f"0 of {counted(max(1, part.fewest), 'pod')} fit"
+    eligible = np.any([task.problem.shapes[s].eligible for s in part.demand()], axis=0)
+    if not eligible.any() or any(
+        not task.problem.shapes[s].eligible.any() for s in part.required()
+    ):
+        return f"no node is eligible for a pod of {part.name}, out of {counted(task.size, 'node')}"
+    for topology in (above.topology for above in path if above.topology is not None):
+        if not (topology.domain[eligible] >= 0).any():
+            return f"{pods}; no eligible node has the label {topology.key}"
+    return None
+
+
+def _most_that_fit(task: Task, clock: Clock) -> Solution:
+    """With every unit gone that no rule matches. Exact unless time runs out."""
+    units = task.units
+    gone = units.evictable & ~task.ruled
+    room = task.problem.free + units.freed(gone)
+    # The count is wanted even when time is up, and the greedy is quick.
+    best = Solution(pack(task, room, Clock.start(1.0, clock.cancelled), gone))
+    if best.pods < most_pods(task, task.emptied) and not clock.expired():
+        scope = Scope.of(task, units.evictable & ~gone, extras=True, free=room)
+        model = build_model(task, scope, clock)
+        stage = Narrower(model.program.linear(), -model.expression(model.placed), clock)
+        if (values := stage.minimize(-best.pods - 1).values) is not None:
+            return model.solution(values)
+    return best
+
+
+def _best_region(task: Task, fitting: Solution) -> Mask:
+    """The region where most pods fit or, if none does anywhere, the one with the closest node."""
+    region = task.region
+    if fitting.placements:
+        return np.equal(region, region[fitting.placements[0].node])
+    shape = max(task.root.required() or task.demand, key=task.bulk.__getitem__)
+    closest = _closest(task, shape, task.emptied, region >= 0)
+    return region >= 0 if closest is None else region == region[closest[0]]
+
+
+def _closest(task: Task, shape: int, room: Ints, nodes: Mask) -> tuple[int, Ints] | None:
+    """The eligible node that lacks least for one more pod, and what it lacks."""
+    usable = np.flatnonzero(nodes & task.problem.shapes[shape].eligible)
+    if not len(usable):
+        return None
+    requests = requests_on(task.problem.shapes[shape], usable)
+    lack = np.maximum(requests - room[usable], 0) * (requests > 0)
+    best = int((lack / np.maximum(requests, 1)).sum(axis=1).argmin())
+    return int(usable[best]), lack[best]
+
+
+def _rule_fault(task: Task, clock: Clock) -> str | None:
+    """Names the rules without which the group would start: one if that is enough, else all."""
+    labels = list(dict.fromkeys(rule.label for rule in task.rules))
+
+    def starts_without(dropped: list[str]) -> bool:
+        rules = tuple(rule for rule in task.rules if rule.label not in dropped)
+        return fits(task.changed(rules=rules), clock) is not None
+
+    if not labels or not starts_without(labels):
+        return None
+    alone = [label for label in labels[:8] if len(labels) > 1 and starts_without([label])]
+    return f"no more can satisfy {listing(alone[:1] or labels)}"
+
+
+def _shortage(task: Task, fitting: Solution, nodes: Mask, topology: Topology | None) -> str | None:
+    """What the best region lacks in all or, if it has enough in pieces, what its best node does."""
+    problem, trunk = task.problem, task.root.trunk()
+    place = "the cluster"
+    if topology is not None and nodes.any():
+        name = topology.names[topology.domain[nodes.argmax()]]
+        place = f"the best {noun(topology)}, {name},"
+    wanted = _smallest_demand(task, trunk if trunk.pods else task.root)
+    usable = nodes & np.any([problem.shapes[shape].eligible for shape in wanted], axis=0)
+    if not usable.any():
+        return "no eligible node is in a domain that the group may use"
+    # Python's integers, as the sum over a cluster may not fit in 64 bits.
+    lack = [-sum(column) for column in np.maximum(task.emptied[usable], 0).T.tolist()]
+    for shape, pods in wanted.items():
+        requests = np.atleast_2d(requests_on(problem.shapes[shape], np.flatnonzero(usable)))
+        lack = [a + pods * b for a, b in zip(lack, requests.min(axis=0).tolist(), strict=True)]
+    if max(lack, default=0) > 0:
+        return f"{place} lacks {amounts(problem.resources, lack)}"
+    room = task.emptied - usage(problem, fitting.placements)
+    for placement in fitting.placements:
+        wanted[placement.shape] -= placement.count
+    for shape in sorted(+wanted, key=task.bulk.__getitem__, reverse=True):
+        if (closest := _closest(task, shape, room, nodes)) and closest[1].any():
+            missing = amounts(problem.resources, closest[1].tolist())
+            node = problem.nodes[closest[0]]
+            return (
+                f"{place} has no node with room for another: the closest, {node}, lacks {missing}"
+            )
+    return None
+
+
+def _smallest_demand(task: Task, part: Part) -> Counter[int]:
+    """The pods of a small way to satisfy the group."""
+    missing, wanted = max(1, part.need), Counter[int]()
+    for shape, pods in sorted(part.pending, key=lambda pending: task.bulk[pending[0]]):
+        wanted[shape] = min(pods, missing)
+        missing -= wanted[shape]
+    children = [child for child in part.children if child.pods and (child.need or not part.need)]
+    for child in sorted(children, key=lambda child: child.fewest)[:missing]:
+        wanted += _smallest_demand(task, child)
+    return +wanted

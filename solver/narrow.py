@@ -1,0 +1,137 @@
+"""Minimizes one level of the objective, showing CP-SAT only the variables that can matter.
+
+The duals of the linear relaxation give a bound, and a price for moving each variable off its best
+value. Within a given distance of the bound, most variables cannot move at all. The bound is worked
+out here and holds for any duals, so an inexact relaxation costs time and never a solution.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from solver.arrays import Floats
+from solver.clock import Clock
+from solver.engine import Answer, run_sat, run_simplex
+from solver.problem import Ints
+from solver.program import INFINITE, Linear
+
+_SMALL = 150  # variables; CP-SAT alone is quicker below this
+_DIVE_EFFORT = 0.15
+_ERROR = 1e-11  # relative to the terms that are summed
+
+
+@dataclass(frozen=True)
+class _Prices:
+    """objective >= bound + the price of each variable and row times its distance from its best."""
+
+    bound: float
+    variables: Floats
+    rows: Floats
+    values: Floats
+
+
+class Narrower:
+    """One objective over one program."""
+
+    def __init__(self, program: Linear, objective: Ints, clock: Clock) -> None:
+        self._program, self._objective, self._clock = program, objective, clock
+        self._prices = self._price()
+        ends = np.where(objective > 0, program.lower, program.upper)
+        self.bound = int(objective @ ends)
+        if self._prices is not None:
+            self.bound = max(self.bound, math.ceil(self._prices.bound))
+
+    def _price(self) -> _Prices | None:
+        program = self._program
+        if np.count_nonzero(program.upper > program.lower) < _SMALL or not self._objective.any():
+            return None
+        relaxation = run_simplex(program, self._objective.astype(np.float64), self._clock)
+        if relaxation is None:
+            return None
+        duals = relaxation.duals
+        duals[list(program.when)] = 0
+        side = np.where(duals > 0, program.low, program.high)
+        duals[np.abs(side) == INFINITE] = 0
+        terms = duals[program.row] * program.coefficient
+        prices = self._objective - np.bincount(program.variable, terms, len(program.upper))
+        ends = np.where(prices > 0, program.lower, program.upper)
+        scale = np.abs(duals) @ np.abs(side) + np.abs(terms) @ program.upper[program.variable]
+        error = _ERROR * (1 + scale + np.abs(self._objective) @ program.upper)
+        return _Prices(
+            float(duals @ side + prices @ ends - error), prices, duals, relaxation.values
+        )
+
+    def within(self, limit: int) -> Linear:
+        """The program, narrowed without losing any solution whose objective is `limit` or less."""
+        return self._near(limit).holding(self._objective, self.bound, limit)
+
+    def _near(self, limit: int) -> Linear:
+        program, prices = self._program, self._prices
+        if prices is None:
+            return program
+        gap = max(0.0, limit - prices.bound)
+
+        def reach(price: Floats) -> Ints:
+            return np.minimum(gap / np.maximum(np.abs(price), 1e-30), 2.0**60).astype(np.int64)
+
+        moves, slack = reach(prices.variables), reach(prices.rows)
+        up, down = prices.variables > 0, prices.variables < 0
+        lower = np.where(down, np.maximum(program.lower, program.upper - moves), program.lower)
+        upper = np.where(up, np.minimum(program.upper, program.lower + moves), program.upper)
+        tight = slack < 2**20
+        up, down = tight & (prices.rows > 0), tight & (prices.rows < 0)
+        low = np.where(down, np.maximum(program.low, program.high - slack * down), program.low)
+        high = np.where(up, np.minimum(program.high, program.low + slack * up), program.high)
+        return replace(program, lower=lower, upper=upper, low=low, high=high)
+
+    def minimize(self, limit: int) -> Answer:
+        """The best solution whose objective is `limit` or less. Raises `bound` on the way."""
+        best, step = None, 0
+        if self._prices is not None and self.bound <= limit:
+            best = self._dive(limit)
+        while True:
+            if best is not None:
+                limit = int(self._objective @ best) - 1
+            if self.bound > limit:
+                return Answer(best, True, self.bound)
+            # Close to the bound the program is small, and the optimum is seldom far from it.
+            target = limit if self._prices is None else min(limit, self.bound + step)
+            answer = run_sat(self.within(target), self._objective, self._clock)
+            best = best if answer.values is None else answer.values
+            if not answer.finished:
+                self.bound = max(self.bound, answer.bound)
+                return Answer(best, False, self.bound)
+            self.bound = (
+                target + 1 if answer.values is None else int(self._objective @ answer.values)
+            )
+            step = 2 * step + 1
+
+    def _dive(self, limit: int) -> Ints | None:
+        """A quick look around the relaxation's solution."""
+        assert self._prices is not None
+        program, values = self._program, self._prices.values
+        price = np.abs(self._prices.variables)
+        whole = np.abs(values - np.rint(values)) < 1e-6
+        if whole.all():
+            free = ~whole
+        else:
+            loose = np.zeros(len(program.low), dtype=np.bool_)
+            loose[program.row[~whole[program.variable]]] = True
+            loose &= np.bincount(program.row, minlength=len(loose)) <= 32
+            free = ~whole
+            free[program.variable[loose[program.row]]] = True
+            jitter = np.random.default_rng(0).random(len(price)) * 1e-6
+            rank = np.where(program.upper > program.lower, price + jitter, np.inf)
+            free[np.argsort(rank)[:DIVE]] = True
+        pinned = np.clip(np.rint(values).astype(np.int64), program.lower, program.upper)
+        near = replace(
+            program,
+            lower=np.where(free, program.lower, pinned),
+            upper=np.where(free, program.upper, pinned),
+        )
+        near = near.holding(self._objective, self.bound, limit)
+        return run_sat(near, self._objective, self._clock, _DIVE_EFFORT).values
+
+
+DIVE = 400

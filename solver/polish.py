@@ -1,0 +1,198 @@
+"""Levels 3 and 4 of the objective: more members, then preferences, at a cost that is settled.
+
+Each step keeps what the earlier ones reached, and gives up rather than use much time.
+"""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from solver.capacity import most_pods
+from solver.clock import Clock
+from solver.engine import run_sat
+from solver.greedy import is_valid, preempt, reprieve
+from solver.model import Model
+from solver.narrow import Narrower
+from solver.packing import pack
+from solver.problem import Group, Ints, Topology
+from solver.program import INFINITE, Terms, total
+from solver.prove import Field
+from solver.room import Solution
+from solver.scope import Scope
+from solver.task import Task
+
+_SMALL = 40  # nodes; up to here a step may take all the time that is left
+_MEMBERS_SECONDS, _TOPOLOGY_SECONDS = 1.0, 0.5
+_FEW_PIECES = 64  # victims are compared exactly among this many
+_VICTIMS_EFFORT = 0.02
+
+
+def polish(task: Task, solution: Solution, clock: Clock, listed: bool) -> Solution:
+    """`listed` is false where `max_victims` has ruled out a cheaper plan."""
+    small = task.size <= _SMALL
+    if len(solution.units):
+        solution = _repack(task, solution, clock)
+    if solution.pods < task.root.pods:
+        step = clock if small else clock.within(_MEMBERS_SECONDS)
+        if more := _match(task, solution, solution.pods + 1, step, listed):
+            solution = _repack(task, more, clock)
+    if any(group.preferred for group in task.problem.root.walk()):
+        step = clock if small else clock.within(_TOPOLOGY_SECONDS)
+        task, solution = _gather(task, solution, step, listed)
+    if len(solution.units):
+        solution = reprieve(task, _spare(task, solution, clock))
+    return solution
+
+
+def _room(task: Task, solution: Solution) -> Ints:
+    if not len(solution.units):
+        return task.problem.free
+    return task.problem.free + task.units.freed(task.units.mask(solution.units))
+
+
+def _packed(task: Task, solution: Solution, clock: Clock, pods: int) -> Solution | None:
+    """At least so many pods, placed afresh in the room that the solution's victims leave."""
+    evicted = task.units.mask(solution.units) if len(solution.units) else None
+    packed = Solution(pack(task, _room(task, solution), clock, evicted), solution.units)
+    return packed if packed.pods >= pods and is_valid(task, packed) else None
+
+
+def _repack(task: Task, solution: Solution, clock: Clock) -> Solution:
+    return _packed(task, solution, clock, solution.pods) or solution
+
+
+def _match(task: Task, known: Solution, pods: int, clock: Clock, listed: bool) -> Solution | None:
+    """The most pods, and at least `pods`, that can be placed at the cost of `known`."""
+    if not len(known.units) and most_pods(task, task.problem.free) < pods:
+        return None
+    cost, best = task.units.levels(known.units), None
+    field = Field(task, cost, equal=True, listed=listed)
+    field.sharpen(cost, clock)
+    for region in field.floors:
+        if pods > task.root.pods or clock.expired():
+            break
+        model = field.model(region, cost, clock)
+        program = model.program.linear()
+        for level, limit in enumerate(cost):
+            objective = model.level(level)
+            if not limit:
+                program = program.without(objective)
+            elif (stage := Narrower(program, objective, clock)).bound <= limit:
+                program = stage.within(limit)
+            else:
+                break
+        else:
+            answer = Narrower(program, -model.expression(model.placed), clock).minimize(-pods)
+            if answer.values is not None:
+                best = model.solution(answer.values)
+                pods = best.pods + 1
+    return best
+
+
+def _gather(task: Task, solution: Solution, clock: Clock, listed: bool) -> tuple[Task, Solution]:
+    """Makes each group's tightest preferred topology that costs nothing a required one."""
+    root, kept = task.problem.root, dict[str, Topology]()
+    for group in root.walk():
+        names = {below.name for below in group.walk()}
+        nodes = [p.node for p in solution.placements if p.group in names]
+        running = [node for below in group.walk() for node in below.running_on]
+        for topology in group.preferred if nodes else ():
+            domains = set(topology.domain[nodes + running].tolist())
+            if len(domains) > 1 or -1 in domains:
+                if clock.expired():
+                    continue
+                tighter = task.with_root(_confine(root, kept | {group.name: topology}))
+                if (found := _equal(tighter, solution, clock, listed)) is None:
+                    continue
+                solution = found
+            kept[group.name] = topology
+            break
+    return task.with_root(_confine(root, kept)), solution
+
+
+def _equal(task: Task, known: Solution, clock: Clock, listed: bool) -> Solution | None:
+    """A plan for a stricter tree that is as good as `known`."""
+    if found := _packed(task, known, clock, known.pods):
+        return found
+    if len(known.units) and (found := preempt(task, clock, shared=True)):
+        same = task.units.levels(found.units) == task.units.levels(known.units)
+        if same and (found := _packed(task, found, clock, known.pods)):
+            return found
+    return _match(task, known, known.pods, clock, listed)
+
+
+def _confine(group: Group, topologies: dict[str, Topology]) -> Group:
+    """Wraps each named group in a parent that requires the topology."""
+    inner = replace(group, children=tuple(_confine(c, topologies) for c in group.children))
+    if group.name not in topologies:
+        return inner
+    return Group(f"{group.name} (preferred)", 1, (inner,), topology=topologies[group.name])
+
+
+def _spare(task: Task, solution: Solution, clock: Clock) -> Solution:
+    """Swaps victims for equal ones that break fewer gangs, hold fewer accelerators, are younger.
+
+    A small cluster is searched whole, and a large one on the nodes of the plan.
+    """
+    units = task.units
+    if len(solution.units) > _FEW_PIECES:
+        return solution
+    cost = units.levels(solution.units)
+    scope = Scope.of(task, units.affordable(cost, equal=True), extras=True)
+    if len(scope.pieces(units)) > _FEW_PIECES or scope.nodes.sum() > _FEW_PIECES:
+        scope = scope.on(np.isin(np.arange(task.size), [p.node for p in solution.placements]))
+    pieces = scope.pieces(units)
+    if len(pieces) > _FEW_PIECES or np.isin(units.unit[pieces], solution.units).all():
+        return solution
+    model = Model(task, scope, None)
+    held = [*zip(model.levels(), cost, strict=True)]
+    aims = [_broken_gangs(task, model), *_losses(task, model), _dislike(task, model)]
+    model.program.at_least(model.placed, solution.pods)
+    program, values = model.program.linear(), None
+    for coefficients, limit in held:
+        padded = np.pad(coefficients, (0, len(program.upper) - len(coefficients)))
+        program = program.holding(padded, -INFINITE, limit)
+    for aim in filter(None, aims):
+        objective = model.expression(aim)
+        answer = run_sat(program, objective, clock, _VICTIMS_EFFORT, values)
+        if answer.values is None or not answer.finished:
+            break
+        values = answer.values
+        program = program.holding(objective, -INFINITE, int(objective @ values))
+    return solution if values is None else _repack(task, model.solution(values), clock)
+
+
+def _broken_gangs(task: Task, model: Model) -> Terms:
+    """A boolean for each gang that could be taken below its minimum."""
+    pods = task.problem.candidates
+    if pods.gang is None or pods.surplus is None:
+        return {}
+    members: dict[int, Terms] = defaultdict(lambda: defaultdict(int))
+    for row in np.flatnonzero(np.isin(pods.unit, list(model.evict)) & (pods.gang >= 0)).tolist():
+        members[int(pods.gang[row])][model.evict[int(pods.unit[row])]] += 1
+    broken = []
+    for gang, terms in members.items():
+        surplus = max(0, int(pods.surplus[gang]))
+        if (beyond := sum(terms.values()) - surplus) > 0:
+            broken.append(model.program.variable())
+            model.program.at_most(terms | {broken[-1]: -beyond}, surplus)
+    return total(broken)
+
+
+def _losses(task: Task, model: Model) -> list[Terms]:
+    """The accelerators that the victims hold, and their age, each on a scale of a million."""
+    losses = []
+    for loss in task.units.accelerators, task.units.age:
+        scale = 2**20 / max(1.0, loss.max())
+        terms = {variable: round(loss[u] * scale) for u, variable in model.evict.items()}
+        losses.append(terms if any(terms.values()) else {})
+    return losses
+
+
+def _dislike(task: Task, model: Model) -> Terms:
+    terms = {}
+    for shape, variables in model.on_node.items():
+        if (preference := task.problem.shapes[shape].preference) is not None:
+            terms |= {variable: -int(preference[node]) for node, variable in variables.items()}
+    return terms

@@ -1,0 +1,136 @@
+"""A problem together with what every step of the search derives from it."""
+
+from collections import Counter
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from solver.problem import (
+    Affinity,
+    Group,
+    Ints,
+    Mask,
+    Problem,
+    Repulsion,
+    Rule,
+    Spread,
+    Together,
+    Topology,
+)
+from solver.room import Solution, fitting
+from solver.tree import analyse
+from solver.units import Units
+
+
+def shapes_of(rule: Rule) -> tuple[int, ...]:
+    """The shapes that a rule restricts."""
+    return rule.shapes if isinstance(rule, Together) else (rule.shape,)
+
+
+def topologies_of(rule: Rule) -> tuple[Topology, ...]:
+    return rule.topologies if isinstance(rule, Affinity) else (rule.topology,)
+
+
+class Task:
+    """Whatever concerns victims is computed on first use, as most trees fit without any."""
+
+    def __init__(self, problem: Problem) -> None:
+        # Most steps leave the cap on victims aside, and `search` comes back to it.
+        self.cap = problem.max_victims
+        self.problem = problem if self.cap is None else replace(problem, max_victims=None)
+        self.size = len(problem.nodes)
+        self.root = analyse(problem.root)
+        self.demand = self.root.demand()
+        self.rules = [r for r in problem.rules if any(s in self.demand for s in shapes_of(r))]
+        # (N,) for each shape: the most pods that a node may take, whatever its room.
+        self.limits = {shape: self._limit(shape, pods) for shape, pods in self.demand.items()}
+
+    def with_root(self, root: Group) -> "Task":
+        return self.changed(root=root)
+
+    def changed(self, root: Group | None = None, rules: tuple[Rule, ...] | None = None) -> "Task":
+        """The same cluster for another tree, or under other rules."""
+        problem = self.problem
+        rules = problem.rules if rules is None else rules
+        task = Task(replace(problem, root=root or problem.root, rules=rules, max_victims=self.cap))
+        vars(task).update({k: v for k, v in vars(self).items() if k in ("units", "emptied")})
+        return task
+
+    def keeps_cap(self, solution: Solution) -> bool:
+        if self.cap is None or not len(solution.units):
+            return True
+        return bool(self.units.size[solution.units].sum() <= self.cap)
+
+    def _limit(self, shape: int, pods: int) -> Ints:
+        limit: Ints = self.problem.shapes[shape].eligible * np.int64(pods)
+        for rule in self.rules:
+            if shape not in shapes_of(rule):
+                continue
+            if isinstance(rule, Repulsion):
+                domain = rule.topology.domain
+                if shape in rule.others.shapes:
+                    limit[(domain >= 0) & (limit > 1)] = 1
+                limit[(domain >= 0) & np.isin(domain, domain[rule.others.fixed > 0])] = 0
+            else:
+                for topology in topologies_of(rule):
+                    limit[topology.domain < 0] = 0
+        return limit
+
+    def slots(self, room: Ints) -> dict[int, Ints]:
+        """(N,) for each shape: how many of its pods fit on a node, were they alone."""
+        shapes = self.problem.shapes
+        return {
+            shape: np.minimum(fitting(shapes[shape].requests, room, self.demand[shape]), limit)
+            for shape, limit in self.limits.items()
+        }
+
+    @cached_property
+    def units(self) -> Units:
+        return Units(self.problem)
+
+    @cached_property
+    def emptied(self) -> Ints:
+        """(N, R): the room left once all that may be evicted is."""
+        if not len(self.problem.candidates):
+            return self.problem.free
+        return self.problem.free + self.units.freed(self.units.evictable)
+
+    @cached_property
+    def ruled(self) -> Mask:
+        """The units that a rule matches, so that evicting them does more than free room."""
+        ruled = self.units.mask()
+        for rule in self.rules:
+            if not isinstance(rule, Together):
+                ruled[self.problem.candidates.unit[rule.others.candidates]] = True
+        return ruled
+
+    @cached_property
+    def useful(self) -> Counter[int]:
+        """The most pods of each shape that a cheapest plan needs to place."""
+        if any(isinstance(rule, Affinity | Spread) for rule in self.rules):
+            return self.demand  # a pod beyond the minimum may be what lets another in
+        return self.root.useful()
+
+    @cached_property
+    def bulk(self) -> dict[int, float]:
+        """Each shape's largest request, as a share of the largest node."""
+        largest = np.maximum(self.problem.capacity.max(axis=0, initial=0), 1)
+        shapes = self.problem.shapes
+        return {s: float((shapes[s].requests / largest).max(initial=0)) for s in self.demand}
+
+    @cached_property
+    def confined(self) -> set[int]:
+        """The shapes that a topology holds to part of a region."""
+        below = [part for child in self.root.trunk().children for part in child.walk()]
+        return {shape for part in below if part.topology is not None for shape in part.demand()}
+
+    @cached_property
+    def region(self) -> Ints:
+        """(N,): every plan keeps to nodes with one number. -1 marks nodes that none can use."""
+        region, part = np.zeros(self.size, dtype=np.int64), self.root
+        while True:
+            region = part.divide(region)
+            if len(part.children) != 1:
+                return region
+            part = part.children[0]

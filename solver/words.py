@@ -1,0 +1,100 @@
+"""The sentences of a plan: what it does, and why each victim was chosen."""
+
+import numpy as np
+
+from solver.plan import Cost, Victim
+from solver.problem import Resource, Together, Topology
+from solver.room import Solution, usage
+from solver.task import Task
+
+_BYTES = ("", "Ki", "Mi", "Gi", "Ti", "Pi")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def amount(resource: Resource, value: int) -> str:
+    """An amount as kubectl would write it, never rounded down."""
+    if resource.unit == "milli":
+        return f"{f'{value}m' if value % 1000 else value // 1000} {resource.name}"
+    if resource.unit == "bytes":
+        power = min(len(_BYTES) - 1, max(0, (value.bit_length() - 1) // 10))
+        whole, tenths = divmod(-(-value * 10 // 1024**power), 10)
+        return f"{whole}{f'.{tenths}' if tenths else ''}{_BYTES[power]} {resource.name}"
+    return counted(value, "pod slot") if resource.name == "pods" else f"{value} {resource.name}"
+
+
+def amounts(resources: tuple[Resource, ...], values: list[int]) -> str:
+    """The positive values, accelerators first."""
+    pairs = sorted(zip(resources, values, strict=True), key=lambda pair: not pair[0].accelerator)
+    return listing([amount(resource, value) for resource, value in pairs if value > 0])
+
+
+def listing(items: list[str], most: int = 3) -> str:
+    if len(items) > most:
+        items = [*items[:most], f"{len(items) - most} more"]
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def noun(topology: Topology) -> str:
+    """What one domain is called: "zone" for topology.kubernetes.io/zone."""
+    name = topology.key.rpartition("/")[2]
+    return "node" if name == "hostname" else name
+
+
+def summary(placed: int, pending: int, cost: Cost, bound: Cost) -> str:
+    text = f"{placed} of {counted(pending, 'pod')} fit{'s' if pending == 1 else ''}"
+    if evictions := sum(pods for _, pods in cost.victims):
+        text += f" after {counted(evictions, 'eviction')}"
+    if cost.violations:
+        text += f", {cost.violations} of them beyond a disruption budget"
+    if bound == cost:
+        return text
+    if bound.violations < cost.violations:
+        floor = f"{counted(bound.violations, 'budget violation')}"
+    else:
+        least = dict(bound.victims)
+        priority, pods = next((p, n) for p, n in cost.victims if least.get(p, 0) != n)
+        floor = f"{least.get(priority, 0)} of its {counted(pods, 'victim')} at priority {priority}"
+    return f"{text}; not proven the fewest: the lower bound is {floor}"
+
+
+def victims(task: Task, solution: Solution) -> tuple[Victim, ...]:
+    """Each victim with the room that the plan would lack without it, or the rule that it breaks."""
+    if not len(solution.units):
+        return ()
+    problem, units = task.problem, task.units
+    evicted, used = units.mask(solution.units), usage(problem, solution.placements)
+    spare = problem.free + units.freed(evicted) - used
+    pieces = units.pieces(solution.units)
+    nodes, frees = units.node[pieces], units.frees[pieces]
+    needed = frees * ((frees > spare[nodes]) & (used[nodes] > 0))
+    room: dict[int, list[str]] = {}
+    rows = zip(units.unit[pieces].tolist(), nodes.tolist(), needed.tolist(), strict=True)
+    for unit, node, values in rows:
+        if any(values):
+            freed = amounts(problem.resources, values)
+            room.setdefault(unit, []).append(f"{freed} on {problem.nodes[node]}")
+    violating, found = units.contested(evicted), []
+    for unit in solution.units.tolist():
+        reason = f"frees {listing(room[unit], 2)}" if unit in room else _conflict(task, unit)
+        reason += (
+            f"; priority {units.priorities[units.level[unit] - 1]} is below {problem.priority}"
+        )
+        if units.size[unit] > 1:
+            reason += f"; its {units.size[unit]} pods can only go together"
+        if violating[unit]:
+            reason += "; its disruption budget is exceeded"
+        found.append(Victim(unit, reason))
+    return tuple(found)
+
+
+def _conflict(task: Task, unit: int) -> str:
+    pods = task.problem.candidates
+    labels = [
+        rule.label
+        for rule in task.rules
+        if not isinstance(rule, Together) and np.any(pods.unit[rule.others.candidates] == unit)
+    ]
+    return f"stands in the way of {listing(list(dict.fromkeys(labels)))}"
