@@ -5,6 +5,8 @@ with room to spare. `alibaba-32x4-0` is pods, GPUs a pod and seed.
 """
 
 import re
+from collections.abc import Callable
+from functools import partial
 
 from loadtest.solver import alibaba, generated
 from solver.problem import Problem
@@ -22,13 +24,19 @@ class UnknownInstanceError(Exception):
 
 def build(name: str, trace: alibaba.Trace | None = None) -> Problem:
     """The same name always gives the same problem."""
+    return builder(name, trace)()
+
+
+def builder(name: str, trace: alibaba.Trace | None) -> Callable[[], Problem]:
+    """Refuses a bad name at once, and leaves the work for later."""
     if match := _GENERATED.fullmatch(name):
         idle, nodes, pods, kind, seed = match.groups()
-        return generated.generate(int(nodes), int(pods), kind, int(seed), idle=0.9 if idle else 0)
+        share = 0.9 if idle else 0.0
+        return partial(generated.generate, int(nodes), int(pods), kind, int(seed), idle=share)
     if match := _ALIBABA.fullmatch(name):
         if trace is None:
             raise UnknownInstanceError(f"{name} needs --alibaba")
-        return alibaba.generate(trace, *map(int, match.groups()))
+        return partial(alibaba.generate, trace, *map(int, match.groups()))
     raise UnknownInstanceError(
         f"{name!r} is not a name like 1000-128-block-0, idle-500-8-flat-0 or alibaba-32x4-0"
     )
