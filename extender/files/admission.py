@@ -1,0 +1,159 @@
+"""Fills in what the API server and its controllers would add to a hand-written object."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from extender.objects.kind import Json
+from extender.objects.others import PriorityClass
+from extender.objects.pod import Pod
+from extender.translate.errors import BadInput, show
+from extender.translate.needs import REQUIRED
+from extender.translate.others import read_budget
+
+DEFAULT_POD_SLOTS = "110"
+SYSTEM_CLASSES = (
+    PriorityClass("system-cluster-critical", 2_000_000_000),
+    PriorityClass("system-node-critical", 2_000_001_000),
+)
+_COUNTERS = ("disruptionsAllowed", "currentHealthy", "desiredHealthy", "expectedPods")
+
+
+def part(parent: Json, key: str) -> Any:
+    """The mapping under `key`, made if it is absent or null."""
+    if parent.get(key) is None:
+        parent[key] = {}
+    return parent[key]
+
+
+def admit_pod(raw: Json, classes: Mapping[str, PriorityClass]) -> None:
+    spec = part(raw, "spec")
+    if not spec.get("containers") and not spec.get("resources"):
+        raise BadInput("spec.containers", "is required")
+    default_requests(spec)
+    if spec.get("hostNetwork"):
+        for container in _containers(spec):
+            for port in container.get("ports") or ():
+                port["hostPort"] = port.get("hostPort") or port.get("containerPort")
+    for term in pod_terms(spec):
+        _merge_label_keys(term, raw["metadata"].get("labels") or {})
+    if not spec.get("priorityClassName") and spec.get("priority") is None:
+        defaults = [known for known in classes.values() if known.default]
+        if defaults:
+            spec["priorityClassName"] = min(defaults, key=lambda known: known.value).name
+        else:
+            spec["priority"] = 0
+    admit_priority(spec, classes)
+    status = part(raw, "status")
+    phase = status["phase"] = status.get("phase") or (
+        "Running" if spec.get("nodeName") else "Pending"
+    )
+    if phase not in ("Pending", "Running", "Succeeded", "Failed", "Unknown"):
+        raise BadInput(
+            "status.phase", f"must be Pending, Running, Succeeded or Failed, not {show(phase)}"
+        )
+
+
+def _containers(spec: Json) -> list[Json]:
+    return [*(spec.get("containers") or ()), *(spec.get("initContainers") or ())]
+
+
+def default_requests(spec: Json) -> None:
+    """A limit without a request is also the request."""
+    requested: set[str] = set()
+    for container in _containers(spec):
+        resources = container.get("resources") or {}
+        if resources.get("limits"):
+            resources["requests"] = {**resources["limits"], **(resources.get("requests") or {})}
+        requested.update(resources.get("requests") or ())
+    # For the pod as a whole, what its containers request comes before its own limit.
+    resources = spec.get("resources") or {}
+    for name, limit in (resources.get("limits") or {}).items():
+        if name not in requested or name.startswith("hugepages-"):
+            part(resources, "requests").setdefault(name, limit)
+
+
+def pod_terms(spec: Json) -> list[Json]:
+    """The required affinity and anti-affinity terms."""
+    affinity = spec.get("affinity") or {}
+    return [
+        term
+        for kind in ("podAffinity", "podAntiAffinity")
+        for term in (affinity.get(kind) or {}).get(REQUIRED) or ()
+    ]
+
+
+def _merge_label_keys(term: Json, labels: Json) -> None:
+    selector = term.get("labelSelector")
+    for field, operator in (("matchLabelKeys", "In"), ("mismatchLabelKeys", "NotIn")):
+        for key in term.get(field) or ():
+            if selector is not None and key in labels:
+                merged = {"key": key, "operator": operator, "values": [labels[key] or ""]}
+                selector["matchExpressions"] = [*(selector.get("matchExpressions") or ()), merged]
+
+
+def admit_priority(spec: Json, classes: Mapping[str, PriorityClass]) -> None:
+    """A stated `priority` stands in for a class that is not among the input."""
+    name, stated = spec.get("priorityClassName"), spec.get("priority")
+    known = classes.get(name or "")
+    if known is None:
+        if name and stated is None:
+            raise BadInput(
+                "spec.priorityClassName",
+                f"there is no PriorityClass {show(name)}; add it to the input, or state "
+                "spec.priority",
+            )
+        return
+    if stated not in (None, known.value):
+        raise BadInput(
+            "spec.priority", f"is {stated}, but the PriorityClass {show(name)} has {known.value}"
+        )
+    spec["priority"] = known.value
+    if not known.may_preempt or not spec.get("preemptionPolicy"):
+        spec["preemptionPolicy"] = "PreemptLowerPriority" if known.may_preempt else "Never"
+
+
+def admit_node(raw: Json) -> None:
+    """Adds what a kubelet would report."""
+    meta, status = raw["metadata"], part(raw, "status")
+    part(meta, "labels").setdefault("kubernetes.io/hostname", meta["name"])
+    capacity, allocatable = part(status, "capacity"), part(status, "allocatable")
+    if not allocatable:
+        allocatable.update(capacity)
+    allocatable.setdefault("pods", capacity.get("pods", DEFAULT_POD_SLOTS))
+    for name, amount in allocatable.items():
+        capacity.setdefault(name, amount)
+
+
+def lacks_status(budget: Json) -> bool:
+    """`kubectl create --dry-run` prints a status of zeros, which says nothing either."""
+    status = budget.get("status") or {}
+    blank = "observedGeneration" not in status and all(status.get(n) == 0 for n in _COUNTERS)
+    return blank or status.get("disruptionsAllowed") is None
+
+
+def admit_budget(raw: Json, pods: Iterable[Pod]) -> None:
+    """Counts as the disruption controller does, taking every running pod as healthy."""
+    spec, selector = part(raw, "spec"), read_budget(raw).selector
+    if spec.get("minAvailable") is not None and spec.get("maxUnavailable") is not None:
+        raise BadInput("spec", "takes minAvailable or maxUnavailable, not both")
+    matched = [
+        pod for pod in pods if selector and not pod.finished and selector.matches(pod.labels)
+    ]
+    healthy = sum(1 for pod in matched if pod.node and not pod.terminating)
+    if spec.get("maxUnavailable") is not None:
+        desired = max(0, len(matched) - _count(spec, "maxUnavailable", len(matched)))
+    elif spec.get("minAvailable") is not None:
+        desired = _count(spec, "minAvailable", len(matched))
+    else:
+        desired = healthy
+    counters = (max(0, healthy - desired), healthy, desired, len(matched))
+    part(raw, "status").update(zip(_COUNTERS, counters, strict=True))
+
+
+def _count(spec: Json, key: str, total: int) -> int:
+    found = re.fullmatch(r"([0-9]{1,9})(%?)", str(spec[key]).strip())
+    if not found:
+        raise BadInput(f"spec.{key}", f"must be a count or a percentage, not {show(spec[key])}")
+    return math.ceil(int(found[1]) * total / 100) if found[2] else int(found[1])

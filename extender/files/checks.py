@@ -1,0 +1,51 @@
+"""Decides whether gangsat reads a document, and checks the form of one that it does."""
+
+from functools import lru_cache
+
+from extender.files.schemas import ANY_OBJECT, SCHEMAS
+from extender.files.shapes import Object, closest
+from extender.objects.kind import Json
+from extender.objects.names import NATIVE_API
+from extender.translate.errors import BadInput, show
+from extender.translate.kinds import KINDS, api_versions
+
+WORKLOAD_VERSIONS = [f"{NATIVE_API}/{version}" for version in ("v1beta1", "v1alpha3", "v1alpha2")]
+
+_TYPES = [(version, kind.name) for kind in KINDS for version in api_versions(kind)]
+_TYPES += [(version, "Workload") for version in WORKLOAD_VERSIONS]
+
+
+def check(raw: Json) -> bool:
+    """False for an unrelated kind. Gives loose values their types, in place. Raises `BadInput`."""
+    version, kind = raw.get("apiVersion"), raw.get("kind")
+    if not kind or not isinstance(kind, str):
+        raise BadInput("kind", "is required, as in `kind: Pod`")
+    schema = _schema(str(version or ""), str(kind))
+    if schema is None:
+        return False
+    raw.update(apiVersion=str(version), kind=str(kind))
+    try:
+        schema.check(raw)
+    except RecursionError:
+        raise BadInput("spec", "is nested too deeply") from None
+    return True
+
+
+def _group(version: str) -> str:
+    return version.rpartition("/")[0]
+
+
+@lru_cache(maxsize=256)
+def _schema(version: str, kind: str) -> Object | None:
+    group = _group(version)
+    if (version, kind) in _TYPES:
+        return SCHEMAS.get((version, kind)) or SCHEMAS.get((group, kind), ANY_OBJECT)
+    if versions := [known for known, name in _TYPES if name == kind]:
+        # Other projects reuse names such as Job and Workload, under domains of their own.
+        groups = {_group(known) for known in versions}
+        if "." not in group or "gangsat" in group or closest(group, groups, 0.92):
+            problem = f"{show(version)} is not read" if version else "is required"
+            raise BadInput("apiVersion", f"{problem}; a {kind} takes {' or '.join(versions)}")
+    elif near := closest(kind, {name for known, name in _TYPES if _group(known) == group}, 0.85):
+        raise BadInput("kind", f"{show(kind)} is unknown; did you mean {near}?")
+    return None

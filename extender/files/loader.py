@@ -1,0 +1,186 @@
+"""Reads manifests, and returns their objects as an API server would have stored them."""
+
+import gc
+import hashlib
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from extender.files import admission
+from extender.files.checks import check
+from extender.files.documents import Document, read_documents
+from extender.objects.kind import Json, Kind
+from extender.objects.others import PriorityClass
+from extender.objects.pod import Pod
+from extender.translate import kinds
+from extender.translate.errors import BadInput
+from extender.translate.fields import Fields
+from extender.translate.others import read_priority_class
+from extender.translate.pod import read_pod
+
+_EPOCH = datetime(2020, 1, 1, tzinfo=UTC).timestamp()
+
+
+class Identity(NamedTuple):
+    kind: Kind
+    namespace: str
+    name: str
+
+
+def load(paths: Sequence[str], existing: Sequence[Json] = ()) -> list[Json]:
+    """The objects in `paths` that gangsat reads, in order. Raises `BadInput`.
+
+    `existing` is a cluster that they are added to: it is consulted, and neither changed nor
+    returned. An object with a `resourceVersion` came from an API server and gets no defaults.
+    """
+    with _no_collection():
+        found = _collect(paths)
+        cluster = {
+            identity: raw
+            for raw in existing
+            if (kind := kinds.kind_of(raw)) and (identity := _identity(kind, raw)) not in found
+        }
+        written = [key for key, document in found.items() if not _is_stored(document.raw)]
+        everything = cluster | {key: document.raw for key, document in found.items()}
+        _stamp(written, everything)
+        classes = _classes(found, cluster)
+        for key in written:
+            with _blame(found[key]):
+                _admit(key.kind, found[key].raw, classes)
+        _count_budgets(found, everything)
+        return [*(document.raw for document in found.values()), *_namespaces(found, everything)]
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """JSON has no cycles, and the collector would walk a large snapshot again and again."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@contextmanager
+def _blame(document: Document) -> Iterator[None]:
+    try:
+        yield
+    except BadInput as error:
+        raise error.at(document.where) from None
+
+
+def _is_stored(raw: Json) -> bool:
+    return bool(raw["metadata"].get("resourceVersion"))
+
+
+def _identity(kind: Kind, raw: Json) -> Identity:
+    meta = raw["metadata"]
+    namespace = (meta.get("namespace") or "default") if kind.namespaced else ""
+    return Identity(kind, namespace, meta["name"])
+
+
+def _collect(paths: Sequence[str]) -> dict[Identity, Document]:
+    """A later file replaces an object of the same name; within one file, two must be equal."""
+    found: dict[Identity, Document] = {}
+    for position, document in enumerate(read_documents(paths)):
+        raw = document.raw
+        with _blame(document):
+            if not check(raw) or not (kind := kinds.kind_of(raw)):
+                continue
+            meta = admission.part(raw, "metadata")
+            if not meta.get("name"):
+                if not meta.get("generateName"):
+                    raise BadInput("metadata.name", "is required")
+                suffix = hashlib.sha256(str(position).encode()).hexdigest()[:8]
+                meta["name"] = meta["generateName"] + suffix
+            key = _identity(kind, raw)
+            if kind.namespaced:
+                meta["namespace"] = key.namespace
+            else:
+                meta.pop("namespace", None)
+            earlier = found.get(key)
+            if earlier and earlier.file == document.file and earlier.raw != raw:
+                raise BadInput("metadata.name", "the file has two different objects of this name")
+            found[key] = document
+    return found
+
+
+def _stamp(written: list[Identity], everything: dict[Identity, Json]) -> None:
+    """Gives UIDs that are the same on every run, and makes new objects the youngest, in order."""
+    if not written:
+        return
+    times = (Fields(raw["metadata"]).time("creationTimestamp") for raw in everything.values())
+    latest = min(max(_EPOCH, *times), _EPOCH * 100)
+    for position, key in enumerate(written, 1):
+        meta = everything[key]["metadata"]
+        if not meta.get("uid"):
+            path = ascii((key.kind.group, key.kind.name, key.namespace, key.name))
+            meta["uid"] = str(uuid.uuid5(uuid.NAMESPACE_URL, path))
+        if not meta.get("creationTimestamp"):
+            moment = datetime.fromtimestamp(latest + position / 1000, UTC)
+            meta["creationTimestamp"] = moment.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def _classes(
+    found: dict[Identity, Document], cluster: dict[Identity, Json]
+) -> dict[str, PriorityClass]:
+    classes = list(admission.SYSTEM_CLASSES)
+    classes += [
+        read_priority_class(raw) for key, raw in cluster.items() if key.kind is kinds.PRIORITY_CLASS
+    ]
+    for key, document in found.items():
+        if key.kind is kinds.PRIORITY_CLASS:
+            with _blame(document):
+                if document.raw.get("value") is None:
+                    raise BadInput("value", "is required, at the top level")
+                classes.append(read_priority_class(document.raw))
+    return {known.name: known for known in classes}
+
+
+def _admit(kind: Kind, raw: Json, classes: dict[str, PriorityClass]) -> None:
+    """Adds the defaults, then refuses what an API server would refuse."""
+    if kind is kinds.POD:
+        admission.admit_pod(raw, classes)
+    elif kind is kinds.NODE:
+        admission.admit_node(raw)
+    elif kind in (kinds.NATIVE_GROUP, kinds.NATIVE_COMPOSITE):
+        admission.admit_priority(admission.part(raw, "spec"), classes)
+    for record in kinds.read(kind, raw):
+        if error := getattr(record, "error", ""):
+            field, _, problem = error.partition(": ")
+            raise BadInput(field, problem)
+
+
+def _count_budgets(found: dict[Identity, Document], everything: dict[Identity, Json]) -> None:
+    budgets = [
+        k for k, d in found.items() if k.kind is kinds.BUDGET and admission.lacks_status(d.raw)
+    ]
+    namespaces = {key.namespace for key in budgets}
+    pods: defaultdict[str, list[Pod]] = defaultdict(list)
+    for key, raw in everything.items():
+        if key.kind is kinds.POD and key.namespace in namespaces:
+            pods[key.namespace].append(read_pod(raw))
+    for key in budgets:
+        with _blame(found[key]):
+            admission.admit_budget(found[key].raw, pods[key.namespace])
+
+
+def _namespaces(found: dict[Identity, Document], everything: dict[Identity, Json]) -> list[Json]:
+    """The Namespaces that the input only implies, if some pod selects namespaces by label."""
+    if not any(
+        term.get("namespaceSelector") is not None
+        for key, document in found.items()
+        if key.kind is kinds.POD
+        for term in admission.pod_terms(document.raw.get("spec") or {})
+    ):
+        return []
+    return [
+        {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+        for name in sorted({key.namespace for key in found} - {""})
+        if Identity(kinds.NAMESPACE, "", name) not in everything
+    ]
