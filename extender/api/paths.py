@@ -16,4 +16,7 @@ def path_of(api_version: str, plural: str, namespace: str, name: str, subresourc
 
 def _segment(text: str) -> str:
     """One path segment, whatever the text: never a separator, a query or a step upward."""
-    return text.replace(".", "%2E") if text in (".", "..") else quote(text, safe="")
+    # The server decodes a path before it splits it, so these are quoted twice. They then stand in
+    # a name with a "%", which no object can have.
+    text = text.replace(".", "%2E") if text in (".", "..") else text.replace("/", "%2F")
+    return quote(text, safe="")

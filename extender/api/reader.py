@@ -134,7 +134,9 @@ class Reader:
                 else:
                     await self._watch()
             except ApiError as error:
-                await self._pause(self._failed(version, error))
+                pause = self._failed(version, error)
+                await asyncio.sleep(error.reply.retry_after)
+                await self._pause(pause - error.reply.retry_after)
             except Exception as error:  # a reply of a shape that no API server sends
                 log.exception("unexpected reply", resource=self.resource)
                 self._position = ""
@@ -286,7 +288,7 @@ class Reader:
         if status == 403 and not self.listed and not self.kind.required:
             return timing.forbidden_pause
         pause = min(0.02 * 2.0 ** min(self._failures, 16), timing.longest_pause)
-        return max(error.reply.retry_after, pause * random.uniform(0.5, 1))
+        return pause * random.uniform(0.5, 1)
 
     async def _pause(self, seconds: float) -> None:
         """Waits, unless discovery shows a new version first."""
