@@ -2,7 +2,8 @@
 
 from functools import lru_cache
 
-from extender.files.schemas import ANY_OBJECT, SCHEMAS
+from extender.files.schemas import SCHEMAS
+from extender.files.schemas.cluster import ANY_OBJECT
 from extender.files.shapes import Object, closest
 from extender.objects.kind import Json
 from extender.objects.names import NATIVE_API

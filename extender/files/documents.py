@@ -30,14 +30,18 @@ class Document(NamedTuple):
     raw: Json
     file: str
     line: int = 0  # where the YAML document starts
+    maker: Json | None = None  # the job in the file, for an object that it would create
 
     @property
     def where(self) -> str:
         """The file and the object, for a message."""
-        meta = self.raw.get("metadata")
+        raw = self.maker or self.raw
+        meta = raw.get("metadata")
         meta = meta if isinstance(meta, dict) else {}
         name = "/".join(str(meta[key]) for key in ("namespace", "name") if meta.get(key))
-        what = f"{self.raw.get('kind') or 'object'} {name or 'without a name'}"[:600]
+        what = f"{raw.get('kind') or 'object'} {name or 'without a name'}"[:600]
+        if self.maker:
+            what += f", in the template of its {self.raw['kind']}"
         place = f"{self.file}:{self.line}" if self.line else self.file
         return f"{place}: {what if what.isprintable() else ascii(what)}"
 

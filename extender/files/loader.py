@@ -7,11 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 from extender.files import admission
 from extender.files.checks import check
 from extender.files.documents import Document, read_documents
+from extender.files.expansion import expand
+from extender.files.identity import Identity, identity, is_stored
 from extender.objects.kind import Json, Kind
 from extender.objects.others import PriorityClass
 from extender.objects.pod import Pod
@@ -24,12 +25,6 @@ from extender.translate.pod import read_pod
 _EPOCH = datetime(2020, 1, 1, tzinfo=UTC).timestamp()
 
 
-class Identity(NamedTuple):
-    kind: Kind
-    namespace: str
-    name: str
-
-
 def load(paths: Sequence[str], existing: Sequence[Json] = ()) -> list[Json]:
     """The objects in `paths` that gangsat reads, in order. Raises `BadInput`.
 
@@ -39,11 +34,12 @@ def load(paths: Sequence[str], existing: Sequence[Json] = ()) -> list[Json]:
     with _no_collection():
         found = _collect(paths)
         cluster = {
-            identity: raw
+            key: raw
             for raw in existing
-            if (kind := kinds.kind_of(raw)) and (identity := _identity(kind, raw)) not in found
+            if (kind := kinds.kind_of(raw)) and (key := identity(kind, raw)) not in found
         }
-        written = [key for key, document in found.items() if not _is_stored(document.raw)]
+        found = expand(found, cluster)
+        written = [key for key, document in found.items() if not is_stored(document.raw)]
         everything = cluster | {key: document.raw for key, document in found.items()}
         _stamp(written, everything)
         classes = _classes(found, cluster)
@@ -74,16 +70,6 @@ def _blame(document: Document) -> Iterator[None]:
         raise error.at(document.where) from None
 
 
-def _is_stored(raw: Json) -> bool:
-    return bool(raw["metadata"].get("resourceVersion"))
-
-
-def _identity(kind: Kind, raw: Json) -> Identity:
-    meta = raw["metadata"]
-    namespace = (meta.get("namespace") or "default") if kind.namespaced else ""
-    return Identity(kind, namespace, meta["name"])
-
-
 def _collect(paths: Sequence[str]) -> dict[Identity, Document]:
     """A later file replaces an object of the same name; within one file, two must be equal."""
     found: dict[Identity, Document] = {}
@@ -98,7 +84,7 @@ def _collect(paths: Sequence[str]) -> dict[Identity, Document]:
                     raise BadInput("metadata.name", "is required")
                 suffix = hashlib.sha256(str(position).encode()).hexdigest()[:8]
                 meta["name"] = meta["generateName"] + suffix
-            key = _identity(kind, raw)
+            key = identity(kind, raw)
             if kind.namespaced:
                 meta["namespace"] = key.namespace
             else:

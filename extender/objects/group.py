@@ -65,3 +65,6 @@ class Group:
     condition: Condition | None = None  # its "InitiallyScheduled" condition, as stored
     notes: tuple[str, ...] = ()  # fields that are not honoured, and the like: reported as events
     error: str = ""  # names the field; makes the tree Invalid
+    # Where an API does not state a gang's size: with more unfinished pods beneath it than this,
+    # the group is elastic and `disrupt_all` does not hold. 0 means that it always holds.
+    whole_up_to: int = 0

@@ -6,7 +6,15 @@ from extender.objects.kind import Json, Kind
 from extender.objects.names import NATIVE_API, OWN_API
 from extender.objects.record import Record
 from extender.translate import others
-from extender.translate.groups import native, v1alpha2
+from extender.translate.groups import (
+    coscheduling,
+    job,
+    jobset,
+    leaderworkerset,
+    native,
+    v1alpha2,
+    volcano,
+)
 from extender.translate.node import read_node
 from extender.translate.pod import read_pod
 
@@ -23,6 +31,11 @@ OWN_GROUP = Kind(OWN_API, ("v1alpha1",), "podgroups", "PodGroup")
 OWN_COMPOSITE = Kind(OWN_API, ("v1alpha1",), "compositepodgroups", "CompositePodGroup")
 NATIVE_GROUP = Kind(NATIVE_API, ("v1beta1", "v1alpha3", "v1alpha2"), "podgroups", "PodGroup")
 NATIVE_COMPOSITE = Kind(NATIVE_API, ("v1alpha3",), "compositepodgroups", "CompositePodGroup")
+COSCHEDULING_GROUP = Kind(coscheduling.API, ("v1alpha1",), "podgroups", "PodGroup")
+VOLCANO_GROUP = Kind(volcano.API, ("v1beta1",), "podgroups", "PodGroup")
+JOB = Kind(job.API, ("v1",), "jobs", "Job")
+JOBSET = Kind(jobset.API, ("v1alpha2",), "jobsets", "JobSet")
+LEADER_WORKER_SET = Kind(leaderworkerset.API, ("v1",), "leaderworkersets", "LeaderWorkerSet")
 
 
 def _read_native_group(raw: Json) -> Record:
@@ -42,6 +55,11 @@ _READERS: dict[Kind, Callable[[Json], Record | tuple[Record, ...]]] = {
     OWN_COMPOSITE: native.read_group,
     NATIVE_GROUP: _read_native_group,
     NATIVE_COMPOSITE: native.read_group,
+    COSCHEDULING_GROUP: coscheduling.read_groups,
+    VOLCANO_GROUP: volcano.read_groups,
+    JOB: job.read_groups,
+    JOBSET: jobset.read_groups,
+    LEADER_WORKER_SET: leaderworkerset.read_groups,
 }
 
 KINDS: tuple[Kind, ...] = tuple(_READERS)

@@ -9,16 +9,10 @@ from extender.translate.links import links
 from extender.translate.needs import Context, read_needs
 from extender.translate.sharing import share
 from extender.translate.swap import CRITICAL_PRIORITY
+from extender.translate.volumes import read_volumes
 
 PREEMPTION_POLICIES = ("PreemptLowerPriority", "Never")
 _MIRROR = "kubernetes.io/config.mirror"
-
-# Inline disks count against a node's attach limit, or conflict with other pods' use of them.
-_ATTACHABLE = frozenset(
-    {"awsElasticBlockStore", "azureDisk", "azureFile", "cinder", "gcePersistentDisk"}
-    | {"iscsi", "portworxVolume", "rbd", "vsphereVolume"}
-)
-_WITH_STORAGE = _ATTACHABLE | {"persistentVolumeClaim", "ephemeral"}
 
 
 def read_pod(raw: Json) -> Pod:
@@ -53,10 +47,8 @@ def read_pod(raw: Json) -> Pod:
     if _MIRROR in annotations.raw:
         controller = "Node"
 
-    volumes, unseen = _volumes(spec, name)
+    volumes, unseen = read_volumes(spec, name)
     claims = _claims(spec, status) if "resourceClaims" in spec.raw else ()
-    if claims:
-        unseen += ("spec.resourceClaims",)
     swap = annotations.raw.get(SWAP_ANNOTATION)
     critical = swap is not None and (priority >= CRITICAL_PRIORITY or controller == "Node")
     context = Context(
@@ -97,22 +89,6 @@ def read_pod(raw: Json) -> Pod:
         notes=notes,
         error=top.error,
     )
-
-
-def _volumes(spec: Fields, pod: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The names of its claims, and the kinds of inline disk that it attaches."""
-    if all(map(_WITH_STORAGE.isdisjoint, spec.mappings("volumes"))):
-        return (), ()
-    claims = []
-    disks: set[str] = set()
-    for volume in spec.children("volumes"):
-        if volume.has("persistentVolumeClaim"):
-            claims.append(share(volume.child("persistentVolumeClaim").required("claimName")))
-        elif volume.has("ephemeral"):
-            claims.append(f"{pod}-{volume.required('name')}")
-        else:
-            disks.update(filter(volume.has, _ATTACHABLE.intersection(volume.raw)))
-    return tuple(dict.fromkeys(claims)), tuple(f"spec.volumes.{disk}" for disk in sorted(disks))
 
 
 def _claims(spec: Fields, status: Fields) -> tuple[ClaimUse, ...]:

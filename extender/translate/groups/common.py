@@ -1,12 +1,17 @@
 """What every adapter reads alike: an object's identity, and the annotations that shape a group."""
 
-from extender.objects.group import Ref
+from collections.abc import Iterable
+from dataclasses import replace
+
+from extender.objects.group import Group, GroupKey, Ref
 from extender.objects.kind import Json
-from extender.objects.names import PREFERRED_TOPOLOGY
+from extender.objects.names import DISRUPTION_ANNOTATION, PREFERRED_TOPOLOGY, TOPOLOGY_ANNOTATION
 from extender.translate.errors import show
-from extender.translate.fields import named
+from extender.translate.fields import Fields, named
 from extender.translate.selectors import is_label_key
 from extender.translate.sharing import share
+
+MAX_GROUPS = 4096  # that one object may define
 
 
 class Source:
@@ -28,9 +33,9 @@ class Source:
         self.api = share(self.ref.api_version.partition("/")[0])
         self.notes: list[str] = []
 
-    def preferred_topology(self) -> tuple[str, ...]:
+    def preferred_topology(self, annotations: Fields | None = None) -> tuple[str, ...]:
         """A malformed preference is only a note: it cannot make a placement wrong."""
-        text = self.annotations.text(PREFERRED_TOPOLOGY)
+        text = (annotations or self.annotations).text(PREFERRED_TOPOLOGY)
         keys = [key.strip() for key in text.split(",") if key.strip()]
         for key in keys:
             if not is_label_key(key):
@@ -39,3 +44,42 @@ class Source:
                 )
                 return ()
         return tuple(dict.fromkeys(keys))
+
+    def key(self, *parts: str, composite: bool = False) -> GroupKey:
+        """The object's own group, or one inside it. No object's name has a slash."""
+        return GroupKey(self.api, self.namespace, "/".join((self.name, *parts)), composite)
+
+    def foreign(self, key: GroupKey, minimum: int, parent: GroupKey | None = None) -> Group:
+        """A plain gang of another project's API."""
+        return Group(key, self.ref, self.created, parent, minimum, foreign=True)
+
+    def root(self, group: Group, whole: bool, whole_up_to: int = 0) -> Group:
+        """`group` as the annotations shape it. The other arguments are its default mode."""
+        mode = self.annotations.choice(DISRUPTION_ANNOTATION, ("all", "single"))
+        unreadable = not mode and self.annotations.raw.get(DISRUPTION_ANNOTATION)
+        return replace(
+            group,
+            disrupt_all=mode == "all" if mode else whole or bool(unreadable),
+            whole_up_to=0 if mode or unreadable else whole_up_to,
+            topology=label_key(self.annotations, TOPOLOGY_ANNOTATION) or group.topology,
+            preferred_topology=self.preferred_topology() or group.preferred_topology,
+        )
+
+    def finish(self, groups: Iterable[Group]) -> tuple[Group, ...]:
+        """Gives any error to every root, and the notes to the first."""
+        finished = []
+        notes = tuple(dict.fromkeys(self.notes))
+        for group in groups:
+            if group.parent is None and (notes or self.top.errors):
+                group, notes = replace(group, notes=notes, error=self.top.error), ()
+            finished.append(group)
+        return tuple(finished)
+
+
+def label_key(fields: Fields, key: str) -> str:
+    """A field that names a node label; empty if it is absent."""
+    text = fields.text(key).strip()
+    if text and not is_label_key(text):
+        fields.wrong(key, "one label key, such as example.com/rack")
+        return ""
+    return text

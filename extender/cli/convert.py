@@ -1,0 +1,33 @@
+"""`gangsat convert`: Workloads to runtime groups, and groups from one API to another."""
+
+import sys
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+
+class Api(StrEnum):
+    native = "native"
+    gangsat = "gangsat"
+
+
+def convert(
+    files: Annotated[
+        list[str],
+        typer.Option("--filename", "-f", help="A file, a folder, or - for standard input."),
+    ],
+    to: Annotated[
+        Api, typer.Option(help="The API of Kubernetes 1.37, or gangsat's own CRDs.")
+    ] = Api.native,
+) -> None:
+    """Expand Workloads into groups, and rewrite groups and their pods' links for another API."""
+    from extender.files.conversion import convert_files
+    from extender.files.yaml_writer import dump
+    from extender.translate.errors import BadInput
+
+    try:
+        sys.stdout.write(dump(convert_files(files, to.value)))
+    except BadInput as error:
+        typer.echo(f"error: {error}", err=True)
+        raise typer.Exit(2) from None

@@ -1,0 +1,64 @@
+"""The shapes of nodes, budgets, priority classes and volumes."""
+
+from extender.files.schemas.common import AMOUNTS, NODE_SELECTOR, SELECTOR, TEXTS, texts, top
+from extender.files.shapes import (
+    ListOf,
+    Object,
+    anything,
+    flag,
+    integer,
+    text,
+)
+
+NODE = top(
+    "node",
+    {
+        "spec": Object(
+            {
+                "unschedulable": flag,
+                "taints": ListOf(
+                    Object(
+                        texts("key value effect"),
+                        "timeAdded",
+                        form="{key: KEY, value: VALUE, effect: NoSchedule}",
+                    )
+                ),
+            },
+            "podCIDR podCIDRs providerID configSource externalID podPreemptionPolicy",
+        ),
+        "status": Object(
+            {
+                "capacity": AMOUNTS,
+                "allocatable": AMOUNTS,
+                "nodeInfo": Object({"swap": Object({"capacity": integer})}),
+            },
+            """phase conditions addresses daemonEndpoints images volumesInUse volumesAttached
+            config runtimeHandlers features declaredFeatures""",
+        ),
+    },
+    hints=dict.fromkeys(("cpu", "memory", "nvidia.com/gpu", "resources"), "status.allocatable"),
+)
+BUDGET = top(
+    "other",
+    {
+        "spec": Object(
+            {"selector": SELECTOR, "minAvailable": anything, "maxUnavailable": anything},
+            "unhealthyPodEvictionPolicy",
+        ),
+        "status": Object(
+            {"disruptionsAllowed": integer},
+            """observedGeneration disruptedPods currentHealthy desiredHealthy expectedPods
+            conditions""",
+        ),
+    },
+)
+PRIORITY_CLASS = top(
+    "other",
+    {"value": integer, "globalDefault": flag, "preemptionPolicy": text},
+    "description",
+    {"priority": "value, at the top level", "value": "value, at the top level"},
+)
+CLAIM_SPEC = Object({"volumeName": text, "accessModes": TEXTS}, "selector resources volumeMode")
+VOLUME_SPEC = Object({"nodeAffinity": Object({"required": NODE_SELECTOR})})
+
+ANY_OBJECT = top("other", {}, "spec status")

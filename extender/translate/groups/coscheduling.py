@@ -1,0 +1,54 @@
+"""The PodGroup of the coscheduling plugin. Volcano's has the same two minimums."""
+
+from dataclasses import replace
+
+from extender.objects.group import Expected, Group
+from extender.objects.kind import Json
+from extender.translate.groups import leaderworkerset
+from extender.translate.groups.common import Source
+from extender.translate.resources import amounts, resource_list
+
+API = "scheduling.x-k8s.io"
+GROUP_LABEL = "scheduling.x-k8s.io/pod-group"
+
+
+def read_groups(raw: Json) -> tuple[Group, ...]:
+    source = Source(raw)
+    if source.spec.has("scheduleTimeoutSeconds"):
+        source.notes.append(
+            "spec.scheduleTimeoutSeconds is not honoured: a gang holds nothing until it fits"
+        )
+    return source.finish([shaped(source, flat_gang(source))])
+
+
+def min_member(source: Source) -> int:
+    return max(1, source.spec.integer("minMember", 1, 0))
+
+
+def flat_gang(source: Source) -> Group:
+    """With a minimum of one, `minResources` is how Spark and others state their real size."""
+    group = source.foreign(source.key(), min_member(source))
+    # Volcano also writes quota names here, such as requests.cpu, limits.cpu and count/pods.
+    total = amounts(
+        {
+            name.removeprefix("requests."): amount
+            for name, amount in resource_list(source.spec, "minResources").items()
+            if name != "pods" and not name.startswith(("limits.", "count/"))
+        }
+    )
+    if total and group.minimum > 1:
+        source.notes.append(
+            f"spec.minResources is not held apart: the requests of the {group.minimum} members "
+            "decide"
+        )
+    elif total:
+        return replace(group, expected=Expected(total=total))
+    return group
+
+
+def shaped(source: Source, root: Group, minimum: int = 0) -> Group:
+    """The group does not say how many pods it has, so it is whole while it has no more than its
+    minimum. A LeaderWorkerSet's replica is always whole.
+    """
+    replica = leaderworkerset.NAME_LABEL in source.meta.labels("labels")
+    return source.root(root, True, 0 if replica else minimum or root.minimum)

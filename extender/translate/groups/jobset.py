@@ -1,0 +1,114 @@
+"""A JobSet as a tree: one leaf for each replicated job, or for each Job that has a topology.
+
+Replicated jobs that wait for others to complete never run beside them, so each such stage is a
+tree of its own.
+"""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import NamedTuple
+
+from extender.objects.group import Group, GroupKey
+from extender.objects.kind import Json
+from extender.objects.names import MIN_COUNT_ANNOTATION, TOPOLOGY_ANNOTATION
+from extender.objects.pod import Owner
+from extender.translate.fields import Fields
+from extender.translate.groups.common import MAX_GROUPS, Source, label_key
+from extender.translate.groups.jobs import expected, job_size, opted_in
+
+API = "jobset.x-k8s.io"
+NAME_LABEL = "jobset.sigs.k8s.io/jobset-name"
+ROLE_LABEL = "jobset.sigs.k8s.io/replicatedjob-name"
+INDEX_LABEL = "jobset.sigs.k8s.io/job-index"
+_EXCLUSIVE = "alpha.jobset.sigs.k8s.io/exclusive-topology"
+_BY_NODE_SELECTOR = "alpha.jobset.sigs.k8s.io/node-selector"
+
+
+class Role(NamedTuple):
+    """A replicated job. It is `late` if its Jobs are only created once others are ready."""
+
+    fields: Fields
+    stage: int
+    late: bool
+
+
+def owners(namespace: str, name: str, role: str, index: str) -> tuple[Owner, ...]:
+    paths = (f"{name}/{role}/{index}", f"{name}/{role}")
+    return tuple(Owner("JobSet", name, GroupKey(API, namespace, path)) for path in paths)
+
+
+def read_groups(raw: Json) -> tuple[Group, ...]:
+    source = Source(raw)
+    if not opted_in(source):
+        return ()
+    if source.annotations.has(MIN_COUNT_ANNOTATION):
+        source.notes.append(f"{MIN_COUNT_ANNOTATION} is not honoured: a JobSet starts whole")
+    stages: defaultdict[int, list[Role]] = defaultdict(list)
+    for role in _roles(source.spec):
+        stages[role.stage].append(role)
+    suspended = source.spec.flag("suspend")
+    groups: list[Group] = []
+    for stage, roles in sorted(stages.items()):
+        path = () if len(stages) == 1 else (f"stage.{stage + 1}",)
+        key = source.key(*path, composite=True)
+        leaves: list[Group] = []
+        for role in roles:
+            leaves += _leaves(source, role, key, MAX_GROUPS - len(groups) - len(leaves))
+        if leaves:
+            root = replace(source.foreign(key, len(leaves)), suspended=suspended)
+            groups += [source.root(root, whole=True), *leaves]
+    return source.finish(groups)
+
+
+def _roles(spec: Fields) -> list[Role]:
+    in_order = spec.child("startupPolicy").text("startupPolicyOrder") == "InOrder"
+    roles: dict[str, Role] = {}
+    for fields in spec.children("replicatedJobs"):
+        name = fields.required("name")
+        if name in roles:
+            fields.wrong("name", "unique")
+        waits = []  # the stage that each dependency allows, and whether it runs in that stage
+        for item in fields.children("dependsOn"):
+            earlier = roles.get(item.text("name"))
+            if earlier is None:
+                item.wrong("name", "an earlier replicated job")
+                continue
+            complete = item.choice("status", ("Ready", "Complete")) == "Complete"
+            waits.append((earlier.stage + complete, not complete))
+        stage, late = max(waits, default=(0, in_order and bool(roles)))
+        roles[name] = Role(fields, stage, late)
+    return list(roles.values())
+
+
+def _leaves(source: Source, role: Role, parent: GroupKey, room: int) -> list[Group]:
+    name, replicas = role.fields.text("name"), role.fields.integer("replicas", 1, 0)
+    job = role.fields.child("template")
+    annotations, spec = job.child("metadata").child("annotations"), job.child("spec")
+    size = job_size(spec)
+    if not size or not replicas:
+        return []
+    holders = (annotations, source.annotations)
+    exclusive = next(filter(None, (label_key(holder, _EXCLUSIVE) for holder in holders)), "")
+    topology = label_key(annotations, TOPOLOGY_ANNOTATION) or exclusive
+    preferred = source.preferred_topology(annotations)
+
+    apart = bool(topology or preferred)
+    if apart and replicas > room:
+        role.fields.fail("replicas", f"a JobSet takes at most {MAX_GROUPS} Jobs with a topology")
+        apart = False
+    members = size if apart else size * replicas
+    if role.late:
+        minimum = 0
+    elif exclusive and not any(holder.has(_BY_NODE_SELECTOR) for holder in holders):
+        minimum = 1  # JobSet's webhook refuses a Job's other pods until its first has a node
+    else:
+        minimum = members
+    leaf = replace(
+        source.foreign(source.key(name), minimum, parent),
+        topology=topology,
+        preferred_topology=preferred,
+        expected=expected(source, spec.child("template"), members) if minimum < members else None,
+    )
+    if not apart:
+        return [leaf]
+    return [replace(leaf, key=source.key(name, str(index))) for index in range(replicas)]
