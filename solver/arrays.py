@@ -24,6 +24,10 @@ def sum_by(index: Ints, amounts: Ints, size: int) -> Ints:
     return table
 
 
+def float_sums(index: Ints, amounts: Floats | Ints, size: int) -> Floats:
+    return np.bincount(index, amounts, size).astype(np.float64, copy=False)
+
+
 def starts(index: Ints, size: int) -> Ints:
     """Where each index begins in a sorted array, and where the last ends."""
     return np.concatenate(([0], np.cumsum(np.bincount(index, minlength=size))))
@@ -93,7 +97,7 @@ def cheapest(index: Ints, amounts: Floats, count: int, size: int) -> tuple[Float
     The sum is infinite where there are fewer.
     """
     index, amounts, place = ranked(index, amounts)
-    sums = np.bincount(index, np.where(place < count, amounts, 0), size).astype(np.float64)
+    sums = float_sums(index, np.where(place < count, amounts, 0), size)
     last = np.zeros(size)
     last[index[place == count - 1]] = amounts[place == count - 1]
     return np.where(np.bincount(index, minlength=size) >= count, sums, np.inf), last

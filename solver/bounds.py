@@ -34,6 +34,7 @@ class Sifted:
     floors: dict[int, Levels]  # a lower bound for each region that may hold one
     limit: Ints  # (N,), the most pods of the main shape
     covers: Mask  # which of those given
+    promise: Floats  # for each region, a guess at its cost as one number
 
 
 def main_shape(task: Task) -> int | None:
@@ -90,6 +91,7 @@ class _Sieve:
 
     def sift(self, best: Levels, equal: bool) -> Sifted:
         floors: dict[int, Levels] = {}
+        bound = np.zeros(self._regions)
         covers = 0 if self._covers is None else len(self._covers.node)
         loads = np.full((len(self._nodes), len(self._pods)), equal)
         kept, hopeful = np.full(covers, equal), np.full(self._regions, equal)
@@ -117,7 +119,7 @@ class _Sieve:
         limit = np.zeros(self._task.size, dtype=np.int64)
         loads &= self._pods <= self._limit[:, None]
         limit[self._nodes] = (loads * self._pods).max(axis=1) * np.isin(self._region, list(floors))
-        return Sifted(floors, limit, kept)
+        return Sifted(floors, limit, kept, bound)
 
     def _bound(self, weights: Floats, target: float) -> tuple[Floats, Mask, Mask]:
         """The bound for each region, and the loads and covers that can stay within `target`."""
@@ -165,7 +167,9 @@ class _Sieve:
         if covers is None:
             return self._fractional(price, np.ones(len(self._nodes), dtype=np.bool_)), np.zeros(0)
         cover, unit = self._shared
-        prices = covers.cost @ weights + np.bincount(cover, price[unit], len(covers.node))
+        prices = (covers.cost * weights).sum(axis=1) + np.bincount(
+            cover, price[unit], len(covers.node)
+        )
         table = self._fractional(price, covers.unlisted[self._nodes])
         cells = self._row[covers.node] * table.shape[1] + covers.load[:, 0] - 1
         np.minimum.at(table.reshape(-1), cells, prices)

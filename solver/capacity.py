@@ -11,7 +11,14 @@ from solver.tree import Part
 def most_pods(task: Task, room: Ints) -> int:
     """No plan places more pods in this room. 0 proves that there is no plan."""
     everywhere = np.zeros(task.size, dtype=np.int64)
-    return int(_Count(task, room).bound(task.root, everywhere, 1)[1][0])
+    return int(most_in(task, task.root, room, task.slots(room), everywhere, 1)[0])
+
+
+def most_in(
+    task: Task, part: Part, room: Ints, slots: dict[int, Ints], region: Ints, size: int
+) -> Ints:
+    """The same bound for one group, in each of `size` numbered sets of nodes."""
+    return _Count(task, room, slots).bound(part, region, size)[1]
 
 
 def _total(region: Ints, amounts: Ints, size: int) -> Ints:
@@ -19,8 +26,8 @@ def _total(region: Ints, amounts: Ints, size: int) -> Ints:
 
 
 class _Count:
-    def __init__(self, task: Task, room: Ints) -> None:
-        self._task, self._room, self._slots = task, room, task.slots(room)
+    def __init__(self, task: Task, room: Ints, slots: dict[int, Ints]) -> None:
+        self._task, self._room, self._slots = task, room, slots
 
     def bound(self, part: Part, outer: Ints, outer_size: int) -> tuple[Ints, Ints]:
         """For each outer region: how many groups like `part` start, and the most pods of one."""

@@ -144,7 +144,7 @@ class _Lister:
         fits = (lack <= task.units.freed(scope.units)[node].T).all(axis=0)
         self._columns = np.flatnonzero(((lack > 0) & fits).any(axis=1))
         loads = _States(np.arange(len(node)), node, lack[self._columns], np.zeros_like(node))
-        return loads.only(fits)
+        return loads.only(np.flatnonzero(fits))
 
     def _sort_pieces(self, loads: _States) -> None:
         """Orders each node's useful pieces: shared, then private by level and the largest first."""
@@ -154,7 +154,8 @@ class _Lister:
             np.maximum.at(row, loads.node, lack)
         present = self._scope.pieces(units)
         self._is_local = (self._scope.reach(units, present) <= 1) & ~self._task.ruled
-        self._is_private = self._is_local & ~units.contested(units.mask(units.unit[present]))
+        possible = units.mask(units.unit[present]) | (self._scope.units & self._task.ruled)
+        self._is_private = self._is_local & ~units.contested(possible)
         # Room beyond what any load lacks makes no difference, and hides which pieces are alike.
         frees = np.minimum(units.frees[present][:, self._columns].T, most[:, units.node[present]])
         present, frees = present[frees.any(axis=0)], frees[:, frees.any(axis=0)]
@@ -179,7 +180,8 @@ class _Lister:
 
     def _rest(self, at: Ints, node: Ints) -> Ints:
         """What a node's pieces free, from the one at `at` on."""
-        return self._before.take(self._first[node + 1], axis=1) - self._before.take(at, axis=1)
+        rest: Ints = self._before.take(self._first[node + 1], axis=1)
+        return rest - self._before.take(at, axis=1)
 
     def _branch(self, states: _States, at: Ints, lacking: Mask) -> tuple[_States, Ints, Ints, Mask]:
         """Decides one piece of each state: evicted if that helps, spared if the rest suffice.

@@ -49,7 +49,7 @@ def run_sat(
         return Answer(None, finished=False)
     from ortools.sat.python import cp_model_helper as sat
 
-    small, kept = program.shrunk()
+    small, kept, _ = program.shrunk()
     offset = program.lower.copy()
     offset[kept] -= small.lower
     model = sat.CpModelProto()
@@ -59,7 +59,7 @@ def run_sat(
     parameters.max_time_in_seconds = clock.left()
     if effort is not None:
         parameters.max_deterministic_time = effort
-    search = sat.SolveWrapper()
+    search: Any = sat.SolveWrapper()
     search.set_parameters(parameters)
     with _cancelling(clock, search.stop_search):
         response = search.solve(model)
@@ -114,6 +114,9 @@ def run_simplex(program: Linear, objective: Floats, clock: Clock) -> Relaxation 
         return None
     from ortools.linear_solver.python import model_builder_helper as lp
 
+    whole, duals = program, np.zeros(len(program.low))
+    program, kept, needed = program.unconditional().shrunk()
+    objective = objective[kept]
     model: Any = lp.ModelBuilderHelper()
     count, rows = len(objective), len(program.low)
     bounds = program.lower.astype(np.float64), program.upper.astype(np.float64)
@@ -121,7 +124,6 @@ def run_simplex(program: Linear, objective: Floats, clock: Clock) -> Relaxation 
     model.set_objective_coefficients(list(range(count)), objective.tolist())
     low = np.where(program.low > -INFINITE, program.low, -np.inf)
     high = np.where(program.high < INFINITE, program.high, np.inf)
-    low[list(program.when)], high[list(program.when)] = -np.inf, np.inf
     for row, row_low, row_high in zip(range(rows), low.tolist(), high.tolist(), strict=True):
         model.add_linear_constraint()
         model.set_constraint_lower_bound(row, row_low)
@@ -131,16 +133,16 @@ def run_simplex(program: Linear, objective: Floats, clock: Clock) -> Relaxation 
     for term in zip(program.row.tolist(), program.variable.tolist(), coefficients, strict=True):
         add(*term)
     simplex: Any = lp.ModelSolverHelper("glop")
-    simplex.set_solver_specific_parameters(GLOP)
+    simplex.set_solver_specific_parameters("use_preprocessing: false")
     simplex.set_time_limit_in_seconds(max(clock.left(), 1e-3))
     with _cancelling(clock, simplex.interrupt_solve):
         simplex.solve(model)
     if simplex.status() != lp.SolveStatus.OPTIMAL:
         return None
-    return Relaxation(np.array(simplex.variable_values()), np.array(simplex.dual_values()))
-
-
-GLOP = "use_dual_simplex: true use_preprocessing: false"
+    values = whole.lower.astype(np.float64)
+    values[kept] += simplex.variable_values()
+    duals[needed] = simplex.dual_values()
+    return Relaxation(values, duals)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from solver.words import amounts, counted, listing, noun
 
 @dataclass(frozen=True)
 class Obstacle:
-    """`groups` run from the one that cannot start up to the root. `nodes` is where it came closest."""
+    """`groups` run from the one that is stuck up to the root. `nodes` is where it came closest."""
 
     message: str
     groups: tuple[Group, ...]
@@ -51,7 +52,8 @@ def diagnose(task: Task, clock: Clock) -> Obstacle:
     cause = _rule_fault(alone, clock) or _shortage(alone, fitting, nodes, topology)
     if cause is None:
         keys = dict.fromkeys(noun(p.topology) for p in part.walk() if p.topology is not None)
-        cause = f"no arrangement satisfies {counted(max(1, part.need), 'group' if part.kinds else 'pod')}"
+        needed = counted(max(1, part.need), "group" if part.kinds else "pod")
+        cause = f"no arrangement satisfies {needed}"
         cause += f" with each group in one {listing(list(keys))}" if keys else " at once"
     elif len(task.problem.candidates) and task.units.evictable.any():
         cause += " even after evicting all that may be evicted"
@@ -63,7 +65,7 @@ def _only(path: list[Part], group: Group) -> Group:
 
     The running members of the groups left out still tie their ancestors to a domain.
     """
-    for parent, child in reversed(list(zip(path, path[1:], strict=False))):
+    for parent, child in reversed(list(pairwise(path))):
         others = [c.group for c in parent.children if c is not child]
         nodes = tuple(n for other in others for g in other.walk() for n in g.running_on)
         anchors = (Group(f"{parent.name} (running)", 1, running_on=nodes),) if nodes else ()
@@ -142,10 +144,10 @@ def _best_region(task: Task, fitting: Solution) -> Mask:
     """The region where most pods fit or, if none does anywhere, the one with the closest node."""
     region = task.region
     if fitting.placements:
-        return np.equal(region, region[fitting.placements[0].node])
+        return np.isin(region, region[fitting.placements[0].node])
     shape = max(task.root.required() or task.demand, key=task.bulk.__getitem__)
     closest = _closest(task, shape, task.emptied, region >= 0)
-    return region >= 0 if closest is None else region == region[closest[0]]
+    return region >= 0 if closest is None else np.isin(region, region[closest[0]])
 
 
 def _closest(task: Task, shape: int, room: Ints, nodes: Mask) -> tuple[int, Ints] | None:

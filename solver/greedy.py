@@ -21,13 +21,13 @@ _ROUNDS = 48  # about how many times the prices may be brought up to date
 _UNLIMITED = 2**62
 
 
-def preempt(task: Task, clock: Clock, shared: bool, region: Mask | None = None) -> Solution | None:
+def preempt(task: Task, clock: Clock, shared: bool) -> Solution | None:
     """With `shared`, a unit's cost is spread over its nodes, in the hope of using them all."""
     allowed = task.units.evictable.copy()
     for rule in task.rules:
         if isinstance(rule, Affinity):
             allowed[task.problem.candidates.unit[rule.others.candidates]] = False
-    greedy = _Preemptor(task, allowed, clock, shared, region)
+    greedy = _Preemptor(task, allowed, clock, shared)
     if not greedy.place_minimum():
         return None
     solution = reprieve(task, Solution(greedy.placements(), np.flatnonzero(greedy.evicted)))
@@ -68,17 +68,12 @@ def reprieve(task: Task, solution: Solution) -> Solution:
 class _Preemptor(Packer):
     """`room` is what a node has with all allowed units gone. Tables say what using it costs."""
 
-    def __init__(
-        self, task: Task, allowed: Mask, clock: Clock, shared: bool, region: Mask | None
-    ) -> None:
+    def __init__(self, task: Task, allowed: Mask, clock: Clock, shared: bool) -> None:
         units: Units = task.units
         self.units, self.allowed, self.evicted = units, allowed, units.mask()
         same = bool((allowed == units.evictable).all())
         room = task.emptied if same else task.problem.free + units.freed(allowed)
         super().__init__(task, room, clock, self.evicted)
-        if region is not None:
-            for slots in self.slots.values():
-                slots *= region
         self._spent = np.zeros(len(units.allowed), dtype=np.int64)
         self._violations = units.violations.copy()
         hopes = min(task.useful.total(), task.size) if shared else 1

@@ -15,11 +15,13 @@ import numpy as np
 
 from solver.arrays import split_by, sum_by
 from solver.problem import Ints, Topology
-from solver.program import Program, total
+from solver.program import Program, Terms, total
 from solver.tree import Part
 
 Region: TypeAlias = tuple[int, ...]  # cells
 Counts: TypeAlias = dict[int, dict[int, int]]  # shape -> node -> variable
+
+_MOST_GATES = 3
 
 
 def cells_of(topologies: list[Topology], size: int) -> Ints:
@@ -29,6 +31,14 @@ def cells_of(topologies: list[Topology], size: int) -> Ints:
         key = cell * (len(topology.names) + 1) + topology.domain + 1
         cell = np.unique(key, return_inverse=True)[1]
     return cell
+
+
+@dataclass(frozen=True)
+class Gate:
+    """A boolean, and how many pods the nodes behind it take at least while it is true."""
+
+    open: int
+    pods: Terms = field(default_factory=dict)
 
 
 @dataclass
@@ -58,7 +68,8 @@ class Layout:
             self._nodes[shape] = split_by(self._cell[nodes], nodes)
             self._slots[shape] = sum_by(self._cell[nodes], upper, size)
         self._wanted: dict[tuple[int, Region], list[int]] = defaultdict(list)
-        self._leaves: dict[int, list[tuple[Region, int]]] = defaultdict(list)
+        # shape -> a leaf's copies -> its region, and the pods of the shape that each copy needs
+        self._leaves: dict[int, dict[int, tuple[Region, int]]] = defaultdict(dict)
         self._flows: dict[tuple[int, Region], dict[int, int]] = {}
         everywhere = tuple(sorted({cell for nodes in self._nodes.values() for cell in nodes}))
         self._starts = self._start(root, everywhere, 1)
@@ -80,7 +91,7 @@ class Layout:
                 placed = start.pods[shape] = program.variable(min(room[shape], pods * most))
                 program.at_most({placed: 1, start.copies: -pods}, 0)
                 self._wanted[shape, region].append(placed)
-                self._leaves[shape].append((region, start.copies))
+                self._leaves[shape][start.copies] = region, max(0, pods - part.pods + part.need)
             toward = list(start.pods.values())
             for kind in part.kinds:
                 below = self._start(kind[0], region, most * len(kind))
@@ -118,18 +129,38 @@ class Layout:
                 counted = total(self._counts[shape][node] for node in nodes.tolist())
                 program.equal(counted | total(arriving[shape, cell], -1), 0)
 
-    def opened(self, shape: int, nodes: Ints) -> list[int]:
-        """For each node, a boolean that is true only if a group with the shape starts there."""
-        starts: dict[int, list[int]] = defaultdict(list)
-        for region, copies in self._leaves[shape]:
+    def gates(self, shape: int, nodes: Ints, split: bool) -> list[list[Gate]]:
+        """For each node, gates of which one is open whenever the node takes a pod of the shape.
+
+        With `split`, a region that only one kind of leaf uses has a gate for each number of them.
+        """
+        leaves: dict[int, tuple[int, ...]] = defaultdict(tuple)
+        for copies, (region, _) in self._leaves[shape].items():
             for cell in region:
-                starts[cell].append(copies)
-        flags: dict[tuple[int, ...], int] = {}
-        wanted = [tuple(starts[cell]) for cell in self._cell[nodes].tolist()]
-        for copies in dict.fromkeys(wanted):
-            flags[copies] = self._program.variable()
-            self._program.at_most(total(copies, -1) | {flags[copies]: 1}, 0)
-        return [flags[copies] for copies in wanted]
+                leaves[cell] += (copies,)
+        keys = [leaves[cell] for cell in self._cell[nodes].tolist()]
+        gates = {}
+        for key in dict.fromkeys(keys):
+            region, pods = self._leaves[shape][key[0]] if key else ((), 0)
+            if split and pods and all(leaves[cell] == key[:1] for cell in region):
+                gates[key] = self._split(key[0], pods)
+            else:
+                gates[key] = [Gate(self._program.variable())]
+                self._program.at_most(total(key, -1) | {gates[key][0].open: 1}, 0)
+        return [gates[key] for key in keys]
+
+    def _split(self, copies: int, pods: int) -> list[Gate]:
+        """Gates for one leaf, for two, and so on. The last also stands for any more."""
+        program, most = self._program, self._program.upper[copies]
+        number = {program.variable(): n for n in range(1, min(most, _MOST_GATES) + 1)}
+        gates = [Gate(flag, {flag: n * pods}) for flag, n in number.items()]
+        program.at_most(total(number), 1)
+        if most > _MOST_GATES:
+            more = program.variable(most - _MOST_GATES)
+            program.at_most({more: 1, gates[-1].open: _MOST_GATES - most}, 0)
+            number[more], gates[-1].pods[more] = 1, pods
+        program.equal(number | {copies: -1}, 0)
+        return gates
 
     def pods(self, values: Ints) -> list[tuple[str, int, int]]:
         """Reads a solution back as the group, shape and node of each pod."""

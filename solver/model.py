@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from solver.arrays import NONE, ranges, row_ranks, starts, sum_by
+from solver.arrays import NONE, ranges, row_ranks, split_by, starts, sum_by
 from solver.clock import Clock
 from solver.covers import Covers, list_covers
 from solver.layout import Counts, Layout, cells_of
@@ -38,12 +38,17 @@ class Model:
         plain = scope.nodes if covers is None else scope.nodes & covers.unlisted
         for node in np.flatnonzero(plain).tolist():
             self._fit(node)
-        self._covers, self._chosen = None, NONE
+        self._covers: Covers | None = None
+        self.gates = NONE  # booleans that decide how many groups a domain takes
+        self._chosen = NONE  # for each cover, how many nodes choose it
         if covers is not None:
             self._merge(covers.only(scope.nodes[covers.node]))
         self.counts: Counts = {shape: self._count(shape) for shape in scope.limits}
         self._layout = Layout(self.program, task.root, self.counts, task.size)
-        self._choose_covers()
+        if self._covers is not None:
+            self._choose(self._covers)
+        for shape in scope.limits:
+            self._supply(shape)
         for rule in task.rules:
             if not isinstance(rule, Together):
                 matched = task.problem.candidates.unit[rule.others.candidates]
@@ -56,11 +61,11 @@ class Model:
             pods = {variable: int(task.units.size[u]) for u, variable in self.evict.items()}
             self.program.at_most(pods, task.cap)
 
-    def _evicted(self, units: Ints) -> list[int]:
+    def _evicted(self, units: Ints) -> Ints:
         for unit in units.tolist():
             if unit not in self.evict:
                 self.evict[unit] = self.program.variable()
-        return [self.evict[unit] for unit in units.tolist()]
+        return np.array([self.evict[unit] for unit in units.tolist()], dtype=np.int64)
 
     def _fit(self, node: int) -> None:
         """A node's pods take no more of a resource than is free or freed."""
@@ -82,7 +87,8 @@ class Model:
                 terms[used] = terms.get(used, 0) - free
             helpful = pieces[units.frees[pieces, column] > 0]
             frees = np.minimum(units.frees[helpful, column], lack)
-            terms.update(zip(self._evicted(units.unit[helpful]), (-frees).tolist(), strict=True))
+            evicted = self._evicted(units.unit[helpful])
+            terms.update(zip(evicted.tolist(), (-frees).tolist(), strict=True))
             program.at_most(terms, max(free, 0))
 
     def _merge(self, covers: Covers) -> None:
@@ -102,50 +108,88 @@ class Model:
         self._size = np.zeros(self._task.size, dtype=np.int64)
         self._size[list(self._members)] = [len(members) for members in self._members.values()]
         self._covers = covers.only(self._size[covers.node] > 0)
-        self._chosen = self.program.variables(self._size[self._covers.node])
+        kept = np.flatnonzero(self._size[covers.node])
+        self._offset = kept - self._first[covers.node[kept]]  # among the covers of its node
 
     def _count(self, shape: int) -> dict[int, int]:
-        """A zone takes no more pods than its nodes make room for."""
-        program, size, plain = self.program, self._task.size, self.on_node[shape]
-        nodes = np.array(list(plain), dtype=np.int64)
+        size, nodes = self._task.size, np.array(list(self.on_node[shape]), dtype=np.int64)
         most = sum_by(self._zone[nodes], self._scope.limits[shape][nodes], size)
-        terms = [(nodes, np.array(list(plain.values()), dtype=np.int64), np.ones_like(nodes))]
         if (covers := self._covers) is not None:
-            load = covers.load[:, covers.shapes.index(shape)]
             largest = np.zeros(size, dtype=np.int64)
-            np.maximum.at(largest, covers.node, load)
+            np.maximum.at(largest, covers.node, covers.load[:, covers.shapes.index(shape)])
             most += sum_by(self._zone, largest * self._size, size)
-            terms.append((covers.node[load > 0], self._chosen[load > 0], load[load > 0]))
-        zones, row = np.flatnonzero(most), np.cumsum(most > 0) - 1
-        counts = program.variables(np.minimum(most[zones], self._task.demand[shape]))
-        program.all_at_most(
-            np.zeros_like(zones),
-            (np.arange(len(zones)), counts, 1),
-            *((row[self._zone[n]], variables, -pods) for n, variables, pods in terms),
-        )
+        zones = np.flatnonzero(most)
+        counts = self.program.variables(np.minimum(most[zones], self._task.demand[shape]))
         return dict(zip(zones.tolist(), counts.tolist(), strict=True))
 
-    def _choose_covers(self) -> None:
+    def _supply(self, shape: int) -> None:
+        """A zone takes no more pods than its nodes make room for."""
+        zones, counts = _columns(self.counts[shape])
+        nodes, variables = _columns(self.on_node[shape])
+        terms = [(np.searchsorted(zones, self._zone[nodes]), variables, -np.ones_like(nodes))]
+        if (covers := self._covers) is not None:
+            load = covers.load[:, covers.shapes.index(shape)]
+            rows = np.searchsorted(zones, self._zone[covers.node[load > 0]])
+            terms.append((rows, self._chosen[load > 0], -load[load > 0]))
+        self.program.all_at_most(np.zeros_like(zones), (np.arange(len(zones)), counts, 1), *terms)
+
+    def _choose(self, covers: Covers) -> None:
         """A node chooses one cover at most, and its shared victims are then evicted."""
-        if (covers := self._covers) is None:
-            return
-        program, size, chosen = self.program, self._size, self._chosen
-        confined = [i for i, shape in enumerate(covers.shapes) if shape in self._task.confined]
-        if len(confined) < len(covers.shapes) or len(confined) > 1:
+        program, size, task = self.program, self._size, self._task
+        confined = [shape for shape in covers.shapes if shape in task.confined]
+        confined.sort(key=lambda shape: -task.bulk[shape] * task.demand[shape])
+        if confined:
+            covers = self._gate(covers, confined[0], split=True)
+        else:
+            self._chosen = program.variables(size[covers.node])
+        for shape in confined[1:]:
+            self._gate(covers, shape, split=False)
+        if len(covers.shapes) > 1 or not confined:
             nodes, row = np.unique(covers.node, return_inverse=True)
-            program.all_at_most(size[nodes], (row, chosen, 1))
-        # Without these rows, the relaxation takes the cheapest slots of many domains at once.
-        for index in confined:
-            takes = covers.load[:, index] > 0
-            nodes, row = np.unique(covers.node[takes], return_inverse=True)
-            opened = np.array(self._layout.opened(covers.shapes[index], nodes), dtype=np.int64)
-            opening = np.arange(len(nodes)), opened, -size[nodes]
-            program.all_at_most(np.zeros_like(nodes), (row, chosen[takes], 1), opening)
+            program.all_at_most(size[nodes], (row, self._chosen, 1))
         cover, unit = covers.shared_victims()
-        pairs, row = np.unique(unit * len(size) + covers.node[cover], return_inverse=True)
-        evicted = np.array(self._evicted(pairs // len(size)), dtype=np.int64)
-        evicting = np.arange(len(pairs)), evicted, -size[pairs % len(size)]
-        program.all_at_most(np.zeros_like(pairs), (row, chosen[cover], 1), evicting)
+        self._imply(covers.node[cover], self._chosen[cover], self._evicted(unit))
+        self._covers = covers
+
+    def _imply(self, nodes: Ints, chosen: Ints, flags: Ints) -> None:
+        """A chosen cover sets its flag. One row serves all covers with the same node and flag."""
+        size = self._size
+        pairs, row = np.unique(flags * len(size) + nodes, return_inverse=True)
+        flagged = np.arange(len(pairs)), pairs // len(size), -size[pairs % len(size)]
+        self.program.all_at_most(np.zeros_like(pairs), (row, chosen, 1), flagged)
+
+    def _gate(self, covers: Covers, shape: int, split: bool) -> Covers:
+        """Lets a node take a confined shape only where a group with that shape starts.
+
+        Otherwise the relaxation takes the cheapest slots of many domains, for a fraction of a group
+        in each. With `split`, creates the covers' variables, a set for each gate of their node.
+        """
+        load = covers.load[:, covers.shapes.index(shape)]
+        plain, counts = _columns(self.on_node[shape])
+        nodes = np.union1d(covers.node[load > 0], plain)
+        gates = self._layout.gates(shape, nodes, split)
+        first, number = np.zeros((2, self._task.size), dtype=np.int64)
+        number[nodes] = [len(own) for own in gates]
+        first[nodes] = np.cumsum(number[nodes]) - number[nodes]
+        rows, place = ranges(first[covers.node], np.where(load > 0, number[covers.node], 1))
+        if split:
+            covers, self._offset = covers.only(rows), self._offset[rows]
+            self._chosen = self.program.variables(self._size[covers.node])
+        takes = load[rows] > 0
+        flags = np.array([gate.open for own in gates for gate in own], dtype=np.int64)[place[takes]]
+        self._imply(covers.node[takes], self._chosen[takes], flags)
+        supply: dict[int, Terms] = defaultdict(dict)
+        for flag, index in split_by(flags, np.flatnonzero(takes)).items():
+            pods = (-load[rows[index]]).tolist()
+            supply[flag] = dict(zip(self._chosen[index].tolist(), pods, strict=True))
+        for row, count in zip(np.searchsorted(nodes, plain).tolist(), counts.tolist(), strict=True):
+            for gate in gates[row]:
+                supply[gate.open][count] = -1
+        for gate in {gate.open: gate for own in gates for gate in own}.values():
+            self.program.at_most(gate.pods | supply[gate.open], 0)
+            if gate.pods:
+                self.gates = np.append(self.gates, gate.open)
+        return covers
 
     def _budgets(self) -> list[int]:
         """For each budget that may be overspent, a variable for the violations."""
@@ -207,13 +251,17 @@ class Model:
 
     def _taken(self, covers: Covers, times: Ints) -> Ints:
         """Hands the covers that each class chose to its nodes."""
-        offset = np.arange(len(times)) - starts(covers.node, self._task.size)[covers.node]
         rows, served = [], Counter[int]()
         for cover in ranges(np.zeros_like(times), times)[0].tolist():
             leader = int(covers.node[cover])
-            rows.append(self._first[self._members[leader][served[leader]]] + offset[cover])
+            rows.append(self._first[self._members[leader][served[leader]]] + self._offset[cover])
             served[leader] += 1
         return np.array(rows, dtype=np.int64)
+
+
+def _columns(variables: dict[int, int]) -> tuple[Ints, Ints]:
+    keys, values = np.array(list(variables.items()), dtype=np.int64).reshape(-1, 2).T
+    return keys, values
 
 
 def _zones(task: Task) -> Ints:

@@ -10,14 +10,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from solver.arrays import Floats
+from solver.arrays import Floats, float_sums
 from solver.clock import Clock
 from solver.engine import Answer, run_sat, run_simplex
 from solver.problem import Ints
 from solver.program import INFINITE, Linear
 
 _SMALL = 150  # variables; CP-SAT alone is quicker below this
-_DIVE_EFFORT = 0.15
+_LARGE = 2000  # variables; above this CP-SAT is slow to settle the domains of the groups
+_MUCH = 0.7  # a target that leaves this share of the variables is not worth its own search
+_DIVE_VARIABLES, _DIVE_EFFORT = 400, 0.15
 _ERROR = 1e-11  # relative to the terms that are summed
 
 
@@ -31,6 +33,10 @@ class _Prices:
     values: Floats
 
 
+def _free(program: Linear) -> int:
+    return int(np.count_nonzero(program.upper > program.lower))
+
+
 class Narrower:
     """One objective over one program."""
 
@@ -41,26 +47,29 @@ class Narrower:
         self.bound = int(objective @ ends)
         if self._prices is not None:
             self.bound = max(self.bound, math.ceil(self._prices.bound))
+        elif _free(program) >= _SMALL and objective.any():
+            # The relaxation has no solution, but only CP-SAT's word for that is a proof.
+            answer = run_sat(program, objective * 0, clock)
+            if answer.finished and answer.values is None:
+                self.bound = INFINITE
 
     def _price(self) -> _Prices | None:
         program = self._program
-        if np.count_nonzero(program.upper > program.lower) < _SMALL or not self._objective.any():
+        if _free(program) < _SMALL or not self._objective.any():
             return None
         relaxation = run_simplex(program, self._objective.astype(np.float64), self._clock)
         if relaxation is None:
             return None
         duals = relaxation.duals
-        duals[list(program.when)] = 0
         side = np.where(duals > 0, program.low, program.high)
         duals[np.abs(side) == INFINITE] = 0
         terms = duals[program.row] * program.coefficient
-        prices = self._objective - np.bincount(program.variable, terms, len(program.upper))
+        prices = self._objective - float_sums(program.variable, terms, len(program.upper))
         ends = np.where(prices > 0, program.lower, program.upper)
-        scale = np.abs(duals) @ np.abs(side) + np.abs(terms) @ program.upper[program.variable]
-        error = _ERROR * (1 + scale + np.abs(self._objective) @ program.upper)
-        return _Prices(
-            float(duals @ side + prices @ ends - error), prices, duals, relaxation.values
-        )
+        scale = np.abs(duals * side).sum() + np.abs(self._objective * program.upper).sum()
+        scale += np.abs(terms * program.upper[program.variable]).sum()
+        bound = float((duals * side).sum() + (prices * ends).sum() - _ERROR * (1 + scale))
+        return _Prices(bound, prices, duals, relaxation.values)
 
     def within(self, limit: int) -> Linear:
         """The program, narrowed without losing any solution whose objective is `limit` or less."""
@@ -85,6 +94,20 @@ class Narrower:
         high = np.where(up, np.minimum(program.high, program.low + slack * up), program.high)
         return replace(program, lower=lower, upper=upper, low=low, high=high)
 
+    def split(self, flags: Ints, limit: int) -> list[Linear] | None:
+        """Two programs that settle the flag which the relaxation leaves most in doubt.
+
+        The likelier comes last. None if no flag is in doubt, or CP-SAT will do better.
+        """
+        if self._prices is None or not len(flags):
+            return None
+        values, program = self._prices.values[flags], self._near(limit)
+        doubt = np.minimum(values, 1 - values) * (program.upper > program.lower)[flags]
+        if doubt.max() < 1e-3 or _free(program) < _LARGE:
+            return None
+        halves = [program.fixing(int(flags[doubt.argmax()]), value) for value in (0, 1)]
+        return halves if values[doubt.argmax()] >= 0.5 else halves[::-1]
+
     def minimize(self, limit: int) -> Answer:
         """The best solution whose objective is `limit` or less. Raises `bound` on the way."""
         best, step = None, 0
@@ -96,7 +119,9 @@ class Narrower:
             if self.bound > limit:
                 return Answer(best, True, self.bound)
             # Close to the bound the program is small, and the optimum is seldom far from it.
-            target = limit if self._prices is None else min(limit, self.bound + step)
+            target = min(limit, self.bound + step)
+            if _free(self._near(target)) > _MUCH * _free(self._near(limit)):
+                target = limit
             answer = run_sat(self.within(target), self._objective, self._clock)
             best = best if answer.values is None else answer.values
             if not answer.finished:
@@ -123,7 +148,7 @@ class Narrower:
             free[program.variable[loose[program.row]]] = True
             jitter = np.random.default_rng(0).random(len(price)) * 1e-6
             rank = np.where(program.upper > program.lower, price + jitter, np.inf)
-            free[np.argsort(rank)[:DIVE]] = True
+            free[np.argsort(rank)[:_DIVE_VARIABLES]] = True
         pinned = np.clip(np.rint(values).astype(np.int64), program.lower, program.upper)
         near = replace(
             program,
@@ -132,6 +157,3 @@ class Narrower:
         )
         near = near.holding(self._objective, self.bound, limit)
         return run_sat(near, self._objective, self._clock, _DIVE_EFFORT).values
-
-
-DIVE = 400

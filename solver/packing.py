@@ -10,7 +10,8 @@ from itertools import islice
 
 import numpy as np
 
-from solver.arrays import Floats, fill
+from solver.arrays import Floats, fill, float_sums
+from solver.capacity import most_in
 from solver.clock import Clock
 from solver.guard import Guard, within
 from solver.plan import Placement
@@ -113,13 +114,18 @@ class Packer:
             return
         domain = topology.domain[nodes] + 1
         size = len(topology.names) + 1
-        room = {s: np.bincount(domain, self.slots[s][nodes], size) for s in part.demand()}
+        room = {s: float_sums(domain, self.slots[s][nodes], size) for s in part.demand()}
         usable = sum(room.values(), np.zeros(size)) >= max(1, part.fewest)
         usable[0] = False
         for shape, pods in wanted.items():
             usable &= room[shape] >= pods
         for home in {topology.domain[n] for group in part.group.walk() for n in group.running_on}:
             usable &= np.arange(size) == home + 1
+        if usable.sum() > 1 and any(below.topology for c in part.children for below in c.walk()):
+            region = np.full(self.task.size, -1)
+            region[nodes] = domain
+            most = most_in(self.task, part, self.room, self.slots, region, size)
+            usable &= most >= max(1, wanted.total())
         found = np.flatnonzero(usable)
         if len(found) > 1:
             found = found[np.lexsort([key[found] for key in self.rank(part, domain, nodes, room)])]
@@ -216,7 +222,7 @@ class Packer:
         """Below 2 for a node in use, from 2 to 4 for a whole one. Idle accelerators weigh most."""
         problem = self.task.problem
         room, capacity = self.room[nodes].T, problem.capacity[nodes].T
-        requests = np.atleast_2d(requests_on(problem.shapes[shape], nodes)).any(axis=0)
+        requests = np.atleast_2d(requests_on(problem.shapes[shape], nodes)).max(axis=0)
         score, whole = np.zeros(len(nodes)), np.ones(len(nodes), dtype=np.bool_)
         accelerated, idle = ~whole, ~whole
         for column, resource in enumerate(problem.resources):
@@ -229,7 +235,9 @@ class Packer:
                     accelerated |= capacity[column] > 0
                     idle |= untouched & (capacity[column] > 0)
         # Daemons run everywhere, so a node counts as whole while all its accelerators are idle.
-        return score / max(1, len(problem.resources)) + 2 * np.where(accelerated, idle, whole)
+        score /= max(1, len(problem.resources))
+        score[np.where(accelerated, idle, whole)] += 2
+        return score
 
     def commit(self, leaf: Part, shape: int, nodes: Ints, pods: Ints) -> int:
         self.log.append((leaf, shape, nodes, pods))

@@ -17,7 +17,7 @@ from solver.narrow import Narrower
 from solver.packing import pack
 from solver.problem import Group, Ints, Topology
 from solver.program import INFINITE, Terms, total
-from solver.prove import Field
+from solver.prove import Field, hold
 from solver.room import Solution
 from solver.scope import Scope
 from solver.task import Task
@@ -73,16 +73,7 @@ def _match(task: Task, known: Solution, pods: int, clock: Clock, listed: bool) -
         if pods > task.root.pods or clock.expired():
             break
         model = field.model(region, cost, clock)
-        program = model.program.linear()
-        for level, limit in enumerate(cost):
-            objective = model.level(level)
-            if not limit:
-                program = program.without(objective)
-            elif (stage := Narrower(program, objective, clock)).bound <= limit:
-                program = stage.within(limit)
-            else:
-                break
-        else:
+        if (program := hold(model, model.program.linear(), cost, clock)) is not None:
             answer = Narrower(program, -model.expression(model.placed), clock).minimize(-pods)
             if answer.values is not None:
                 best = model.solution(answer.values)
@@ -191,7 +182,7 @@ def _losses(task: Task, model: Model) -> list[Terms]:
 
 
 def _dislike(task: Task, model: Model) -> Terms:
-    terms = {}
+    terms: Terms = {}
     for shape, variables in model.on_node.items():
         if (preference := task.problem.shapes[shape].preference) is not None:
             terms |= {variable: -int(preference[node]) for node, variable in variables.items()}

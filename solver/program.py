@@ -50,10 +50,29 @@ class Linear:
             return self.holding(objective, 0, 0)
         return replace(self, upper=self.upper * (objective == 0))
 
-    def shrunk(self) -> tuple["Linear", Ints]:
+    def unconditional(self) -> "Linear":
+        """A relaxation, in which the conditional rows always hold."""
+        low, high = self.low.copy(), self.high.copy()
+        low[list(self.when)], high[list(self.when)] = -INFINITE, INFINITE
+        return replace(self, low=low, high=high, when={})
+
+    def fixing(self, variable: int, value: int) -> "Linear":
+        """Also fixes the variables for which that leaves no room in some row."""
+        lower, upper = self.lower.copy(), self.upper.copy()
+        lower[variable] = upper[variable] = value
+        rising = self.coefficient > 0
+        for _ in range(2):
+            ends = np.where(rising, lower[self.variable], upper[self.variable])
+            full = sum_by(self.row, self.coefficient * ends, len(self.low)) == self.high
+            full[list(self.when)] = False
+            stuck = self.variable[full[self.row] & rising]
+            upper[stuck] = lower[stuck]
+        return replace(self, lower=lower, upper=upper)
+
+    def shrunk(self) -> tuple["Linear", Ints, Ints]:
         """Without fixed variables and rows that always hold, and with every lower bound at 0.
 
-        Also returns the variables that remain.
+        Also returns the variables and the rows that remain.
         """
         span, rows = self.upper - self.lower, len(self.low)
         fixed = sum_by(self.row, self.coefficient * self.lower[self.variable], rows)
@@ -74,19 +93,23 @@ class Linear:
         lower = np.zeros_like(self.lower)
         lower[flags] = self.lower[flags]
         terms = needed[self.row] & (swing != 0)
-        return Linear(
-            lower=lower[stays],
-            upper=(lower + span)[stays],
-            row=number[self.row[terms]],
-            variable=place[self.variable[terms]],
-            coefficient=self.coefficient[terms],
-            low=np.where(least < self.low, self.low - fixed, -INFINITE)[needed],
-            high=np.where(most > self.high, self.high - fixed, INFINITE)[needed],
-            when={
-                row: tuple(int(place[v]) if v >= 0 else ~int(place[~v]) for v in literals)
-                for row, literals in when.items()
-            },
-        ), np.flatnonzero(stays)
+        return (
+            Linear(
+                lower=lower[stays],
+                upper=(lower + span)[stays],
+                row=number[self.row[terms]],
+                variable=place[self.variable[terms]],
+                coefficient=self.coefficient[terms],
+                low=np.where(least < self.low, self.low - fixed, -INFINITE)[needed],
+                high=np.where(most > self.high, self.high - fixed, INFINITE)[needed],
+                when={
+                    row: tuple(int(place[v]) if v >= 0 else ~int(place[~v]) for v in literals)
+                    for row, literals in when.items()
+                },
+            ),
+            np.flatnonzero(stays),
+            np.flatnonzero(needed),
+        )
 
 
 class Program:

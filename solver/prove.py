@@ -4,7 +4,7 @@ Bounds first cut the cluster down to the nodes that a cheaper plan could use. Wh
 region by region, the most promising first, one level of the objective at a time.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,10 +14,13 @@ from solver.covers import Covers, list_covers
 from solver.greedy import reprieve
 from solver.model import Model
 from solver.narrow import Narrower
+from solver.program import Linear
 from solver.room import Solution
 from solver.scope import Scope
 from solver.task import Task
 from solver.units import Levels
+
+_MANY_LOADS = 3000
 
 
 class Field:
@@ -29,34 +32,51 @@ class Field:
 
     def __init__(self, task: Task, limit: Levels, equal: bool, listed: bool) -> None:
         self._task, self._equal, self._listed = task, equal, listed
-        self._shape = main_shape(task)
+        self._shape, self._updated = main_shape(task), False
         self._covers: Covers | None = None  # of the main shape alone
         self.scope = Scope.of(task, task.units.affordable(limit, equal), extras=equal)
         regions = np.unique(task.region[self.scope.nodes]).tolist()
+        # The regions still in question, the most promising first, each with a lower bound.
         self.floors: dict[int, Levels] = dict.fromkeys(regions, (0,) * len(limit))
         self.sift(limit)
 
     def sift(self, limit: Levels) -> None:
+        self._limit = limit
         if self._shape is None or not self.floors or (self._equal and not any(limit)):
             return
+        units = self.scope.units & self._task.units.affordable(limit, self._equal)
+        self._narrow(replace(self.scope, units=units))
         sifted = sift(self._task, self.scope, self._shape, limit, self._equal, self._covers)
-        self.floors = {
-            region: max(floor, self.floors[region])
-            for region, floor in sifted.floors.items()
-            if region in self.floors
-        }
-        scope = replace(self.scope, limits=self.scope.limits | {self._shape: sifted.limit})
+        hopeful = sorted(self.floors.keys() & sifted.floors, key=sifted.promise.__getitem__)
+        self.floors = {r: max(self.floors[r], sifted.floors[r]) for r in hopeful}
+        self._covers = self._covers and self._covers.only(sifted.covers)
+        self._narrow(replace(self.scope, limits=self.scope.limits | {self._shape: sifted.limit}))
+
+    def _narrow(self, scope: Scope) -> None:
+        """Takes the scope, less the regions that are no longer in question."""
         self.scope = scope.on(np.isin(self._task.region, list(self.floors)))
-        if self._covers is not None:
-            limits = self.scope.limits[self._shape][self._covers.node]
-            self._covers = self._covers.only(sifted.covers & (self._covers.load[:, 0] <= limits))
+        if (covers := self._covers) is not None:
+            limits = self.scope.limits[covers.shapes[0]][covers.node]
+            self._covers = covers.only(covers.load[:, 0] <= limits)
 
     def sharpen(self, limit: Levels, clock: Clock) -> None:
         """Sifts again, with what each load really costs."""
-        if self._shape is not None and self._listed and self.floors:
+        if self._shape is not None and self._listed and self.floors and not clock.expired():
+            self._narrow(self.scope)
             alone = replace(self.scope, limits={self._shape: self.scope.limits[self._shape]})
             self._covers = list_covers(self._task, alone, clock)
             self.sift(limit)
+
+    def update(self, limit: Levels, clock: Clock) -> None:
+        """Catches up with the incumbent before the next region is taken."""
+        if limit < self._limit:
+            self.sift(limit)
+        loads = sum(int(pods.sum()) for pods in self.scope.limits.values())
+        # Sharpening costs much less once the most promising region has lowered the incumbent.
+        postpone = not self._updated and len(self.floors) > 1 and loads > _MANY_LOADS
+        if self._covers is None and not postpone:
+            self.sharpen(limit, clock)
+        self._updated = True
 
     def model(self, region: int, limit: Levels, clock: Clock) -> Model:
         task = self._task
@@ -70,6 +90,16 @@ class Field:
         return Model(task, scope, list_covers(task, scope, clock) if self._listed else None)
 
 
+@dataclass(frozen=True)
+class _Branch:
+    """Part of a region's model, with the levels before `level` held at the incumbent's cost."""
+
+    model: Model
+    program: Linear
+    level: int
+    floor: Levels
+
+
 class Proof:
     """`floor` is a lower bound on every plan, and meets `cost` when `best` is proven."""
 
@@ -77,46 +107,73 @@ class Proof:
         self._task, self._clock = task, clock
         self.best, self.cost = best, task.units.levels(best.units)
         self.floor: Levels = (0,) * len(self.cost)
+        self._open: list[_Branch] = []  # may beat the incumbent at the current level
+        self._tied: list[_Branch] = []  # may equal it there, and beat it further down
 
-    def offer(self, solution: Solution | None) -> bool:
-        if solution is None or (cost := self._task.units.levels(solution.units)) >= self.cost:
-            return False
-        self.best, self.cost = solution, cost
-        return True
+    def offer(self, solution: Solution | None) -> None:
+        if solution is not None and (cost := self._task.units.levels(solution.units)) < self.cost:
+            self.best, self.cost = solution, cost
 
     def run(self, listed: bool = True) -> None:
         if self.floor >= self.cost or self._clock.expired():
             return
         field = Field(self._task, self.cost, equal=False, listed=listed)
-        if not self._clock.expired():
-            field.sharpen(self.cost, self._clock)
-        while field.floors and not self._clock.expired():
-            region = min(field.floors, key=field.floors.__getitem__)
-            before = self.cost
-            floor = self._descend(field.model(region, self.cost, self._clock))
-            if floor is None:
-                del field.floors[region]
-            else:
-                field.floors[region] = max(floor, field.floors[region])
-            if self.cost < before and not self._clock.expired():
-                field.sift(self.cost)
-        self.floor = max(self.floor, min([self.cost, *field.floors.values()]))
-
-    def _descend(self, model: Model) -> Levels | None:
-        """Takes the cheapest plan of a model if it is better. If unfinished, returns a bound."""
-        program = model.program.linear()
         for level in range(len(self.cost)):
-            objective = model.level(level)
-            if not self.cost[level]:
-                program = program.without(objective)
+            if self.cost[level] and not self._clock.expired():
+                self._open, self._tied = self._tied[::-1], []
+                self._settle(field, level)
+        floors = [branch.floor for branch in self._open + self._tied]
+        self.floor = max(self.floor, min([self.cost, *floors, *field.floors.values()]))
+
+    def _settle(self, field: Field, level: int) -> None:
+        """Brings one level to its optimum over all regions."""
+        while not self._clock.expired():
+            if self._open:
+                self._search(self._open.pop(), level)
                 continue
-            stage = Narrower(program, objective, self._clock)
+            field.update(self.cost, self._clock)
+            goal = self.cost[: level + 1]
+            region = next((r for r, floor in field.floors.items() if floor < goal), None)
+            if region is None:
+                return
+            model = field.model(region, self.cost, self._clock)
+            self._open.append(_Branch(model, model.program.linear(), 0, field.floors.pop(region)))
+
+    def _search(self, branch: _Branch, level: int) -> None:
+        model = branch.model
+        if branch.floor >= self.cost:
+            return
+        program = hold(model, branch.program, self.cost[:level], self._clock, branch.level)
+        if program is None:
+            return
+        stage = Narrower(program, model.level(level), self._clock)
+        if stage.bound < self.cost[level]:
+            if (halves := stage.split(model.gates, self.cost[level])) is not None:
+                floor = max(branch.floor, self._floor(level, stage.bound))
+                self._open += [_Branch(model, half, level, floor) for half in halves]
+                return
             answer = stage.minimize(self.cost[level] - 1)
             if answer.values is not None:
                 self.offer(reprieve(self._task, model.solution(answer.values)))
-            if not answer.finished:
-                return (*self.cost[:level], stage.bound, *[0] * (len(self.cost) - level - 1))
-            if stage.bound > self.cost[level] or not any(self.cost[level + 1 :]):
-                return None
-            program = stage.within(self.cost[level])
-        return None
+        if stage.bound <= self.cost[level]:
+            floor = max(branch.floor, self._floor(level, stage.bound))
+            # If time ran out instead, this only records the bound.
+            self._tied.append(_Branch(model, stage.within(self.cost[level]), level + 1, floor))
+
+    def _floor(self, level: int, bound: int) -> Levels:
+        return (*self.cost[:level], bound, *[0] * (len(self.cost) - level - 1))
+
+
+def hold(
+    model: Model, program: Linear, cost: Levels, clock: Clock, first: int = 0
+) -> Linear | None:
+    """Keeps each level from `first` on within `cost`. None if that is impossible."""
+    for level in range(first, len(cost)):
+        objective = model.level(level)
+        if not cost[level]:
+            program = program.without(objective)
+        elif (stage := Narrower(program, objective, clock)).bound <= cost[level]:
+            program = stage.within(cost[level])
+        else:
+            return None
+    return program

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from solver.arrays import NONE, Floats, ranges, starts, sum_by
+from solver.arrays import NONE, Floats, float_sums, ranges, starts, sum_by
 from solver.plan import Cost
 from solver.problem import Ints, Mask, Problem
 
@@ -102,7 +102,8 @@ class Units:
         room = np.array(limit)[self.level] - (not equal and not any(limit[top + 1 :]))
         within = (self.level > top) | ((self.level == top) & (self.size <= room))
         violations = self.violations
-        return self.evictable & ((violations < limit[0]) | ((violations == limit[0]) & within))
+        cheaper: Mask = (violations < limit[0]) | ((violations == limit[0]) & within)
+        return self.evictable & cheaper
 
     @cached_property
     def violations(self) -> Ints:
@@ -122,7 +123,7 @@ class Units:
     def accelerators(self) -> Floats:
         columns = [r for r, resource in enumerate(self._resources) if resource.accelerator]
         amounts = self.frees[:, columns].sum(axis=1, dtype=np.float64)
-        return np.bincount(self.unit, amounts, self.count).astype(np.float64)
+        return float_sums(self.unit, amounts, self.count)
 
     @cached_property
     def age(self) -> Floats:
@@ -131,7 +132,7 @@ class Units:
         if started is None or not len(started):
             return np.zeros(self.count)
         age = (started.max() - started) / max(1, started.max() - started.min())
-        return np.bincount(self.pods.unit, age, self.count).astype(np.float64)
+        return float_sums(self.pods.unit, age, self.count)
 
     @cached_property
     def reluctance(self) -> Floats:
