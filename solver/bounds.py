@@ -87,7 +87,7 @@ class _Sieve:
             keys, counts = np.unique(keys[reach[units.unit[pieces]] > 1], return_counts=True)
             reach[:] = 1
             np.maximum.at(reach, keys // self._regions, counts)
-        return 1 / np.clip(reach, 1, self._scope.pods)
+        return 1 / np.clip(reach, 1, self._scope.most[self._shape])
 
     def sift(self, best: Levels, equal: bool) -> Sifted:
         floors: dict[int, Levels] = {}
@@ -154,7 +154,7 @@ class _Sieve:
         whole = np.bincount(cells, minlength=len(keys) * count) == size
         batches = np.where(whole, sums, np.inf)
         bound, last = cheapest(np.repeat(region, count), batches, count, self._regions)
-        if size * count < self._scope.pods:  # other pods may use any domain
+        if size * count < self._scope.most[self._shape]:  # other pods may use any domain
             return bound, np.ones(len(domain), dtype=np.bool_)
         return bound, (bound[region] + np.maximum(batches[::count] - last[region], 0) <= target)[
             domain

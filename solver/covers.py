@@ -180,8 +180,8 @@ class _Lister:
 
     def _rest(self, at: Ints, node: Ints) -> Ints:
         """What a node's pieces free, from the one at `at` on."""
-        rest: Ints = self._before.take(self._first[node + 1], axis=1)
-        return rest - self._before.take(at, axis=1)
+        before: Ints = self._before
+        return before.take(self._first[node + 1], axis=1) - before.take(at, axis=1)
 
     def _branch(self, states: _States, at: Ints, lacking: Mask) -> tuple[_States, Ints, Ints, Mask]:
         """Decides one piece of each state: evicted if that helps, spared if the rest suffice.

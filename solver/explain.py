@@ -1,6 +1,7 @@
 """Why a tree cannot start, in numbers. `solver.remedies` says what would let it."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -48,16 +49,39 @@ def diagnose(task: Task, clock: Clock) -> Obstacle:
     else:
         count = f"the {wanted} pods{of} do not fit together"
     topology = next((p.topology for p in reversed(path) if p.topology is not None), None)
-    nodes = _best_region(alone, fitting)
+    nodes = _best_region(task.changed(alone.problem.root, rules=()), fitting)
     cause = _rule_fault(alone, clock) or _shortage(alone, fitting, nodes, topology)
     if cause is None:
-        keys = dict.fromkeys(noun(p.topology) for p in part.walk() if p.topology is not None)
-        needed = counted(max(1, part.need), "group" if part.kinds else "pod")
-        cause = f"no arrangement satisfies {needed}"
-        cause += f" with each group in one {listing(list(keys))}" if keys else " at once"
+        cause = _crowding(task, path, clock)
     elif len(task.problem.candidates) and task.units.evictable.any():
         cause += " even after evicting all that may be evicted"
     return Obstacle(f"{count}; {cause}", groups, nodes)
+
+
+def _crowding(task: Task, path: list[Part], clock: Clock) -> str:
+    """There is room enough, but not where the group's members or children need it."""
+    part = path[-1]
+
+    def starts(cut: int) -> bool:
+        lowered = replace(part.group, minimum=part.group.minimum - cut)
+        return fits(task.with_root(_only(path, lowered)), clock) is not None
+
+    if not part.kinds or not (cut := least(starts, part.need - 1)):
+        return "no arrangement of them meets all their constraints at once"
+    keys = dict.fromkeys(noun(child.topology) for child in part.children if child.topology)
+    within = f", each within one {' or '.join(keys)}" if keys else ""
+    return f"{part.need - cut} of {part.need} groups fit at once{within}"
+
+
+def least(works: Callable[[int], bool], most: int) -> int | None:
+    """The smallest change from 1 to `most` that works, given that a larger one then does too."""
+    if most < 1 or not works(most):
+        return None
+    fails = 0
+    while most - fails > 1:
+        middle = min((fails + most) // 2, 2 * fails + 1)
+        fails, most = (fails, middle) if works(middle) else (middle, most)
+    return most
 
 
 def _only(path: list[Part], group: Group) -> Group:

@@ -10,7 +10,7 @@ import numpy as np
 from solver.arrays import NONE, Floats, cheapest, padded, ranges, slopes, starts
 from solver.check import check
 from solver.clock import Clock
-from solver.packing import Packer
+from solver.packing import Order, Packer
 from solver.problem import Affinity, Ints, Mask, Topology
 from solver.room import Solution, requests_on, usage
 from solver.task import Task
@@ -82,7 +82,7 @@ class _Preemptor(Packer):
         self._tables: dict[int, Floats] = {}  # (N, k): the cost of k + 1 more pods
         self._stale = {shape: np.ones(task.size, dtype=np.bool_) for shape in task.demand}
         self._estimates: dict[tuple[int, int, int], tuple[Ints, Floats, Mask]] = {}
-        leaves = sum(not part.kinds for part in task.root.walk())
+        leaves = len({p if p.topology else p.kind for p in task.root.walk() if not p.kinds})
         self._pace = min(1.0, max(0.34, 6 * leaves / _ROUNDS))
 
     def preferred(self, part: Part) -> tuple[Topology, ...]:
@@ -174,9 +174,9 @@ class _Preemptor(Packer):
         taken &= cost <= max(cost[0], 1) * 4
         return nodes[taken], pods[taken]
 
-    def commit(self, leaf: Part, shape: int, nodes: Ints, pods: Ints) -> int:
+    def commit(self, order: Order, nodes: Ints, pods: Ints) -> int:
         """Evicts for each node in turn, but passes over those whose budgets others have spent."""
-        _, grid, goes = self._cover(shape, nodes, pods[:, None])
+        _, grid, goes = self._cover(order.shape, nodes, pods[:, None])
         units, done = self.units, np.ones(len(nodes), dtype=np.bool_)
         goes &= grid >= 0
         spent, fresh = self._spent.copy(), units.mask()
@@ -197,11 +197,11 @@ class _Preemptor(Packer):
                 spent, fresh[chosen] = after, True
         self._evictions.append(np.unique(grid[goes & done[:, None]]))
         self._evict(self._evictions[-1], nodes, True)
-        return super().commit(leaf, shape, nodes[done], pods[done])
+        return super().commit(order, nodes[done], pods[done])
 
     def undo(self, mark: int) -> None:
         while len(self._evictions) > mark:
-            self._evict(self._evictions.pop(), self.log[len(self._evictions)][2], False)
+            self._evict(self._evictions.pop(), self.log[len(self._evictions)][1], False)
         super().undo(mark)
 
     def _evict(self, chosen: Ints, nodes: Ints, evicted: bool) -> None:

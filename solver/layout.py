@@ -14,7 +14,7 @@ from typing import TypeAlias
 import numpy as np
 
 from solver.arrays import split_by, sum_by
-from solver.problem import Ints, Topology
+from solver.problem import Ints, Mask, Topology
 from solver.program import Program, Terms, total
 from solver.tree import Part
 
@@ -79,11 +79,13 @@ class Layout:
     def _start(self, part: Part, within: Region, copies: int) -> list[_Start]:
         """A group that starts keeps to one domain, and has what its minimum asks for."""
         program, found = self._program, []
-        demand = part.demand()
+        demand, required = part.demand(), part.required()
         for region in self._regions(part, within):
             room = {s: int(self._slots[s][list(region)].sum()) for s in demand}
             fit = sum(min(room[s], pods * copies) for s, pods in demand.items())
-            most = min(copies, fit // max(1, part.fewest))
+            most = min(
+                copies, fit // max(1, part.fewest), *(room[s] // n for s, n in required.items())
+            )
             if not most:
                 continue
             start = _Start(region, program.variable(most))
@@ -128,6 +130,11 @@ class Layout:
             for cell, nodes in cells.items():
                 counted = total(self._counts[shape][node] for node in nodes.tolist())
                 program.equal(counted | total(arriving[shape, cell], -1), 0)
+
+    def wants(self, shape: int) -> Mask:
+        """The nodes where some group can place a pod of the shape."""
+        cells = {cell for region, _ in self._leaves[shape].values() for cell in region}
+        return np.isin(self._cell, list(cells))
 
     def gates(self, shape: int, nodes: Ints, split: bool) -> list[list[Gate]]:
         """For each node, gates of which one is open whenever the node takes a pod of the shape.

@@ -138,6 +138,10 @@ class Model:
         program, size, task = self.program, self._size, self._task
         confined = [shape for shape in covers.shapes if shape in task.confined]
         confined.sort(key=lambda shape: -task.bulk[shape] * task.demand[shape])
+        for shape in confined:
+            takes = covers.load[:, covers.shapes.index(shape)] > 0
+            wanted = ~takes | self._layout.wants(shape)[covers.node]
+            covers, self._offset = covers.only(wanted), self._offset[wanted]
         if confined:
             covers = self._gate(covers, confined[0], split=True)
         else:

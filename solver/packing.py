@@ -6,7 +6,8 @@ nodes. A failure proves nothing. `solver.greedy` reuses the walk and chooses by 
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from dataclasses import dataclass
+from itertools import groupby, islice
 
 import numpy as np
 
@@ -35,6 +36,15 @@ def pack(
     return packer.placements()
 
 
+@dataclass(frozen=True, eq=False)
+class Order:
+    """So many pods of a shape for each of some leaves."""
+
+    leaves: tuple[Part, ...]
+    shape: int
+    each: int
+
+
 class Packer:
     """Every step either succeeds or leaves the state as it was."""
 
@@ -43,9 +53,10 @@ class Packer:
         self.slots = task.slots(room)
         self.placed = {shape: np.zeros(task.size, dtype=np.int64) for shape in task.demand}
         self.guard = Guard(task, self.placed, evicted)
-        self.log: list[tuple[Part, int, Ints, Ints]] = []  # leaf, shape, nodes, pods
+        self.log: list[tuple[Order, Ints, Ints]] = []  # with the nodes, and the pods on each
         self._everywhere = np.arange(task.size)
         self._started: dict[Part, Ints] = {}  # the nodes that each started group keeps to
+        self._begun: dict[Part, Counter[int]] = {}  # the pods with which each leaf started
         self._whole = False  # whether a group starts with all its pods, or with its minimum
 
     def place_all(self) -> bool:
@@ -59,12 +70,8 @@ class Packer:
     def place_extras(self, part: Part) -> None:
         """Adds what still fits beneath a group that has started."""
         nodes = self._started[part]
-        if part.pending:
-            done: Counter[int] = Counter()
-            for leaf, shape, _, pods in self.log:
-                done[shape] += int(pods.sum()) if leaf is part else 0
-            for shape, count in sorted(part.pending, key=lambda p: self.task.bulk[p[0]]):
-                self._put(part, shape, count - done[shape], nodes)
+        for shape, count in sorted(part.pending, key=lambda pending: self.task.bulk[pending[0]]):
+            self._put(Order((part,), shape, count - self._begun[part][shape]), nodes)
         for kind in sorted(
             part.kinds, key=lambda kind: self._weight(kind[0]) / max(1, kind[0].pods)
         ):
@@ -75,9 +82,15 @@ class Packer:
 
     def placements(self) -> tuple[Placement, ...]:
         counts: Counter[tuple[str, int, int]] = Counter()
-        for leaf, shape, nodes, pods in self.log:
+        dealt: Counter[Order] = Counter()
+        for order, nodes, pods in self.log:
             for node, count in zip(nodes.tolist(), pods.tolist(), strict=True):
-                counts[leaf.name, shape, node] += count
+                while count:
+                    leaf, has = divmod(dealt[order], order.each)
+                    taken = min(count, order.each - has)
+                    counts[order.leaves[leaf].name, order.shape, node] += taken
+                    dealt[order] += taken
+                    count -= taken
         return tuple(Placement(*key, count) for key, count in counts.items())
 
     def _start(self, part: Part, nodes: Ints) -> bool:
@@ -88,7 +101,7 @@ class Packer:
             return False
         mark = len(self.log)
         for region in self._regions(part, nodes, wanted):
-            if self._children(part, region) if part.kinds else self._pods(part, region):
+            if self._children(part, region) if part.kinds else self._pods((part,), region):
                 self._started[part] = region
                 return True
             self.undo(mark)
@@ -159,40 +172,64 @@ class Packer:
         )
 
     def _children(self, part: Part, nodes: Ints) -> bool:
-        if self._whole:
-            kinds = sorted((k for k in part.kinds if k[0].pods), key=lambda k: self._hardness(k[0]))
-            met = sum(len(kind) for kind in kinds if kind[0].need) >= part.need
-            return met and all(self._start(child, nodes) for kind in kinds for child in kind)
-        options = [child for child in part.children if child.need or not part.need]
-        options.sort(key=lambda c: self._weight(c) * max(1, c.need) / max(1, c.pods, len(c.kinds)))
-        missing, failed = max(1, part.need), set()
-        for child in sorted(options[:missing], key=self._hardness) + options[missing:]:
-            if child.kind in failed or not self._start(child, nodes):
-                failed.add(child.kind)
-            elif (missing := missing - 1) == 0:
-                return True
-        return False
+        options = [c for c in part.children if c.pods and (c.need or not part.need or self._whole)]
+        if sum(child.need > 0 for child in options) < part.need:
+            return False
+        missing = len(options) if self._whole else max(1, part.need)
+        weight = {
+            k[0].kind: self._weight(k[0]) * k[0].fewest / max(1, k[0].pods) for k in part.kinds
+        }
+        options.sort(key=lambda child: weight[child.kind])
+        chosen = [list(kind) for _, kind in groupby(options[:missing], lambda child: child.kind)]
+        chosen.sort(key=lambda kind: self._hardness(kind[0]))
+        failed = set()
+        for kind in chosen + [[child] for child in options[missing:]]:
+            if len(kind) > 1 and self._start_together(kind, nodes):
+                missing -= len(kind)
+                kind = []
+            for child in kind:
+                if child.kind in failed or not self._start(child, nodes):
+                    failed.add(child.kind)
+                    break
+                missing -= 1
+            if not missing or (failed and self._whole):
+                break
+        return not missing
 
-    def _pods(self, leaf: Part, nodes: Ints) -> bool:
+    def _start_together(self, leaves: list[Part], nodes: Ints) -> bool:
+        """Equal leaves that may go anywhere are placed as one, however many they are."""
+        leaf, mark = leaves[0], len(self.log)
+        if leaf.kinds or leaf.topology or any(map(self.preferred, leaves)):
+            return False
+        if len(leaf.pending) > 1 or not self._pods(tuple(leaves), nodes):
+            self.undo(mark)
+            return False
+        self._started |= dict.fromkeys(leaves, nodes)
+        return True
+
+    def _pods(self, leaves: tuple[Part, ...], nodes: Ints) -> bool:
+        """Places what the leaves must have, the largest first, and makes up the rest with small."""
+        leaf, bulk = leaves[0], self.task.bulk
+        pods, missing = leaf.demand(), leaf.pods if self._whole else max(1, leaf.need)
+        begun = leaf.demand() if self._whole else leaf.required()
         if leaf.pods < leaf.need:
             return False
-        bulk, left = self.task.bulk, dict(leaf.pending)
-        missing = leaf.pods if self._whole else max(1, leaf.need)
-        required = leaf.demand() if self._whole else leaf.required()
-        for shape in sorted(required, key=lambda s: (self.guard.follows(s), -bulk[s])):
-            if self._put(leaf, shape, required[shape], nodes) < required[shape]:
+        for shape in sorted(begun, key=lambda s: (self.guard.follows(s), -bulk[s])):
+            if self._put(Order(leaves, shape, begun[shape]), nodes) < begun[shape]:
                 return False
-            left[shape] -= required[shape]
-            missing -= required[shape]
-        for shape in sorted(left, key=lambda s: (self.guard.follows(s), bulk[s])):
-            missing -= self._put(leaf, shape, min(missing, left[shape]), nodes)
-        return missing == 0
+        for shape in sorted(pods, key=lambda s: (self.guard.follows(s), bulk[s])):
+            more = min(missing - begun.total(), pods[shape] - begun[shape])
+            begun[shape] += self._put(Order(leaves, shape, more), nodes)
+        self._begun |= dict.fromkeys(leaves, begun)
+        return begun.total() == missing
 
-    def _put(self, leaf: Part, shape: int, count: int, nodes: Ints) -> int:
-        """Places up to `count` pods, and says how many it did."""
-        left = count
-        if left and (topology := self.guard.gathers(shape)) and not self.placed[shape].any():
-            nodes = next(self._domains(leaf, topology, nodes, Counter({shape: count})), nodes)
+    def _put(self, order: Order, nodes: Ints) -> int:
+        """Places as much of the order as fits, and says how many pods every leaf has got."""
+        shape = order.shape
+        left = count = order.each * len(order.leaves)
+        if left and not self.placed[shape].any() and (topology := self.guard.gathers(shape)):
+            wanted = Counter({shape: count})
+            nodes = next(self._domains(order.leaves[0], topology, nodes, wanted), nodes)
         while left and not self.clock.expired():
             quotas = self.guard.quotas(shape)
             usable = nodes[self.slots[shape][nodes] > 0]
@@ -202,8 +239,8 @@ class Packer:
                 break
             chosen, pods = self.choose(shape, left, usable, bool(quotas))
             pods = fill(within(quotas, chosen, pods), left)
-            left -= self.commit(leaf, shape, chosen[pods > 0], pods[pods > 0])
-        return count - left
+            left -= self.commit(order, chosen[pods > 0], pods[pods > 0])
+        return (count - left) // len(order.leaves)
 
     def choose(self, shape: int, count: int, nodes: Ints, spare: bool) -> tuple[Ints, Ints]:
         """Nodes in order, with the pods for each. With `spare`, offers more than `count`."""
@@ -239,15 +276,15 @@ class Packer:
         score[np.where(accelerated, idle, whole)] += 2
         return score
 
-    def commit(self, leaf: Part, shape: int, nodes: Ints, pods: Ints) -> int:
-        self.log.append((leaf, shape, nodes, pods))
-        self._add(shape, nodes, pods)
+    def commit(self, order: Order, nodes: Ints, pods: Ints) -> int:
+        self.log.append((order, nodes, pods))
+        self._add(order.shape, nodes, pods)
         return int(pods.sum())
 
     def undo(self, mark: int) -> None:
         while len(self.log) > mark:
-            _, shape, nodes, pods = self.log.pop()
-            self._add(shape, nodes, -pods)
+            order, nodes, pods = self.log.pop()
+            self._add(order.shape, nodes, -pods)
 
     def _add(self, shape: int, nodes: Ints, pods: Ints) -> None:
         task, shapes = self.task, self.task.problem.shapes

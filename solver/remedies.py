@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from solver.clock import Clock
-from solver.explain import Obstacle
+from solver.explain import Obstacle, least
 from solver.problem import Affinity, Group, Ints, Problem, Rule, Shape, Spread, Together, Topology
 from solver.room import fitting
 from solver.start import fits
@@ -24,17 +24,6 @@ def remedies(task: Task, obstacle: Obstacle, clock: Clock) -> tuple[str, ...]:
     return tuple(found)
 
 
-def _least(works: Callable[[int], bool], most: int) -> int | None:
-    """The smallest change from 1 to `most` that works, given that a larger one then does too."""
-    if most < 1 or not works(most):
-        return None
-    fails = 0
-    while most - fails > 1:
-        middle = min((fails + most) // 2, 2 * fails + 1)
-        fails, most = (fails, middle) if works(middle) else (middle, most)
-    return most
-
-
 def _rebuilt(group: Group, change: Callable[[Group], Group]) -> Group:
     return change(replace(group, children=tuple(_rebuilt(c, change) for c in group.children)))
 
@@ -50,7 +39,7 @@ def _lower_minimum(task: Task, obstacle: Obstacle, clock: Clock) -> Iterator[str
 
             return fits(task.with_root(_rebuilt(task.problem.root, lower)), clock) is not None
 
-        if cut := _least(works, group.minimum - 1):
+        if cut := least(works, group.minimum - 1):
             field = "minGroupCount" if group.children else "minCount"
             yield f"lower {field} of {group.name} from {group.minimum} to {group.minimum - cut}"
 
@@ -83,7 +72,7 @@ def _add_nodes(task: Task, obstacle: Obstacle, clock: Clock) -> Iterator[str]:
         grown = Task(replace(_Grower(problem, nodes).grown(), max_victims=task.cap))
         return fits(grown, clock) is not None
 
-    if holds[model] and (count := _least(works, max(1, task.root.pods))):
+    if holds[model] and (count := least(works, max(1, task.root.pods))):
         topologies = [g.topology for g in problem.root.walk() if g.topology is not None]
         labels = [f"{t.key}={t.names[t.domain[model]]}" for t in topologies if t.domain[model] >= 0]
         where = f", with {', '.join(dict.fromkeys(labels))}" if labels else ""

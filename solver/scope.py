@@ -1,5 +1,6 @@
 """The part of the cluster that a search still has to consider."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,7 +15,7 @@ class Scope:
     free: Ints  # (N, R), before any of `units` is evicted
     units: Mask  # those that may be
     limits: dict[int, Ints]  # (N,) for each shape: the most pods that a node may take
-    pods: int  # the most that are placed
+    most: Counter[int]  # the most pods of each shape that are placed
 
     @classmethod
     def of(cls, task: Task, units: Mask, extras: bool = False, free: Ints | None = None) -> "Scope":
@@ -24,11 +25,11 @@ class Scope:
         slots = task.slots(free + task.units.freed(units))
         usable = task.region >= 0
         limits = {shape: np.minimum(slots[shape], most[shape]) * usable for shape in sorted(slots)}
-        return cls(free, units, limits, most.total())
+        return cls(free, units, limits, most)
 
     @property
     def nodes(self) -> Mask:
-        return np.any([limit > 0 for limit in self.limits.values()], axis=0)  # type: ignore[no-any-return]
+        return sum(self.limits.values(), np.zeros(len(self.free), dtype=np.int64)) > 0
 
     def on(self, nodes: Mask) -> "Scope":
         return replace(self, limits={shape: pods * nodes for shape, pods in self.limits.items()})
@@ -39,4 +40,4 @@ class Scope:
 
     def reach(self, units: Units, pieces: Ints) -> Ints:
         """On how many nodes each unit can make room for one plan."""
-        return np.minimum(np.bincount(units.unit[pieces], minlength=units.count), self.pods)
+        return np.minimum(np.bincount(units.unit[pieces], minlength=units.count), self.most.total())

@@ -19,7 +19,7 @@ from solver.problem import (
     Topology,
 )
 from solver.room import Solution, fitting
-from solver.tree import analyse
+from solver.tree import analyse, divide
 from solver.units import Units
 
 
@@ -75,7 +75,17 @@ class Task:
             else:
                 for topology in topologies_of(rule):
                     limit[topology.domain < 0] = 0
+            if isinstance(rule, Spread) and shape in rule.others.shapes:
+                limit[rule.counted] = np.minimum(limit[rule.counted], self._fullest(rule))
         return limit
+
+    def _fullest(self, rule: Spread) -> int:
+        """The most pods that a domain may end with: the emptiest has no more than the average."""
+        domains = np.unique(rule.topology.domain[rule.counted & (rule.topology.domain >= 0)])
+        others = rule.others
+        pods = sum(self.demand[shape] for shape in set(others.shapes))
+        pods += int(others.fixed.sum()) + len(others.candidates)
+        return pods // max(1, len(domains)) + rule.max_skew
 
     def slots(self, room: Ints) -> dict[int, Ints]:
         """(N,) for each shape: how many of its pods fit on a node, were they alone."""
@@ -128,9 +138,25 @@ class Task:
     @cached_property
     def region(self) -> Ints:
         """(N,): every plan keeps to nodes with one number. -1 marks nodes that none can use."""
-        region, part = np.zeros(self.size, dtype=np.int64), self.root
+        region: Ints = np.zeros(self.size, dtype=np.int64)
+        part = self.root
+        for rule in self.rules:
+            for topology in topologies_of(rule) if self._gathers_all(rule) else ():
+                region = divide(region, topology)
         while True:
             region = part.divide(region)
             if len(part.children) != 1:
                 return region
             part = part.children[0]
+
+    def _gathers_all(self, rule: Rule) -> bool:
+        """Whether the rule keeps every placed pod in one domain."""
+        if isinstance(rule, Together):
+            return self.demand.keys() <= set(rule.shapes)
+        if not isinstance(rule, Affinity) or rule.others.fixed.any() or len(rule.others.candidates):
+            return False
+        company = self.demand.keys() & set(rule.others.shapes)
+        if self.demand.keys() != company | {rule.shape}:
+            return False
+        one_leader = sum(self.demand[shape] for shape in company) == 1
+        return company == {rule.shape} or (one_leader and rule.shape in self.root.required())

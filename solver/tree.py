@@ -90,14 +90,18 @@ class Part:
         """Splits numbered sets of nodes by its topology. Nodes that it cannot use become -1."""
         if self.topology is None:
             return region
-        domain = self.topology.domain
-        usable = (region >= 0) & (domain >= 0)
         for home in self.homes:
-            usable &= domain == home
-        divided = np.full(len(region), -1)
-        keys = (region * len(self.topology.names) + domain)[usable]
-        divided[usable] = np.unique(keys, return_inverse=True)[1]
-        return divided
+            region = np.where(self.topology.domain == home, region, -1)
+        return divide(region, self.topology)
+
+
+def divide(region: Ints, topology: Topology) -> Ints:
+    """Splits numbered sets of nodes by domain. -1 is for a node in no set, or without the label."""
+    usable = (region >= 0) & (topology.domain >= 0)
+    divided = np.full(len(region), -1)
+    keys = (region * len(topology.names) + topology.domain)[usable]
+    divided[usable] = np.unique(keys, return_inverse=True)[1]
+    return divided
 
 
 def analyse(root: Group) -> Part:
