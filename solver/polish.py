@@ -23,7 +23,7 @@ from solver.scope import Scope
 from solver.task import Task
 
 _SMALL = 40  # nodes; up to here a step may take all the time that is left
-_MEMBERS_SECONDS, _TOPOLOGY_SECONDS = 1.0, 0.5
+_PACKING_SECONDS, _MEMBERS_SECONDS, _TOPOLOGY_SECONDS = 0.25, 1.0, 0.5
 _FEW_PIECES = 64  # victims are compared exactly among this many
 _VICTIMS_EFFORT = 0.02
 
@@ -32,7 +32,9 @@ def polish(task: Task, solution: Solution, clock: Clock, listed: bool) -> Soluti
     """`listed` is false where `max_victims` has ruled out a cheaper plan."""
     small = task.size <= _SMALL
     if len(solution.units):
-        solution = _repack(task, solution, clock)
+        # Even when time is up: without this, a plan would place no member beyond the minimum.
+        last = Clock.start(max(clock.left(), _PACKING_SECONDS), clock.cancelled)
+        solution = _repack(task, solution, last)
     if solution.pods < task.root.pods:
         step = clock if small else clock.within(_MEMBERS_SECONDS)
         if more := _match(task, solution, solution.pods + 1, step, listed):

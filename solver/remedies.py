@@ -110,7 +110,8 @@ class _Grower:
     def _topology(self, topology: Topology) -> Topology:
         if topology not in self._topologies:
             domain, names = topology.domain[self._nodes], topology.names
-            if topology.key.endswith("hostname"):  # the one label that a new node cannot share
+            # The host name is the one label that a new node cannot share.
+            if topology.key.endswith("hostname") and domain[-1] >= 0:
                 added = len(domain) - self._size
                 domain[self._size :] = len(names) + np.arange(added)
                 names += ("",) * added

@@ -1,0 +1,165 @@
+"""What a plan says: its message, its remedies and the reasons for its victims."""
+
+from dataclasses import replace
+
+import pytest
+
+from solver.plan import Cost, Outcome
+from solver.problem import Repulsion, Resource
+from solver.search import solve
+from solver.words import amount, summary
+from tests.solver.builders import (
+    HIGH,
+    NO_HURRY,
+    Running,
+    gang,
+    hosts,
+    matches,
+    parent,
+    plan_for,
+    problem,
+    shape,
+    topology,
+)
+
+RACKS = topology("example.com/rack", [0, 0, 1, 1])
+
+
+@pytest.fixture(autouse=True)
+def _no_hurry_to_explain(monkeypatch):
+    monkeypatch.setattr("solver.search._EXPLAIN_SECONDS", NO_HURRY)
+
+
+@pytest.mark.parametrize(
+    ("stuck", "message", "remedies"),
+    [
+        pytest.param(
+            problem([(0, 1)], gang(2), shapes=[(0, 1)]),
+            "1 of 2 pods fit; the cluster lacks 1 cpu",
+            ["lower minCount of workers from 2 to 1", "add 1 node like n0"],
+            id="the cluster is too small",
+        ),
+        pytest.param(
+            problem(
+                [8, 8, 8, 16],
+                parent(gang(1, name="driver", shape=1), gang(4, topology=RACKS)),
+                shapes=[8, 0],
+                running=[Running(2, 8)],
+            ),
+            "3 of 4 pods of workers fit; the best rack, r1, lacks 8 nvidia.com/gpu"
+            " even after evicting all that may be evicted",
+            [
+                "lower minCount of workers from 4 to 3",
+                "lower minGroupCount of train from 2 to 1",
+                "drop the topology key example.com/rack from workers",
+                "add 1 node like n3, with example.com/rack=r1",
+            ],
+            id="no rack is large enough",
+        ),
+        pytest.param(
+            problem([4, 4], gang(1), shapes=[3], running=[Running(n, 2 + n, HIGH) for n in (0, 1)]),
+            "0 of 1 pod fit; the cluster has no node with room for another:"
+            " the closest, n0, lacks 1 nvidia.com/gpu",
+            ["add 1 node like n0"],
+            id="the room is in pieces",
+        ),
+        pytest.param(
+            problem([3, 0, 3, 0], parent(*[gang(2, name=n, topology=RACKS) for n in "abc"])),
+            "5 of 6 pods fit; 2 of 3 groups fit at once, each within one rack",
+            [
+                "lower minGroupCount of train from 3 to 2",
+                "lower minCount of a from 2 to 1",
+                "lower minCount of b from 2 to 1",
+                "lower minCount of c from 2 to 1",
+                "drop the topology key example.com/rack from its 3 groups",
+                "add 1 node like n0, with example.com/rack=r0",
+            ],
+            id="the groups do not divide the racks",
+        ),
+        pytest.param(
+            problem([8, 8], gang(1), shapes=[shape(1, 2, only=[])]),
+            "no node is eligible for a pod of workers, out of 2 nodes",
+            [],
+            id="no node is eligible",
+        ),
+        pytest.param(
+            problem([8], gang(1, topology=replace(hosts(1), domain=hosts(1).domain - 1))),
+            "0 of 1 pod fit; no eligible node has the label kubernetes.io/hostname",
+            ["drop the topology key kubernetes.io/hostname from workers"],
+            id="no node has the label",
+        ),
+        pytest.param(
+            problem([8, 8], gang(4), rules=(Repulsion(0, hosts(2), matches(2, 0), "port 80"),)),
+            "2 of 4 pods fit; no more can satisfy port 80",
+            ["lower minCount of workers from 4 to 2", "add 2 nodes like n0"],
+            id="a rule blocks",
+        ),
+        pytest.param(
+            problem([3], gang(3), running=[Running(0)] * 3, max_victims=2),
+            "it fits only with more than the limit of 2 victims: 3 would do",
+            ["raise the limit on victims from 2 to 3"],
+            id="too many victims",
+        ),
+        pytest.param(
+            problem([8] * 4, gang(1, minimum=3, running=2, running_on=(0, 2), topology=RACKS)),
+            "the running members of workers span 2 values of example.com/rack (r0 and r1),"
+            " and must share one",
+            ["drop the topology key example.com/rack from workers"],
+            id="running members span two racks",
+        ),
+        pytest.param(
+            problem([8], gang(2, minimum=3)),
+            "workers has 2 of the 3 members that it needs",
+            ["lower minCount of workers from 3 to 2"],
+            id="a member is missing",
+        ),
+    ],
+)
+def test_an_unschedulable_tree_says_what_blocks_it(stuck, message, remedies):
+    plan = solve(stuck, NO_HURRY)
+    assert (plan.outcome, plan.message) == (Outcome.UNSCHEDULABLE, message)
+    assert list(plan.remedies) == remedies
+
+
+def test_explaining_can_be_skipped():
+    plan = solve(problem([1], gang(2)), NO_HURRY, explain=False)
+    assert (plan.message, plan.remedies) == ("there is no place for 2 pods", ())
+
+
+def test_a_proof_stands_when_there_is_no_time_to_explain_it():
+    plan = solve(problem([1], gang(2)), 0)
+    assert (plan.outcome, plan.remedies) == (Outcome.UNSCHEDULABLE, ())
+    assert plan.message == "1 of 2 pods fit; the cluster lacks 1 nvidia.com/gpu"
+
+
+def test_each_victim_has_its_reason():
+    running = [Running(0, (1, 2), unit="a"), Running(1, unit="a"), Running(2, (0, 4), budget=0)]
+    plan = plan_for([(1, 4)] * 3, gang(3), shapes=[(1, 1)], running=running, budgets=[0])
+    assert plan.message == "3 of 3 pods fit after 3 evictions, 1 of them beyond a disruption budget"
+    assert [victim.reason for victim in plan.victims] == [
+        "frees 1 nvidia.com/gpu on n0 and 1 nvidia.com/gpu on n1; priority 0 is below 100;"
+        " its 2 pods can only go together",
+        "frees 4 cpu on n2; priority 0 is below 100; its disruption budget is exceeded",
+    ]
+
+
+def test_an_unproven_plan_states_its_bound_at_the_first_open_level():
+    cost, bound = Cost(0, ((9, 1), (5, 7))), Cost(0, ((9, 1), (5, 4)))
+    assert summary(2, 2, cost, bound) == (
+        "2 of 2 pods fit after 8 evictions; not proven the fewest:"
+        " the lower bound is 4 of its 7 victims at priority 5"
+    )
+
+
+@pytest.mark.parametrize(
+    ("resource", "value", "text"),
+    [
+        (Resource("cpu", "milli"), 1500, "1500m cpu"),
+        (Resource("memory", "bytes"), 3 * 2**30, "3Gi memory"),
+        (Resource("memory", "bytes"), 2**20 + 1, "1.1Mi memory"),
+        (Resource("memory", "bytes"), 12, "12 memory"),
+        (Resource("pods"), 2, "2 pod slots"),
+    ],
+)
+def test_amounts_read_as_in_kubectl(resource, value, text):
+    assert amount(resource, value) == text
