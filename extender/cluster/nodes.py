@@ -1,0 +1,113 @@
+"""The nodes, by number, and what is derived from their labels and taints.
+
+A number stays with its name while the node exists or a pod or hold is on it, and is then reused.
+Anything that outlives one step of the event loop therefore refers to nodes by name.
+"""
+
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from extender.cluster.arrays import Numbering, Tally
+from extender.objects import matching
+from extender.objects.needs import NodeRules
+from extender.objects.node import Node
+from extender.objects.selectors import Selector
+from solver.problem import Ints, Mask, Topology
+
+T = TypeVar("T")
+
+_CACHE_SIZE = 1024
+
+
+class Nodes:
+    def __init__(self) -> None:
+        self.by_name: dict[str, Node] = {}
+        self.allocatable = Tally()
+        self._numbering: Numbering[str] = Numbering()
+        self.numbers = self._numbering.numbers
+        self._derived: dict[Hashable, Any] = {}
+
+    def __len__(self) -> int:
+        """The length of every per-node array, unused numbers included."""
+        return len(self._numbering.values)
+
+    def put(self, name: str, node: Node | None) -> None:
+        """Add, change or (with None) remove a node."""
+        old = self.by_name.pop(name, None)
+        if node is not None:
+            self.by_name[name] = node
+            self.allocatable.add(self.take(name), node.allocatable)
+        if old is not None:
+            self.allocatable.add(self.numbers[name], old.allocatable, -1)
+            self.give_back(self.numbers[name])
+        self._derived.clear()
+
+    def take(self, name: str) -> int:
+        """The node's number, kept until it is given back. The node need not exist."""
+        if name not in self.numbers:
+            self._derived.clear()
+        return self._numbering.take(name)
+
+    def give_back(self, number: int) -> None:
+        self._numbering.give_back(number)
+
+    def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """`compute()`, remembered until any node changes. Callers must not change the result."""
+        if key not in self._derived:
+            if len(self._derived) >= _CACHE_SIZE:
+                self._derived.clear()
+            self._derived[key] = compute()
+        result: T = self._derived[key]
+        return result
+
+    def names(self) -> tuple[str, ...]:
+        return self.cached("names", lambda: tuple(self._numbering.values))
+
+    def records(self) -> list[Node | None]:
+        """By number; None where no such node exists."""
+
+        def compute() -> list[Node | None]:
+            records: list[Node | None] = [None] * len(self)
+            for name, node in self.by_name.items():
+                records[self.numbers[name]] = node
+            return records
+
+        return self.cached("records", compute)
+
+    def where(self, key: Hashable, test: Callable[[Node], bool]) -> Mask:
+        """The nodes that exist and pass `test`, which `key` identifies."""
+        return self.cached(
+            key, lambda: np.array([bool(n and test(n)) for n in self.records()], dtype=np.bool_)
+        )
+
+    def usable(self, pool: Selector) -> Mask:
+        return self.where(
+            ("usable", pool), lambda n: not n.error and not n.leaving and pool.matches(n.labels)
+        )
+
+    def selected(self, rules: NodeRules) -> Mask:
+        key = ("selected", rules.selector, rules.required)
+        return self.where(key, lambda node: matching.selects(rules, node))
+
+    def tolerated(self, rules: NodeRules) -> Mask:
+        key = ("tolerated", rules.tolerations)
+        return self.where(key, lambda node: matching.tolerates(rules, node))
+
+    def preference(self, rules: NodeRules) -> Ints | None:
+        def compute() -> Ints:
+            scores = [matching.preference(rules, node) if node else 0 for node in self.records()]
+            return np.array(scores, dtype=np.int64)
+
+        return self.cached(("preference", rules.preferred), compute) if rules.preferred else None
+
+    def topology(self, key: str) -> Topology:
+        def compute() -> Topology:
+            values = [node.labels.get(key) if node else None for node in self.records()]
+            names = sorted({value for value in values if value is not None})
+            index: dict[str | None, int] = {name: number for number, name in enumerate(names)}
+            domain = np.array([index.get(value, -1) for value in values], dtype=np.int64)
+            return Topology(key, domain, tuple(names))
+
+        return self.cached(("topology", key), compute)

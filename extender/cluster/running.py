@@ -1,0 +1,141 @@
+"""The pods that take room on a node, one row each, so that a solve loops over none of them."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from extender.cluster.arrays import Numbering, Tally, grown
+from extender.cluster.nodes import Nodes
+from extender.objects.group import GroupKey
+from extender.objects.needs import Amounts, PodTerm
+from extender.objects.others import Budget
+from extender.objects.pod import Pod
+from solver.problem import Ints
+
+# The columns of `Running.table`.
+NODE, STATE, PRIORITY, STARTED, REQUESTS, NAMESPACE, GROUP, TRAITS = range(8)
+
+# The bits of TRAITS.
+MIRROR, DAEMON, KUEUE, ENDS = 1, 2, 4, 8
+
+
+class State(IntEnum):
+    UNUSED = 0
+    LIVE = 1
+    FIXED = 2  # takes room and cannot be evicted: being bound, stuck terminating, or undeletable
+    LEAVING = 3  # room on its way: terminating, or a victim
+
+
+class Running:
+    def __init__(self, nodes: Nodes) -> None:
+        self.table: Ints = np.zeros((64, 8), dtype=np.int64)
+        self.pods: list[Pod | None] = []
+        self.rows: dict[str, int] = {}  # by UID
+        self.used = Tally()  # every row
+        self.leaving = Tally()
+        self.requests: Numbering[Amounts] = Numbering()
+        self.namespaces: Numbering[str] = Numbering()
+        self.groups: Numbering[GroupKey] = Numbering()
+        self.budgets: dict[str, dict[str, tuple[Budget, set[int]]]] = {}  # namespace, name: rows
+        self.repelling: dict[PodTerm, set[int]] = {}  # rows by their anti-affinity terms
+        self.special: set[int] = set()  # rows with host ports, claims, volumes or a swap request
+        self._nodes = nodes
+        self._spare: list[int] = []
+
+    def pod(self, row: int) -> Pod:
+        pod = self.pods[row]
+        assert pod is not None
+        return pod
+
+    def state(self, uid: str) -> State:
+        row = self.rows.get(uid)
+        return State.UNUSED if row is None else State(self.table.item(row, STATE))
+
+    def rows_where(self, column: int, value: int | None) -> list[int]:
+        """The rows in use with that value; none for None."""
+        if value is None:
+            return []
+        table = self.table[: len(self.pods)]
+        found: list[int] = np.flatnonzero(
+            (table[:, column] == value) & (table[:, STATE] > 0)
+        ).tolist()
+        return found
+
+    def add(self, pod: Pod, group: GroupKey | None, state: State) -> None:
+        if self._spare:
+            row = self._spare.pop()
+            self.pods[row] = pod
+        else:
+            row = len(self.pods)
+            self.pods.append(pod)
+            self.table = grown(self.table, row + 1)
+        self.rows[pod.uid] = row
+        needs, node = pod.needs, self._nodes.take(pod.node)
+        self.table[row] = (
+            node,
+            state,
+            pod.priority,
+            int(pod.started) or 2**40,  # an unstarted pod is the youngest
+            self.requests.take(needs.requests),
+            self.namespaces.take(pod.namespace),
+            -1 if group is None else self.groups.take(group),
+            _traits(pod),
+        )
+        self.used.add(node, needs.requests)
+        if state is State.LEAVING:
+            self.leaving.add(node, needs.requests)
+        for budget, rows in self.budgets.get(pod.namespace, {}).values():
+            if budget.selector is not None and budget.selector.matches(pod.labels):
+                rows.add(row)
+        for term in needs.anti_affinity:
+            self.repelling.setdefault(term, set()).add(row)
+        if needs.ports or needs.swap or pod.claims or pod.volumes:
+            self.special.add(row)
+
+    def remove(self, uid: str) -> None:
+        row = self.rows.pop(uid, None)
+        if row is None:
+            return
+        pod = self.pod(row)
+        node, state, _, _, requests, namespace, group, _ = self.table[row].tolist()
+        self.table[row, STATE] = State.UNUSED
+        self.pods[row] = None
+        self._spare.append(row)
+        self.used.add(node, pod.needs.requests, -1)
+        if state == State.LEAVING:
+            self.leaving.add(node, pod.needs.requests, -1)
+        self._nodes.give_back(node)
+        self.requests.give_back(requests)
+        self.namespaces.give_back(namespace)
+        if group >= 0:
+            self.groups.give_back(group)
+        for _, rows in self.budgets.get(pod.namespace, {}).values():
+            rows.discard(row)
+        for term in set(pod.needs.anti_affinity):
+            self.repelling[term].discard(row)
+            if not self.repelling[term]:
+                del self.repelling[term]
+        self.special.discard(row)
+
+    def put_budget(self, budget: Budget) -> None:
+        budgets = self.budgets.setdefault(budget.namespace, {})
+        old, rows = budgets.get(budget.name, (None, set()))
+        if old is None or old.selector != budget.selector:
+            neighbours = self.rows_where(NAMESPACE, self.namespaces.numbers.get(budget.namespace))
+            selector = budget.selector
+            rows = {r for r in neighbours if selector and selector.matches(self.pod(r).labels)}
+        budgets[budget.name] = (budget, rows)
+
+    def remove_budget(self, budget: Budget) -> None:
+        del self.budgets[budget.namespace][budget.name]
+        if not self.budgets[budget.namespace]:
+            del self.budgets[budget.namespace]
+
+
+def _traits(pod: Pod) -> int:
+    return (
+        MIRROR * (pod.controller == "Node")
+        | DAEMON * (pod.controller == "DaemonSet")
+        | KUEUE * pod.kueue
+        | ENDS * pod.ends
+    )

@@ -1,0 +1,195 @@
+"""All that gangsat knows of the cluster, and the one place where it changes."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, TypeAlias, TypeVar
+
+from extender.cluster.forest import Forest, unlink
+from extender.cluster.holds import Holds
+from extender.cluster.nodes import Nodes
+from extender.cluster.running import Running, State
+from extender.objects.group import Group, GroupKey
+from extender.objects.kind import Kind
+from extender.objects.node import Node
+from extender.objects.others import Budget
+from extender.objects.pod import Pod
+from extender.objects.record import Record
+
+T = TypeVar("T")
+Name: TypeAlias = tuple[str, str]  # namespace ("" if none) and name
+Change: TypeAlias = tuple[Record | None, Record | None]  # before and after
+
+
+class Cluster:
+    def __init__(self) -> None:
+        self.nodes = Nodes()
+        self.running = Running(self.nodes)
+        self.forest = Forest(
+            lambda uid: not (self.pods[uid].finished or self.pods[uid].terminating)
+        )
+        self.holds = Holds(self.nodes)
+        self.pods: dict[str, Pod] = {}  # by UID
+        self.pending: dict[str, Pod] = {}
+        self.nominated: dict[str, Pod] = {}  # the pending pods that have a nomination
+        self.terminating: dict[str, Pod] = {}  # those that still take room
+        self.unreadable: frozenset[str] = frozenset()  # API groups whose objects may be unknown
+        self._uids: dict[str, dict[str, str]] = {}  # by namespace and name
+        self._groups: dict[str, GroupKey] = {}  # by UID
+        self._objects: dict[tuple[str, str], dict[Name, tuple[Record, ...]]] = {}  # by kind, API
+        self._tables: dict[type, dict[Name, Any]] = {}
+        self._assumed: dict[str, str] = {}  # nodes of our binds that the watch has yet to show
+        self._states: dict[str, State] = {}
+
+    # What the watches show.
+
+    def put(self, kind: Kind, name: Name, records: tuple[Record, ...] | None) -> list[Change]:
+        """Replace the records of one object; None deletes it. Returns what changed."""
+        if kind.name == "Pod":
+            pod = records[0] if records else None
+            assert pod is None or isinstance(pod, Pod)
+            return self.put_pod(name, pod)
+        objects = self._objects.setdefault((kind.name, kind.group), {})
+        before = {_identity(record): record for record in objects.pop(name, ())}
+        if records is not None:
+            objects[name] = records
+        after = {_identity(record): record for record in records or ()}
+        changes = [(before.get(k), after.get(k)) for k in before | after]
+        changes = [(old, new) for old, new in changes if old != new]
+        for old, new in changes:
+            self._index(name, old, new)
+        return changes
+
+    def put_pod(self, name: Name, pod: Pod | None) -> list[Change]:
+        changes: list[Change] = []
+        old = self.pod_named(*name)
+        if old is not None and (pod is None or pod.uid != old.uid):
+            self._assumed.pop(old.uid, None)
+            self._states.pop(old.uid, None)
+            self._unindex(old)
+            changes.append((old, None))
+            old = None
+        if pod is not None:
+            if pod.node:
+                self._assumed.pop(pod.uid, None)
+            elif pod.uid in self._assumed:
+                pod = replace(pod, node=self._assumed[pod.uid])
+            if pod != old:
+                self._reindex(pod)
+                changes.append((old, pod))
+        return changes
+
+    # What gangsat has done, or is about to.
+
+    def assume(self, uid: str, node: str) -> None:
+        """Count a pod as bound, until the watch says so or `forget` takes it back."""
+        self._assumed[uid] = node
+        self._reindex(replace(self.pods[uid], node=node))
+
+    def forget(self, uid: str) -> None:
+        if self._assumed.pop(uid, None) is not None:
+            self._reindex(replace(self.pods[uid], node=""))
+
+    def treat(self, uid: str, state: State | None) -> None:
+        """Override a pod's state: a victim is leaving, a stuck pod is fixed. None takes it back."""
+        if (pod := self.pods.get(uid)) is not None:
+            if state is None:
+                self._states.pop(uid, None)
+            else:
+                self._states[uid] = state
+            self._reindex(pod)
+
+    def reset(self) -> None:
+        """Drop the holds and overrides of a leadership that has ended."""
+        for hold in list(self.holds):
+            self.holds.close(hold)
+        for uid in list(self._states):
+            self.treat(uid, None)
+        for uid in list(self._assumed):
+            self.forget(uid)
+
+    # Look-ups.
+
+    def pod_named(self, namespace: str, name: str) -> Pod | None:
+        uid = self._uids.get(namespace, {}).get(name)
+        return None if uid is None else self.pods[uid]
+
+    def members(self, key: GroupKey) -> list[Pod]:
+        return [self.pods[uid] for uid in self.forest.members.get(key, ())]
+
+    def table(self, record_type: type[T]) -> dict[Name, T]:
+        """The records of a type, for objects that yield one each, such as volumes."""
+        return self._tables.setdefault(record_type, {})
+
+    def has_seen(self, kind: Kind, name: Name) -> bool:
+        return name in self._objects.get((kind.name, kind.group), {})
+
+    def unit(self, pod: Pod) -> list[Pod]:
+        """The running pods that go if this one is evicted, itself included."""
+        group = self.forest.group_of(pod)
+        top = None if group is None else self.forest.unit_of(group)
+        pods: Iterable[Pod] = [pod]
+        if top is not None:
+            pods = (member for key in self.forest.beneath(top) for member in self.members(key))
+        return [p for p in pods if p.uid in self.running.rows and not p.terminating]
+
+    # Indexing.
+
+    def _index(self, name: Name, old: Record | None, new: Record | None) -> None:
+        record = new or old
+        if isinstance(record, Node):
+            self.nodes.put(record.name, record if new else None)
+        elif isinstance(record, Group):
+            self.forest.put(record.key, record if new else None)
+            if old is None or new is None:
+                for uid in list(self.forest.owned.get(record.key, ())):
+                    self._reindex(self.pods[uid])
+        elif isinstance(record, Budget):
+            (self.running.put_budget if new else self.running.remove_budget)(record)
+        elif new is not None:
+            self.table(type(new))[name] = new
+        else:
+            del self.table(type(old))[name]
+
+    def _reindex(self, pod: Pod) -> None:
+        uid = pod.uid
+        if (old := self.pods.get(uid)) is not None:
+            self._unindex(old)
+        self.pods[uid] = pod
+        self._uids.setdefault(pod.namespace, {})[pod.name] = uid
+        group = self.forest.group_of(pod)
+        if group is not None:
+            self._groups[uid] = group
+            self.forest.members.setdefault(group, set()).add(uid)
+        for owner in pod.owners:
+            self.forest.owned.setdefault(owner.group, set()).add(uid)
+        if pod.finished:
+            return
+        if pod.node:
+            usual = State.LEAVING if pod.terminating else State.LIVE
+            self.running.add(pod, group, self._states.get(uid, usual))
+            if pod.terminating:
+                self.terminating[uid] = pod
+        elif not pod.terminating:
+            self.pending[uid] = pod
+            if pod.nominated:
+                self.nominated[uid] = pod
+
+    def _unindex(self, pod: Pod) -> None:
+        uid = pod.uid
+        del self.pods[uid]
+        names = self._uids[pod.namespace]
+        del names[pod.name]
+        if not names:
+            del self._uids[pod.namespace]
+        if (group := self._groups.pop(uid, None)) is not None:
+            unlink(self.forest.members, group, uid)
+        for owner in pod.owners:
+            unlink(self.forest.owned, owner.group, uid)
+        self.running.remove(uid)
+        for index in (self.pending, self.nominated, self.terminating):
+            index.pop(uid, None)
+
+
+def _identity(record: Record) -> object:
+    """What tells apart the records of one object."""
+    return record.key if isinstance(record, Group) else type(record)

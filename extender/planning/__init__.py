@@ -1,0 +1,1 @@
+"""From the cluster state to the solver's Problem and back. Plain functions: nothing is written."""

@@ -1,0 +1,171 @@
+"""A scene as the solver's Problem, and the solver's Plan as a Decision."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from extender.objects.group import GroupKey
+from extender.objects.pod import Pod
+from extender.planning.decision import Decision, Seat, Unit
+from extender.planning.draft import Draft, ShapeDraft
+from extender.planning.room import add_room
+from extender.planning.rules import FAMILIES
+from extender.planning.scene import Room, Scene
+from extender.planning.victims import Choice, candidates
+from solver.plan import Plan
+from solver.problem import Group, Ints, Mask, Problem, Shape
+
+
+@dataclass(frozen=True, eq=False)
+class Built:
+    """A problem with what its numbers stand for. It stays readable while the cluster changes."""
+
+    problem: Problem
+    draft: Draft
+    names: dict[GroupKey, str]  # each group's name in the problem
+    pods: list[Pod | None]  # by row of the running table
+
+    def decision(self, plan: Plan) -> Decision:
+        keys = {name: key for key, name in self.names.items()}
+        waiting = {
+            (key, index): iter(pods)
+            for index, shape in enumerate(self.draft.shapes)
+            for key, pods in shape.members.items()
+        }
+        seats = tuple(
+            Seat(next(waiting[keys[p.group], p.shape]), keys[p.group], self.problem.nodes[p.node])
+            for p in plan.placements
+            for _ in range(p.count)
+        )
+        units = self.units(victim.unit for victim in plan.victims)
+        victims = tuple(Unit(tuple(units[victim.unit]), victim.reason) for victim in plan.victims)
+        proven = plan.proven and (self.draft.exact or bool(seats and not victims))
+        message = "; ".join([plan.message, *([] if seats else dict.fromkeys(self.draft.notes))])
+        return Decision(
+            plan.outcome, message, seats, victims, proven, plan.cost, plan.bound, plan.remedies
+        )
+
+    def units(self, numbers: Iterable[int]) -> dict[int, list[Pod]]:
+        choice = self.draft.choice
+        units: dict[int, list[Pod]] = {number: [] for number in numbers}
+        chosen = np.isin(choice.unit, list(units))
+        for row, unit in zip(
+            choice.rows[chosen].tolist(), choice.unit[chosen].tolist(), strict=True
+        ):
+            pod = self.pods[row]
+            assert pod is not None
+            units[unit].append(pod)
+        return units
+
+
+def build(scene: Scene, room: Room, choice: Choice, *, checking: bool = False) -> Built:
+    """With `checking`, the problem serves only to check a plan, and is cheaper to build."""
+    cluster = scene.cluster
+    families = [(f, sign) for f in FAMILIES if (sign := f.signature(scene, room)) is not None]
+    shapes: dict[Hashable, ShapeDraft] = {}
+    for key, leaf in scene.tree.leaves.items():
+        for pod in leaf.pending:
+            identity = (pod.needs, *(sign(pod) for _, sign in families))
+            if (shape := shapes.get(identity)) is None:
+                preference = cluster.nodes.preference(pod.needs.nodes)
+                shape = shapes[identity] = ShapeDraft(pod, {}, _eligible(scene, pod), preference)
+            shape.members.setdefault(key, []).append(pod)
+
+    draft = Draft(scene, room, choice, list(shapes.values()))
+    add_room(draft)
+    for family, _ in families:
+        family.apply(draft)
+    if len(choice.rows) and choice.evicting and not checking:
+        _confine_to_offers(draft)
+
+    names = _names(scene)
+    pending: dict[GroupKey, list[tuple[int, int]]] = {}
+    for index, shape in enumerate(draft.shapes):
+        for key, pods in shape.members.items():
+            pending.setdefault(key, []).append((index, len(pods)))
+    problem = Problem(
+        nodes=cluster.nodes.names(),
+        resources=tuple(draft.resources),
+        capacity=np.column_stack(draft.capacity),
+        free=np.column_stack(draft.free),
+        shapes=tuple(Shape(_requests(s), s.eligible, s.preference) for s in draft.shapes),
+        root=_group(scene, scene.tree.root, names, pending),
+        priority=scene.rank.priority,
+        candidates=candidates(scene, choice, np.column_stack(draft.freed), priced=not checking),
+        rules=tuple(draft.rules),
+        max_victims=scene.policy.max_victims if choice.evicting else None,
+    )
+    rows = cluster.running.pods
+    return Built(problem, draft, names, rows.copy() if len(choice.rows) and not checking else rows)
+
+
+def _mask(scene: Scene, names: Iterable[str]) -> Mask:
+    nodes = scene.cluster.nodes
+    mask = np.zeros(len(nodes), dtype=np.bool_)
+    mask[[nodes.numbers[name] for name in names if name in nodes.numbers]] = True
+    return mask
+
+
+def _eligible(scene: Scene, pod: Pod) -> Mask:
+    nodes, rules = scene.cluster.nodes, pod.needs.nodes
+    eligible = nodes.usable(scene.policy.pool) & nodes.selected(rules) & nodes.tolerated(rules)
+    if refused := scene.refused.get(pod.needs):
+        eligible &= ~_mask(scene, refused)
+    if scene.tree.lone and pod.needs in scene.offered:
+        eligible &= _mask(scene, scene.offered[pod.needs])
+    return eligible
+
+
+def _confine_to_offers(draft: Draft) -> None:
+    """Never evict on a guess: where the model may be wrong, use only nodes that were offered."""
+    scene = draft.scene
+    for index, shape in enumerate(draft.shapes):
+        unseen = [*shape.pod.needs.unseen, *draft.unseen.get(index, ())]
+        if unseen or scene.wary:
+            offered = _mask(scene, scene.offered.get(shape.pod.needs, ()))
+            shape.eligible = shape.eligible & offered
+            draft.exact = False
+            cause = f"{', '.join(unseen)} is not modelled" if unseen else "a node was refused"
+            draft.notes.append(
+                f"{cause}, so pods are evicted only for nodes that kube-scheduler has offered "
+                f"({int(offered.sum())} so far)"
+            )
+
+
+def _requests(shape: ShapeDraft) -> Ints:
+    if all(isinstance(amount, int) for amount in shape.requests):
+        return np.array(shape.requests, dtype=np.int64)
+    columns = [np.broadcast_to(amount, len(shape.eligible)) for amount in shape.requests]
+    return np.column_stack(columns).astype(np.int64)
+
+
+def _names(scene: Scene) -> dict[GroupKey, str]:
+    """A PodGroup and a CompositePodGroup may share a name."""
+    leaves = {key.name for key in scene.tree.leaves}
+    return {
+        key: f"{key.name} (composite)" if key.composite and key.name in leaves else key.name
+        for key in scene.tree.groups
+    }
+
+
+def _group(
+    scene: Scene,
+    key: GroupKey,
+    names: dict[GroupKey, str],
+    pending: dict[GroupKey, list[tuple[int, int]]],
+) -> Group:
+    tree, nodes = scene.tree, scene.cluster.nodes
+    group, leaf = tree.groups[key], tree.leaves.get(key)
+    taken = {pod.node for pod in leaf.running} if leaf else set()
+    taken.update(seat.node for seat in scene.siblings if seat.group == key)
+    return Group(
+        name=names[key],
+        minimum=group.minimum,
+        children=tuple(_group(scene, c, names, pending) for c in tree.children.get(key, ())),
+        pending=tuple(pending.get(key, ())),
+        running=leaf.counted if leaf else 0,
+        running_on=tuple(sorted(nodes.numbers[name] for name in taken if name in nodes.by_name)),
+        topology=nodes.topology(group.topology) if group.topology else None,
+        preferred=tuple(nodes.topology(label) for label in group.preferred_topology),
+    )

@@ -1,0 +1,44 @@
+"""A plan in the cluster's own terms."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from extender.objects.group import GroupKey
+from extender.objects.pod import Pod
+from solver.plan import Cost, Outcome
+
+
+class Seat(NamedTuple):
+    """Where one member goes."""
+
+    pod: Pod
+    group: GroupKey
+    node: str
+
+
+class Unit(NamedTuple):
+    """Victims that go together."""
+
+    pods: tuple[Pod, ...]
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    outcome: Outcome
+    message: str
+    seats: tuple[Seat, ...] = ()
+    victims: tuple[Unit, ...] = ()
+    proven: bool = False
+    cost: Cost = Cost()
+    bound: Cost = Cost()
+    remedies: tuple[str, ...] = ()
+
+    @property
+    def victim_pods(self) -> list[Pod]:
+        return [pod for unit in self.victims for pod in unit.pods]
+
+
+def counted(number: int, noun: str) -> str:
+    """As in "1 pod" and "2 pods"."""
+    return f"{number} {noun}{'' if number == 1 else 's'}"

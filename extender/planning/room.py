@@ -1,0 +1,71 @@
+"""The room that a tree may count on, resource by resource."""
+
+import numpy as np
+
+from extender.cluster.arrays import Tally
+from extender.cluster.holds import Hold
+from extender.planning.draft import Draft
+from extender.planning.scene import Room, Scene
+from extender.planning.victims import requests_of
+from solver.problem import Ints, Resource
+
+_BYTES = ("memory", "ephemeral-storage", "hugepages-")
+
+
+def resource(name: str) -> Resource:
+    if name == "cpu":
+        return Resource(name, "milli")
+    return Resource(name, "bytes" if name.startswith(_BYTES) else "count", "/" in name)
+
+
+def add_room(draft: Draft) -> None:
+    """Add each resource that a member requests, and the accelerators that victims may have."""
+    scene, cluster = draft.scene, draft.scene.cluster
+    asks = [dict(shape.pod.needs.requests) for shape in draft.shapes]
+    wanted = {name for ask in asks for name in ask}
+    names = sorted(wanted | {n for n in cluster.nodes.allocatable.names() if n.endswith("/gpu")})
+    size = len(cluster.nodes)
+
+    capacity = cluster.nodes.allocatable.matrix(size, names)
+    free = capacity - cluster.running.used.matrix(size, names)
+    if draft.room is Room.SOON:
+        free += cluster.running.leaving.matrix(size, names)
+    for priority, tally in cluster.holds.by_priority.items():
+        if draft.room is Room.NOW or priority >= scene.rank.priority:
+            free -= tally.matrix(size, names)
+    own = scene.own
+    if own and not own.reservation and (draft.room is Room.NOW or own.binds(scene.rank)):
+        free += _held(scene, [own], names)
+    nominated = Tally()
+    for pod in scene.nominees():
+        nominated.add(cluster.nodes.numbers[pod.nominated], pod.needs.requests)
+    free -= nominated.matrix(size, names)
+
+    if reservations := [h for h in cluster.holds.reservations if scene.respects(h, draft.room)]:
+        reserved = _held(scene, reservations, names)
+        free -= reserved
+        # Evicting where a reservation is still short would free room for that one first.
+        short = (reserved > 0) & (free < 0)
+        for shape, ask in zip(draft.shapes, asks, strict=True):
+            shape.eligible = shape.eligible & ~short[:, [n in ask for n in names]].any(axis=1)
+
+    freed = requests_of(cluster.running, draft.choice.rows, names)
+    for index, name in enumerate(names):
+        draft.add_resource(
+            resource(name),
+            capacity[:, index],
+            free[:, index],
+            freed[:, index],
+            [ask.get(name, 0) for ask in asks],
+        )
+
+
+def _held(scene: Scene, holds: list[Hold], names: list[str]) -> Ints:
+    nodes = scene.cluster.nodes
+    held = np.zeros((len(nodes), len(names)), dtype=np.int64)
+    for hold in holds:
+        if hold.amounts:
+            held[[nodes.numbers[node] for node in hold.amounts]] += [
+                [amounts.get(name, 0) for name in names] for amounts in hold.amounts.values()
+            ]
+    return held

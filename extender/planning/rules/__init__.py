@@ -1,0 +1,19 @@
+"""The scheduler's rules beyond a node's own labels, taints and room: one module a family."""
+
+from collections.abc import Callable, Hashable
+from typing import Protocol
+
+from extender.objects.pod import Pod
+from extender.planning.draft import Draft
+from extender.planning.scene import Room, Scene
+
+
+class Family(Protocol):
+    def signature(self, scene: Scene, room: Room) -> Callable[[Pod], Hashable] | None:
+        """What, besides `Needs`, tells two pending members apart. None if no rule applies."""
+
+    def apply(self, draft: Draft) -> None:
+        """Add the family's rules. Only called if `signature` gave a function."""
+
+
+FAMILIES: tuple[Family, ...] = ()

@@ -1,0 +1,63 @@
+"""What one tree is planned against: the cluster, seen from its place in the queue."""
+
+from collections.abc import Iterator, Mapping, Set
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from extender.cluster.holds import Hold, Rank
+from extender.cluster.state import Cluster
+from extender.objects.needs import Needs
+from extender.objects.pod import Pod
+from extender.objects.policy import Policy
+from extender.planning.decision import Seat
+from extender.planning.tree import Tree
+
+
+class Room(Enum):
+    NOW = auto()  # empty already, and held by nobody
+    SOON = auto()  # also what leaving pods take, and what lower priorities hold
+
+
+@dataclass(frozen=True, slots=True)
+class Scene:
+    """`tree` lists as pending only the members to place."""
+
+    cluster: Cluster
+    policy: Policy
+    tree: Tree
+    rank: Rank
+    own: Hold | None = None  # room that the plan may reuse
+    siblings: tuple[Seat, ...] = ()  # of the tree's other plans; they pin its topology
+    refused: Mapping[Needs, Set[str]] = field(default_factory=dict)  # nodes ruled out
+    offered: Mapping[Needs, Set[str]] = field(default_factory=dict)  # nodes the scheduler offered
+    wary: bool = False  # evict only for offered nodes, as the model has missed something
+    may_preempt: bool = True  # False until `--preempt-after` has passed
+    reservations: bool = True  # False when checking a plan that exists already
+
+    def respects(self, hold: Hold, room: Room) -> bool:
+        if hold is self.own:
+            return False
+        if hold.reservation:
+            return self.reservations and hold.binds(self.rank)
+        return room is Room.NOW or hold.binds(self.rank)
+
+    def nominees(self) -> Iterator[Pod]:
+        """Other pods for which a scheduler keeps their nominated node against this tree."""
+        cluster = self.cluster
+        own = self.tree.leaves[self.tree.root].pending if self.tree.lone else ()
+        for pod in cluster.nominated.values():
+            if (
+                pod.priority >= self.rank.priority
+                and pod.uid not in cluster.holds.of_pod
+                and pod.nominated in cluster.nodes.by_name
+                and all(pod.uid != member.uid for member in own)
+                # Our members' nominations are our own, and a stale one is about to be cleared.
+                and not (cluster.forest.group_of(pod) and self.policy.serves(pod.scheduler))
+            ):
+                yield pod
+
+    def promised(self, room: Room) -> list[tuple[Pod, str]]:
+        """Pods that are not bound yet but have a node: held or nominated ones."""
+        holds = (hold for hold in self.cluster.holds if self.respects(hold, room))
+        held = [seat for hold in holds for seat in hold.pods.values()]
+        return held + [(pod, pod.nominated) for pod in self.nominees()]

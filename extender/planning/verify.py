@@ -1,0 +1,103 @@
+"""Check a plan against the cluster as it is now. Nothing acts on a plan that has not passed."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from extender.planning.build import Built, build
+from extender.planning.decision import Seat, Unit
+from extender.planning.scene import Room, Scene
+from extender.planning.victims import Choice, evictable
+from solver.check import check
+from solver.plan import Placement
+
+
+def fault(scene: Scene, seats: Sequence[Seat], victims: Sequence[Unit] = ()) -> str:
+    """Why these seats and victims are no valid plan; empty if they are one.
+
+    `victims` are those still to be condemned. Pods that are leaving count as gone.
+    """
+    try:
+        built, placements = _restate(scene, seats, victims)
+    except _Stale as stale:
+        return str(stale)
+    faults = check(built.problem, placements, np.unique(built.draft.choice.unit).tolist())
+    return faults[0] if faults else ""
+
+
+def needed(scene: Scene, seats: Sequence[Seat], victims: Sequence[Unit]) -> list[Unit]:
+    """The victims of a valid plan, less those that it can do without."""
+    built, placements = _restate(scene, seats, victims)
+    problem, pods = built.problem, built.problem.candidates
+    asked = np.zeros_like(problem.free)
+    for placement in placements:
+        requests = problem.shapes[placement.shape].requests
+        each = requests if requests.ndim == 1 else requests[placement.node]
+        asked[placement.node] += placement.count * each
+    spare = problem.free - asked
+    np.add.at(spare, pods.node, pods.requests)
+
+    kept = set(np.unique(pods.unit).tolist())
+    for unit in sorted(kept):
+        nodes, requests = pods.node[pods.unit == unit], pods.requests[pods.unit == unit]
+        np.subtract.at(spare, nodes, requests)
+        fits = not ((spare[nodes] < 0) & (asked[nodes] > 0)).any()
+        if fits and not (problem.rules and check(problem, placements, sorted(kept - {unit}))):
+            kept.remove(unit)
+        else:
+            np.add.at(spare, nodes, requests)
+    uids = {pod.uid for members in built.units(kept).values() for pod in members}
+    return [unit for unit in victims if any(pod.uid in uids for pod in unit.pods)]
+
+
+class _Stale(Exception):
+    """The plan names something that is no longer so."""
+
+
+def _restate(
+    scene: Scene, seats: Sequence[Seat], victims: Sequence[Unit]
+) -> tuple[Built, list[Placement]]:
+    if not seats:
+        raise _Stale("no member is left to place")
+    built = build(
+        replace(scene, reservations=False, offered={}),
+        Room.SOON,
+        _choice(scene, victims),
+        checking=True,
+    )
+    shapes = {
+        (key, pod.uid): index
+        for index, shape in enumerate(built.draft.shapes)
+        for key, pods in shape.members.items()
+        for pod in pods
+    }
+    nodes = scene.cluster.nodes
+    counts: Counter[tuple[str, int, int]] = Counter()
+    for pod, group, node in seats:
+        if (shape := shapes.pop((group, pod.uid), None)) is None:
+            raise _Stale(f"member {pod.name} is no longer pending")
+        if node not in nodes.by_name:
+            raise _Stale(f"node {node} is gone")
+        counts[built.names[group], shape, nodes.numbers[node]] += 1
+    return built, [Placement(*where, count) for where, count in counts.items()]
+
+
+def _choice(scene: Scene, victims: Sequence[Unit]) -> Choice:
+    """The victims that still run, provided that they are whole units which the tree may evict."""
+    cluster = scene.cluster
+    named = {pod.uid for unit in victims for pod in unit.pods}
+    whole: set[str] = set()
+    for uid in named:
+        if uid not in whole and (pod := cluster.pods.get(uid)) is not None and not pod.terminating:
+            whole.update(member.uid for member in cluster.unit(pod))
+    if not whole:
+        return Choice()
+    if not whole <= named:
+        raise _Stale(f"a victim's unit has gained {cluster.pods[min(whole - named)].key}")
+    choice = evictable(scene, whole)
+    allowed = {cluster.running.pod(row).uid for row in choice.rows.tolist()}
+    if whole != allowed:
+        raise _Stale(f"{cluster.pods[min(whole - allowed)].key} may not be evicted")
+    return choice

@@ -1,0 +1,157 @@
+"""The running pods that a tree may evict, or wait for, as the solver's candidates."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from extender.cluster import running as rows
+from extender.cluster.running import Running, State
+from extender.planning.scene import Scene
+from solver.problem import Candidates, Ints, Mask
+
+
+def _none() -> Ints:
+    return np.zeros(0, dtype=np.int64)
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """Rows of the running table, with each one's unit and that unit's priority."""
+
+    rows: Ints = field(default_factory=_none)
+    unit: Ints = field(default_factory=_none)
+    priority: Ints = field(default_factory=_none)
+    evicting: bool = True
+
+
+def evictable(scene: Scene, among: Collection[str] | None = None) -> Choice:
+    """Every unit of strictly lower priority with no protected pod.
+
+    `among` limits the look to these UIDs, which the caller has completed to whole units.
+    """
+    running = scene.cluster.running
+    if not scene.tree.may_preempt:
+        return Choice()
+    if among is None:
+        found = np.arange(len(running.pods), dtype=np.int64)
+    else:
+        found = np.array(sorted(running.rows[u] for u in among if u in running.rows), np.int64)
+    state = running.table[found, rows.STATE]
+    found = found[(state == State.LIVE) | (state == State.FIXED)]
+    stuck = [running.rows[uid] for uid in scene.cluster.terminating]
+    found = found[~np.isin(found, stuck)]
+    table = running.table[found]
+    unit, unreadable = _units(scene, found, table[:, rows.GROUP])
+
+    priority = np.full(int(unit.max(initial=-1)) + 1, np.iinfo(np.int64).min)
+    np.maximum.at(priority, unit, table[:, rows.PRIORITY])
+    allowed = priority < scene.rank.priority
+    allowed[unit[unreadable | _protected(scene, table)]] = False
+    keep = allowed[unit]
+    return Choice(found[keep], (np.cumsum(allowed) - 1)[unit[keep]], priority[unit[keep]])
+
+
+def ending(scene: Scene) -> Choice:
+    """The pods whose end a tree could wait for, with those that run to completion cheapest."""
+    running = scene.cluster.running
+    table = running.table[: len(running.pods)]
+    waitable = (table[:, rows.STATE] == State.LIVE) & (
+        table[:, rows.TRAITS] & (rows.MIRROR | rows.DAEMON) == 0
+    )
+    waitable[[running.rows[p.uid] for p in scene.tree.running() if p.uid in running.rows]] = False
+    found = np.flatnonzero(waitable)
+    endless = table[found, rows.TRAITS] & rows.ENDS == 0
+    priority = scene.rank.priority - 2 + endless.astype(np.int64)
+    return Choice(found, np.arange(len(found), dtype=np.int64), priority, evicting=False)
+
+
+def _units(scene: Scene, found: Ints, group: Ints) -> tuple[Ints, Mask]:
+    """Each row's unit, numbered from 0, and whether its group cannot be read."""
+    cluster, running = scene.cluster, scene.cluster.running
+    numbers: dict[object, int] = {}
+    # One more entry than there are groups, for the -1 of a pod without any.
+    shared = np.full(len(running.groups.values) + 1, -1, dtype=np.int64)
+    unreadable = np.zeros(len(shared), dtype=np.bool_)
+    for number in np.unique(group[group >= 0]).tolist():
+        key = running.groups.values[number]
+        unreadable[number] = key.api in cluster.unreadable
+        if (top := cluster.forest.unit_of(key)) is not None:
+            shared[number] = numbers.setdefault(top, len(numbers))
+    unit = shared[group]
+    alone = unit < 0
+    unit[alone] = len(numbers) + np.arange(int(alone.sum()))
+    return unit, unreadable[group]
+
+
+def _protected(scene: Scene, table: Ints) -> Mask:
+    numbers = scene.cluster.running.namespaces.numbers
+    namespaces = [numbers[name] for name in scene.policy.protected_namespaces if name in numbers]
+    traits = rows.MIRROR | (0 if scene.policy.evict_kueue else rows.KUEUE)
+    protected: Mask = (
+        (table[:, rows.STATE] == State.FIXED)
+        | (table[:, rows.TRAITS] & traits != 0)
+        | np.isin(table[:, rows.NAMESPACE], namespaces)
+    )
+    return protected
+
+
+def requests_of(running: Running, found: Ints, names: Sequence[str]) -> Ints:
+    """What each of these rows requests, as a (rows, names) array."""
+    numbers = running.table[found, rows.REQUESTS]
+    amounts = np.zeros((len(running.requests.values), len(names)), dtype=np.int64)
+    for number in np.flatnonzero(np.bincount(numbers)).tolist():
+        requests = dict(running.requests.values[number])
+        amounts[number] = [requests.get(name, 0) for name in names]
+    return np.take(amounts, numbers, axis=0)
+
+
+def candidates(scene: Scene, choice: Choice, requests: Ints, *, priced: bool) -> Candidates:
+    """With `priced`, including all that the objective weighs; a check needs none of that."""
+    running = scene.cluster.running
+    node = running.table[choice.rows, rows.NODE]
+    if not (priced and choice.evicting and len(node)):
+        return Candidates(node, requests, choice.unit, choice.priority)
+    budget_pod, budget, allowed = _budgets(scene, choice.rows)
+    gang, surplus = _gangs(scene, choice.rows)
+    started = running.table[choice.rows, rows.STARTED]
+    return Candidates(
+        node, requests, choice.unit, choice.priority,
+        budget_pod, budget, allowed, started, gang, surplus,
+    )  # fmt: skip
+
+
+def _budgets(scene: Scene, found: Ints) -> tuple[Ints, Ints, Ints]:
+    cluster, running = scene.cluster, scene.cluster.running
+    position = np.full(len(running.pods), -1, dtype=np.int64)
+    position[found] = np.arange(len(found))
+    # Victims of earlier plans have used up a budget before its status shows it.
+    doomed = running.table[: len(running.pods), rows.STATE] == State.LEAVING
+    doomed[[running.rows[uid] for uid in cluster.terminating]] = False
+    pods, budgets, allowed = [_none()], [_none()], list[int]()
+    for namespace, named in running.budgets.items():
+        for budget, covered in named.values():
+            known = (cluster.pod_named(namespace, name) for name in budget.disrupted)
+            free = {running.rows.get(pod.uid) for pod in known if pod is not None}
+            members = np.fromiter(covered - free if free else covered, dtype=np.int64)
+            matched = position[members]
+            if len(matched := matched[matched >= 0]):
+                pods.append(matched)
+                budgets.append(np.full(len(matched), len(allowed), dtype=np.int64))
+                allowed.append(max(0, budget.allowed - int(doomed[members].sum())))
+    return np.concatenate(pods), np.concatenate(budgets), np.array(allowed, dtype=np.int64)
+
+
+def _gangs(scene: Scene, found: Ints) -> tuple[Ints, Ints]:
+    """Each row's `single` gang, and how many live members each gang has above its minimum."""
+    forest, running = scene.cluster.forest, scene.cluster.running
+    table = running.table[: len(running.pods)]
+    live = table[(table[:, rows.STATE] == State.LIVE) & (table[:, rows.GROUP] >= 0), rows.GROUP]
+    surplus = np.bincount(live, minlength=len(running.groups.values))
+    gang = np.full(len(surplus) + 1, -1, dtype=np.int64)
+    for key, number in running.groups.numbers.items():
+        group = forest.groups.get(key)
+        if group is not None and group.gang and forest.unit_of(key) is None:
+            gang[number] = number
+            surplus[number] = max(0, surplus[number] - group.minimum)
+    return gang[table[found, rows.GROUP]], surplus
