@@ -101,7 +101,12 @@ def _tune(parameters: Any) -> None:
     parameters.linearization_level = 2
     parameters.cp_model_probing_level = 0
     parameters.symmetry_level = 0
+    parameters.add_lp_constraints_lazily = False
     parameters.max_presolve_iterations = 1
+    parameters.find_big_linear_overlap = False
+    parameters.presolve_inclusion_work_limit = 0
+    parameters.merge_at_most_one_work_limit = 0
+    parameters.use_sat_inprocessing = False
     # The default gap is compared in floating point, which cannot tell large objectives apart.
     parameters.absolute_gap_limit = 0
     # Otherwise SIGINT bypasses Python's handler from then on.

@@ -133,23 +133,25 @@ class Narrower:
             step = 2 * step + 1
 
     def _dive(self, limit: int) -> Ints | None:
-        """A quick look around the relaxation's solution."""
+        """A quick search near the relaxation's solution, which is often optimal."""
         assert self._prices is not None
-        program, values = self._program, self._prices.values
-        price = np.abs(self._prices.variables)
-        whole = np.abs(values - np.rint(values)) < 1e-6
-        if whole.all():
-            free = ~whole
-        else:
-            loose = np.zeros(len(program.low), dtype=np.bool_)
-            loose[program.row[~whole[program.variable]]] = True
-            loose &= np.bincount(program.row, minlength=len(loose)) <= 32
-            free = ~whole
-            free[program.variable[loose[program.row]]] = True
-            jitter = np.random.default_rng(0).random(len(price)) * 1e-6
-            rank = np.where(program.upper > program.lower, price + jitter, np.inf)
-            free[np.argsort(rank)[:_DIVE_VARIABLES]] = True
+        program, values = self._near(limit), self._prices.values
         pinned = np.clip(np.rint(values).astype(np.int64), program.lower, program.upper)
+        free = np.abs(values - pinned) > 1e-6
+        if free.any():
+            # What the relaxation uses may move, and so may the cheapest and simplest of the rest.
+            free |= pinned > program.lower
+            rank = (
+                np.abs(self._prices.variables) + np.bincount(program.variable, None, len(free)) / 8
+            )
+            rank += np.random.default_rng(0).random(len(free)) / 100
+            rank[free | (program.upper == program.lower)] = np.inf
+            free[np.argsort(rank)[:_DIVE_VARIABLES]] = True
+            # So may whatever those depend on.
+            rows = np.zeros(len(program.low), dtype=np.bool_)
+            rows[program.row[free[program.variable] & (program.coefficient > 0)]] = True
+            rows &= np.bincount(program.row[program.coefficient < 0], None, len(rows)) == 1
+            free[program.variable[rows[program.row] & (program.coefficient < 0)]] = True
         near = replace(
             program,
             lower=np.where(free, program.lower, pinned),
