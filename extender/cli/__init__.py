@@ -1,0 +1,49 @@
+"""The `gangsat` command. Each subcommand is a module, and imports what it needs when it runs."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from extender.cli.convert import convert
+from extender.cli.demo import demo
+from extender.cli.plan import plan
+from extender.cli.sandbox import sandbox
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,  # they print local variables, which may hold credentials
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(plan)
+app.command()(convert)
+app.command()(sandbox)
+app.command()(demo)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"gangsat {version('gangsat')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _gangsat(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """All-or-nothing scheduling with the fewest victims, for the stock kube-scheduler."""
+
+
+def main() -> None:
+    plugin = Path(sys.argv[0]).name.startswith("kubectl-")
+    app(prog_name="kubectl gangsat" if plugin else "gangsat")

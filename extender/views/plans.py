@@ -1,0 +1,110 @@
+"""A plan as `gangsat plan` prints it. The JSON keys are a promise: add, but never change."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from extender.objects.kind import Json
+from extender.objects.pod import Pod
+from extender.planning.decision import Decision, Seat, counted
+from extender.planning.offline import Result
+from extender.planning.tree import Tree
+from extender.views.text import natural, table
+from solver.plan import Cost
+
+
+def seats_of(decision: Decision) -> list[Seat]:
+    return sorted(decision.seats, key=lambda seat: (seat.pod.placeholder, natural(seat.pod.key)))
+
+
+def victims_of(decision: Decision) -> list[tuple[Pod, str]]:
+    """Each victim with the reason that its unit was chosen."""
+    victims = [(pod, unit.reason) for unit in decision.victims for pod in unit.pods]
+    return sorted(victims, key=lambda victim: natural(victim[0].key))
+
+
+def plan_document(result: Result) -> Json:
+    decision = result.decision
+    seats, victims = seats_of(decision), victims_of(decision)
+    return {
+        "group": str(result.tree.root),
+        "outcome": decision.outcome.value,
+        "proven": decision.proven,
+        "placements": {pod.key: node for pod, _, node in seats if not pod.placeholder},
+        "victims": sorted(pod.key for pod, _ in victims),
+        "message": decision.message,
+        "seconds": round(result.seconds, 3),
+        "expected": {pod.key: node for pod, _, node in seats if pod.placeholder},
+        "victimReasons": {pod.key: reason for pod, reason in victims},
+        "remedies": list(decision.remedies),
+        "cost": _cost_document(decision.cost),
+        "lowerBound": _cost_document(decision.bound),
+    }
+
+
+def _cost_document(cost: Cost) -> Json:
+    return {
+        "budgetViolations": cost.violations,
+        "victims": [{"priority": priority, "pods": pods} for priority, pods in cost.victims],
+    }
+
+
+def plan_lines(results: Sequence[Result]) -> Iterator[str]:
+    if not results:
+        yield "No tree is pending."
+    for position, result in enumerate(results):
+        if position:
+            yield ""
+        yield f"{result.tree.root}: {result.decision.outcome}"
+        yield from decision_lines(result.decision)
+
+
+def decision_lines(decision: Decision) -> Iterator[str]:
+    yield f"  {decision.message}"
+    if proof := proof_of(decision):
+        yield f"  {proof}"
+    if decision.seats:
+        rows = [(pod.name, group.name, node) for pod, group, node in seats_of(decision)]
+        yield ""
+        yield from table(("POD", "GROUP", "NODE"), rows, "  ")
+    if decision.victims:
+        victims = [(pod.key, pod.node, pod.priority, why) for pod, why in victims_of(decision)]
+        yield ""
+        yield from table(("VICTIM", "NODE", "PRIORITY", "REASON"), victims, "  ")
+    if decision.remedies:
+        yield ""
+        yield "  What would let it start:"
+        yield from (f"  - {remedy}" for remedy in decision.remedies)
+
+
+def proof_of(decision: Decision) -> str:
+    """How good a plan with victims is known to be."""
+    if not decision.victims:
+        return ""
+    if decision.proven:
+        return f"Proven: no plan costs less than {_cost(decision.cost)}."
+    return (
+        f"Not proven in the time limit. It costs {_cost(decision.cost)}; "
+        f"the lower bound is {_cost(decision.bound)}."
+    )
+
+
+def _cost(cost: Cost) -> str:
+    parts = [counted(cost.violations, "PodDisruptionBudget violation")] if cost.violations else []
+    parts += [f"{counted(pods, 'victim')} at priority {level}" for level, pods in cost.victims]
+    return " and ".join(parts) or "0 victims"
+
+
+def notes(trees: Iterable[Tree]) -> list[str]:
+    """What is not honoured in these trees. A note that many replicas share is said once."""
+    found: list[str] = []
+    for tree in trees:
+        for group in tree.groups.values():
+            name = f"{group.ref.kind} {group.ref.namespace}/{group.ref.name}"
+            found += [f"{name}: {note}" for note in group.notes]
+        pods: dict[str, list[Pod]] = {}
+        for pod in tree.pending():
+            for note in pod.notes:
+                pods.setdefault(note, []).append(pod)
+        for note, (first, *others) in pods.items():
+            more = f" and {len(others)} more" if others else ""
+            found.append(f"Pod {first.key}{more}: {note}")
+    return list(dict.fromkeys(found))
