@@ -9,6 +9,7 @@ from statistics import median
 from matplotlib.figure import Figure
 
 from loadtest.solver.baseline import SCORINGS
+from loadtest.solver.cluster import PRIORITIES
 from loadtest.solver.measure import GANGSAT, GREEDY, PLAIN, TIME_LIMIT, Instance
 from loadtest.solver.replay import Totals
 from loadtest.solver.targets import SUITES, Target, baseline_run, victim_ratio, worse
@@ -109,10 +110,15 @@ def _detail(instances: list[Instance]) -> Iterator[str]:
     yield "By size. Victim pods and their ratio are medians."
     header = "Nodes", "Pods", "Seconds, median / most", "Proven", "Our victims"
     yield _table((*header, *(f"1.37, {scoring}" for scoring in SCORINGS), "Ratio"), rows)
-    yield "By method, over the instances that it ran. Ratios are medians, where both have a plan."
+    yield "By method, over the instances that it ran. Ratios are medians; the last two are totals."
     header = "Method", "Found a plan", "Proved it", "Cost as low as ours", "Victim pods over ours"
     yield _table(
-        (*header, "Victim GPUs over ours", "Budget violations"),
+        (
+            *header,
+            "Victim GPUs over ours",
+            "Budget violations",
+            "Victims above the lowest priority",
+        ),
         (row for method in _LABELS for row in _method_row(instances, method)),
     )
 
@@ -122,14 +128,16 @@ def _method_row(instances: list[Instance], method: str) -> Iterator[tuple[str, .
     both = [(run, ours) for run, ours in pairs if run.cost is not None and ours.cost is not None]
     pods = [max(run.victim_pods, 1) / max(ours.victim_pods, 1) for run, ours in both]
     gpus = [max(run.victim_gpus, 1) / max(ours.victim_gpus, 1) for run, ours in both]
+    costs = [run.cost for run, _ in pairs if run.cost is not None]
     if pairs:
         yield (
             _LABELS[method],
-            f"{sum(run.cost is not None for run, _ in pairs)} of {len(pairs)}",
+            f"{len(costs)} of {len(pairs)}",
             str(sum(run.proven for run, _ in pairs)),
             str(sum(run.cost is not None and not worse(run, ours) for run, ours in pairs)),
             *(f"{median(ratios):.2f}x" if ratios else "-" for ratios in (pods, gpus)),
-            f"{sum(run.cost.violations for run, _ in pairs if run.cost is not None):,}",
+            f"{sum(cost.violations for cost in costs):,}",
+            f"{sum(n for cost in costs for level, n in cost.victims if level > PRIORITIES[0]):,}",
         )
 
 

@@ -18,6 +18,7 @@ from solver.problem import Group, Shape, Topology
 from solver.search import solve
 
 SEEDS = int(os.environ.get("GANGSAT_SEEDS", "200")) // 20
+_FINISHED_REGION = 116  # a better plan turns up after one block is settled, with others to go
 
 
 def medium_problem(seed):
@@ -67,7 +68,7 @@ def medium_problem(seed):
     return replace(problem, shapes=(*problem.shapes, leader))
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", sorted({*range(SEEDS), _FINISHED_REGION}))
 def test_two_independent_models_prove_the_same_cost(seed):
     problem = medium_problem(seed)
     ours = run(seed, "gangsat", lambda p: solve(p, 120), problem)
