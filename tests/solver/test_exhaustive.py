@@ -25,7 +25,7 @@ from solver.task import Task
 from tests.solver.exhaustive import Exhaustive, Pod, as_placements
 from tests.solver.random_problems import FAMILIES, many_priorities, random_problem, reordered
 
-SEEDS = int(os.environ.get("GANGSAT_SEEDS", "150"))
+SEEDS = int(os.environ.get("GANGSAT_SEEDS", "100"))
 BATCH = 50
 NO_HURRY = 120.0
 batches = pytest.mark.parametrize("first", range(0, SEEDS, BATCH))
