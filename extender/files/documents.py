@@ -1,6 +1,7 @@
 """Files, folders and standard input to single objects, each with the place that it came from."""
 
 import codecs
+import itertools
 import json
 import re
 import sys
@@ -30,6 +31,7 @@ class Document(NamedTuple):
     raw: Json
     file: str
     line: int = 0  # where the YAML document starts
+    number: int = 0  # among the file's objects
     maker: Json | None = None  # the job in the file, for an object that it would create
 
     @property
@@ -39,7 +41,8 @@ class Document(NamedTuple):
         meta = raw.get("metadata")
         meta = meta if isinstance(meta, dict) else {}
         name = "/".join(str(meta[key]) for key in ("namespace", "name") if meta.get(key))
-        what = f"{raw.get('kind') or 'object'} {name or 'without a name'}"[:600]
+        name = name if meta.get("name") else f"(number {self.number} in the file)"
+        what = f"{raw.get('kind') or 'object'} {name}"[:600]
         if self.maker:
             what += f", in the template of its {self.raw['kind']}"
         place = f"{self.file}:{self.line}" if self.line else self.file
@@ -53,9 +56,12 @@ def read_documents(paths: Sequence[str], keep_bare: bool = False) -> Iterator[Do
             label = "standard input" if file == "-" else file
             try:
                 data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
+                if named and len(data) < 1024 and not _decode(data).strip():
+                    raise BadInput("", "is empty; did the command that wrote it fail?")
+                numbers = itertools.count(1)
                 for line, value in _parse(data, keep_bare):
                     for raw in _objects(value, named):
-                        yield Document(raw, label, line)
+                        yield Document(raw, label, line, next(numbers))
             except OSError as error:
                 raise BadInput("", error.strerror or str(error), label) from None
             except BadInput as error:

@@ -42,6 +42,14 @@ def text(value: Any, _: "Object") -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def object_name(value: Any, root: "Object") -> str:
+    """Looser than Kubernetes, but two names that look the same are the same."""
+    spelt = text(value, root)
+    if spelt.isascii() and spelt.isprintable() and " " not in spelt:
+        return spelt
+    raise BadInput("", f"takes lowercase letters, digits, '-' and '.', not {spelt[:80]!a}")
+
+
 def integer(value: Any, _: "Object") -> int:
     if type(value) is int:
         return value

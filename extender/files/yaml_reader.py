@@ -21,6 +21,13 @@ _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS = {"true": True, "false": False} | dict.fromkeys(("", "~", "null", "Null", "NULL"))
 _NUMBER = re.compile(r"(?:0|-?[1-9][0-9]{0,17})(\.[0-9]{1,15})?")
 _MERGE = object()
+_HINTS = {
+    "\t": "indent with spaces, not tabs",
+    "\xa0": "replace the no-break spaces here with plain ones",
+    "```": "remove the Markdown fence",
+    "{{": "render templates first",
+    " // ": "JSON and YAML have no // comments",
+}
 
 
 class Bare(str):
@@ -45,12 +52,9 @@ def documents(text: str, keep_bare: bool = False) -> Iterator[tuple[int, Any]]:
         yield from _Builder(keep_bare).build(text)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
-        line = text.split("\n")[mark.line : mark.line + 1] if mark else []
-        hint = ""
-        if line and "\t" in line[0]:
-            hint = "; indent with spaces, not tabs"
-        elif line and "{{" in line[0]:
-            hint = "; render templates first"
+        last = mark.line + 1 if mark else 0
+        near = "".join(text.split("\n")[max(0, last - 2) : last])
+        hint = next((f"; {hint}" for sign, hint in _HINTS.items() if sign in near), "")
         where = f"line {mark.line + 1}" if mark else ""
         raise BadInput("", f"not valid YAML: {error.problem}{hint}", where) from None
     except yaml.YAMLError as error:

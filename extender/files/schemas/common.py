@@ -11,6 +11,7 @@ from extender.files.shapes import (
     closest,
     flag,
     integer,
+    object_name,
     quantity,
     text,
 )
@@ -38,7 +39,8 @@ def integers(names: str) -> dict[str, Shape]:
 def metadata(holder: str) -> Object:
     return Object(
         {
-            **texts("name generateName namespace uid creationTimestamp deletionTimestamp"),
+            **dict.fromkeys(("name", "generateName", "namespace"), object_name),
+            **texts("uid creationTimestamp deletionTimestamp"),
             "labels": MapOf(text, checker(f"{holder} labels")),
             "annotations": MapOf(text, checker(f"{holder} annotations")),
             "ownerReferences": ListOf(
