@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from extender.files.identity import is_stored
 from extender.files.schemas import SCHEMAS
 from extender.files.schemas.cluster import ANY_OBJECT
 from extender.files.shapes import Object, closest
@@ -28,7 +29,7 @@ def check(raw: Json) -> bool:
         return False
     raw.update(apiVersion=str(version), kind=str(kind))
     try:
-        schema.check(raw)
+        (schema.for_stored if is_stored(raw) else schema).check(raw)
     except RecursionError:
         raise BadInput("spec", "is nested too deeply") from None
     return True

@@ -19,4 +19,5 @@ def identity(kind: Kind, raw: Json) -> Identity:
 
 def is_stored(raw: Json) -> bool:
     """It came from an API server, and so has been admitted already."""
-    return bool(raw["metadata"].get("resourceVersion"))
+    meta = raw.get("metadata")
+    return isinstance(meta, dict) and bool(meta.get("resourceVersion"))

@@ -4,7 +4,7 @@ import gc
 import hashlib
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
@@ -31,8 +31,13 @@ def load(paths: Sequence[str], existing: Sequence[Json] = ()) -> list[Json]:
     `existing` is a cluster that they are added to: it is consulted, and neither changed nor
     returned. An object with a `resourceVersion` came from an API server and gets no defaults.
     """
+    return load_documents(read_documents(paths), existing)
+
+
+def load_documents(documents: Iterable[Document], existing: Sequence[Json] = ()) -> list[Json]:
+    """`load`, for documents that are read already. It changes them."""
     with _no_collection():
-        found = _collect(paths)
+        found = _collect(documents)
         cluster = {
             key: raw
             for raw in existing
@@ -70,10 +75,10 @@ def _blame(document: Document) -> Iterator[None]:
         raise error.at(document.where) from None
 
 
-def _collect(paths: Sequence[str]) -> dict[Identity, Document]:
+def _collect(documents: Iterable[Document]) -> dict[Identity, Document]:
     """A later file replaces an object of the same name; within one file, two must be equal."""
     found: dict[Identity, Document] = {}
-    for position, document in enumerate(read_documents(paths)):
+    for position, document in enumerate(documents):
         raw = document.raw
         with _blame(document):
             if not check(raw) or not (kind := kinds.kind_of(raw)):

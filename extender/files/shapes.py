@@ -5,6 +5,7 @@ as one from a newer Kubernetes must be, unless it looks like a scheduling field 
 misplaced: ignoring that would plan something other than what was meant.
 """
 
+import copy
 import difflib
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -24,6 +25,7 @@ _FLAGS = dict.fromkeys(("true", "yes", "on", "y"), True) | dict.fromkeys(
 )
 # Too common to suggest a misplaced field.
 _PLAIN_WORDS = frozenset({"name", "key", "value", "values", "type", "status", "kind", "mode"})
+_REFERENCE = ("namespace", "uid")
 
 
 def _wrong(value: Any, wanted: str) -> BadInput:
@@ -112,7 +114,7 @@ class MapOf:
             raise _wrong(value, "a mapping of `key: value` lines")
         for key, item in value.items():
             try:
-                if problem := self.check_key(key):
+                if not root.stored and (problem := self.check_key(key)):
                     raise BadInput("", problem)
                 if item is not None:
                     value[key] = self.item(item, root)
@@ -140,7 +142,17 @@ class Object:
         self.others = frozenset(others.split())
         self.form = form
         self.closed = closed
+        self.stored = False
         self.hints = {_plain(name): hint for name, hint in (hints or {}).items()}
+
+    @cached_property
+    def for_stored(self) -> "Object":
+        """For an object from an API server, which keeps any label or annotation: one tenant's
+        mistake must not make a whole snapshot unreadable. Fields are still checked, for edits.
+        """
+        twin = copy.copy(self)
+        twin.stored = True
+        return twin
 
     def check(self, raw: Json) -> None:
         """Raises `BadInput` for the first fault."""
@@ -169,8 +181,8 @@ class Object:
     def _unknown(self, key: str, item: Any, root: "Object") -> None:
         if problem := _judge(self, root, key):
             raise BadInput("", problem)
-        for inner in item if type(item) is dict else ():
-            if _plain(inner) in root.places:
+        for inner in item if type(item) is dict and not root.stored else ():
+            if inner not in _REFERENCE and _plain(inner) in root.places:
                 raise BadInput(
                     "", f"unknown field; {inner} belongs at {root.places[_plain(inner)]}"
                 )
@@ -226,6 +238,6 @@ def _judge(shape: Object, root: Object, key: str) -> str:
         place = root.places.get(closest(key, root.places, 0.88))
     if place:
         return f"not read here; it belongs at {place}"
-    if shape.closed:
+    if shape.closed and not root.stored:
         return f"unknown field; the form is {shape.form}"
     return ""

@@ -276,6 +276,15 @@ def test_the_default_class_is_not_applied_to_a_stored_pod(loaded):
     assert "64 bits" in kept.error
 
 
+def test_a_tenants_misplaced_annotation_does_not_spoil_a_snapshot(loaded):
+    stored = pod(annotations=GANG, meta={"resourceVersion": "1"})
+    volume = thing("v1", "PersistentVolume", claimRef={"namespace": "a", "name": "b", "uid": "c"})
+    assert len(loaded([stored, volume])) == 2
+    stored["spec"]["nodeselector"] = {}
+    with pytest.raises(BadInput, match="did you mean nodeSelector"):
+        loaded([stored])
+
+
 def test_a_later_file_replaces_an_object(loaded):
     assert [record.priority for record in loaded([pod()], [pod(priority=5)])] == [5]
 
