@@ -1,0 +1,98 @@
+"""Persistent volumes: a bound one confines its pod to the nodes that can reach it."""
+
+from bisect import bisect_left
+from typing import NamedTuple
+
+import numpy as np
+
+from extender.cluster.nodes import Nodes
+from extender.cluster.state import Cluster
+from extender.objects.needs import NodeTerm
+from extender.objects.others import Volume, VolumeClaim
+from extender.objects.pod import Pod
+from extender.objects.selectors import Requirement
+from extender.planning.draft import Draft
+from extender.planning.rules.census import Signature
+from extender.planning.scene import Room, Scene
+from solver.problem import Mask
+
+
+class _Storage(NamedTuple):
+    reaches: dict[tuple[NodeTerm, ...], str]  # each node affinity, with a claim that has it
+    missing: list[str]  # as messages
+    unseen: set[str]
+
+
+def signature(scene: Scene, room: Room) -> Signature | None:
+    if not any(pod.volumes for pod in scene.tree.pending()):
+        return None
+
+    def sign(pod: Pod) -> tuple[frozenset[object], bool, frozenset[str]]:
+        storage = _storage(scene.cluster, pod)
+        return frozenset(storage.reaches), bool(storage.missing), frozenset(storage.unseen)
+
+    return sign
+
+
+def apply(draft: Draft) -> None:
+    cluster = draft.scene.cluster
+    missing: list[str] = []
+    confined: list[tuple[int, str]] = []
+    for index, shape in enumerate(draft.shapes):
+        storage = _storage(cluster, shape.pod)
+        if storage.missing:
+            shape.eligible = np.zeros_like(shape.eligible)
+            missing += storage.missing
+        for terms, claim in storage.reaches.items():
+            eligible = shape.eligible & _reached(cluster.nodes, terms)
+            if (left := int(eligible.sum())) < shape.eligible.sum():
+                confined.append((left, claim))
+            shape.eligible = eligible
+        if storage.unseen:
+            draft.unseen.setdefault(index, []).extend(sorted(storage.unseen))
+    # A gang may have a volume for each member, so one note stands for all.
+    if missing:
+        draft.notes.append(missing[0])
+    elif confined:
+        left, claim = min(confined)
+        draft.notes.append(
+            f"the volume of PersistentVolumeClaim {claim} reaches {left} of its pod's nodes"
+        )
+
+
+def _storage(cluster: Cluster, pod: Pod) -> _Storage:
+    storage = _Storage({}, [], set())
+    for name in pod.volumes:
+        claim = cluster.table(VolumeClaim).get((pod.namespace, name))
+        if claim is None:
+            storage.missing.append(f"PersistentVolumeClaim {name} does not exist")
+            continue
+        if claim.single_pod:
+            storage.unseen.add("a ReadWriteOncePod claim")
+        if not claim.volume:
+            storage.unseen.add("an unbound PersistentVolumeClaim")
+        elif (volume := cluster.table(Volume).get(("", claim.volume))) is None:
+            storage.missing.append(f"PersistentVolume {claim.volume} of {name} does not exist")
+        elif volume.nodes is not None:
+            storage.reaches.setdefault(volume.nodes, name)
+    return storage
+
+
+def _reached(nodes: Nodes, terms: tuple[NodeTerm, ...]) -> Mask:
+    """kube-scheduler matches a volume against labels alone, so `matchFields` always holds."""
+    reached = np.zeros(len(nodes), dtype=np.bool_)
+    for term in terms:
+        if term.labels.requirements:
+            reached |= np.all([_meeting(nodes, r) for r in term.labels.requirements], axis=0)
+        elif term.fields.requirements:
+            reached[:] = True
+    return reached
+
+
+def _meeting(nodes: Nodes, requirement: Requirement) -> Mask:
+    if requirement.operator != "In":
+        return nodes.where(("meets", requirement), lambda node: requirement.matches(node.labels))
+    # A local volume for each member must not cost a pass over the nodes for each.
+    topology = nodes.topology(requirement.key)
+    places = ((bisect_left(topology.names, value), value) for value in requirement.values)
+    return np.isin(topology.domain, [i for i, v in places if topology.names[i : i + 1] == (v,)])
