@@ -102,7 +102,9 @@ class Fields:
         return _EMPTY
 
     def child(self, key: str) -> "Fields":
-        return Fields(self.mapping(key), f"{self.path}{key}.", self.errors)
+        value = self.raw.get(key)
+        raw = value if type(value) is dict else self.mapping(key)
+        return Fields(raw, f"{self.path}{key}.", self.errors)
 
     def mappings(self, key: str) -> list[Json]:
         """A list of objects, without the cost of wrapping each."""

@@ -21,6 +21,7 @@ from extender.files.shapes import (
     integer,
     text,
 )
+from extender.translate.errors import BadInput
 from extender.translate.needs import PREFERRED, REQUIRED
 
 _RESOURCES = Object(
@@ -75,6 +76,13 @@ def _volume(value: Any, _: Object) -> Any:
     return _VOLUME(value, _VOLUME)
 
 
+def _workload_ref(value: Any, root: Object) -> Any:
+    """Only Kubernetes 1.35 has this link. `serve` passes over it, and so does a replay."""
+    if not root.stored:
+        raise BadInput("", f"not read; use {_LINK}")
+    return value
+
+
 _POD_SPEC = Object(
     {
         **PRIORITY,
@@ -98,6 +106,7 @@ _POD_SPEC = Object(
         "schedulingGroup": Object({"podGroupName": text}, form="{podGroupName: NAME}", closed=True),
         "resourceClaims": CLAIMS,
         "volumes": ListOf(_volume),
+        "workloadRef": _workload_ref,
     },
     """ephemeralContainers terminationGracePeriodSeconds activeDeadlineSeconds dnsPolicy
     serviceAccountName serviceAccount automountServiceAccountToken hostPID hostIPC
