@@ -1,0 +1,208 @@
+"""The queue's solves: which tree is next, and what becomes of each answer."""
+
+import math
+from dataclasses import dataclass, replace
+
+from extender.lifecycle import evictions, lone, plans, reports, wakes
+from extender.lifecycle.context import Context
+from extender.lifecycle.entries import Entry, Lane, Phase
+from extender.lifecycle.scenes import fault_in, planning_scene
+from extender.planning.decision import Decision
+from extender.planning.stages import Question, Stages, decide, reserve, share
+from solver.plan import Outcome, Plan
+
+QUICK_LIMIT = 0.5
+RESERVATION_AGE = 30.0  # before a better one is looked for
+_FLEETING = 5.0  # how long the room of a plan that came too late is kept for the next try
+
+
+@dataclass(eq=False)
+class Solve:
+    """One tree's turn in a lane. The edge answers `question` until there is none left."""
+
+    entry: Entry
+    lane: Lane
+    stages: Stages
+    question: Question
+    began: float
+    time_limit: float
+    reserving: bool
+    fingerprint: int
+
+    def limit(self, now: float) -> float:
+        last = self.question.explain or self.reserving
+        return share(self.time_limit, now - self.began, last=last)
+
+    @property
+    def moot(self) -> bool:
+        """Nothing that it could find would be used."""
+        return not self.entry.plannable
+
+
+def is_due(entry: Entry, now: float) -> bool:
+    return entry.plannable and not entry.solving and entry.due and entry.solve_at <= now
+
+
+def start(ctx: Context, lane: Lane) -> Solve | None:
+    """Begin the first solve in the queue that is due in this lane."""
+    now = ctx.clock()
+    due = [e for e in ctx.entries.values() if e.lane is lane and is_due(e, now)]
+    for entry in sorted(due, key=lambda entry: entry.rank):
+        if entry.changed:  # it is examined within moments, and keeps its place meanwhile
+            return None
+        entry.due = False
+        if (scene := planning_scene(ctx, entry)) is None:
+            entry.fingerprint = 0
+            continue
+        reserving, entry.reserving = entry.reserving, False
+        stages = reserve(scene) if reserving else decide(scene)
+        limit = min(QUICK_LIMIT if lane is Lane.QUICK else math.inf, ctx.policy.time_limit)
+        solve = Solve(entry, lane, stages, next(stages), now, limit, reserving, entry.fingerprint)
+        entry.solving = True
+        pods = (ctx.cluster.pods.get(uid) for uid in ctx.binding)
+        entry.unsettled = {p.node for p in pods if p and p.priority < entry.rank.priority}
+        return solve
+    return None
+
+
+def answer(ctx: Context, solve: Solve, plan: Plan) -> bool:
+    """Take the solver's answer. True if `solve.question` is now another one."""
+    entry = solve.entry
+    if solve.moot or (not plan.placements and entry.fingerprint != solve.fingerprint):
+        entry.solving, entry.due = False, True
+        ctx.touched.add(entry)
+        return False
+    try:
+        solve.question = solve.stages.send(plan)
+    except StopIteration as stop:
+        entry.solving = False
+        ctx.touched.add(entry)
+        (_reserve if solve.reserving else _conclude)(ctx, solve, stop.value)
+        return False
+    return True
+
+
+def fail(ctx: Context, entry: Entry, error: Exception) -> None:
+    """A bug or a dead worker stops this tree for a while, and no other."""
+    entry.solving, entry.due = False, True
+    entry.failures += 1
+    entry.solve_at = ctx.clock() + min(ctx.policy.max_backoff, 2.0 ** min(entry.failures, 20))
+    plans.drop_kept(ctx, entry)
+    reports.explain(ctx, entry, "SchedulerError", f"planning failed: {error!r}")
+    ctx.touched.add(entry)
+
+
+def _conclude(ctx: Context, solve: Solve, decision: Decision) -> None:
+    entry, now = solve.entry, ctx.clock()
+    unfinished = decision.outcome is Outcome.TIMED_OUT or decision.cost != decision.bound
+    settle = decision.seats and entry.stale  # a good plan now beats a better one that is too late
+    if (
+        solve.lane is Lane.QUICK
+        and ctx.policy.time_limit > QUICK_LIMIT
+        and unfinished
+        and not settle
+    ):
+        entry.lane, entry.due = Lane.SLOW, True
+        return
+    entry.lane = Lane.QUICK
+    if decision.seats and (
+        reason := fault_in(ctx, entry, decision.seats, entry.kept, decision.victims)
+    ):
+        _overtaken(ctx, entry, decision, reason)
+    elif decision.seats and not ctx.policy.dry_run and lone.go_first(ctx, entry, decision):
+        entry.due = True
+    else:
+        ctx.journal(
+            "decision",
+            group=str(entry.root),
+            outcome=decision.outcome.value,
+            proven=decision.proven,
+            placed=len(decision.seats),
+            victims=[pod.key for pod in decision.victim_pods],
+            seconds=now - solve.began,
+            message=decision.message,
+        )
+        if decision.seats and not ctx.policy.dry_run:
+            _commit(ctx, entry, decision)
+        else:
+            _park(ctx, solve, decision)
+
+
+def _commit(ctx: Context, entry: Entry, decision: Decision) -> None:
+    plan = plans.begin(ctx, entry, decision, ctx.unique())
+    entry.fingerprint, entry.plannable, entry.reason = 0, False, ""
+    asker, entry.asker = entry.asker, None
+    if asker and lone.can_delegate(ctx, decision) and evictions.credit_at(ctx) <= ctx.clock():
+        plan.delegated, plan.evicted, plan.phase = True, True, Phase.EVICTING
+        ctx.eviction_credit -= len(plan.victims)
+    else:
+        wakes.start_recording(ctx, plan)
+    if asker:
+        asker(plan if plan.delegated else None)
+
+
+def _overtaken(ctx: Context, entry: Entry, decision: Decision, reason: str) -> None:
+    """The cluster changed during the solve. Keep those behind off this room, and try again."""
+    entry.stale += 1
+    entry.due = True
+    entry.solve_at = ctx.clock() + min(_FLEETING, 0.05 * (2.0 ** min(entry.stale - 1, 10) - 1))
+    ctx.journal("overtaken", group=str(entry.root), reason=reason)
+    if entry.kept is None and not ctx.policy.dry_run:
+        _keep(ctx, entry, decision)
+
+
+def _park(ctx: Context, solve: Solve, decision: Decision) -> None:
+    entry, now, policy = solve.entry, ctx.clock(), ctx.policy
+    if entry.failure:
+        decision = replace(decision, message=f"{decision.message}; its last plan: {entry.failure}")
+    held = entry.kept is not None and entry.kept.reservation and entry.reserve_at > 0
+    reports.conclude(ctx, entry, _reserved(decision) if held else decision)
+    entry.stale = 0
+    entry.solve_at = now + min(2 * (now - solve.began), 2 * policy.time_limit)
+    asker, entry.asker = entry.asker, None
+    if asker:
+        asker(None)
+    if entry.expect_until > now:  # the members that came are not those that were expected
+        entry.expect_until, entry.due = now, True
+
+    reserve_at = entry.since + policy.reserve_after if entry.rank.whole else now
+    may_reserve = entry.root.api and not policy.dry_run and entry.failures <= plans.KEEP_THROUGH
+    may_reserve = may_reserve and decision.outcome is Outcome.UNSCHEDULABLE and not entry.standing
+    if not (held and may_reserve):
+        plans.drop_kept(ctx, entry)
+    if may_reserve and now >= reserve_at and (not held or now >= entry.reserve_at):
+        entry.reserving, entry.due, entry.solve_at = True, True, now
+    times = [until for nodes in entry.refused.values() for until in nodes.values()]
+    times += [entry.since + policy.preempt_after, reserve_at if may_reserve else 0.0]
+    if decision.outcome is Outcome.TIMED_OUT:
+        times.append(now + 12 * policy.time_limit)
+    entry.retry_at = min((at for at in times if at > now), default=math.inf)
+
+
+def _reserve(ctx: Context, solve: Solve, decision: Decision) -> None:
+    entry = solve.entry
+    entry.reserve_at = ctx.clock() + RESERVATION_AGE
+    if decision.outcome is Outcome.TIMED_OUT and solve.lane is Lane.QUICK:
+        entry.lane, entry.reserving, entry.due = Lane.SLOW, True, True
+        return
+    entry.lane = Lane.QUICK
+    wanted = {seat.pod.uid: seat.node for seat in decision.seats}
+    kept = {uid: node for uid, (_, node) in entry.kept.pods.items()} if entry.kept else {}
+    if wanted != kept:
+        plans.drop_kept(ctx, entry)
+        if decision.seats:
+            _keep(ctx, entry, decision)
+            ctx.journal("reserved", group=str(entry.root), nodes=len(set(wanted.values())))
+            if entry.verdict and not kept:
+                reports.conclude(ctx, entry, _reserved(entry.verdict))
+
+
+def _reserved(verdict: Decision) -> Decision:
+    return replace(verdict, message=f"{verdict.message}; room is kept for it as running pods end")
+
+
+def _keep(ctx: Context, entry: Entry, decision: Decision) -> None:
+    holds = ctx.cluster.holds
+    entry.kept = holds.open(entry.root, entry.rank, reservation=True)
+    for pod, _, node in decision.seats:
+        holds.add(entry.kept, pod, node)

@@ -1,0 +1,76 @@
+"""What the life cycle asks the edge to write. The edge answers each with one `Result`."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from extender.objects.group import Condition, Ref
+
+
+class Result(NamedTuple):
+    """`status` is an HTTP status, or 0 if the outcome is unknown."""
+
+    status: int = 200
+    message: str = ""
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def gone(self) -> bool:
+        """The object does not exist, or another has taken its name."""
+        return self.status == 410
+
+    @property
+    def refused(self) -> bool:
+        """Trying again would get the same answer."""
+        return self.status in (400, 403, 413, 422)
+
+
+@dataclass(frozen=True, slots=True)
+class Annotate:
+    """One patch of a pod. None removes an annotation; an empty `nominate` clears a nomination."""
+
+    pod: Ref
+    annotations: dict[str, str | None]
+    nominate: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """Set a pod's `DisruptionTarget` condition, or with None withdraw it.
+
+    With `rehearse`, first ask the server whether it would allow the deletion.
+    """
+
+    pod: Ref
+    message: str | None
+    rehearse: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Delete:
+    pod: Ref
+
+
+@dataclass(frozen=True, slots=True)
+class Bind:
+    pod: Ref
+    node: str
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    about: Ref
+    reason: str
+    message: str
+    warning: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class SetCondition:
+    group: Ref
+    condition: Condition
+
+
+Write: TypeAlias = Annotate | Mark | Delete | Bind | Event | SetCondition
