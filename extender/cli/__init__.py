@@ -10,6 +10,7 @@ from extender.cli.convert import convert
 from extender.cli.demo import demo
 from extender.cli.plan import plan
 from extender.cli.sandbox import sandbox
+from extender.cli.snapshot import snapshot
 
 app = typer.Typer(
     add_completion=False,
@@ -19,6 +20,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(plan)
+app.command()(snapshot)
 app.command()(convert)
 app.command()(sandbox)
 app.command()(demo)

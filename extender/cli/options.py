@@ -1,9 +1,11 @@
 """The flags and the error handling that the read-only commands share."""
 
+import gc
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -25,15 +27,29 @@ def _seconds(value: float) -> float:
     return value
 
 
+def _namespace(value: str | None) -> str | None:
+    if value and not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", value):
+        raise typer.BadParameter(f"{value!a} is not the name of a namespace")
+    return value
+
+
+def namespace_option(help: str) -> Any:
+    return typer.Option("--namespace", "-n", metavar="NAME", callback=_namespace, help=help)
+
+
+Files = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--filename", "-f", metavar="FILE", help="A file, a folder, or - for standard input."
+    ),
+]
+AllNamespaces = Annotated[bool, typer.Option("--all-namespaces", "-A", help="Every namespace.")]
 Output = Annotated[Format, typer.Option("--output", "-o", help="How to print the result.")]
 Kubeconfig = Annotated[
     str | None, typer.Option(metavar="FILE", help="Default: KUBECONFIG, then ~/.kube/config.")
 ]
 Context = Annotated[str | None, typer.Option(metavar="NAME", help="A context of the kubeconfig.")]
-Namespace = Annotated[
-    str | None,
-    typer.Option("--namespace", "-n", metavar="NAME", help="Default: that of the context."),
-]
+Namespace = Annotated[str | None, namespace_option("Default: that of the context.")]
 TimeLimit = Annotated[
     float, typer.Option(metavar="SECONDS", callback=_seconds, help="For solving each tree.")
 ]
@@ -94,6 +110,20 @@ def bad_input_exits() -> Iterator[None]:
     except BadInput as error:
         say(f"error: {error}")
         raise typer.Exit(2) from None
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    """JSON has no cycles, and the collector would walk a large cluster again and again."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+def note(line: str) -> None:
+    say(f"note: {line}")
 
 
 def say(line: str) -> None:

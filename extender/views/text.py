@@ -38,3 +38,14 @@ def duration(seconds: float) -> str:
             rest = whole % size // part_size
             return f"{whole // size}{unit}" + (f"{rest}{part}" if rest else "")
     return f"{whole}s"
+
+
+def amount(resource: str, value: int) -> str:
+    """A record's amount in the units that people write: cores, and binary units for bytes."""
+    if resource == "cpu":
+        return f"{value / 1000:.3f}".rstrip("0").rstrip(".")
+    if resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-"):
+        for power, unit in ((40, "Ti"), (30, "Gi"), (20, "Mi"), (10, "Ki")):
+            if value >= 1 << power:
+                return f"{value / (1 << power):.1f}".removesuffix(".0") + unit
+    return str(value)

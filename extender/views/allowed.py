@@ -1,0 +1,178 @@
+"""The fields that a snapshot keeps. Whatever is not named here stays in the cluster.
+
+A rule maps each field to the rule for its value, or to None to keep the value whole. Lists are
+transparent. Only values that hold nothing but names, selectors and amounts are kept whole.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+from extender.objects.kind import Json, Kind
+from extender.objects.names import NATIVE_API, OWN_API
+from extender.translate.groups import coscheduling, job, jobset, leaderworkerset, volcano
+
+Rule: TypeAlias = "Mapping[str, Rule] | Callable[[Any], Any] | None"
+
+_ANNOTATIONS = frozenset(
+    {
+        "kubernetes.io/config.mirror",
+        "kueue.x-k8s.io/workload",
+        "alpha.jobset.sigs.k8s.io/exclusive-topology",
+        "alpha.jobset.sigs.k8s.io/node-selector",
+        "leaderworkerset.sigs.k8s.io/exclusive-topology",
+        "leaderworkerset.sigs.k8s.io/subgroup-exclusive-topology",
+        volcano.GROUP_ANNOTATION,
+        volcano.TASK,
+    }
+)
+
+
+def _fields(whole: str = "", **parts: Rule) -> dict[str, Rule]:
+    return {**dict.fromkeys(whole.split()), **parts}
+
+
+def _annotations(found: Any) -> Json:
+    pairs = found.items() if isinstance(found, dict) else ()
+    return {k: v for k, v in pairs if k.startswith("gangsat.io/") or k in _ANNOTATIONS}
+
+
+def _volumes(found: Any) -> list[Json]:
+    """Claims by name; of an inline disk, only that it is one. Secrets' names go with the rest."""
+    volumes = (keep(_VOLUME, volume) for volume in (found if isinstance(found, list) else ()))
+    return [volume for volume in volumes if volume and volume.keys() - {"name"}]
+
+
+_METADATA = _fields(
+    "name namespace uid resourceVersion creationTimestamp deletionTimestamp labels",
+    annotations=_annotations,
+    ownerReferences=_fields("apiVersion kind name uid controller"),
+)
+_DISKS = """ephemeral awsElasticBlockStore azureDisk azureFile cinder gcePersistentDisk iscsi
+portworxVolume rbd vsphereVolume"""
+_VOLUME = _fields(
+    "name", persistentVolumeClaim=_fields("claimName"), **{d: _fields() for d in _DISKS.split()}
+)
+_CONTAINER = _fields(
+    "name resources restartPolicy", ports=_fields("containerPort hostPort hostIP protocol")
+)
+_POD_SPEC = _fields(
+    """nodeName schedulerName priority priorityClassName preemptionPolicy restartPolicy resources
+    overhead nodeSelector affinity tolerations topologySpreadConstraints hostNetwork schedulingGates
+    schedulingGroup resourceClaims""",
+    containers=_CONTAINER,
+    initContainers=_CONTAINER,
+    volumes=_volumes,
+)
+_CONTAINER_STATUS = _fields("name resources allocatedResources")
+_CONDITION = _fields("type status reason message lastTransitionTime")
+
+
+def _pod_conditions(found: Any) -> list[Json]:
+    """Others, such as Ready, quote what containers said."""
+    read = ("PodScheduled", "DisruptionTarget", "PodResizePending")
+    conditions = keep(_CONDITION, found if isinstance(found, list) else [])
+    return [each for each in conditions if each and each.get("type") in read]
+
+
+_POD_STATUS = _fields(
+    """phase startTime nominatedNodeName resources allocatedResources resourceClaimStatuses
+    extendedResourceClaimStatus""",
+    conditions=_pod_conditions,
+    containerStatuses=_CONTAINER_STATUS,
+    initContainerStatuses=_CONTAINER_STATUS,
+)
+_TEMPLATE = _fields(metadata=_METADATA, spec=_POD_SPEC)
+_JOB_SPEC = _fields("parallelism completions completionMode suspend")
+_GROUP = _fields(
+    spec=_fields(
+        """schedulingPolicy schedulingConstraints disruptionMode priority priorityClassName
+        preemptionPolicy parentCompositePodGroupName workloadRef podGroupTemplateRef
+        resourceClaims"""
+    ),
+    status=_fields("resourceClaimStatuses", conditions=_CONDITION),
+)
+_REPLICATED_JOB = _fields(
+    "name replicas dependsOn",
+    template=_fields(metadata=_METADATA, spec=_JOB_SPEC | {"template": _TEMPLATE}),
+)
+
+# A driver's opaque `config` and the `data` that it reports can hold anything, so neither is kept.
+_DEVICES = "resource.k8s.io"
+_CLAIM_SPEC = _fields(devices=_fields("requests constraints"))
+
+RULES: dict[tuple[str, str], dict[str, Rule]] = {
+    ("", "Node"): _fields(
+        spec=_fields("unschedulable taints"),
+        status=_fields("capacity allocatable", nodeInfo=_fields("swap")),
+    ),
+    ("", "Pod"): _fields(spec=_POD_SPEC, status=_POD_STATUS),
+    ("", "Namespace"): _fields(),
+    ("", "PersistentVolumeClaim"): _fields(spec=_fields("volumeName accessModes")),
+    ("", "PersistentVolume"): _fields(spec=_fields("nodeAffinity")),
+    ("policy", "PodDisruptionBudget"): _fields(
+        spec=_fields("selector minAvailable maxUnavailable"),
+        status=_fields("observedGeneration disruptionsAllowed disruptedPods"),
+    ),
+    (NATIVE_API, "PriorityClass"): _fields("value globalDefault preemptionPolicy"),
+    (NATIVE_API, "PodGroup"): _GROUP,
+    (NATIVE_API, "CompositePodGroup"): _GROUP,
+    (OWN_API, "PodGroup"): _GROUP,
+    (OWN_API, "CompositePodGroup"): _GROUP,
+    (coscheduling.API, "PodGroup"): _fields(
+        spec=_fields("minMember minResources scheduleTimeoutSeconds")
+    ),
+    (volcano.API, "PodGroup"): _fields(
+        spec=_fields(
+            """minMember minResources minTaskMember queue priorityClassName networkTopology
+            topologyAffinity subGroupPolicy"""
+        )
+    ),
+    (job.API, "Job"): _fields(spec=_JOB_SPEC),
+    (jobset.API, "JobSet"): _fields(
+        spec=_fields("suspend startupPolicy", replicatedJobs=_REPLICATED_JOB)
+    ),
+    (leaderworkerset.API, "LeaderWorkerSet"): _fields(
+        spec=_fields(
+            "replicas startupPolicy rolloutStrategy",
+            leaderWorkerTemplate=_fields(
+                "size", leaderTemplate=_TEMPLATE, workerTemplate=_TEMPLATE
+            ),
+        )
+    ),
+    (_DEVICES, "DeviceClass"): _fields(spec=_fields("selectors extendedResourceName")),
+    (_DEVICES, "DeviceTaintRule"): _fields(spec=_fields("deviceSelector taint")),
+    (_DEVICES, "ResourceSlice"): _fields(
+        spec=_fields(
+            """driver pool nodeName nodeSelector allNodes perDeviceNodeSelection devices
+            sharedCounters"""
+        )
+    ),
+    (_DEVICES, "ResourceClaim"): _fields(
+        spec=_CLAIM_SPEC,
+        status=_fields(
+            "reservedFor", allocation=_fields("nodeSelector", devices=_fields("results"))
+        ),
+    ),
+    (_DEVICES, "ResourceClaimTemplate"): _fields(spec=_fields(spec=_CLAIM_SPEC)),
+}
+_COMMON = _fields("apiVersion kind", metadata=_METADATA)
+
+
+def allowed(kind: Kind, raw: Json) -> Json:
+    """A copy of the object with only the fields that a plan reads."""
+    kept: Json = keep(_COMMON | RULES.get((kind.group, kind.name), {}), raw)
+    return kept
+
+
+def keep(rule: Rule, value: Any) -> Any:
+    """A value of the wrong type is dropped, since no rule says what it may hold."""
+    if rule is None:
+        return value
+    if callable(rule):
+        return rule(value) or None
+    if isinstance(value, list):
+        return [keep(rule, item) for item in value]
+    if not isinstance(value, dict):
+        return None
+    kept = ((key, keep(rule[key], value[key])) for key in rule if key in value)
+    return {key: item for key, item in kept if item is not None}

@@ -1,0 +1,67 @@
+"""One look at a live cluster. It only lists, so read rights are enough."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import structlog
+
+from extender.api.client import ApiError, Client
+from extender.api.config import ConfigError, load
+from extender.api.listing import list_all
+from extender.objects.kind import Json, Kind
+from extender.translate.errors import BadInput
+from extender.views.kubeconfig import kubeconfigs
+
+
+class Forbidden(BadInput):
+    """The user may not list one of the kinds."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Within(Kind):
+    namespace: str = ""
+
+    def path(self, version: str) -> str:
+        prefix = Kind.path(self, version).removesuffix(self.plural)
+        return f"{prefix}namespaces/{self.namespace}/{self.plural}"
+
+
+class Live:
+    """Whatever goes wrong with the settings or the server raises `BadInput`."""
+
+    def __init__(self, kubeconfig: str | None, context: str | None) -> None:
+        # The client's log lines would land in the result; its failures are raised anyway.
+        structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
+        if not kubeconfig and len(usual := kubeconfigs()) == 1:
+            kubeconfig = str(usual[0])  # as for kubectl, it comes before a pod's service account
+        try:
+            self._config = load(kubeconfig, context)
+        except ConfigError as error:
+            raise BadInput("", str(error)) from None
+        self.server = self._config.server
+        self.namespace = self._config.namespace
+
+    def objects(self, kinds: Sequence[Kind], namespace: str | None = None) -> list[Json]:
+        """`namespace` must be a valid name. It limits the kinds that have one."""
+        if namespace:
+            kinds = [
+                _Within(k.group, k.versions, k.plural, k.name, True, k.required, namespace)
+                if k.namespaced
+                else k
+                for k in kinds
+            ]
+        try:
+            return asyncio.run(self._list(kinds))
+        except ConfigError as error:
+            raise BadInput("", str(error)) from None
+        except ApiError as error:
+            failure = Forbidden if error.reply.status == 403 else BadInput
+            raise failure("", str(error), self.server) from None
+
+    async def _list(self, kinds: Sequence[Kind]) -> list[Json]:
+        client = Client(self._config, await self._config.credentials(False))
+        try:
+            return await list_all(client, kinds)
+        finally:
+            await client.close()

@@ -1,0 +1,131 @@
+"""What the picture of a plan shows: for each rack and node, who has its room before and after."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+from extender.cluster.running import State
+from extender.cluster.state import Cluster
+from extender.objects.pod import Pod
+from extender.planning.offline import Result
+from extender.views.text import natural
+
+SMALL = 48  # with more nodes than this, a cluster or a rack shows only what the plans touch
+
+_ZONE = "topology.kubernetes.io/zone"
+
+
+class Role(StrEnum):
+    RUNNING = "running"
+    LEAVING = "leaving"  # terminating, or the victim of a plan that is not shown
+    VICTIM = "victim"
+    HELD = "held"  # for a plan that is not shown
+    PLACED = "placed"
+
+
+class Share(NamedTuple):
+    pod: Pod
+    role: Role
+    amount: int
+
+
+@dataclass(slots=True)
+class Row:
+    node: str
+    capacity: int
+    before: list[Share] = field(default_factory=list)
+    after: list[Share] = field(default_factory=list)
+
+
+class Rack(NamedTuple):
+    name: str  # empty for the nodes without the label
+    rows: list[Row]
+    size: int
+
+
+class Picture(NamedTuple):
+    resource: str
+    key: str  # the node label that names a rack; empty if there is none
+    racks: list[Rack]
+    all_racks: int
+    all_nodes: int
+
+
+def picture_of(cluster: Cluster, results: Sequence[Result]) -> Picture:
+    """`cluster` is as `plan_all` left it."""
+    seats = [seat for result in results for seat in result.decision.seats]
+    victims = {pod.uid: pod for result in results for pod in result.decision.victim_pods}
+    touched = {seat.node for seat in seats} | {pod.node for pod in victims.values()}
+    resource, key = _resource(cluster, results), _rack_key(cluster, results)
+
+    nodes = cluster.nodes.by_name
+    members = defaultdict(list)
+    for name in sorted(nodes, key=natural):
+        members[nodes[name].labels.get(key, "")].append(name)
+    racks = []
+    for rack in sorted(members, key=lambda name: (not name, natural(name))):
+        names = members[rack]
+        if len(nodes) <= SMALL or not touched.isdisjoint(names):
+            shown = names if len(names) <= SMALL else [n for n in names if n in touched]
+            room = [Row(name, dict(nodes[name].allocatable).get(resource, 0)) for name in shown]
+            racks.append(Rack(rack, room, len(names)))
+    rows = {row.node: row for rack in racks for row in rack.rows}
+
+    def share(pod: Pod, role: Role) -> Share:
+        return Share(pod, role, dict(pod.needs.requests).get(resource, 0))
+
+    for pod in cluster.running.pods:
+        if pod is None or pod.node not in rows:
+            continue
+        row = rows[pod.node]
+        if pod.uid in victims:
+            row.before.append(share(pod, Role.VICTIM))
+        elif (staying := share(pod, Role.RUNNING)).amount:
+            if cluster.running.state(pod.uid) is State.LEAVING:
+                row.before.append(staying._replace(role=Role.LEAVING))
+            else:
+                row.before.append(staying)
+                row.after.append(staying)
+    placed = {seat.pod.uid for seat in seats}
+    for hold in cluster.holds:
+        for pod, node in hold.pods.values():
+            if node in rows:
+                rows[node].after.append(share(pod, Role.PLACED if pod.uid in placed else Role.HELD))
+    order = list(Role)
+    for row in rows.values():
+        for shares in (row.before, row.after):
+            shares.sort(key=lambda each: (order.index(each.role), natural(each.pod.key)))
+    return Picture(resource, key, racks, len(members), len(nodes))
+
+
+def _resource(cluster: Cluster, results: Sequence[Result]) -> str:
+    """An extended resource if the trees ask for one; else what they take the largest part of."""
+    asked: Counter[str] = Counter()
+    offered: Counter[str] = Counter()
+    for pod in (pod for result in results for pod in result.tree.pending()):
+        asked.update(dict(pod.needs.requests))
+    for node in cluster.nodes.by_name.values():
+        offered.update(dict(node.allocatable))
+    known = sorted(name for name in asked or offered if offered[name])
+    return max(known, key=lambda name: ("/" in name, asked[name] / offered[name]), default="pods")
+
+
+def _rack_key(cluster: Cluster, results: Sequence[Result]) -> str:
+    """The trees' tightest topology key; else a label that is named for racks; else the zone."""
+    values = defaultdict(set)
+    for node in cluster.nodes.by_name.values():
+        for key, value in node.labels.items():
+            values[key].add(value)
+    asked = {
+        key
+        for result in results
+        for group in result.tree.groups.values()
+        for key in (group.topology, *group.preferred_topology)
+    }
+    racks = {key for key in values if "rack" in key.rpartition("/")[2].lower()}
+    for keys in (asked - {"kubernetes.io/hostname"}, racks, {_ZONE}):
+        if known := sorted(keys & values.keys()):
+            return max(known, key=lambda key: len(values[key]))
+    return ""

@@ -1,0 +1,81 @@
+"""A cluster as one file: a List whose first item gives the format's version."""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+
+import orjson
+
+from extender.cluster.intake import cluster_of
+from extender.cluster.state import Cluster
+from extender.files.documents import Document
+from extender.objects.kind import Json
+from extender.translate import kinds
+from extender.translate.errors import BadInput, show
+from extender.translate.fields import Fields
+from extender.views.allowed import allowed
+
+VERSION = "gangsat.io/v1"
+KIND = "Snapshot"
+
+_JOBS = (kinds.JOB, kinds.JOBSET, kinds.LEADER_WORKER_SET)
+
+
+def snapshot_of(
+    objects: Sequence[Json], now: float, warn: Callable[[str], None], namespace: str | None = None
+) -> list[Json]:
+    """The items of the file. With `namespace`, nothing that is pending elsewhere is among them."""
+    cluster = cluster_of(objects)
+    used = _in_use(cluster, namespace)
+    defining = {group.ref.uid for group in cluster.forest.groups.values()}
+    stamp = datetime.fromtimestamp(now, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    items = [{"apiVersion": VERSION, "kind": KIND, "metadata": {"creationTimestamp": stamp}}]
+    for raw in objects:
+        kind, meta = kinds.kind_of(raw), raw["metadata"]
+        if kind is None:
+            continue
+        uid, elsewhere = meta.get("uid"), namespace and meta.get("namespace") != namespace
+        # A job without pods bears on no plan, and a replay would take it for a new manifest.
+        if uid not in used and (kind in _JOBS or (elsewhere and uid in defining)):
+            continue
+        if elsewhere and uid in cluster.pending:
+            continue
+        item = allowed(kind, raw)
+        if kind is kinds.BUDGET:  # tells a replay that the status is real, even if it is all zeros
+            item.setdefault("status", {}).setdefault("observedGeneration", 0)
+        if kinds.read(kind, item) != kinds.read(kind, raw):
+            name = "/".join(filter(None, (meta.get("namespace"), meta["name"])))
+            warn(f"{kind.name} {name} reads differently once saved; a replay may differ")
+        items.append(item)
+    return items
+
+
+def _in_use(cluster: Cluster, namespace: str | None) -> set[str]:
+    """The UIDs of the objects that define a tree in which a pod of the snapshot is a member."""
+    forest = cluster.forest
+    roots = {
+        forest.root_of(key)
+        for key, uids in forest.members.items()
+        if namespace in (None, key.namespace) or any(uid not in cluster.pending for uid in uids)
+    }
+    return {group.ref.uid for key, group in forest.groups.items() if forest.root_of(key) in roots}
+
+
+def json_lines(items: Sequence[Json]) -> Iterator[bytes]:
+    """One JSON document with an object a line, so that grep and diff work on it."""
+    yield b'{"apiVersion":"v1","kind":"List","items":[\n'
+    for position, item in enumerate(items, 1):
+        yield orjson.dumps(item) + (b",\n" if position < len(items) else b"\n")
+    yield b"]}\n"
+
+
+def taken_at(documents: Sequence[Document]) -> float | None:
+    """When the snapshot among these was taken. Raises `BadInput` for a format from the future."""
+    taken = None
+    for document in documents:
+        version = str(document.raw.get("apiVersion"))
+        if document.raw.get("kind") == KIND and version.startswith("gangsat.io/"):
+            if version != VERSION:
+                problem = f"{show(version)} is not {VERSION}; use the gangsat that wrote it"
+                raise BadInput("apiVersion", problem, f"{document.file}: {KIND}")
+            taken = Fields(document.raw).child("metadata").time("creationTimestamp") or None
+    return taken
