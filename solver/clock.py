@@ -5,6 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 
+class OutOfTimeError(Exception):
+    """Abandons work that is of no use half done."""
+
+
 @dataclass(frozen=True)
 class Clock:
     """`cancelled` may be called from any thread, and must stay true once it is."""
@@ -23,6 +27,10 @@ class Clock:
 
     def expired(self) -> bool:
         return self.left() <= 0
+
+    def insist(self) -> None:
+        if self.expired():
+            raise OutOfTimeError
 
     def within(self, seconds: float) -> "Clock":
         """A clock for one step, which ends no later than this one."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from solver.capacity import most_pods
 from solver.clock import Clock
+from solver.covers import list_covers
 from solver.model import build_model
 from solver.narrow import Narrower
 from solver.packing import pack
@@ -19,6 +20,8 @@ from solver.start import fits
 from solver.task import Task
 from solver.tree import Part
 from solver.words import amounts, counted, listing, noun
+
+_MOST_KINDS = 32  # of children, tried one by one
 
 
 @dataclass(frozen=True)
@@ -109,7 +112,7 @@ def _blocked_child(task: Task, path: list[Part]) -> Part | None:
     kinds = [kind for kind in part.kinds if kind[0].need or not part.need]
     blocked = [
         kind
-        for kind in kinds
+        for kind in sorted(kinds, key=lambda kind: -kind[0].fewest)[:_MOST_KINDS]
         if not most_pods(task.with_root(_only([*path, kind[0]], kind[0].group)), task.emptied)
     ]
     if sum(map(len, kinds)) - sum(map(len, blocked)) >= max(1, part.need):
@@ -157,7 +160,8 @@ def _most_that_fit(task: Task, clock: Clock) -> Solution:
     best = Solution(pack(task, room, Clock.start(1.0, clock.cancelled), gone))
     if best.pods < most_pods(task, task.emptied) and not clock.expired():
         scope = Scope.of(task, units.evictable & ~gone, extras=True, free=room)
-        model = build_model(task, scope, clock)
+        if (model := build_model(task, scope, list_covers(task, scope, clock), clock)) is None:
+            return best
         stage = Narrower(model.program.linear(), -model.expression(model.placed), clock)
         if (values := stage.minimize(-best.pods - 1).values) is not None:
             return model.solution(values)

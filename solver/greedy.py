@@ -110,14 +110,14 @@ class _Preemptor(Packer):
 
     def _table(self, shape: int, nodes: Ints) -> Floats:
         if shape not in self._tables:
-            most = min(int(self.slots[shape].max()), self.task.useful[shape])
+            most = min(int(self.slots(shape).max()), self.task.useful[shape])
             self._tables[shape] = np.full((self.task.size, max(1, most)), np.inf)
         table, stale = self._tables[shape], nodes[self._stale[shape][nodes]]
         table[stale] = np.inf
         self._stale[shape][stale] = False
-        if len(stale := stale[self.slots[shape][stale] > 0]):
+        if len(stale := stale[self.slots(shape)[stale] > 0]):
             pods = np.arange(1, table.shape[1] + 1)[None, :]
-            fits = pods <= self.slots[shape][stale, None]
+            fits = pods <= self.slots(shape)[stale, None]
             table[stale] = np.where(fits, self._cover(shape, stale, pods * fits)[0], np.inf)
         return table[nodes]
 

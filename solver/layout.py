@@ -14,6 +14,7 @@ from typing import TypeAlias
 import numpy as np
 
 from solver.arrays import split_by, sum_by
+from solver.clock import Clock
 from solver.problem import Ints, Mask, Topology
 from solver.program import Program, Terms, total
 from solver.tree import Part
@@ -54,7 +55,10 @@ class _Start:
 class Layout:
     """Ties the pods counted on nodes to a satisfied tree. `counts` are the model's variables."""
 
-    def __init__(self, program: Program, root: Part, counts: Counts, size: int) -> None:
+    def __init__(
+        self, program: Program, root: Part, counts: Counts, size: int, clock: Clock
+    ) -> None:
+        self._clock = clock
         self._program, self._root, self._counts = program, root, counts
         topologies = [part.topology for part in root.walk() if part.topology is not None]
         self._cell = cells_of(topologies, size)
@@ -78,6 +82,7 @@ class Layout:
 
     def _start(self, part: Part, within: Region, copies: int) -> list[_Start]:
         """A group that starts keeps to one domain, and has what its minimum asks for."""
+        self._clock.insist()
         program, found = self._program, []
         demand, required = part.demand(), part.required()
         for region in self._regions(part, within):

@@ -11,8 +11,8 @@ from collections import Counter, defaultdict
 import numpy as np
 
 from solver.arrays import NONE, ranges, row_ranks, split_by, starts, sum_by
-from solver.clock import Clock
-from solver.covers import Covers, list_covers
+from solver.clock import Clock, OutOfTimeError
+from solver.covers import Covers
 from solver.layout import Counts, Layout, cells_of
 from solver.plan import Placement
 from solver.problem import Ints, Mask, Spread, Together
@@ -23,20 +23,26 @@ from solver.scope import Scope
 from solver.task import Task, topologies_of
 
 
-def build_model(task: Task, scope: Scope, clock: Clock) -> "Model":
-    return Model(task, scope, list_covers(task, scope, clock))
+def build_model(task: Task, scope: Scope, covers: Covers | None, clock: Clock) -> "Model | None":
+    """None if time runs out."""
+    try:
+        return Model(task, scope, covers, clock)
+    except OutOfTimeError:
+        return None
 
 
 class Model:
     """Without `covers` every node has rows, which also lets the model keep to `max_victims`."""
 
-    def __init__(self, task: Task, scope: Scope, covers: Covers | None) -> None:
+    def __init__(self, task: Task, scope: Scope, covers: Covers | None, clock: Clock) -> None:
+        clock.insist()
         self._task, self._scope, self.program = task, scope, Program()
         self._zone = _zones(task)
         self.evict: dict[int, int] = {}  # unit -> variable
         self.on_node: Counts = {shape: {} for shape in scope.limits}
         plain = scope.nodes if covers is None else scope.nodes & covers.unlisted
         for node in np.flatnonzero(plain).tolist():
+            clock.insist()
             self._fit(node)
         self._covers: Covers | None = None
         self.gates = NONE  # booleans that decide how many groups a domain takes
@@ -44,7 +50,7 @@ class Model:
         if covers is not None:
             self._merge(covers.only(scope.nodes[covers.node]))
         self.counts: Counts = {shape: self._count(shape) for shape in scope.limits}
-        self._layout = Layout(self.program, task.root, self.counts, task.size)
+        self._layout = Layout(self.program, task.root, self.counts, task.size, clock)
         if self._covers is not None:
             self._choose(self._covers)
         for shape in scope.limits:

@@ -50,7 +50,8 @@ class Packer:
 
     def __init__(self, task: Task, room: Ints, clock: Clock, evicted: Mask | None) -> None:
         self.task, self.room, self.clock = task, room.copy(), clock
-        self.slots = task.slots(room)
+        self._slots, self._seen = task.slots(room), Counter[int]()
+        self._changes: list[Ints] = []  # nodes whose room has changed
         self.placed = {shape: np.zeros(task.size, dtype=np.int64) for shape in task.demand}
         self.guard = Guard(task, self.placed, evicted)
         self.log: list[tuple[Order, Ints, Ints]] = []  # with the nodes, and the pods on each
@@ -97,7 +98,7 @@ class Packer:
         if not part.pods or part.stranded or self.clock.expired():
             return False
         wanted = part.demand() if self._whole else part.required()
-        if any(self.slots[shape][nodes].sum() < pods for shape, pods in wanted.items()):
+        if any(self.slots(shape)[nodes].sum() < pods for shape, pods in wanted.items()):
             return False
         mark = len(self.log)
         for region in self._regions(part, nodes, wanted):
@@ -127,7 +128,7 @@ class Packer:
             return
         domain = topology.domain[nodes] + 1
         size = len(topology.names) + 1
-        room = {s: float_sums(domain, self.slots[s][nodes], size) for s in part.demand()}
+        room = {s: float_sums(domain, self.slots(s)[nodes], size) for s in part.demand()}
         usable = sum(room.values(), np.zeros(size)) >= max(1, part.fewest)
         usable[0] = False
         for shape, pods in wanted.items():
@@ -137,7 +138,8 @@ class Packer:
         if usable.sum() > 1 and any(below.topology for c in part.children for below in c.walk()):
             region = np.full(self.task.size, -1)
             region[nodes] = domain
-            most = most_in(self.task, part, self.room, self.slots, region, size)
+            slots = {shape: self.slots(shape) for shape in room}
+            most = most_in(self.task, part, self.room, slots, region, size)
             usable &= most >= max(1, wanted.total())
         found = np.flatnonzero(usable)
         if len(found) > 1:
@@ -154,7 +156,7 @@ class Packer:
             held += np.minimum(room[shape], pods)
             spare += room[shape] * self.task.bulk[shape]
             if (preference := self.task.problem.shapes[shape].preference) is not None:
-                sums = np.bincount(domain, self.slots[shape][nodes] * preference[nodes], size)
+                sums = np.bincount(domain, self.slots(shape)[nodes] * preference[nodes], size)
                 liked += pods * sums / np.maximum(room[shape], 1)
         return [spare, -liked, -held]
 
@@ -232,7 +234,7 @@ class Packer:
             nodes = next(self._domains(order.leaves[0], topology, nodes, wanted), nodes)
         while left and not self.clock.expired():
             quotas = self.guard.quotas(shape)
-            usable = nodes[self.slots[shape][nodes] > 0]
+            usable = nodes[self.slots(shape)[nodes] > 0]
             for topology, quota in quotas:
                 usable = usable[quota[topology.domain[usable]] > 0]
             if not len(usable):
@@ -244,7 +246,7 @@ class Packer:
 
     def choose(self, shape: int, count: int, nodes: Ints, spare: bool) -> tuple[Ints, Ints]:
         """Nodes in order, with the pods for each. With `spare`, offers more than `count`."""
-        slots, score = self.slots[shape][nodes], self._emptiness(shape, nodes)
+        slots, score = self.slots(shape)[nodes], self._emptiness(shape, nodes)
         # One node that is already in use, if it holds them all, keeps the pods together.
         score -= 4 * ((slots >= count) & (score < 2))
         if (preference := self.task.problem.shapes[shape].preference) is not None:
@@ -287,10 +289,16 @@ class Packer:
             self._add(order.shape, nodes, -pods)
 
     def _add(self, shape: int, nodes: Ints, pods: Ints) -> None:
-        task, shapes = self.task, self.task.problem.shapes
         self.placed[shape][nodes] += pods
-        self.room[nodes] -= pods[:, None] * requests_on(shapes[shape], nodes)
-        room = self.room[nodes]
-        for other, slots in self.slots.items():
-            fit = fitting(requests_on(shapes[other], nodes), room, task.demand[other])
-            slots[nodes] = np.minimum(fit, task.limits[other][nodes] - self.placed[other][nodes])
+        self.room[nodes] -= pods[:, None] * requests_on(self.task.problem.shapes[shape], nodes)
+        self._changes.append(nodes)
+
+    def slots(self, shape: int) -> Ints:
+        """(N,): how many more pods of the shape fit. Brought up to date only when asked for."""
+        task, slots = self.task, self._slots[shape]
+        if changes := self._changes[self._seen[shape] :]:
+            nodes, self._seen[shape] = np.concatenate(changes), len(self._changes)
+            requests = requests_on(task.problem.shapes[shape], nodes)
+            fit = fitting(requests, self.room[nodes], task.demand[shape])
+            slots[nodes] = np.minimum(fit, task.limits[shape][nodes] - self.placed[shape][nodes])
+        return slots

@@ -12,7 +12,7 @@ from solver.capacity import most_pods
 from solver.clock import Clock
 from solver.engine import run_sat
 from solver.greedy import is_valid, preempt, reprieve
-from solver.model import Model
+from solver.model import Model, build_model
 from solver.narrow import Narrower
 from solver.packing import pack
 from solver.problem import Group, Ints, Topology
@@ -66,15 +66,14 @@ def _repack(task: Task, solution: Solution, clock: Clock) -> Solution:
 
 def _match(task: Task, known: Solution, pods: int, clock: Clock, listed: bool) -> Solution | None:
     """The most pods, and at least `pods`, that can be placed at the cost of `known`."""
-    if not len(known.units) and most_pods(task, task.problem.free) < pods:
+    if clock.expired() or (not len(known.units) and most_pods(task, task.problem.free) < pods):
         return None
     cost, best = task.units.levels(known.units), None
     field = Field(task, cost, equal=True, listed=listed)
     field.sharpen(cost, clock)
     for region in field.floors:
-        if pods > task.root.pods or clock.expired():
+        if pods > task.root.pods or (model := field.model(region, cost, clock)) is None:
             break
-        model = field.model(region, cost, clock)
         if (program := hold(model, model.program.linear(), cost, clock)) is not None:
             answer = Narrower(program, -model.expression(model.placed), clock).minimize(-pods)
             if answer.values is not None:
@@ -129,7 +128,7 @@ def _spare(task: Task, solution: Solution, clock: Clock) -> Solution:
     A small cluster is searched whole, and a large one on the nodes of the plan.
     """
     units = task.units
-    if len(solution.units) > _FEW_PIECES:
+    if len(solution.units) > _FEW_PIECES or clock.expired():
         return solution
     cost = units.levels(solution.units)
     scope = Scope.of(task, units.affordable(cost, equal=True), extras=True)
@@ -138,7 +137,8 @@ def _spare(task: Task, solution: Solution, clock: Clock) -> Solution:
     pieces = scope.pieces(units)
     if len(pieces) > _FEW_PIECES or np.isin(units.unit[pieces], solution.units).all():
         return solution
-    model = Model(task, scope, None)
+    if (model := build_model(task, scope, None, clock)) is None:
+        return solution
     held = [*zip(model.levels(), cost, strict=True)]
     aims = [_broken_gangs(task, model), *_losses(task, model), _dislike(task, model)]
     model.program.at_least(model.placed, solution.pods)

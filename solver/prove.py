@@ -12,7 +12,7 @@ from solver.bounds import main_shape, sift
 from solver.clock import Clock
 from solver.covers import Covers, list_covers
 from solver.greedy import reprieve
-from solver.model import Model
+from solver.model import Model, build_model
 from solver.narrow import Narrower
 from solver.program import Linear
 from solver.room import Solution
@@ -65,7 +65,8 @@ class Field:
             self._narrow(self.scope)
             alone = replace(self.scope, limits={self._shape: self.scope.limits[self._shape]})
             self._covers = list_covers(self._task, alone, clock)
-            self.sift(limit)
+            if not clock.expired():
+                self.sift(limit)
 
     def update(self, limit: Levels, clock: Clock) -> None:
         """Catches up with the incumbent before the next region is taken."""
@@ -78,7 +79,7 @@ class Field:
             self.sharpen(limit, clock)
         self._updated = True
 
-    def model(self, region: int, limit: Levels, clock: Clock) -> Model:
+    def model(self, region: int, limit: Levels, clock: Clock) -> Model | None:
         task = self._task
         scope = self.scope.on(task.region == region)
         scope = replace(scope, units=scope.units & task.units.affordable(limit, self._equal))
@@ -86,8 +87,9 @@ class Field:
             covers = self._covers.only(task.region[self._covers.node] == region)
             cover, unit = covers.all_victims()
             too_dear = np.bincount(cover[~scope.units[unit]], minlength=len(covers.node))
-            return Model(task, scope, covers.only(too_dear == 0))
-        return Model(task, scope, list_covers(task, scope, clock) if self._listed else None)
+            return build_model(task, scope, covers.only(too_dear == 0), clock)
+        listed = self._listed and not clock.expired()
+        return build_model(task, scope, list_covers(task, scope, clock) if listed else None, clock)
 
 
 @dataclass(frozen=True)
@@ -136,7 +138,8 @@ class Proof:
             region = next((r for r, floor in field.floors.items() if floor < goal), None)
             if region is None:
                 return
-            model = field.model(region, self.cost, self._clock)
+            if (model := field.model(region, self.cost, self._clock)) is None:
+                return
             self._open.append(_Branch(model, model.program.linear(), 0, field.floors.pop(region)))
 
     def _search(self, branch: _Branch, level: int) -> None:
@@ -153,6 +156,9 @@ class Proof:
                 self._open += [_Branch(model, half, level, floor) for half in halves]
                 return
             answer = stage.minimize(self.cost[level] - 1)
+            if not answer.finished:
+                # CP-SAT may stop just short of the deadline. No later level may count as settled.
+                self._clock = self._clock.within(0)
             if answer.values is not None:
                 self.offer(reprieve(self._task, model.solution(answer.values)))
         if stage.bound <= self.cost[level]:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
+from typing import TypeAlias
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from solver.problem import (
 )
 from solver.program import Program, Terms, total
 from solver.task import Task, shapes_of
+
+_Key: TypeAlias = tuple[int, int]  # a shape, and a node that stands for its cell
 
 
 @dataclass
@@ -129,9 +132,7 @@ class Rules:
         for rule in rules:
             self._attract_one(rule, used, turn)
 
-    def _attract_one(
-        self, rule: Affinity, used: dict[tuple[int, int], int], turn: dict[tuple[int, int], int]
-    ) -> None:
+    def _attract_one(self, rule: Affinity, used: dict[_Key, int], turn: dict[_Key, int]) -> None:
         program = self._program
         own = [key for key in used if key[0] == rule.shape]
         company = [key for key in used if key[0] in rule.others.shapes]
@@ -141,31 +142,47 @@ class Rules:
             near = defaultdict(list)
             for key in company:
                 near[int(topology.domain[key[1]])].append(key)
+            seeking = defaultdict(list)
             for key in own:
-                d = int(topology.domain[key[1]])
+                seeking[int(topology.domain[key[1]])].append(key)
+            for d, keys in seeking.items():
                 if running[d].staying:
                     continue
-                ways = [first[key]] if first else []
-                for other in near[d]:
-                    if not turn:
-                        ways.append(used[other])
-                    elif other != key:
-                        earlier = program.variable()
-                        program.at_most({earlier: 1, used[other]: -1}, 0)
-                        program.at_most({turn[other]: 1, turn[key]: -1}, -1, when=[earlier])
-                        ways.append(earlier)
-                evictable = running[d].evictable
-                terms = total(ways) | total(evictable, -1) | {used[key]: -1}
-                program.at_least(terms, -len(evictable))
+                survivor, evictable = program.variable(), running[d].evictable
+                program.at_most(total(evictable) | {survivor: 1}, len(evictable))
+                for key, met in self._meeting(keys, near[d], used, turn).items():
+                    ways = [survivor, met, *([first[key]] if first else [])]
+                    program.at_least(total(ways) | {used[key]: -1}, 0)
+
+    def _meeting(
+        self, keys: list[_Key], company: list[_Key], used: dict[_Key, int], turn: dict[_Key, int]
+    ) -> dict[_Key, int]:
+        """For each of `keys`, a boolean that is true only if one of `company` came before it."""
+        program = self._program
+        came = program.variable()
+        if not turn:
+            program.at_most(total((used[key] for key in company), -1) | {came: 1}, 0)
+            return dict.fromkeys(keys, came)
+        since = program.variable(len(used))
+        early = {key: program.variable() for key in company}
+        program.at_most(total(early.values(), -1) | {came: 1}, 0)
+        for key, flag in early.items():
+            program.at_most({flag: 1, used[key]: -1}, 0)
+            program.at_most({turn[key]: 1, since: -1}, -1, when=[flag])
+        met = {key: program.variable() for key in keys}
+        for key, flag in met.items():
+            program.at_most({flag: 1, came: -1}, 0)
+            program.at_most({since: 1, turn[key]: -1}, 0, when=[flag])
+        return met
 
     def _first_of_all(
         self,
         rule: Affinity,
-        own: list[tuple[int, int]],
-        company: list[tuple[int, int]],
-        used: dict[tuple[int, int], int],
-        turn: dict[tuple[int, int], int],
-    ) -> dict[tuple[int, int], int]:
+        own: list[_Key],
+        company: list[_Key],
+        used: dict[_Key, int],
+        turn: dict[_Key, int],
+    ) -> dict[_Key, int]:
         """Booleans for the one pod that may arrive while no matching pod is on a labelled node."""
         program = self._program
         anywhere = np.full(len(self._problem.nodes), -1)

@@ -7,6 +7,7 @@ import numpy as np
 from solver.arrays import NONE
 from solver.capacity import most_pods
 from solver.clock import Clock
+from solver.covers import list_covers
 from solver.engine import run_sat
 from solver.greedy import is_valid, preempt, reprieve
 from solver.model import build_model
@@ -35,8 +36,10 @@ def with_victims(task: Task, clock: Clock) -> Solution | None:
     units = task.units
     if not units.evictable.any():
         return None
-    spanning = task.useful.total() > 1 and (units.spread[units.evictable] > 1).any()
-    found = [preempt(task, clock, shared) for shared in ((True, False) if spanning else (False,))]
+    # Some time is kept back, for a cruder plan if this fails and for the proof if it does not.
+    found = [preempt(task, clock.within(0.8 * clock.left()), shared=False)]
+    if task.useful.total() > 1 and (units.spread[units.evictable] > 1).any():
+        found.append(preempt(task, clock.within(0.3 * clock.left()), shared=True))
     return min(filter(None, found), key=lambda s: units.levels(s.units), default=None)
 
 
@@ -48,13 +51,17 @@ def first_plan(task: Task, clock: Clock, cheap: bool = True) -> Start:
         return Start(None, impossible=True)
     if cheap and (solution := with_victims(task, clock)):
         return Start(solution)
+    if clock.expired():
+        return Start(None)
     # Evicting a unit that no rule matches can only help, so all of those are taken as gone.
     units = task.units
     gone = units.evictable & ~task.ruled
     room = task.problem.free + units.freed(gone)
     solution = Solution(pack(task, room, clock, gone) if gone.any() else (), np.flatnonzero(gone))
     if not (solution.placements and is_valid(task, solution)):
-        model = build_model(task, Scope.of(task, units.evictable & ~gone, free=room), clock)
+        scope = Scope.of(task, units.evictable & ~gone, free=room)
+        if (model := build_model(task, scope, list_covers(task, scope, clock), clock)) is None:
+            return Start(None)
         answer = run_sat(model.program.linear(), model.expression({}), clock)
         if answer.values is None:
             return Start(None, impossible=answer.finished)

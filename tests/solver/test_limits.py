@@ -8,7 +8,7 @@ import pytest
 
 from solver.check import check
 from solver.clock import Clock
-from solver.engine import run_sat
+from solver.engine import Answer, run_sat
 from solver.plan import Outcome
 from solver.program import Program
 from solver.prove import Proof
@@ -76,6 +76,14 @@ def test_cancelling_at_any_moment_gives_a_sound_answer():
             assert ("not proven" in plan.message) != plan.proven
     assert {(Outcome.TIMED_OUT, False), (Outcome.PREEMPTING, False)} <= seen
     assert Outcome.UNSCHEDULABLE not in {outcome for outcome, _ in seen}
+
+
+def test_a_search_that_stops_before_the_deadline_proves_nothing(monkeypatch):
+    best = solve(busy(1), NO_HURRY)
+    monkeypatch.setattr("solver.narrow.run_sat", lambda *_: Answer(None, finished=False))
+    plan = solve(busy(1), NO_HURRY)
+    assert not plan.proven
+    assert plan.bound <= best.cost < plan.cost
 
 
 def test_cancelling_stops_cp_sat_in_the_middle_of_a_search():
