@@ -69,15 +69,15 @@ def as_rows(rows: Iterable[int]) -> Ints:
 def staying(cluster: Cluster, rows: Ints) -> Ints:
     """Those of `rows` that are neither terminating nor victims of a plan."""
     running = cluster.running
-    rows = rows[running.table[rows, STATE] != State.LEAVING]
-    return rows[~np.isin(rows, [running.rows[uid] for uid in cluster.terminating])]
+    terminating = np.isin(rows, [running.rows[uid] for uid in cluster.terminating])
+    return np.compress((running.table[rows, STATE] != State.LEAVING) & ~terminating, rows)
 
 
 def present(draft: Draft, rows: Ints) -> Ints:
     """Those of `rows` that are in the way: under `Room.SOON`, a leaving pod no longer is."""
     if draft.room is Room.NOW:
         return rows
-    return rows[draft.scene.cluster.running.table[rows, STATE] != State.LEAVING]
+    return np.compress(draft.scene.cluster.running.table[rows, STATE] != State.LEAVING, rows)
 
 
 def per_node(cluster: Cluster, rows: Ints, promised: Iterable[str] = ()) -> Ints:

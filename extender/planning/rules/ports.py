@@ -8,7 +8,7 @@ from extender.objects.needs import HostPort
 from extender.planning.draft import Draft
 from extender.planning.rules.census import Signature, alike, as_rows, asking, per_node, present
 from extender.planning.scene import Room, Scene
-from solver.problem import Ints, Resource
+from solver.problem import Resource
 
 _ANY = "0.0.0.0"
 
@@ -33,11 +33,11 @@ def apply(draft: Draft) -> None:
     added: set[Hashable] = set()
     for port in dict.fromkeys(port for ports in wanted for port in ports):
         everywhere = HostPort(port.port, port.protocol, _ANY)
-        asks: list[int | Ints] = [int(port in ports or everywhere in ports) for ports in wanted]
+        asks = tuple(int(port in ports or everywhere in ports) for ports in wanted)
         clashing = tuple(ports for ports in users if _clashes(port, ports))
         promised = tuple(node for pod, node in draft.promised if _clashes(port, pod.needs.ports))
         # Ports that always go together, such as a range on the host network, need one column.
-        if (column := (tuple(asks), clashing, promised)) in added:
+        if (column := (asks, clashing, promised)) in added:
             continue
         added.add(column)
         rows = present(draft, as_rows(row for ports in clashing for row in users[ports]))
@@ -45,7 +45,7 @@ def apply(draft: Draft) -> None:
         free = capacity - per_node(cluster, rows, promised)
         address = "" if port.ip == _ANY else f" on {port.ip}"
         name = f"host port {port.port}/{port.protocol}{address}"
-        draft.add_resource(Resource(name), capacity, free, freed, asks)
+        draft.add_resource(Resource(name), capacity, free, freed, list(asks))
 
 
 def _clashes(port: HostPort, others: Iterable[HostPort]) -> bool:

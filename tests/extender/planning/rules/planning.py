@@ -1,0 +1,66 @@
+"""From the builders' JSON to plans, with what the API server would add."""
+
+import copy
+
+from extender.cluster.intake import cluster_of
+from extender.objects.policy import Policy
+from extender.planning.build import build
+from extender.planning.offline import pending_roots, plan_all
+from extender.planning.scene import Room, Scene
+from extender.planning.tree import tree_of
+from extender.planning.victims import Choice
+from extender.sandbox.builders import PRIORITIES
+from tests.e2e.harness.cluster import flatten
+
+POLICY = Policy(schedulers=None, time_limit=30)
+
+
+def state(*items):
+    """A pod's UID is its name."""
+    objects = [copy.deepcopy(item) for item in flatten(items)]
+    for item in objects:
+        item["metadata"].setdefault("uid", item["metadata"]["name"])
+        if item["kind"] == "Pod":
+            item["spec"]["priority"] = PRIORITIES.get(item["spec"].get("priorityClassName"), 0)
+    return cluster_of(objects)
+
+
+def plans(*items):
+    return {result.tree.root.name: result.decision for result in plan_all(state(*items), POLICY)}
+
+
+def plan(*items):
+    [decision] = plans(*items).values()
+    return decision
+
+
+def problem(*items, room=Room.NOW):
+    cluster = state(*items)
+    tree = tree_of(cluster, pending_roots(cluster)[0])
+    return build(Scene(cluster, POLICY, tree, tree.rank()), room, Choice()).problem
+
+
+def seats(decision):
+    return {seat.pod.name: seat.node for seat in decision.seats}
+
+
+def used(decision):
+    return sorted(seat.node for seat in decision.seats)
+
+
+def victims(decision):
+    return sorted(pod.name for pod in decision.victim_pods)
+
+
+def terminating(pod):
+    pod["metadata"]["deletionTimestamp"] = "2030-01-01T00:00:00Z"
+    return pod
+
+
+def nominated(pod, node):
+    return pod | {"status": {"nominatedNodeName": node}}
+
+
+def within(namespace, item):
+    item["metadata"]["namespace"] = namespace
+    return item
