@@ -155,8 +155,11 @@ class _Company:
         return needed
 
     def firsts(self, waiting: list[Pod]) -> list[Pod]:
-        """The members that can open this company, as they match their own terms."""
-        own = [p for p in waiting if p.needs.affinity == self._terms and p.uid in self._matching]
+        """The members that may need nobody: a match runs, or they match their own terms."""
+        own = [pod for pod in waiting if pod.needs.affinity == self._terms]
+        if self._running:
+            return [pod for pod in own if not self._nodes[pod.uid]]
+        own = [pod for pod in own if pod.uid in self._matching]
         if self._arrived or not own:
             return []
         place = self._domains(self._nodes[own[0].uid])

@@ -34,8 +34,8 @@ def apply(draft: Draft) -> None:
     for port in dict.fromkeys(port for ports in wanted for port in ports):
         everywhere = HostPort(port.port, port.protocol, _ANY)
         asks = tuple(int(port in ports or everywhere in ports) for ports in wanted)
-        clashing = tuple(ports for ports in users if _clashes(port, ports))
-        promised = tuple(node for pod, node in draft.promised if _clashes(port, pod.needs.ports))
+        clashing = tuple(ports for ports in users if clashes(port, ports))
+        promised = tuple(node for pod, node in draft.promised if clashes(port, pod.needs.ports))
         # Ports that always go together, such as a range on the host network, need one column.
         if (column := (asks, clashing, promised)) in added:
             continue
@@ -48,7 +48,7 @@ def apply(draft: Draft) -> None:
         draft.add_resource(Resource(name), capacity, free, freed, list(asks))
 
 
-def _clashes(port: HostPort, others: Iterable[HostPort]) -> bool:
+def clashes(port: HostPort, others: Iterable[HostPort]) -> bool:
     return any(
         (other.port, other.protocol) == (port.port, port.protocol)
         and (other.ip == port.ip or _ANY in (other.ip, port.ip))

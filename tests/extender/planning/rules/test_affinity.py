@@ -149,3 +149,9 @@ def test_leaders_of_a_held_plan(items, expected):
 def test_without_a_hold_every_match_leads():
     cluster = state(nodes(1), job(member("a", "l"), member("b", "l"), member("w", "w", "l")))
     assert leaders(cluster, list(cluster.pending.values())) == {"a": 0, "b": 0}
+
+
+def test_without_a_hold_a_chain_may_start_at_a_running_pod():
+    chain = job(member("w", "w", "l"), member("l", "l", "store"))
+    cluster = state(nodes(1), app("store", "store", node="node-0"), chain)
+    assert leaders(cluster, list(cluster.pending.values())) == {"l": 0}

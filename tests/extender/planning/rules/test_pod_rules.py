@@ -4,6 +4,8 @@ from collections import Counter
 
 import pytest
 
+from extender.planning.offline import plan_all
+from extender.planning.rules.leaving import in_the_way
 from extender.sandbox.builders import RACK, gang, namespace, node, nodes, pod, pod_group
 from solver.plan import Outcome
 from tests.extender.planning.rules.builders import (
@@ -21,11 +23,13 @@ from tests.extender.planning.rules.builders import (
     term,
 )
 from tests.extender.planning.rules.planning import (
+    POLICY,
     nominated,
     plan,
     plans,
     problem,
     seats,
+    state,
     terminating,
     used,
     victims,
@@ -68,6 +72,14 @@ class TestAPodInTheWay:
     def test_is_not_waited_for_if_another_node_is_ready(self, member, other):
         leaving = terminating(pod("other", node="node-0", **other))
         assert used(plan(nodes(2), leaving, gang("job", 1, **member))) == ["node-1"]
+
+    def test_is_outwaited_only_on_the_planned_node(self, member, other):
+        leaving = [terminating(pod(f"on-{i}", node=f"node-{i}", **other)) for i in range(2)]
+        harmless = terminating(pod("harmless", node="node-1"))
+        job = gang("job", 1, nodeSelector={HOST: "node-1"}, **member)
+        cluster = state(nodes(2), leaving, harmless, job)
+        [result] = plan_all(cluster, POLICY)
+        assert [each.name for each in in_the_way(cluster, result.decision.seats)] == ["on-1"]
 
     def test_counts_while_it_is_held(self, member, other):
         decisions = plans(
