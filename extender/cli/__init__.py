@@ -8,9 +8,12 @@ import typer
 
 from extender.cli.convert import convert
 from extender.cli.demo import demo
+from extender.cli.explain import explain
 from extender.cli.plan import plan
 from extender.cli.sandbox import sandbox
+from extender.cli.serve import serve
 from extender.cli.snapshot import snapshot
+from extender.cli.status import status
 
 app = typer.Typer(
     add_completion=False,
@@ -19,7 +22,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(serve)
 app.command()(plan)
+app.command()(status)
+app.command()(explain)
 app.command()(snapshot)
 app.command()(convert)
 app.command()(sandbox)

@@ -128,18 +128,17 @@ def _room(ctx: Context, old: Pod | None, new: Pod | None) -> None:
     elif new is not None and _takes_room(new):
         ctx.settled.add(new.node)
         plans.suspect_plans_on(ctx, new.node)
-    if old is not None and old.nominated and old.uid not in ctx.slots:
-        if new is None or (new.nominated != old.nominated and not new.node):
-            ctx.freed.add(old.nominated)
+    nominated = new.node or new.nominated if new else ""
+    if old and old.nominated not in ("", nominated) and old.uid not in ctx.slots:
+        ctx.freed.add(old.nominated)
 
 
 def _group(ctx: Context, old: Group | None, group: Group, *, gone: bool) -> None:
     forest = ctx.cluster.forest
     if not gone:
         reports.report_notes(ctx, old, group)
-    if old is not None and not gone and old.condition != group.condition:
-        if replace(old, condition=group.condition) == group:
-            return
+    if old is not None and not gone and replace(old, condition=group.condition) == group:
+        return
     keys = [group.key, group.parent, old.parent if old else None]
     keys += forest.children.get(group.key, ())
     for key in filter(None, keys):

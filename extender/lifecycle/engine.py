@@ -14,7 +14,7 @@ _ROUNDS = 20  # of trees affecting one another within a step; the rest waits for
 
 
 class Engine:
-    """After any call that may have changed something, the edge calls `step` and empties the outbox."""
+    """After anything has happened, the edge calls `step` and empties the outbox."""
 
     def __init__(
         self, cluster: Cluster, policy: Policy, clock: Callable[[], float], journal: Journal
@@ -74,7 +74,6 @@ class Engine:
         try:
             ctx.set_timer(entry, trees.advance(ctx, entry))
         except Exception as error:  # one tree's bug must not stop the others
-            ctx.journal("error", group=str(entry.root), exc_info=error)
             for plan in [plan for plan in entry.plans if not plan.binding]:
                 plans.abandon(ctx, plan, f"internal error: {error!r}", failure=True)
             solving.fail(ctx, entry, error)

@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from extender.cluster.holds import Hold, Rank
 from extender.cluster.state import Cluster
 from extender.lifecycle.context import Context
-from extender.lifecycle.entries import Entry
+from extender.lifecycle.entries import Entry, Lane
 from extender.objects import matching
 from extender.objects.pod import Pod
 from extender.planning.decision import Decision
 from extender.planning.tree import lone_key
+
+_MOMENT = 0.5
 
 
 def rank_of(pod: Pod) -> Rank:
@@ -34,6 +36,19 @@ def holds_in_the_way(cluster: Cluster, pod: Pod, node: str, rank: Rank | None) -
 
 def fits(cluster: Cluster, pod: Pod, node: str) -> bool:
     return all(amount <= _free(cluster, node, name) for name, amount in pod.needs.requests)
+
+
+def behind_undecided(ctx: Context, pod: Pod) -> bool:
+    """Whether a tree ahead of this pod is about to get a quick answer, which may hold its room."""
+    rank, now = rank_of(pod), ctx.clock()
+    return any(
+        entry.lane is Lane.QUICK
+        and entry.rank < rank
+        and entry.plannable
+        and (entry.solving or ((entry.due or ctx.freed) and entry.solve_at <= now + _MOMENT))
+        for entry in ctx.entries.values()
+        if entry.root.api
+    )
 
 
 def adopt(ctx: Context, pod: Pod, nodes: Iterable[str]) -> Entry:

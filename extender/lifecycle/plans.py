@@ -25,6 +25,8 @@ def begin(ctx: Context, entry: Entry, decision: Decision, plan_id: str) -> Activ
     plan = ActivePlan(plan_id, entry, decision, hold, progressed=now, checked=now)
     tree = tree_of(cluster, entry.root)
     standing = tree.standing()
+    for pod, _, node in decision.seats:
+        cluster.holds.add(hold, pod, node)
     waves = leaders(cluster, [seat.pod for seat in decision.seats])
     for seat in sorted(decision.seats, key=lambda s: waves.get(s.pod.uid, math.inf)):
         pod = seat.pod
@@ -34,7 +36,6 @@ def begin(ctx: Context, entry: Entry, decision: Decision, plan_id: str) -> Activ
             seat, plan, first, waves.get(pod.uid, math.inf)
         )
         plan.absent += not pod.placeholder
-        cluster.holds.add(hold, pod, seat.node)
         entry.told.pop(pod.uid, None)
     if entry.kept:
         hold.turned_away, entry.kept.turned_away = entry.kept.turned_away, set()

@@ -1,4 +1,4 @@
-"""The scene that an entry's next plan is made in, and the one that an existing plan is checked in."""
+"""The scenes in which an entry's next plan is made, and an existing one is checked."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace

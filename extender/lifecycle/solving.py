@@ -51,13 +51,18 @@ def start(ctx: Context, lane: Lane) -> Solve | None:
         if entry.changed:  # it is examined within moments, and keeps its place meanwhile
             return None
         entry.due = False
-        if (scene := planning_scene(ctx, entry)) is None:
-            entry.fingerprint = 0
-            continue
         reserving, entry.reserving = entry.reserving, False
-        stages = reserve(scene) if reserving else decide(scene)
+        try:
+            if (scene := planning_scene(ctx, entry)) is None:
+                entry.fingerprint = 0
+                continue
+            stages = reserve(scene) if reserving else decide(scene)
+            question = next(stages)
+        except Exception as error:
+            fail(ctx, entry, error)
+            continue
         limit = min(QUICK_LIMIT if lane is Lane.QUICK else math.inf, ctx.policy.time_limit)
-        solve = Solve(entry, lane, stages, next(stages), now, limit, reserving, entry.fingerprint)
+        solve = Solve(entry, lane, stages, question, now, limit, reserving, entry.fingerprint)
         entry.solving = True
         pods = (ctx.cluster.pods.get(uid) for uid in ctx.binding)
         entry.unsettled = {p.node for p in pods if p and p.priority < entry.rank.priority}
@@ -84,6 +89,7 @@ def answer(ctx: Context, solve: Solve, plan: Plan) -> bool:
 
 def fail(ctx: Context, entry: Entry, error: Exception) -> None:
     """A bug or a dead worker stops this tree for a while, and no other."""
+    ctx.journal("error", group=str(entry.root), exc_info=error)
     entry.solving, entry.due = False, True
     entry.failures += 1
     entry.solve_at = ctx.clock() + min(ctx.policy.max_backoff, 2.0 ** min(entry.failures, 20))

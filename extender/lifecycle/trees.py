@@ -139,9 +139,10 @@ def _release_stranded(ctx: Context, entry: Entry) -> float:
         return math.inf  # a first try is under way, and ends by itself
     pods = [ctx.cluster.pods[uid] for uid in entry.stranded if uid in rows]
     recreated = [pod for pod in pods if pod.controller not in ("", "Node")]
+    bare = counted(len(pods) - len(recreated), "bare pod")
     why = (
         f"{entry.root} could not be completed within {ctx.policy.release_after:g} s: releasing "
-        f"{counted(len(recreated), 'pod')}, leaving {counted(len(pods) - len(recreated), 'bare pod')}"
+        f"{counted(len(recreated), 'pod')}, leaving {bare}"
     )
     entry.stranded.clear()
     for plan in list(entry.plans):

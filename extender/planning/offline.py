@@ -11,7 +11,7 @@ from extender.objects.policy import Policy
 from extender.planning.decision import Decision
 from extender.planning.placeholders import with_placeholders
 from extender.planning.scene import Scene
-from extender.planning.stages import Stages, decide
+from extender.planning.stages import Stages, decide, share
 from extender.planning.tree import Tree, tree_of
 from extender.planning.validity import obstacle
 from extender.planning.verify import fault
@@ -74,11 +74,6 @@ def run(stages: Stages, time_limit: float) -> Decision:
     except StopIteration as stop:
         decision: Decision = stop.value
         return decision
-
-
-def share(time_limit: float, spent: float, *, last: bool) -> float:
-    """The time for one stage. One that another may follow leaves that one half."""
-    return max(time_limit - spent, time_limit / 10) / (1 if last else 2)
 
 
 def _carry_out(scene: Scene, decision: Decision) -> None:

@@ -45,6 +45,11 @@ def reserve(scene: Scene) -> Stages:
     return replace(decision, victims=())
 
 
+def share(time_limit: float, spent: float, *, last: bool) -> float:
+    """The time for one stage. One that another may follow leaves that one half."""
+    return max(time_limit - spent, time_limit / 10) / (1 if last else 2)
+
+
 def _ask(scene: Scene, room: Room, choice: Choice, *, explain: bool) -> Stages:
     built = build(scene, room, choice)
     decision = built.decision((yield Question(built.problem, explain)))

@@ -1,0 +1,177 @@
+"""Serving a live cluster: every replica watches, and the one that holds the Lease decides."""
+
+import asyncio
+import gc
+from dataclasses import dataclass
+
+import structlog
+
+from extender.api.client import Client
+from extender.api.feed import Feed
+from extender.api.lease import Elector
+from extender.cluster.intake import take_in
+from extender.cluster.state import Cluster
+from extender.objects.kind import Json, Kind
+from extender.objects.names import NATIVE_API, PLAN_ANNOTATION
+from extender.objects.pod import Pod
+from extender.objects.policy import Policy
+from extender.service.replica import Replica
+from extender.service.writer import ApiWriter
+from extender.translate.kinds import KINDS, NATIVE_GROUP, POD
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Election:
+    namespace: str | None
+    name: str
+    identity: str
+    url: str
+    duration: float
+    beside: str | None
+
+
+class LiveReplica(Replica):
+    def __init__(
+        self, client: Client, policy: Policy, discovery_interval: float, election: Election | None
+    ) -> None:
+        super().__init__(Cluster(), policy)
+        self._client = client
+        self._changed = asyncio.Event()
+        self._feed = Feed(client, KINDS, self._put, self._drop, self._review, discovery_interval)
+        self._served_apis: set[str] = set()
+        self._term = 0
+        # Beside a scheduler, no call comes until that scheduler leads, and then so do we.
+        self._beside = bool(election and election.beside)
+        self._elector = (
+            None
+            if election is None
+            else Elector(
+                client,
+                election.namespace or client.namespace,
+                election.name,
+                election.identity,
+                election.url,
+                election.duration,
+                self._review,
+                election.beside,
+            )
+        )
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            gc.disable()  # the first lists make a great many objects, and no cycles
+            tasks.create_task(self._feed.run())
+            while not self._feed.synced:
+                await self._next_change()
+            gc.freeze()
+            gc.enable()
+            log.info("synced", nodes=len(self.cluster.nodes.by_name), pods=len(self.cluster.pods))
+            if self._elector:
+                tasks.create_task(self._elector.run())
+            while True:
+                await self._take_over()
+                await self._next_change()
+
+    def unready(self) -> str:
+        if self.stopping:
+            return "stopping"
+        if not self._feed.synced or self._feed.stale:
+            return "the caches are not in sync with the API server"
+        elector = self._elector
+        if self.leader or (elector and (elector.other_leads or self._beside)):
+            return ""
+        return "no replica leads"
+
+    def leader_url(self) -> str:
+        return self._elector.leader_url if self._elector else ""
+
+    def adopt(self, pod: Pod) -> bool:
+        # Before 1.36 the scheduler's copy of a pod lacks the link to a native group.
+        return NATIVE_GROUP not in self._feed.served
+
+    def knows_owners(self, pod: Pod) -> bool:
+        return all(
+            self.cluster.has_seen(kind, (pod.namespace, owner.name))
+            for owner in pod.owners
+            for kind in self._feed.served
+            if (kind.name, kind.group) == (owner.kind, owner.group.api)
+        )
+
+    async def hand_over(self) -> None:
+        await super().hand_over()
+        if self._elector:
+            await self._elector.release()
+
+    async def close(self) -> None:
+        await super().close()
+        await self._client.close()
+
+    def _leading(self, term: int) -> bool:
+        elector = self._elector
+        return elector is None or (elector.leading() and elector.term == term)
+
+    async def _take_over(self) -> None:
+        term = self._elector.term if self._elector else 0
+        while self.leader is None and self._leading(term) and not self.stopping:
+            if not await self._caught_up():
+                await asyncio.sleep(0.5)
+            elif self._leading(term) and not self.stopping:
+                log.info("leading")
+                self._term = term
+                fresh = lambda: not self._feed.stale  # noqa: E731
+                self._lead(ApiWriter(self._client, lambda: self._leading(term), fresh))
+
+    async def _caught_up(self) -> bool:
+        """Whether the watch has shown the last leader's records and binds. It may lag."""
+        cluster = self.cluster
+        before = {uid: pod.record for uid, pod in cluster.pending.items()}
+        params: dict[str, str | int] = {"fieldSelector": "spec.nodeName=,status.phase=Pending"}
+        reply = await self._client.request("GET", POD.path("v1"), params=params)
+        if not reply.ok:
+            return False
+        listed = {
+            meta["uid"]: (meta.get("annotations") or {}).get(PLAN_ANNOTATION, "")
+            for meta in (item["metadata"] for item in reply.body["items"] or ())
+        }
+
+        def agrees(uid: str) -> bool:
+            pod = cluster.pending.get(uid)
+            if pod is None:
+                return uid in before or uid in cluster.pods
+            return pod.record == listed.get(uid)
+
+        awaited = {uid for uid, text in (before | listed).items() if text or before.get(uid)}
+        return await self.until(lambda: all(map(agrees, awaited)), timeout=2)
+
+    async def _next_change(self) -> None:
+        await self._changed.wait()
+        self._changed.clear()
+
+    def _review(self) -> None:
+        if self.leader is not None and not self._leading(self._term):
+            log.warning("leadership lost")
+            self._step_down()
+        feed = self._feed
+        self._served_apis = {kind.group for kind in feed.served if not kind.required}
+        # Only a server that has native groups lets a pod name one, even if discovery missed it.
+        unreadable = feed.unreadable | ({NATIVE_API} - self._served_apis)
+        if unreadable != self.cluster.unreadable:
+            self.cluster.unreadable = unreadable
+            if self.leader is not None:
+                self.leader.engine.readability_changed()
+                self.leader.poke()
+        self._changed.set()
+        self._notify()
+
+    def _put(self, kind: Kind, raw: Json) -> None:
+        changes = take_in(self.cluster, kind, raw)
+        for old, new in changes:
+            link = new.group if old is None and isinstance(new, Pod) else None
+            if link and link.api not in self._served_apis:
+                self._feed.rediscover()
+        self._observe(changes)
+
+    def _drop(self, kind: Kind, namespace: str, name: str) -> None:
+        self._observe(self.cluster.put(kind, (namespace, name), None))

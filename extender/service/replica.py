@@ -1,0 +1,88 @@
+"""What the webhooks are answered from, whether it is a live cluster or a saved one."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+from extender.cluster.state import Change, Cluster
+from extender.lifecycle.entries import Lane
+from extender.objects.pod import Pod
+from extender.objects.policy import Policy
+from extender.service.leader import Leader
+from extender.service.outbox import Writer
+from extender.service.workers import Worker
+
+
+class Replica(ABC):
+    def __init__(self, cluster: Cluster, policy: Policy) -> None:
+        self.cluster = cluster
+        self.policy = policy
+        self.leader: Leader | None = None
+        self.stopping = False
+        self._workers = {lane: Worker() for lane in Lane}
+        self._watchers: list[asyncio.Future[None]] = []
+
+    @abstractmethod
+    async def run(self) -> None:
+        """Until cancelled."""
+
+    @abstractmethod
+    def unready(self) -> str:
+        """Why no webhook can be answered yet; empty if they can."""
+
+    @abstractmethod
+    def adopt(self, pod: Pod) -> bool:
+        """Hear of a pod that the cluster state lacks. False if it may be a member in disguise."""
+
+    def leader_url(self) -> str:
+        """Where to forward a call while another replica leads."""
+        return ""
+
+    def knows_owners(self, pod: Pod) -> bool:
+        """Whether every object that could make this pod a member has been seen."""
+        return True
+
+    async def hand_over(self) -> None:
+        self.stopping = True
+        if self.leader is not None:
+            await self.leader.drain(timeout=10)
+        self._step_down()
+
+    async def close(self) -> None:
+        self._step_down()
+        for worker in self._workers.values():
+            worker.close()
+
+    async def until(self, condition: Callable[[], object], timeout: float) -> bool:
+        """Wait for something that a watch event or a change of leader will bring about."""
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + timeout
+        while not condition():
+            if loop.time() >= deadline:
+                return False
+            changed = loop.create_future()
+            self._watchers.append(changed)
+            await asyncio.wait([changed], timeout=deadline - loop.time())
+        return True
+
+    def _lead(self, writer: Writer) -> None:
+        self._workers[Lane.QUICK].start()
+        self.leader = Leader(self.cluster, self.policy, writer, self._workers)
+        self._notify()
+
+    def _step_down(self) -> None:
+        leader, self.leader = self.leader, None
+        if leader is not None:
+            leader.close()
+
+    def _observe(self, changes: list[Change]) -> None:
+        if self.leader is not None and changes:
+            self.leader.engine.observe(changes)
+            self.leader.poke_if_needed()
+        if self._watchers:
+            self._notify()
+
+    def _notify(self) -> None:
+        watchers, self._watchers = self._watchers, []
+        for watcher in watchers:
+            watcher.set_result(None)

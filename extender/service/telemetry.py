@@ -1,0 +1,80 @@
+"""JSON logs, one line a decision, and Prometheus metrics. No label takes a user's text."""
+
+import logging
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import orjson
+import structlog
+from prometheus_client import Counter, Gauge, Histogram
+
+from extender.lifecycle.context import Context
+
+log = structlog.get_logger()
+
+_SHORT = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 60)
+_LONG = (0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600, 14400, 86400)
+
+WEBHOOK_SECONDS = Histogram("gangsat_webhook_seconds", "Time to answer", ["verb"], buckets=_SHORT)
+_SOLVE_SECONDS = Histogram("gangsat_solve_seconds", "Time to decide a tree", buckets=_SHORT)
+_WAIT_SECONDS = Histogram("gangsat_wait_seconds", "From queueing to the last bind", buckets=_LONG)
+_DECISIONS = Counter("gangsat_decisions", "Trees decided", ["outcome", "proven"])
+_COUNTERS = {
+    "evicted": Counter("gangsat_victims", "Pods evicted"),
+    "cancelled": Counter("gangsat_plans_cancelled", "Plans given up"),
+    "released": Counter("gangsat_gangs_released", "Gangs that were bound in part and released"),
+    "error": Counter("gangsat_errors", "Internal errors"),
+}
+_WASTED = Counter("gangsat_plans_cancelled_after_evicting", "Plans given up after an eviction")
+
+_GAUGES: dict[Gauge, Callable[[Context], float]] = {
+    Gauge("gangsat_leader", "1 while this replica leads"): lambda ctx: 1,
+    Gauge("gangsat_holds", "Holds, reservations included"): lambda ctx: len(ctx.cluster.holds.all),
+    Gauge("gangsat_held_pods", "Pods that room is held for"): lambda ctx: len(
+        ctx.cluster.holds.of_pod
+    ),
+    Gauge("gangsat_barrier_pods", "Members at the barrier"): lambda ctx: sum(
+        bool(slot.waiting) for slot in ctx.slots.values()
+    ),
+    Gauge("gangsat_waiting_trees", "Trees with members that have no plan"): lambda ctx: sum(
+        bool(entry.root.api and entry.unplanned) for entry in ctx.entries.values()
+    ),
+    Gauge("gangsat_longest_wait_seconds", "Of the trees in the queue"): lambda ctx: max(
+        (ctx.clock() - entry.since for entry in ctx.entries.values() if entry.root.api), default=0
+    ),
+}
+
+
+def configure_logs(level: str) -> None:
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso"),
+            structlog.processors.format_exc_info,
+            structlog.processors.JSONRenderer(orjson.dumps),
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger(
+            logging.getLevelNamesMapping()[level.upper()]
+        ),
+        logger_factory=structlog.BytesLoggerFactory(sys.stderr.buffer),
+        cache_logger_on_first_use=True,
+    )
+
+
+def journal(event: str, /, **fields: Any) -> None:
+    (log.error if event == "error" else log.info)(event, **fields)
+    if event in _COUNTERS:
+        _COUNTERS[event].inc()
+    if event == "decision":
+        _DECISIONS.labels(fields["outcome"], str(fields["proven"]).lower()).inc()
+        _SOLVE_SECONDS.observe(fields["seconds"])
+    elif event == "bound":
+        _WAIT_SECONDS.observe(fields["waited"])
+    elif event == "cancelled" and fields["evicted"]:
+        _WASTED.inc()
+
+
+def update_gauges(ctx: Context | None) -> None:
+    for gauge, read in _GAUGES.items():
+        gauge.set(read(ctx) if ctx else 0)

@@ -1,0 +1,188 @@
+"""The life cycle's writes as API requests."""
+
+import asyncio
+import secrets
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from extender.api.client import NO_REPLY, NOT_SENT, Client, Reply
+from extender.api.paths import path_of
+from extender.lifecycle.writes import (
+    Annotate,
+    Bind,
+    Delete,
+    Event,
+    Mark,
+    Result,
+    SetCondition,
+    Write,
+)
+from extender.objects.group import Ref
+from extender.objects.kind import Json
+
+_STRATEGIC = "application/strategic-merge-patch+json"
+_APPLY = "application/apply-patch+yaml"
+_EVENTS_AT_ONCE = 4  # so that events never hold up a bind
+
+
+class ApiWriter:
+    """Every request names the object's UID, and is sent only while `leading` says so.
+
+    Evictions also need `fresh`: nobody is evicted on the word of a watch that is out of touch.
+    """
+
+    def __init__(
+        self, client: Client, leading: Callable[[], bool], fresh: Callable[[], bool]
+    ) -> None:
+        self._client = client
+        self._leading = leading
+        self._may_evict = lambda: leading() and fresh()
+        self._events = asyncio.Semaphore(_EVENTS_AT_ONCE)
+
+    async def __call__(self, write: Write) -> Result:
+        match write:
+            case Annotate():
+                return await self._annotate(write)
+            case Mark():
+                return await self._mark(write)
+            case Delete():
+                return await self._delete(write.pod, rehearse=False)
+            case Bind():
+                return await self._bind(write)
+            case Event():
+                return await self._event(write)
+            case SetCondition():
+                return await self._set_condition(write)
+
+    async def _annotate(self, write: Annotate) -> Result:
+        # The status subresource takes annotations too, so one request does it all.
+        patch: Json = {"metadata": {"uid": write.pod.uid, "annotations": write.annotations}}
+        if write.nominate is not None:
+            patch["status"] = {"nominatedNodeName": write.nominate or None}
+        return await self._patch_status(write.pod, patch, self._leading)
+
+    async def _mark(self, write: Mark) -> Result:
+        if write.rehearse and not (result := await self._delete(write.pod, rehearse=True)).ok:
+            return result
+        condition: Json = {"type": "DisruptionTarget", "$patch": "delete"}
+        if write.message is not None:
+            condition = {
+                "type": "DisruptionTarget",
+                "status": "True",
+                "reason": "PreemptionByScheduler",
+                "message": write.message,
+                "lastTransitionTime": _now(),
+            }
+        patch = {"metadata": {"uid": write.pod.uid}, "status": {"conditions": [condition]}}
+        guard = self._leading if write.message is None else self._may_evict
+        return await self._patch_status(write.pod, patch, guard)
+
+    async def _patch_status(self, pod: Ref, patch: Json, guard: Callable[[], bool]) -> Result:
+        path = _pod_path(pod, "status")
+        return _result(
+            await self._client.request(
+                "PATCH", path, patch, content_type=_STRATEGIC, guard=guard, parse=False
+            )
+        )
+
+    async def _delete(self, pod: Ref, *, rehearse: bool) -> Result:
+        options: Json = {"preconditions": {"uid": pod.uid}, "dryRun": ["All"] if rehearse else []}
+        return _result(
+            await self._client.request(
+                "DELETE", _pod_path(pod), options, guard=self._may_evict, parse=False
+            )
+        )
+
+    async def _bind(self, write: Bind) -> Result:
+        pod = write.pod
+        binding = {
+            "apiVersion": "v1",
+            "kind": "Binding",
+            "metadata": {"name": pod.name, "namespace": pod.namespace, "uid": pod.uid},
+            "target": {"kind": "Node", "name": write.node},
+        }
+        reply = await self._client.request(
+            "POST", _pod_path(pod, "binding"), binding, guard=self._leading, parse=False
+        )
+        if reply.status in (NO_REPLY, 409) or reply.status >= 500:  # it may be bound all the same
+            now = await self._client.request("GET", _pod_path(pod))
+            if now.ok and now.body["metadata"]["uid"] == pod.uid:
+                return (
+                    Result() if now.body["spec"].get("nodeName") == write.node else _result(reply)
+                )
+        return _result(reply)
+
+    async def _event(self, write: Event) -> Result:
+        about, now = write.about, _now()
+        event = {
+            "metadata": {"name": f"{about.name[:200].rstrip('.-')}.{secrets.token_hex(8)}"},
+            "involvedObject": {
+                "apiVersion": about.api_version,
+                "kind": about.kind,
+                "namespace": about.namespace,
+                "name": about.name,
+                "uid": about.uid,
+            },
+            "type": "Warning" if write.warning else "Normal",
+            "reason": write.reason,
+            "message": write.message,
+            "source": {"component": "gangsat"},
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+            "count": 1,
+        }
+        path = path_of("v1", "events", about.namespace, "").rstrip("/")
+        async with self._events:
+            return _result(
+                await self._client.request("POST", path, event, guard=self._leading, parse=False)
+            )
+
+    async def _set_condition(self, write: SetCondition) -> Result:
+        group, (status, reason, message) = write.group, write.condition
+        older = group.api_version.endswith("/v1alpha2")
+        condition = {
+            "type": "PodGroupScheduled" if older else f"{group.kind}InitiallyScheduled",
+            "status": str(status),
+            "reason": reason,
+            "message": message,
+            "lastTransitionTime": _now(),
+        }
+        body = {
+            "apiVersion": group.api_version,
+            "kind": group.kind,
+            "metadata": {"name": group.name, "namespace": group.namespace, "uid": group.uid},
+            "status": {"conditions": [condition]},
+        }
+        plural = f"{group.kind.lower()}s"
+        return _result(
+            await self._client.request(
+                "PATCH",
+                path_of(group.api_version, plural, group.namespace, group.name, "status"),
+                body,
+                content_type=_APPLY,  # leaves other writers' conditions alone
+                params={"fieldManager": "gangsat", "force": "true"},
+                guard=self._leading,
+                parse=False,
+            )
+        )
+
+
+def _pod_path(pod: Ref, subresource: str = "") -> str:
+    return path_of("v1", "pods", pod.namespace, pod.name, subresource)
+
+
+def _result(reply: Reply) -> Result:
+    if reply.ok:
+        return Result()
+    if reply.status == NOT_SENT:
+        return Result(503, "this replica is not leading, or its watches are out of touch")
+    # A 404 that names no object comes from a server or proxy that lacks the API.
+    missing = reply.status == 404 and bool((reply.body.get("details") or {}).get("name"))
+    replaced = reply.status in (409, 422) and any(
+        words in reply.message for words in ("UID in", "metadata.uid", "uid mismatch")
+    )
+    return Result(410 if missing or replaced else reply.status, reply.message)
+
+
+def _now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

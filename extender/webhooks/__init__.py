@@ -1,0 +1,1 @@
+"""The HTTP face: the extender protocol as kube-scheduler speaks it."""

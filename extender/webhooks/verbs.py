@@ -1,0 +1,135 @@
+"""The four verbs in the wire's terms, with the short waits that they are allowed."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TypeVar
+
+from extender.lifecycle import barrier, lone, verbs
+from extender.objects.kind import Json
+from extender.objects.pod import Pod
+from extender.service.leader import Leader, clock
+from extender.service.replica import Replica
+from extender.translate.errors import BadInput
+from extender.translate.pod import read_pod
+from extender.webhooks.bodies import BadRequest, BindArgs, NodeArgs, PreemptArgs
+
+T = TypeVar("T")
+
+WATCH_BUDGET = 0.1  # for the watch to show a pod that the scheduler has seen first
+PREEMPT_BUDGET = 0.7  # for a lone pod's victims
+BIND_WATCH_BUDGET = 5.0
+QUEUE_BUDGET = 1.0  # a lone pod's bind waits this long for a tree ahead of it to be decided
+
+
+async def filter_nodes(replica: Replica, leader: Leader, args: NodeArgs) -> Json:
+    refused = verbs.refusals(leader.ctx, await _pod(replica, args.pod), args.names)
+    leader.poke_if_needed()
+    return filter_reply(args, refused)
+
+
+def filter_reply(args: NodeArgs, refused: dict[str, str]) -> Json:
+    """Never with `Error`, which costs the pod a back-off and hides the reason."""
+    reply: Json = {"FailedNodes": {}, "FailedAndUnresolvableNodes": refused, "Error": ""}
+    if args.items is not None:
+        pairs = zip(args.names, args.items, strict=True)
+        reply["Nodes"] = {"items": [item for name, item in pairs if name not in refused]}
+    else:
+        reply["NodeNames"] = [n for n in args.names if n not in refused] if refused else args.names
+    return reply
+
+
+async def prioritize(replica: Replica, leader: Leader, args: NodeArgs) -> list[Json]:
+    scores = verbs.priorities(leader.ctx, await _pod(replica, args.pod), args.names)
+    return [{"Host": name, "Score": score} for name, score in zip(args.names, scores, strict=True)]
+
+
+async def preempt(replica: Replica, leader: Leader, args: PreemptArgs) -> Json:
+    uid = args.pod["metadata"].get("uid")
+    pod = await _pod(replica, args.pod)
+    await replica.until(lambda: not uid or uid in replica.cluster.pods, WATCH_BUDGET)
+    chosen: asyncio.Future[dict[str, list[str]]] = asyncio.get_running_loop().create_future()
+    answer = partial(_resolve, chosen)
+    entry = verbs.preempt(leader.ctx, replica.cluster.pods.get(pod.uid, pod), args.offers, answer)
+    asker = entry.asker if entry else None
+    leader.poke()
+    try:
+        await asyncio.wait([chosen], timeout=PREEMPT_BUDGET)
+    finally:
+        if entry and entry.asker is asker:
+            entry.asker = None
+    return preempt_reply(chosen.result() if chosen.done() else {})
+
+
+def preempt_reply(victims: dict[str, list[str]]) -> Json:
+    return {
+        "NodeNameToMetaVictims": {
+            node: {"Pods": [{"UID": uid} for uid in uids], "NumPDBViolations": 0}
+            for node, uids in victims.items()
+        }
+    }
+
+
+async def bind(
+    replica: Replica, leader: Leader, args: BindArgs, hung_up: Callable[[], Awaitable[object]]
+) -> Json:
+    return {"Error": await _bind(replica, leader, args, hung_up)}
+
+
+async def _bind(
+    replica: Replica, leader: Leader, args: BindArgs, hung_up: Callable[[], Awaitable[object]]
+) -> str:
+    ctx, pods = leader.ctx, replica.cluster.pods
+    # Only the watched pod tells for certain whether it is a member.
+    await replica.until(lambda: args.uid in pods, BIND_WATCH_BUDGET)
+    if (pod := pods.get(args.uid)) and not pod.node and not verbs.is_member(ctx, pod):
+        await replica.until(partial(replica.knows_owners, pod), BIND_WATCH_BUDGET)
+        deadline = clock() + QUEUE_BUDGET
+        while not leader.closed and lone.behind_undecided(ctx, pod) and clock() < deadline:
+            leader.poke_if_needed()
+            await leader.next_step(deadline - clock())
+    pod = pods.get(args.uid)
+    if pod is None or (pod.namespace, pod.name) != (args.namespace, args.name):
+        return f"gangsat: there is no pod {args.namespace}/{args.name} with UID {args.uid}"
+
+    error: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+    answer = partial(_resolve, error)
+    verbs.bind(ctx, pod, args.node, answer)
+    leader.poke()
+    if not error.done():
+        watcher = asyncio.ensure_future(hung_up())
+        either: list[asyncio.Future[str] | asyncio.Future[object]] = [error, watcher]
+        try:
+            await asyncio.wait(
+                either, timeout=ctx.policy.bind_timeout, return_when=asyncio.FIRST_COMPLETED
+            )
+        finally:
+            watcher.cancel()
+            if not error.done():
+                barrier.depart(ctx, pod.uid, answer)
+                leader.poke()
+    return (
+        error.result() if error.done() else "gangsat: the rest of its plan did not arrive in time"
+    )
+
+
+async def _pod(replica: Replica, raw: Json) -> Pod:
+    """The watched record where there is one: it is cheaper, and has fields that a body lacks."""
+    pods, uid = replica.cluster.pods, raw["metadata"].get("uid")
+    if (known := pods.get(uid)) is not None:
+        return known
+    try:
+        pod = read_pod(raw)
+    except BadInput as error:
+        raise BadRequest(f"Pod.{error.field}", error.problem) from None
+    if pod.error:
+        field, _, problem = pod.error.partition(": ")
+        raise BadRequest(f"Pod.{field}", problem)
+    if not replica.adopt(pod):
+        await replica.until(lambda: uid in pods, WATCH_BUDGET)
+    return pods.get(uid, pod)
+
+
+def _resolve(future: asyncio.Future[T], value: T) -> None:
+    if not future.done():
+        future.set_result(value)
