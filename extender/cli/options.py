@@ -27,14 +27,14 @@ def _seconds(value: float) -> float:
     return value
 
 
-def _namespace(value: str | None) -> str | None:
+def checked_namespace(value: str | None) -> str | None:
     if value and not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", value):
         raise typer.BadParameter(f"{value!a} is not the name of a namespace")
     return value
 
 
 def namespace_option(help: str) -> Any:
-    return typer.Option("--namespace", "-n", metavar="NAME", callback=_namespace, help=help)
+    return typer.Option("--namespace", "-n", metavar="NAME", callback=checked_namespace, help=help)
 
 
 Files = Annotated[
@@ -42,6 +42,10 @@ Files = Annotated[
     typer.Option(
         "--filename", "-f", metavar="FILE", help="A file, a folder, or - for standard input."
     ),
+]
+Saved = Annotated[
+    list[str] | None,
+    typer.Option("--filename", "-f", metavar="FILE", help="Read a snapshot, not the cluster."),
 ]
 AllNamespaces = Annotated[bool, typer.Option("--all-namespaces", "-A", help="Every namespace.")]
 Output = Annotated[Format, typer.Option("--output", "-o", help="How to print the result.")]

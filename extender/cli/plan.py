@@ -137,6 +137,10 @@ def _solve(
     if ahead := [r for r in planned if r.decision.seats and roots and r.tree.root not in roots]:
         first = ahead[0].tree.root
         note(f"room went first to {counted(len(ahead), 'tree')} in the queue, such as {first}")
-    if not results and any(cluster.forest.group_of(p) is None for p in cluster.pending.values()):
-        note("pending pods that belong to no group are left to kube-scheduler")
+    alone = sum(cluster.forest.group_of(pod) is None for pod in cluster.pending.values())
+    if alone and not results:
+        note(
+            f"{counted(alone, 'pending pod')} without a group, which kube-scheduler places one by "
+            'one; a Job becomes a gang with the annotation gangsat.io/gang: "true"'
+        )
     return results

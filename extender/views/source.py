@@ -1,0 +1,62 @@
+"""Where `status` and `explain` look: saved files, or the live cluster."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from extender.cluster.intake import cluster_of
+from extender.cluster.state import Cluster
+from extender.files import load_documents
+from extender.files.documents import read_documents
+from extender.objects.kind import Json, Kind
+from extender.translate import kinds
+from extender.views.live import Live
+from extender.views.snapshot import taken_at
+
+_TREE_KINDS = tuple(
+    kind
+    for kind in kinds.KINDS
+    if kind.name in ("Pod", "PodGroup", "CompositePodGroup", "Job", "JobSet", "LeaderWorkerSet")
+)
+
+
+class Look(NamedTuple):
+    objects: list[Json]
+    cluster: Cluster
+    now: float  # for a snapshot, when it was taken
+    every_pod: bool
+
+
+class Source:
+    """Raises `BadInput`."""
+
+    def __init__(
+        self,
+        files: Sequence[str] | None,
+        kubeconfig: str | None,
+        context: str | None,
+        step: Callable[[str], None],
+    ) -> None:
+        self._step = step
+        self._from: Look | Live
+        if files:
+            documents = list(read_documents(files))
+            now, objects = taken_at(documents) or time.time(), load_documents(documents)
+            self._from, self.namespace = Look(objects, cluster_of(objects), now, True), "default"
+        else:
+            self._from = Live(kubeconfig, context)
+            self.namespace = self._from.namespace
+
+    def trees(self, namespace: str | None) -> Look:
+        """At least the pods and groups of a namespace, which is all that a tenant may read."""
+        return self._look(_TREE_KINDS, namespace)
+
+    def everything(self) -> Look:
+        return self._look(kinds.KINDS, None)
+
+    def _look(self, wanted: Sequence[Kind], namespace: str | None) -> Look:
+        if isinstance(self._from, Look):
+            return self._from
+        self._step(f"reading {self._from.server}")
+        objects = self._from.objects(wanted, namespace)
+        return Look(objects, cluster_of(objects), time.time(), namespace is None)
