@@ -86,6 +86,10 @@ def _needs_pods(kind: Kind, raw: Json) -> bool:
     """In a saved cluster only a sound, unfinished gang does; every manifest does."""
     top = Fields(raw)
     scheduling = top.child("spec").has("scheduling")
+    annotations = top.child("metadata").mapping("annotations")
+    sized = kind is kinds.JOB and names.SIZES_ANNOTATION in annotations
+    if sized and top.child("spec").flag("suspend"):
+        return False  # its size is yet to be chosen
     if is_stored(raw):
         finished = any(
             item.text("type") in ("Complete", "Completed", "Failed")
@@ -95,8 +99,7 @@ def _needs_pods(kind: Kind, raw: Json) -> bool:
         groups = kinds.read(kind, raw)
         sound = not any(getattr(group, "error", "") for group in groups)
         return not finished and sound and bool(groups or scheduling)
-    annotations = top.child("metadata").mapping("annotations")
-    for name in _SHAPING:
+    for name in () if sized else _SHAPING:
         native = scheduling and name == names.PREFERRED_TOPOLOGY
         if name in annotations and names.GANG_ANNOTATION not in annotations and not native:
             raise BadInput(

@@ -21,6 +21,9 @@ class Engine:
     ) -> None:
         self.ctx = Context(cluster, policy, clock, journal)
         recovery.recover(self.ctx)
+        for group in cluster.forest.groups.values():
+            if group.sizing:
+                self.observe([(None, group)])
 
     def observe(self, changed: Iterable[Change]) -> None:
         for old, new in changed:

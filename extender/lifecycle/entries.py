@@ -10,6 +10,7 @@ from extender.cluster.holds import Hold, Rank
 from extender.objects.group import Condition, GroupKey
 from extender.objects.needs import Needs, NodeRules
 from extender.objects.pod import Pod
+from extender.objects.sizing import Sizing
 from extender.planning.decision import Decision, Seat, Unit
 
 # Answers a bind call with its error; empty for success.
@@ -135,6 +136,9 @@ class Entry:
     wary: bool = False
     expect_until: float = 0.0  # 0 until a leader is bound
     stranded: dict[str, float] = field(default_factory=dict)  # bound without their gang, and since
+    sizing: Sizing | None = None  # while it is a Job to be fitted
+    room_until: float = 0.0  # `kept` waits so long for the pods of a Job that was fitted
+    resize_refused: bool = False
     asker: Callable[[ActivePlan | None], None] | None = None  # a `preempt` call that waits
 
     message: str = "its members are being counted"

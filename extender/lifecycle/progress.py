@@ -8,6 +8,7 @@ from extender.lifecycle.entries import ActivePlan, Phase, Slot
 from extender.lifecycle.scenes import fault_in
 from extender.objects.group import Condition
 from extender.planning.decision import counted
+from extender.planning.rules.leaving import in_the_way
 
 REFUSED_FOR = 300.0
 _CHECK_PAUSE_PER_MEMBER = 0.0005  # keeps checks of a large plan to a small share of the time
@@ -54,6 +55,8 @@ def _still_valid(ctx: Context, plan: ActivePlan) -> bool:
 def _room_is_empty(ctx: Context, plan: ActivePlan) -> bool:
     """Whether the plan fits beside every pod that is still there, and the plans before it."""
     cluster, own = ctx.cluster, plan.hold
+    if in_the_way(cluster, plan.seats()):
+        return False
     for node, amounts in own.amounts.items():
         number = cluster.nodes.numbers[node]
         before = [
@@ -128,15 +131,19 @@ def _outwait(ctx: Context, plan: ActivePlan) -> float:
     """Wait for the pods that are leaving the plan's room, but not for ever."""
     cluster, timeout = ctx.cluster, ctx.policy.victim_timeout
     awaited = dict.fromkeys(plan.victims, plan.progressed)
+    blocking = {pod.uid for pod in in_the_way(cluster, plan.seats())}
     for uid, pod in cluster.terminating.items():
-        if uid in awaited or (pod.node in plan.hold.amounts and uid not in ctx.spared):
+        near = pod.node in plan.hold.amounts or uid in blocking
+        if uid in awaited or (near and uid not in ctx.spared):
             awaited[uid] = pod.deadline
     if not awaited:  # it counts on another plan's victims, or on room that has been taken
         plan.suspect = plan.checked + ctx.policy.wake_interval <= ctx.clock()
         return ctx.clock() + ctx.policy.wake_interval
     stuck = [uid for uid, deadline in awaited.items() if deadline + timeout <= ctx.clock()]
     if not stuck:
-        return min(awaited.values()) + timeout
+        # One that repels from another node frees no room here, so its exit would go unnoticed.
+        look_again = ctx.clock() + ctx.policy.wake_interval / 3 if blocking else math.inf
+        return min(look_again, min(awaited.values()) + timeout)
     for uid in stuck:
         evictions.spare(ctx, uid)
     why = f"{counted(len(stuck), 'pod')} did not exit in time, such as {cluster.pods[stuck[0]].key}"

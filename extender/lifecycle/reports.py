@@ -44,7 +44,7 @@ def report(ctx: Context, entry: Entry) -> float:
         return at
     entry.report_at = math.inf
     pods = [ctx.cluster.pending.get(pod.uid) for pod in entry.unplanned if pod.uid not in ctx.slots]
-    if entry.root.api and any(pods):
+    if entry.root.api and (any(pods) or entry.sizing):
         text, told = waiting_message(entry), entry.told
         entry.told = {pod.uid: text for pod in pods if pod}
         for pod in pods:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-from extender.lifecycle import evictions, lone, plans, reports, wakes
+from extender.lifecycle import evictions, jobs, lone, plans, reports, wakes
 from extender.lifecycle.context import Context
 from extender.lifecycle.entries import Entry, Lane, Phase
 from extender.lifecycle.scenes import fault_in, planning_scene
@@ -48,15 +48,20 @@ def start(ctx: Context, lane: Lane) -> Solve | None:
     now = ctx.clock()
     due = [e for e in ctx.entries.values() if e.lane is lane and is_due(e, now)]
     for entry in sorted(due, key=lambda entry: entry.rank):
+        if entry.changed and entry.plans:
+            continue
         if entry.changed:  # it is examined within moments, and keeps its place meanwhile
             return None
         entry.due = False
         reserving, entry.reserving = entry.reserving, False
         try:
-            if (scene := planning_scene(ctx, entry)) is None:
+            if entry.sizing:
+                stages = jobs.stages(ctx, entry, entry.sizing)
+            elif scene := planning_scene(ctx, entry):
+                stages = reserve(scene) if reserving else decide(scene)
+            else:
                 entry.fingerprint = 0
                 continue
-            stages = reserve(scene) if reserving else decide(scene)
             question = next(stages)
         except Exception as error:
             fail(ctx, entry, error)
@@ -111,9 +116,7 @@ def _conclude(ctx: Context, solve: Solve, decision: Decision) -> None:
         entry.lane, entry.due = Lane.SLOW, True
         return
     entry.lane = Lane.QUICK
-    if decision.seats and (
-        reason := fault_in(ctx, entry, decision.seats, entry.kept, decision.victims)
-    ):
+    if reason := _fault(ctx, entry, decision):
         _overtaken(ctx, entry, decision, reason)
     elif decision.seats and not ctx.policy.dry_run and lone.go_first(ctx, entry, decision):
         entry.due = True
@@ -129,9 +132,17 @@ def _conclude(ctx: Context, solve: Solve, decision: Decision) -> None:
             message=decision.message,
         )
         if decision.seats and not ctx.policy.dry_run:
-            _commit(ctx, entry, decision)
+            (jobs.resume if decision.size else _commit)(ctx, entry, decision)
         else:
             _park(ctx, solve, decision)
+
+
+def _fault(ctx: Context, entry: Entry, decision: Decision) -> str:
+    if decision.size:
+        return jobs.fault_in(ctx, entry, decision)
+    return (
+        fault_in(ctx, entry, decision.seats, entry.kept, decision.victims) if decision.seats else ""
+    )
 
 
 def _commit(ctx: Context, entry: Entry, decision: Decision) -> None:
@@ -168,12 +179,19 @@ def _park(ctx: Context, solve: Solve, decision: Decision) -> None:
     asker, entry.asker = entry.asker, None
     if asker:
         asker(None)
+    if entry.sizing and entry.sizing.resumed:  # its room is gone, so its pods will queue as any do
+        entry.room_until = now
+        ctx.tree_changed(entry.root)
     if entry.expect_until > now:  # the members that came are not those that were expected
         entry.expect_until, entry.due = now, True
 
     reserve_at = entry.since + policy.reserve_after if entry.rank.whole else now
-    may_reserve = entry.root.api and not policy.dry_run and entry.failures <= plans.KEEP_THROUGH
-    may_reserve = may_reserve and decision.outcome is Outcome.UNSCHEDULABLE and not entry.standing
+    may_reserve = (
+        decision.outcome is Outcome.UNSCHEDULABLE
+        and entry.root.api
+        and entry.failures <= plans.KEEP_THROUGH
+        and not (policy.dry_run or entry.standing or entry.sizing)
+    )
     if not (held and may_reserve):
         plans.drop_kept(ctx, entry)
     if may_reserve and now >= reserve_at and (not held or now >= entry.reserve_at):

@@ -2,7 +2,7 @@
 
 import math
 
-from extender.lifecycle import evictions, plans, progress, reports
+from extender.lifecycle import evictions, jobs, plans, progress, reports
 from extender.lifecycle.context import Context
 from extender.lifecycle.entries import Entry, Lane, Phase
 from extender.lifecycle.scenes import unplanned_tree
@@ -23,14 +23,15 @@ def advance(ctx: Context, entry: Entry) -> float:
     times = [progress.advance(ctx, plan) for plan in list(entry.plans)]
     if entry.retry_at <= now:
         entry.retry_at, entry.due = math.inf, True
-    times += [entry.retry_at, reports.report(ctx, entry)]
+    times += [entry.retry_at, jobs.expire(ctx, entry), reports.report(ctx, entry)]
     if entry.changed and not binding:
         times.append(entry.examine_at)
     elif not binding:
         times.append(_release_stranded(ctx, entry))
     if entry.due and entry.solve_at > now:
         times.append(entry.solve_at)
-    if not (entry.changed or entry.unplanned or entry.plans or entry.stranded or entry.solving):
+    busy = entry.changed or entry.unplanned or entry.plans or entry.stranded or entry.solving
+    if not (busy or jobs.holds_room(ctx, entry)):
         plans.drop_kept(ctx, entry)
         del ctx.entries[entry.root]
     return min(times)
@@ -41,6 +42,7 @@ def examine(ctx: Context, entry: Entry) -> None:
     entry.changed = False
     is_root = not entry.root.api or cluster.forest.root_of(entry.root) == entry.root
     tree = tree_of(cluster, entry.root) if is_root else Tree(entry.root, {}, {}, {})
+    tree = jobs.to_fit(ctx, entry, tree) or tree
     pending, running = list(tree.pending()), list(tree.running())
     entry.size = len(pending) + len(running)
     entry.examine_at = ctx.clock() + _EXAMINE_PAUSE_PER_MEMBER * (entry.size + len(tree.groups))
@@ -61,14 +63,14 @@ def examine(ctx: Context, entry: Entry) -> None:
         entry.stranded.clear()
     if entry.size:
         entry.rank = tree.rank(entry.rank.order)
-    if not entry.unplanned:
+    if (blocked or not entry.unplanned) and not jobs.holds_room(ctx, entry):
         plans.drop_kept(ctx, entry)
+    if not entry.unplanned:
         if blocked and gated and not entry.plans:
             reports.set_condition(ctx, entry, Condition(False, blocked.outcome, blocked.message))
     elif entry.plans and not _may_plan_more(entry):
         reports.explain(ctx, entry, "Waiting", "it waits for the members that have a plan to bind")
     elif blocked:
-        plans.drop_kept(ctx, entry)
         entry.fingerprint = 0
         reports.conclude(ctx, entry, blocked)
     else:
@@ -94,6 +96,7 @@ def _queue(ctx: Context, entry: Entry, tree: Tree) -> None:
                 (g.key, g.minimum, g.topology, g.may_preempt, g.claims)
                 for g in tree.groups.values()
             ),
+            entry.sizing and (entry.sizing.sizes, entry.sizing.may_preempt),
             tuple((p.uid, p.needs, p.claims, *p.labels.items()) for p in entry.unplanned),
             tuple(
                 (leaf.succeeded, *(p.uid for p in leaf.running)) for leaf in tree.leaves.values()

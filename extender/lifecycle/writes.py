@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from extender.objects.group import Condition, Ref
+from extender.objects.sizing import Size, Sizing
 
 
 class Result(NamedTuple):
@@ -73,4 +74,15 @@ class SetCondition:
     condition: Condition
 
 
-Write: TypeAlias = Annotate | Mark | Delete | Bind | Event | SetCondition
+@dataclass(frozen=True, slots=True)
+class Resume:
+    """Resize and resume a Job in one update, unless it has changed since `sizing` was read."""
+
+    job: Ref
+    sizing: Sizing
+    size: Size
+    parallelism: int
+    note: str  # for the annotation `gangsat.io/fitted`
+
+
+Write: TypeAlias = Annotate | Mark | Delete | Bind | Event | SetCondition | Resume

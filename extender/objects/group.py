@@ -1,9 +1,11 @@
 """A group of any API, in the terms of Kubernetes 1.37."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from extender.objects.needs import Amounts, Needs
+from extender.objects.selectors import Labels
+from extender.objects.sizing import Sizing
 
 
 class Ref(NamedTuple):
@@ -41,6 +43,7 @@ class Expected:
     size: int = 0  # the group's members in the end, where a template says so
     needs: Needs | None = None  # what each missing member asks
     total: Amounts = ()  # else `minResources`: what all members ask together
+    labels: Labels = field(default_factory=dict)  # of each missing member
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +64,7 @@ class Group:
     suspended: bool = False
     workload: str = ""
     expected: Expected | None = None
+    sizing: Sizing | None = None
     claims: tuple[tuple[str, str], ...] = ()  # (entry name, ResourceClaim name or "" if not made)
     condition: Condition | None = None  # its "InitiallyScheduled" condition, as stored
     notes: tuple[str, ...] = ()  # fields that are not honoured, and the like: reported as events

@@ -14,6 +14,13 @@ MIN_COUNT_ANNOTATION = "gangsat.io/min-count"
 TOPOLOGY_ANNOTATION = "gangsat.io/topology"
 DISRUPTION_ANNOTATION = "gangsat.io/disruption-mode"
 
+# On a suspended Job that asks to be fitted. gangsat writes the last when it resumes the Job.
+SIZES_ANNOTATION = "gangsat.io/sizes"
+PARALLELISM_ANNOTATION = "gangsat.io/parallelism"
+CONTAINER_ANNOTATION = "gangsat.io/sized-container"
+PREEMPT_ANNOTATION = "gangsat.io/preempt"
+FITTED_ANNOTATION = "gangsat.io/fitted"
+
 # Written by gangsat on pods.
 PLAN_ANNOTATION = "gangsat.io/plan"
 WAITING_ANNOTATION = "gangsat.io/waiting"

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from extender.objects.group import GroupKey
 from extender.objects.pod import Pod
+from extender.objects.sizing import Size
 from solver.plan import Cost, Outcome
 
 
@@ -33,6 +34,7 @@ class Decision:
     cost: Cost = Cost()
     bound: Cost = Cost()
     remedies: tuple[str, ...] = ()
+    size: Size | None = None  # that a suspended Job is to run at
 
     @property
     def victim_pods(self) -> list[Pod]:

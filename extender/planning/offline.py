@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from extender.cluster.running import State
 from extender.cluster.state import Cluster
 from extender.objects.group import GroupKey
 from extender.objects.policy import Policy
 from extender.planning.decision import Decision
+from extender.planning.fitting import fit, sized, sizing_of
 from extender.planning.placeholders import with_placeholders
 from extender.planning.scene import Scene
 from extender.planning.stages import Stages, decide, share
@@ -30,8 +31,14 @@ def pending_roots(cluster: Cluster) -> list[GroupKey]:
     forest = cluster.forest
     roots = {forest.root_of(key) for key in (*forest.groups, *forest.members)}
     trees = [tree_of(cluster, root) for root in sorted(roots)]
-    waiting = [tree for tree in trees if _waits(cluster, tree)]
+    waiting = [_at_best_size(cluster, tree) for tree in trees]
+    waiting = [tree for tree in waiting if _waits(cluster, tree)]
     return [tree.root for tree in sorted(waiting, key=Tree.rank)]
+
+
+def _at_best_size(cluster: Cluster, tree: Tree) -> Tree:
+    sizing = sizing_of(cluster, tree)
+    return sized(cluster, tree, sizing, sizing.sizes[0]) if sizing else tree
 
 
 def _waits(cluster: Cluster, tree: Tree) -> bool:
@@ -54,7 +61,13 @@ def plan_all(
         tree = tree_of(cluster, root)
         tree.losing = False  # no deletion will be seen here; its victims already count as gone
         decision = obstacle(cluster, tree)
-        if decision is None:
+        if sizing := sizing_of(cluster, tree):
+            scene = Scene(cluster, policy, tree, _at_best_size(cluster, tree).rank())
+            decision = run(fit(scene, sizing, sizing.sizes), policy.time_limit)
+            if decision.size:
+                tree = sized(cluster, tree, sizing, decision.size)
+                _carry_out(replace(scene, tree=tree), decision)
+        elif decision is None:
             tree = with_placeholders(tree, started=False)
             scene = Scene(cluster, policy, tree, tree.rank())
             decision = run(decide(scene), policy.time_limit)

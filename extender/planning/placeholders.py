@@ -50,6 +50,7 @@ def _placeholders(tree: Tree, group: Group, expected: Expected, leaf: Leaf) -> l
             f"{group.key.name} (expected member {index + 1})",
             f"{group.ref.uid}/{group.key.name}/{index}",
             needs,
+            expected.labels,
             created=model.created,
             scheduler=model.scheduler,
             priority=min(pod.priority for pod in known),

@@ -62,7 +62,10 @@ def _with_context(scene: Scene, decision: Decision) -> Decision:
         return decision
     parts = [decision.message]
     if not scene.tree.may_preempt:
-        parts.append("its preemptionPolicy is Never")
+        fitting = scene.tree.groups[scene.tree.root].sizing and all(
+            pod.placeholder for pod in scene.tree.pending()
+        )
+        parts.append("it does not ask to preempt" if fitting else "its preemptionPolicy is Never")
     elif not scene.may_preempt:
         parts.append(f"it may preempt after waiting {scene.policy.preempt_after:g} s")
     if refused := {node for nodes in scene.refused.values() for node in nodes}:

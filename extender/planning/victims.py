@@ -103,7 +103,8 @@ def requests_of(running: Running, found: Ints, names: Sequence[str]) -> Ints:
     for number in np.flatnonzero(np.bincount(numbers)).tolist():
         requests = dict(running.requests.values[number])
         amounts[number] = [requests.get(name, 0) for name in names]
-    return np.take(amounts, numbers, axis=0)
+    requested: Ints = amounts[numbers]
+    return requested
 
 
 def candidates(scene: Scene, choice: Choice, requests: Ints, *, priced: bool) -> Candidates:

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import structlog
 
-from extender.lifecycle.writes import Bind, Event, Result, SetCondition, Write
+from extender.lifecycle.writes import Bind, Event, Result, Resume, SetCondition, Write
 
 log = structlog.get_logger()
 
@@ -28,7 +28,7 @@ class Outbox:
         if isinstance(write, Event) and len(self._tasks) > _EVENT_BACKLOG:
             return
         uid = None
-        if not isinstance(write, Bind | Event):
+        if not isinstance(write, Bind | Event | Resume):
             uid = (write.group if isinstance(write, SetCondition) else write.pod).uid
         task = asyncio.create_task(self._send(write, done, self._last.get(uid) if uid else None))
         self._tasks.add(task)

@@ -14,11 +14,13 @@ from extender.lifecycle.writes import (
     Event,
     Mark,
     Result,
+    Resume,
     SetCondition,
     Write,
 )
 from extender.objects.group import Ref
 from extender.objects.kind import Json
+from extender.objects.names import FITTED_ANNOTATION
 
 _STRATEGIC = "application/strategic-merge-patch+json"
 _APPLY = "application/apply-patch+yaml"
@@ -53,6 +55,8 @@ class ApiWriter:
                 return await self._event(write)
             case SetCondition():
                 return await self._set_condition(write)
+            case Resume():
+                return await self._resume(write)
 
     async def _annotate(self, write: Annotate) -> Result:
         # The status subresource takes annotations too, so one request does it all.
@@ -111,6 +115,32 @@ class ApiWriter:
                     Result() if now.body["spec"].get("nodeName") == write.node else _result(reply)
                 )
         return _result(reply)
+
+    async def _resume(self, write: Resume) -> Result:
+        job, sizing = write.job, write.sizing
+        spec: Json = {"suspend": False, "parallelism": write.parallelism}
+        if sizing.indexed:
+            spec["completions"] = write.parallelism
+        if write.size.changes:
+            amounts = dict(write.size.resources)
+            resources = {"requests": amounts, "limits": amounts}
+            container = {"name": sizing.container, "resources": resources}
+            spec["template"] = {"spec": {"containers": [container]}}
+        metadata = {
+            "uid": job.uid,
+            "resourceVersion": sizing.version,
+            "annotations": {FITTED_ANNOTATION: write.note},
+        }
+        return _result(
+            await self._client.request(
+                "PATCH",
+                path_of(job.api_version, "jobs", job.namespace, job.name),
+                {"metadata": metadata, "spec": spec},
+                content_type=_STRATEGIC,
+                guard=self._leading,
+                parse=False,
+            )
+        )
 
     async def _event(self, write: Event) -> Result:
         about, now = write.about, _now()

@@ -12,6 +12,7 @@ from extender.objects.pod import Owner
 from extender.objects.selectors import int64
 from extender.translate.groups.common import Source
 from extender.translate.groups.jobs import job_size, opted_in
+from extender.translate.groups.sizes import asks_to_be_fitted, read_sizing
 
 API = "batch"
 
@@ -22,6 +23,8 @@ def owner(namespace: str, name: str) -> Owner:
 
 def read_groups(raw: Json) -> tuple[Group, ...]:
     source = Source(raw)
+    if asks_to_be_fitted(source):
+        return source.finish([replace(_gang(source), sizing=read_sizing(source))])
     return source.finish([_gang(source)]) if opted_in(source) else ()
 
 

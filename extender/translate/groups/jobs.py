@@ -39,7 +39,7 @@ def expected(source: Source, template: Fields, size: int) -> Expected:
         meta.mapping("annotations").get(SWAP_ANNOTATION),
     )
     needs, _ = read_needs(Fields(admitted, spec.path, spec.errors), context)
-    return Expected(size, needs)
+    return Expected(size, needs, labels=context.labels)
 
 
 def _with_requests(container: Fields) -> Json:

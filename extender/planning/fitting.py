@@ -1,0 +1,61 @@
+"""Choosing the best size at which a suspended Job's whole gang fits."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from extender.cluster.state import Cluster
+from extender.objects.others import PriorityClass
+from extender.objects.pod import Pod
+from extender.objects.sizing import Size, Sizing
+from extender.planning.decision import counted
+from extender.planning.scene import Scene
+from extender.planning.stages import Stages, decide
+from extender.planning.tree import Leaf, Tree
+from solver.plan import Outcome
+
+
+def sizing_of(cluster: Cluster, tree: Tree) -> Sizing | None:
+    """The Job's sizes, if it waits to be fitted: it is suspended, and no pod of it is left."""
+    root = tree.groups.get(tree.root)
+    if root is None or root.sizing is None or root.error or not root.suspended:
+        return None
+    return root.sizing if all(pod.finished for pod in cluster.members(tree.root)) else None
+
+
+def sized(cluster: Cluster, tree: Tree, sizing: Sizing, size: Size) -> Tree:
+    """The tree that the Job would be at this size, with placeholders for its pods."""
+    root = tree.groups[tree.root]
+    classes = cluster.table(PriorityClass).values()
+    name = sizing.priority_class
+    known = next((c for c in classes if (c.name == name if name else c.default)), None)
+    pods = [
+        Pod(
+            root.key.namespace,
+            f"{root.key.name} (expected member {index + 1})",
+            f"{root.ref.uid}/{index}",
+            size.needs,
+            sizing.labels,
+            created=root.created,
+            scheduler=sizing.scheduler,
+            # As admission will have it: a template cannot give itself a priority.
+            priority=known.value if known else 0 if sizing.version else sizing.priority or 0,
+            may_preempt=sizing.may_preempt and (known is None or known.may_preempt),
+            placeholder=True,
+        )
+        for index in range(sizing.most)
+    ]
+    group = replace(root, minimum=sizing.fewest, suspended=False)
+    return Tree(tree.root, {tree.root: group}, {}, {tree.root: Leaf(pods)})
+
+
+def fit(scene: Scene, sizing: Sizing, sizes: Sequence[Size]) -> Stages:
+    """The first of `sizes` that fits, with as many pods as it can; else why the last does not."""
+    for size in sizes:
+        tree = sized(scene.cluster, scene.tree, sizing, size)
+        decision = yield from decide(replace(scene, tree=tree))
+        if decision.outcome is not Outcome.UNSCHEDULABLE:
+            break
+    if decision.seats:
+        message = f"{counted(len(decision.seats), 'pod')} of {size}: {decision.message}"
+        return replace(decision, size=size, message=message)
+    return replace(decision, message=f"no size fits; at {size}, {decision.message}", remedies=())
