@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
+from extender.objects.devices import DEVICE_API
 from extender.objects.kind import Json, Kind
 from extender.objects.names import NATIVE_API, OWN_API
 from extender.objects.record import Record
-from extender.translate import others
+from extender.translate import devices, others
 from extender.translate.groups import (
     coscheduling,
     job,
@@ -36,6 +37,10 @@ VOLCANO_GROUP = Kind(volcano.API, ("v1beta1",), "podgroups", "PodGroup")
 JOB = Kind(job.API, ("v1",), "jobs", "Job")
 JOBSET = Kind(jobset.API, ("v1alpha2",), "jobsets", "JobSet")
 LEADER_WORKER_SET = Kind(leaderworkerset.API, ("v1",), "leaderworkersets", "LeaderWorkerSet")
+SLICE = Kind(DEVICE_API, ("v1",), "resourceslices", "ResourceSlice", namespaced=False)
+DEVICE_CLASS = Kind(DEVICE_API, ("v1",), "deviceclasses", "DeviceClass", namespaced=False)
+CLAIM = Kind(DEVICE_API, ("v1",), "resourceclaims", "ResourceClaim")
+CLAIM_TEMPLATE = Kind(DEVICE_API, ("v1",), "resourceclaimtemplates", "ResourceClaimTemplate")
 
 
 def _read_native_group(raw: Json) -> Record:
@@ -60,6 +65,10 @@ _READERS: dict[Kind, Callable[[Json], Record | tuple[Record, ...]]] = {
     JOB: job.read_groups,
     JOBSET: jobset.read_groups,
     LEADER_WORKER_SET: leaderworkerset.read_groups,
+    SLICE: devices.read_slice,
+    DEVICE_CLASS: devices.read_class,
+    CLAIM: devices.read_claim,
+    CLAIM_TEMPLATE: devices.read_template,
 }
 
 KINDS: tuple[Kind, ...] = tuple(_READERS)

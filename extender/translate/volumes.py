@@ -13,9 +13,8 @@ _WITH_STORAGE = _ATTACHABLE | {"persistentVolumeClaim", "ephemeral"}
 
 def read_volumes(spec: Fields, pod: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The names of its claims, and the fields whose effect on placement the model cannot see."""
-    unseen = ("spec.resourceClaims",) if spec.raw.get("resourceClaims") else ()
     if all(map(_WITH_STORAGE.isdisjoint, spec.mappings("volumes"))):
-        return (), unseen
+        return (), ()
     claims = []
     disks: set[str] = set()
     for volume in spec.children("volumes"):
@@ -25,4 +24,4 @@ def read_volumes(spec: Fields, pod: str) -> tuple[tuple[str, ...], tuple[str, ..
             claims.append(f"{pod}-{volume.required('name')}")
         else:
             disks.update(filter(volume.has, _ATTACHABLE.intersection(volume.raw)))
-    return tuple(dict.fromkeys(claims)), (*(f"spec.volumes.{d}" for d in sorted(disks)), *unseen)
+    return tuple(dict.fromkeys(claims)), tuple(f"spec.volumes.{d}" for d in sorted(disks))

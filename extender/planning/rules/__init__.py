@@ -5,7 +5,7 @@ from typing import Protocol
 
 from extender.objects.pod import Pod
 from extender.planning.draft import Draft
-from extender.planning.rules import affinity, ports, repulsion, spread, swap, volumes
+from extender.planning.rules import affinity, devices, ports, repulsion, spread, swap, volumes
 from extender.planning.scene import Room, Scene
 
 
@@ -17,4 +17,4 @@ class Family(Protocol):
         """Add the family's rules. Only called if `signature` gave a function."""
 
 
-FAMILIES: tuple[Family, ...] = (volumes, spread, affinity, repulsion, ports, swap)
+FAMILIES: tuple[Family, ...] = (volumes, spread, affinity, repulsion, ports, swap, devices)
