@@ -30,13 +30,12 @@ def explain(
     evict_kueue: options.EvictKueue = False,
 ) -> None:
     """Show a tree, what blocks it, what would unblock it, and its victims with the reasons."""
-    from extender.planning.tree import tree_of
     from extender.translate.errors import BadInput, show
     from extender.views import explanation
     from extender.views.holds import holds_of, restore
     from extender.views.live import Forbidden
     from extender.views.plans import notes
-    from extender.views.queue import standing_of
+    from extender.views.queue import standing_of, tree_in_queue
     from extender.views.source import Source
     from extender.views.target import parse_target, roots_named
 
@@ -55,14 +54,14 @@ def explain(
                 where = f"namespace {only}" if only else "any namespace"
                 what = target.kind or "group or pod"
                 raise BadInput("", f"there is no {what} named {show(target.name)} in {where}")
-            if any(any(tree_of(look.cluster, root).pending()) for root in roots):
+            if any(any(tree_in_queue(look.cluster, root).pending()) for root in roots):
                 try:
                     look, solvable = source.everything(), True
                 except Forbidden as error:
                     note(f"nothing is planned here, since that reads the whole cluster: {error}")
 
         cluster, holds = look.cluster, holds_of(look.cluster, look.now)
-        trees = [tree_of(cluster, root) for root in roots]
+        trees = [tree_in_queue(cluster, root) for root in roots]
         standings = [standing_of(cluster, tree, holds, look.now) for tree in trees]
         restore(cluster, holds)
         found = []

@@ -7,6 +7,7 @@ transparent. Only values that hold nothing but names, selectors and amounts are 
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
+from extender.objects.devices import DEVICE_API
 from extender.objects.kind import Json, Kind
 from extender.objects.names import NATIVE_API, OWN_API
 from extender.translate.groups import coscheduling, job, jobset, leaderworkerset, volcano
@@ -82,7 +83,9 @@ _POD_STATUS = _fields(
     initContainerStatuses=_CONTAINER_STATUS,
 )
 _TEMPLATE = _fields(metadata=_METADATA, spec=_POD_SPEC)
-_JOB_SPEC = _fields("parallelism completions completionMode suspend")
+_JOB_SPEC = _fields(
+    "parallelism completions completionMode suspend podReplacementPolicy", template=_TEMPLATE
+)
 _GROUP = _fields(
     spec=_fields(
         """schedulingPolicy schedulingConstraints disruptionMode priority priorityClassName
@@ -93,11 +96,10 @@ _GROUP = _fields(
 )
 _REPLICATED_JOB = _fields(
     "name replicas dependsOn",
-    template=_fields(metadata=_METADATA, spec=_JOB_SPEC | {"template": _TEMPLATE}),
+    template=_fields(metadata=_METADATA, spec=_JOB_SPEC),
 )
 
 # A driver's opaque `config` and the `data` that it reports can hold anything, so neither is kept.
-_DEVICES = "resource.k8s.io"
 _CLAIM_SPEC = _fields(devices=_fields("requests constraints"))
 
 RULES: dict[tuple[str, str], dict[str, Rule]] = {
@@ -127,7 +129,10 @@ RULES: dict[tuple[str, str], dict[str, Rule]] = {
             topologyAffinity subGroupPolicy"""
         )
     ),
-    (job.API, "Job"): _fields(spec=_JOB_SPEC),
+    (job.API, "Job"): _fields(
+        spec=_JOB_SPEC,
+        status=_fields("active terminating startTime", conditions=_fields("type status")),
+    ),
     (jobset.API, "JobSet"): _fields(
         spec=_fields("suspend startupPolicy", replicatedJobs=_REPLICATED_JOB)
     ),
@@ -139,21 +144,20 @@ RULES: dict[tuple[str, str], dict[str, Rule]] = {
             ),
         )
     ),
-    (_DEVICES, "DeviceClass"): _fields(spec=_fields("selectors extendedResourceName")),
-    (_DEVICES, "DeviceTaintRule"): _fields(spec=_fields("deviceSelector taint")),
-    (_DEVICES, "ResourceSlice"): _fields(
+    (DEVICE_API, "DeviceClass"): _fields(spec=_fields("selectors extendedResourceName")),
+    (DEVICE_API, "ResourceSlice"): _fields(
         spec=_fields(
             """driver pool nodeName nodeSelector allNodes perDeviceNodeSelection devices
             sharedCounters"""
         )
     ),
-    (_DEVICES, "ResourceClaim"): _fields(
+    (DEVICE_API, "ResourceClaim"): _fields(
         spec=_CLAIM_SPEC,
         status=_fields(
             "reservedFor", allocation=_fields("nodeSelector", devices=_fields("results"))
         ),
     ),
-    (_DEVICES, "ResourceClaimTemplate"): _fields(spec=_fields(spec=_CLAIM_SPEC)),
+    (DEVICE_API, "ResourceClaimTemplate"): _fields(spec=_fields(spec=_CLAIM_SPEC)),
 }
 _COMMON = _fields("apiVersion kind", metadata=_METADATA)
 

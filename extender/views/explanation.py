@@ -9,11 +9,12 @@ from extender.objects.group import GroupKey
 from extender.objects.kind import Json
 from extender.objects.policy import Policy
 from extender.planning.decision import counted
+from extender.planning.fitting import fit, sizing_of
 from extender.planning.offline import Result, run
 from extender.planning.placeholders import with_placeholders
 from extender.planning.scene import Scene
 from extender.planning.stages import decide
-from extender.planning.tree import Leaf, Tree
+from extender.planning.tree import Leaf, Tree, tree_of
 from extender.planning.validity import obstacle
 from extender.translate.fields import Fields
 from extender.views.holds import Held, hold_document
@@ -33,7 +34,10 @@ def solve_alone(cluster: Cluster, policy: Policy, tree: Tree) -> Result:
     """As `serve` would now: beside the holds, whatever else is in the queue. Changes nothing."""
     began = time.perf_counter()
     decision = obstacle(cluster, tree)
-    if decision is None:
+    if sizing := sizing_of(cluster, tree_of(cluster, tree.root)):
+        scene = Scene(cluster, policy, tree, tree.rank())
+        decision = run(fit(scene, sizing, sizing.sizes), policy.time_limit)
+    elif decision is None:
         tree = with_placeholders(tree, started=False)
         decision = run(decide(Scene(cluster, policy, tree, tree.rank())), policy.time_limit)
     return Result(tree, decision, time.perf_counter() - began)

@@ -24,6 +24,7 @@ def victims_of(decision: Decision) -> list[tuple[Pod, str]]:
 def plan_document(result: Result) -> Json:
     decision = result.decision
     seats, victims = seats_of(decision), victims_of(decision)
+    size = decision.size and {"resources": dict(decision.size.resources), "parallelism": len(seats)}
     return {
         "group": str(result.tree.root),
         "outcome": decision.outcome.value,
@@ -37,6 +38,7 @@ def plan_document(result: Result) -> Json:
         "remedies": list(decision.remedies),
         "cost": _cost_document(decision.cost),
         "lowerBound": _cost_document(decision.bound),
+        **({"size": size} if size else {}),
     }
 
 

@@ -9,6 +9,7 @@ from extender.objects.group import GroupKey
 from extender.objects.kind import Json
 from extender.objects.pod import Pod
 from extender.planning.decision import counted
+from extender.planning.fitting import sized, sizing_of
 from extender.planning.offline import pending_roots
 from extender.planning.tree import Tree, tree_of
 from extender.planning.validity import obstacle
@@ -27,6 +28,13 @@ class Standing(NamedTuple):
     waited: float
 
 
+def tree_in_queue(cluster: Cluster, root: GroupKey) -> Tree:
+    """A Job that waits to be fitted has the pods of its best size."""
+    tree = tree_of(cluster, root)
+    sizing = sizing_of(cluster, tree)
+    return sized(cluster, tree, sizing, sizing.sizes[0]) if sizing else tree
+
+
 def unbound(tree: Tree) -> list[Pod]:
     return [pod for leaf in tree.leaves.values() for pod in (*leaf.pending, *leaf.gated)]
 
@@ -38,7 +46,7 @@ def priority_of(tree: Tree) -> int:
 def queue_of(cluster: Cluster, holds: Sequence[Held], now: float) -> list[Standing]:
     """In queue order. A pod without a group is in it only while it has a plan."""
     roots = dict.fromkeys((*pending_roots(cluster), *(held.root for held in holds)))
-    trees = sorted((tree_of(cluster, root) for root in roots), key=Tree.rank)
+    trees = sorted((tree_in_queue(cluster, root) for root in roots), key=Tree.rank)
     return [standing_of(cluster, tree, holds, now) for tree in trees]
 
 
@@ -64,6 +72,8 @@ def _under_way(holds: Sequence[Held]) -> tuple[str, str]:
 
 def _reported(cluster: Cluster, tree: Tree, pods: Sequence[Pod]) -> tuple[str, str]:
     """Other projects' groups carry no condition, and a true one never changes: pods come first."""
+    if pods and pods[0].placeholder:
+        return Outcome.WAITING.value, "it is suspended until one of its sizes fits"
     root = tree.groups.get(tree.root)
     condition = root.condition if root and root.condition and not root.condition.status else None
     said = Counter(pod.waiting for pod in pods if pod.waiting).most_common(1)

@@ -50,13 +50,16 @@ def snapshot_of(
 
 
 def _in_use(cluster: Cluster, namespace: str | None) -> set[str]:
-    """The UIDs of the objects that define a tree in which a pod of the snapshot is a member."""
+    """The UIDs of the objects whose tree has a pod in the snapshot, or waits to be fitted."""
     forest = cluster.forest
     roots = {
         forest.root_of(key)
         for key, uids in forest.members.items()
         if namespace in (None, key.namespace) or any(uid not in cluster.pending for uid in uids)
     }
+    for key, group in forest.groups.items():
+        if group.sizing and group.suspended and namespace in (None, key.namespace):
+            roots.add(key)
     return {group.ref.uid for key, group in forest.groups.items() if forest.root_of(key) in roots}
 
 

@@ -8,7 +8,16 @@ from extender.lifecycle.record import Head, encode_head, encode_plan
 from extender.objects.pod import Pod
 from extender.sandbox.builders import RACK, composite, gang, members, node, pod, pod_group
 from tests.e2e.harness.cluster import flatten
-from tests.extender.views.helpers import EXAMPLES, as_json, gangsat, manifest, rows, stored, within
+from tests.extender.views.helpers import (
+    EXAMPLES,
+    as_json,
+    gangsat,
+    manifest,
+    rows,
+    sized_job,
+    stored,
+    within,
+)
 
 NOW = datetime(2030, 1, 1, 0, 10, tzinfo=UTC).timestamp()  # ten minutes after `stored` objects
 HEADER = {
@@ -260,6 +269,15 @@ def test_explain_names_the_victims_of_a_tree_that_has_no_plan_yet():
 
     assert explain("job", objects)[0]["plan"]["victims"] == ["default/batch"]
     assert explain("job", objects, flags=["--max-victims", "0"])[0]["plan"]["victims"] == []
+
+
+def test_a_job_that_waits_to_be_fitted_is_in_the_queue_and_is_fitted_by_explain():
+    objects = node("a", 4), sized_job()
+
+    [entry], [tree] = status(objects)["queue"], explain("job/fit", objects)
+
+    assert (entry["state"], entry["priority"], entry["pending"]) == ("Waiting", 1000, 2)
+    assert tree["plan"]["size"] == {"resources": {"nvidia.com/gpu": "2"}, "parallelism": 2}
 
 
 def test_explain_quotes_the_scheduler():

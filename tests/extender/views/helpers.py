@@ -6,7 +6,8 @@ from pathlib import Path
 from typer.testing import CliRunner
 
 from extender.cli import app
-from extender.sandbox.builders import PRIORITIES, priority_classes
+from extender.objects.names import SIZES_ANNOTATION
+from extender.sandbox.builders import GPU, PRIORITIES, pod, priority_classes
 from tests.e2e.harness.cluster import flatten
 
 ROOT = Path(__file__).parents[3]
@@ -40,6 +41,20 @@ def manifest(*objects):
 
 def within(namespace, *objects):
     return [o | {"metadata": o["metadata"] | {"namespace": namespace}} for o in flatten(objects)]
+
+
+def sized_job():
+    """A suspended Job of two pods, each of 8 GPUs or else 2."""
+    annotations = {SIZES_ANNOTATION: json.dumps([{GPU: 8}, {GPU: 2}])}
+    template = {"spec": pod("fit", priority="high")["spec"]}
+    spec = {
+        "suspend": True,
+        "parallelism": 2,
+        "podReplacementPolicy": "Failed",
+        "template": template,
+    }
+    metadata = {"name": "fit", "annotations": annotations}
+    return {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec}
 
 
 def rows(text):

@@ -7,11 +7,11 @@ import pytest
 import yaml
 
 from extender.files import load
-from extender.sandbox.builders import budget, gang, node, pod
+from extender.sandbox.builders import GPU, budget, gang, node, pod
 from extender.translate.kinds import KINDS, kind_of, read
 from extender.views.allowed import RULES, allowed
 from extender.views.snapshot import json_lines, snapshot_of
-from tests.extender.views.helpers import EXAMPLES, ROOT, gangsat, manifest, plans, within
+from tests.extender.views.helpers import EXAMPLES, ROOT, gangsat, manifest, plans, sized_job, within
 
 SECRET = "hunter2"
 SAMPLES = list(yaml.safe_load_all((ROOT / "tests/extender/translate/samples.yaml").read_text()))
@@ -29,6 +29,7 @@ def listed(*paths):
 
 
 def saved(objects, namespace=None):
+    """Fails if an object would read differently."""
     items = snapshot_of(objects, 0, pytest.fail, namespace)
     return b"".join(json_lines(items)).decode()
 
@@ -127,6 +128,42 @@ def test_a_job_without_pods_is_not_started_by_a_replay():
 
     assert list(plans("-f", "-", stdin=saved(objects))) == ["default/train"]
     assert plans("-f", "-", stdin=saved(without_pods)) == {}
+
+
+def test_a_suspended_job_is_fitted_in_a_replay_as_it_was_before(store):
+    found = plans("-f", "-", stdin=saved(store(node("a", 4), sized_job())))
+
+    assert found["default/fit"]["size"] == {"resources": {GPU: "2"}, "parallelism": 2}
+
+
+def test_devices_are_kept_and_their_drivers_configuration_is_not():
+    config = [{"opaque": {"driver": "gpu.example.com", "parameters": {"key": SECRET}}}]
+    request = {"name": "gpu", "exactly": {"deviceClassName": "gpu", "count": 2}}
+    claim = {"devices": {"requests": [request], "config": config}}
+    result = {"request": "gpu", "driver": "gpu.example.com", "pool": "a", "device": "gpu-0"}
+    status = {
+        "allocation": {"devices": {"results": [result], "config": config}},
+        "reservedFor": [{"resource": "pods", "name": "a", "uid": "1"}],
+        "devices": [{"data": SECRET}],
+    }
+    offer = {
+        "driver": "gpu.example.com",
+        "nodeName": "a",
+        "pool": {"name": "a", "generation": 1, "resourceSliceCount": 1},
+        "devices": [{"name": "gpu-0", "attributes": {"numa": {"int": 1}}}],
+    }
+    parts = {
+        "ResourceClaim": {"spec": claim, "status": status},
+        "ResourceClaimTemplate": {"spec": {"spec": claim}},
+        "DeviceClass": {"spec": {"selectors": [{"cel": {"expression": "true"}}], "config": config}},
+        "ResourceSlice": {"spec": offer},
+    }
+    meta = {"apiVersion": "resource.k8s.io/v1", "metadata": {"name": "gpu"}}
+
+    text = saved([meta | {"kind": kind} | part for kind, part in parts.items()])
+
+    assert len(json.loads(text)["items"]) == 1 + len(parts)
+    assert SECRET not in text
 
 
 def test_a_budget_that_no_controller_has_counted_still_allows_nothing(store):
