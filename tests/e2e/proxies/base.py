@@ -205,6 +205,10 @@ class Proxy:
             if connection.transport:
                 connection.transport.abort()
         await self._runner.cleanup()
+        while late := asyncio.all_tasks() - {asyncio.current_task()}:  # accepted meanwhile
+            for task in late:
+                task.cancel()
+            await asyncio.wait(late)
         await self._session.close()
 
 

@@ -28,6 +28,7 @@ PLURALS = {
     "v1alpha3": ["podgroups", "compositepodgroups"],
     "v1alpha2": ["podgroups"],
 }
+_APPLY = "application/apply-patch+yaml"  # sent as JSON
 _VERBS = ["create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"]
 _GROUP_PATH = re.compile(rf"/apis/{NATIVE_API}/(v1(?:alpha|beta)\d)(/.*)?")
 _POD_PATH = re.compile(r"/api/v1(/namespaces/[^/]+)?/pods(/.*)?")
@@ -85,7 +86,7 @@ class NativeProxy(Proxy):
             ]
             return json_response({"kind": "APIResourceList", "resources": resources})
         changes = {"path": f"/apis/{STORE}/v1{rest}"}
-        if call.method in ("POST", "PUT"):
+        if call.method in ("POST", "PUT") or call.headers.get("Content-Type") == _APPLY:
             changes["body"] = orjson.dumps(_from_version(call.json(), version))
         elif call.method == "PATCH" and call.headers.get("Content-Type") == STRATEGIC:
             changes["headers"] = call.headers | {"Content-Type": MERGE}
@@ -170,6 +171,6 @@ def _to_version(group, version):
 
 def _from_version(group, version):
     group["apiVersion"] = f"{STORE}/v1"
-    if version == "v1alpha2" and (mode := group["spec"].get("disruptionMode")):
+    if version == "v1alpha2" and (mode := group.get("spec", {}).get("disruptionMode")):
         group["spec"]["disruptionMode"] = {"all" if mode == "PodGroup" else "single": {}}
     return group
