@@ -26,11 +26,11 @@ def unit_size(pod: Pod) -> int:
 
 
 def credit_at(ctx: Context) -> float:
-    """When the rate limit lets the next unit go. A unit is never split, so it may overdraw."""
+    """When the rate limit lets the next unit go; 0 if at once. A large unit may overdraw."""
     now, limit = ctx.clock(), ctx.policy.evictions_per_minute
     earned = max(0.0, now - ctx.credited) * limit / 60
     ctx.eviction_credit, ctx.credited = min(limit, ctx.eviction_credit + earned), now
-    return now if ctx.eviction_credit >= 1 else now + (1.001 - ctx.eviction_credit) * 60 / limit
+    return 0.0 if ctx.eviction_credit >= 1 else now + (1.001 - ctx.eviction_credit) * 60 / limit
 
 
 def evict(

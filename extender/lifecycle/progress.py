@@ -2,6 +2,7 @@
 
 import math
 
+from extender.devices.held import awaits_devices
 from extender.lifecycle import barrier, evictions, plans, reports, wakes
 from extender.lifecycle.context import Context
 from extender.lifecycle.entries import ActivePlan, Phase, Slot
@@ -72,7 +73,7 @@ def _room_is_empty(ctx: Context, plan: ActivePlan) -> bool:
             taken += sum(hold.beyond_victims(node, name) for hold in before)
             if taken + amount > cluster.nodes.allocatable.at(number, name):
                 return False
-    return True
+    return not awaits_devices(cluster, own)
 
 
 def _open_room(ctx: Context, plan: ActivePlan) -> None:

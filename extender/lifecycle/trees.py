@@ -48,6 +48,10 @@ def examine(ctx: Context, entry: Entry) -> None:
     entry.examine_at = ctx.clock() + _EXAMINE_PAUSE_PER_MEMBER * (entry.size + len(tree.groups))
     gated = [pod for leaf in tree.leaves.values() for pod in leaf.gated]
     ours = any(ctx.policy.serves(pod.scheduler) for pod in (*pending, *running, *gated))
+    if any(group.suspended for group in tree.groups.values()) and entry.plans:
+        for plan in list(entry.plans):
+            plans.abandon(ctx, plan, "the job is suspended", failure=False)
+        entry.expect_until = 0.0
     for plan in entry.plans:
         plan.suspect = True
         for slot in list(plan.slots.values()):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from extender.cluster.running import State
+from extender.devices.held import holds_on_devices
 from extender.lifecycle import barrier, evictions, lone, plans, progress, reports, scores, wakes
 from extender.lifecycle.context import Context
 from extender.lifecycle.entries import ActivePlan, Answer, Entry, Slot
@@ -129,6 +130,9 @@ def _lone_refusals(
     if not cluster.holds.on_node:
         return refused
     rank = lone.rank_of(pod)
+    for node, hold in holds_on_devices(cluster, pod, nodes, rank).items() if pod.claims else ():
+        hold.turned_away.add(pod.ref)
+        refused[node] = f"gangsat: devices are held for {hold.root}"
     disturbing: dict[str, str] = {}
     for node in cluster.holds.on_node.keys() & nodes:
         if not lone.holds_in_the_way(cluster, pod, node, None):

@@ -41,7 +41,8 @@ class Built:
         units = self.units(victim.unit for victim in plan.victims)
         victims = tuple(Unit(tuple(units[victim.unit]), victim.reason) for victim in plan.victims)
         proven = plan.proven and (self.draft.exact or bool(seats and not victims))
-        message = "; ".join([plan.message, *([] if seats else dict.fromkeys(self.draft.notes))])
+        unseen = (f"{n} is not modelled" for names in self.draft.unseen.values() for n in names)
+        message = "; ".join([plan.message, *dict.fromkeys(unseen if seats else self.draft.notes)])
         return Decision(
             plan.outcome, message, seats, victims, proven, plan.cost, plan.bound, plan.remedies
         )
