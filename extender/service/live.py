@@ -42,6 +42,7 @@ class LiveReplica(Replica):
         self._feed = Feed(client, KINDS, self._put, self._drop, self._review, discovery_interval)
         self._served_apis: set[str] = set()
         self._term = 0
+        self._leader_url = ""
         # Beside a scheduler, no call comes until that scheduler leads, and then so do we.
         self._beside = bool(election and election.beside)
         self._elector = (
@@ -153,6 +154,10 @@ class LiveReplica(Replica):
         if self.leader is not None and not self._leading(self._term):
             log.warning("leadership lost")
             self._step_down()
+        if (url := self.leader_url()) != self._leader_url:
+            self._leader_url = url
+            self.leader_moved.set()
+            self.leader_moved = asyncio.Event()
         feed = self._feed
         self._served_apis = {kind.group for kind in feed.served if not kind.required}
         # Only a server that has native groups lets a pod name one, even if discovery missed it.

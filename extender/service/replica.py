@@ -19,6 +19,7 @@ class Replica(ABC):
         self.policy = policy
         self.leader: Leader | None = None
         self.stopping = False
+        self.leader_moved = asyncio.Event()  # set, and replaced, when `leader_url` changes
         self._workers = {lane: Worker() for lane in Lane}
         self._watchers: list[asyncio.Future[None]] = []
 

@@ -83,7 +83,8 @@ def _route(
             return orjson.dumps(await verb.answer(replica, leader, args, *extra))
         if (url := replica.leader_url()) and FORWARDED not in request.headers:
             timeout = _FORWARD_TIMEOUT + (replica.policy.bind_timeout if name == "bind" else 0)
-            if reply := await forward(f"{url}/{name}", body, timeout, request.receive):
+            moved = replica.leader_moved.wait
+            if reply := await forward(f"{url}/{name}", body, timeout, request.receive, moved):
                 return reply
         if name == "filter" and replica.leader_url():
             # A leader that we cannot reach will not wake this pod, but a back-off ends by itself.

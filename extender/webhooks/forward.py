@@ -3,6 +3,7 @@
 import asyncio
 import ssl
 from collections.abc import Awaitable, Callable
+from typing import Any
 
 import aiohttp
 
@@ -15,18 +16,17 @@ class Forwarder:
         self._session: aiohttp.ClientSession | None = None
 
     async def __call__(
-        self, url: str, body: bytes, timeout: float, hung_up: Callable[[], Awaitable[object]]
+        self, url: str, body: bytes, timeout: float, *ends: Callable[[], Awaitable[object]]
     ) -> bytes | None:
-        """The leader's reply, or None if it gave none. Hangs up when the scheduler does."""
+        """The leader's reply, or None if it gave none. Hangs up when any of `ends` returns."""
         call = asyncio.ensure_future(self._post(url, body, timeout))
-        watcher = asyncio.ensure_future(hung_up())
-        either: list[asyncio.Future[bytes | None] | asyncio.Future[object]] = [call, watcher]
+        either: list[asyncio.Future[Any]] = [call, *(asyncio.ensure_future(end()) for end in ends)]
         try:
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             return call.result() if call.done() else None
         finally:
-            call.cancel()
-            watcher.cancel()
+            for each in either:
+                each.cancel()
 
     async def close(self) -> None:
         if self._session is not None:
