@@ -1,0 +1,1 @@
+"""The service against the stock scheduler, on a real control plane."""

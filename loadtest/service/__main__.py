@@ -1,0 +1,105 @@
+"""Measure the service against the stock scheduler, on a real control plane on loopback.
+
+A missed target does not fail the command. A pod that is not bound, or a wrong reply, does.
+"""
+
+import argparse
+import dataclasses
+import os
+import platform
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import orjson
+
+from extender.sandbox.binaries import find_binaries
+from extender.sandbox.errors import SandboxError
+from extender.sandbox.plane import ControlPlane
+from loadtest import objects
+from loadtest.service import footprint, latency, placing
+from loadtest.service.placing import Workload
+from loadtest.service.rows import Row, WrongResult, table
+
+# In the order of running, with the nodes of each at full size.
+NODES = {
+    "gangs": 1000,
+    "ungrouped": 1000,
+    "gang": 5000,
+    "barrier": 5000,
+    "filter": 1000,
+    "churn": 1000,
+    "scale": 5000,
+}
+# These leave nothing behind, so one control plane serves them all.
+PLACING = ("gangs", "ungrouped", "gang", "barrier")
+
+
+def main(arguments: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python -m loadtest.service", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of: {', '.join(NODES)}")
+    parser.add_argument("--size", type=float, default=1.0, help="a share of every count")
+    parser.add_argument("--repeats", type=int, default=3, help="runs of each side when placing")
+    parser.add_argument("--out", type=Path, default=Path("loadtest/results/service"))
+    options = parser.parse_args(arguments)
+    if unknown := set(options.parts) - NODES.keys():
+        parser.error(f"no such part: {', '.join(sorted(unknown))}")
+    if not 0 < options.size <= 1 or options.repeats < 1:
+        parser.error("--size must be above 0 and at most 1, and --repeats at least 1")
+
+    def sized(count: int) -> int:
+        return max(8, round(count * options.size))
+
+    parts = [part for part in NODES if part in (options.parts or NODES)]
+    shared = [part for part in parts if part in PLACING]
+    options.out.mkdir(parents=True, exist_ok=True)
+    rows: list[Row] = []
+    try:
+        binaries = find_binaries()
+        for batch in filter(None, [shared, *([part] for part in parts if part not in shared)]):
+            with ControlPlane(binaries) as plane:
+                nodes = 0
+                for part in batch:
+                    have, nodes = nodes, sized(NODES[part])
+                    plane.api.create_all(map(objects.node, range(have, nodes)))
+                    measured = _measure(part, plane, nodes, sized, options.repeats)
+                    _save(options.out / f"{part}.json", measured)
+                    rows += measured
+                    print(*(row.line() for row in measured), sep="\n", file=sys.stderr)
+    except (SandboxError, WrongResult) as error:
+        print(f"loadtest: {error}", file=sys.stderr)
+        return 1
+    (options.out / "results.md").write_text(table(rows) + "\n")
+    print(table(rows))
+    return 0
+
+
+def _measure(
+    part: str, plane: ControlPlane, nodes: int, sized: Callable[[int], int], repeats: int
+) -> list[Row]:
+    if part == "filter":
+        return latency.measure(plane, nodes, seconds=sized(2000) / 100)
+    if part == "scale":
+        return footprint.at_scale(plane, nodes, max(10, sized(150_000)), samples=sized(10_000))
+    if part == "churn":
+        return [footprint.over_time(plane, nodes, max(100, sized(100_000)))]
+    on = f"on {nodes:,} nodes"
+    gang, gangs, lone, large = sized(512), sized(2000) // 8, sized(2000), sized(2048)
+    work = {
+        "gang": Workload(f"One {gang:,}-pod gang {on}", gang, gang),
+        "gangs": Workload(f"{gangs} gangs of 8 {on}", 8 * gangs, 8),
+        "ungrouped": Workload(f"{lone:,} ungrouped pods {on}", lone, 0),
+        "barrier": Workload(f"One {large:,}-pod gang {on}", large, large, target=None),
+    }[part]
+    return [placing.compare(plane, work, 1 if part == "barrier" else repeats)]
+
+
+def _save(path: Path, rows: list[Row]) -> None:
+    machine = {"cores": os.cpu_count(), "python": platform.python_version()}
+    saved = [dataclasses.asdict(row) | {"ratio": row.ratio} for row in rows]
+    content = {"version": 1, "machine": machine, "rows": saved}
+    path.write_bytes(orjson.dumps(content, option=orjson.OPT_INDENT_2))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

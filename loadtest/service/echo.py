@@ -1,0 +1,32 @@
+"""The floor for `filter`: a FastAPI route that only parses and echoes its body.
+
+It has the same parser, server and event loop as gangsat.
+"""
+
+import sys
+
+import orjson
+import uvicorn
+from fastapi import FastAPI, Request, Response
+
+app = FastAPI(openapi_url=None)
+
+
+@app.post("/filter")
+async def echo(request: Request) -> Response:
+    return Response(orjson.dumps(orjson.loads(await request.body())), media_type="application/json")
+
+
+if __name__ == "__main__":
+    uvicorn.run(
+        app,
+        port=int(sys.argv[1]),
+        loop="uvloop",
+        http="httptools",
+        log_level="warning",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        date_header=False,
+        timeout_keep_alive=120,
+    )

@@ -1,0 +1,101 @@
+"""Memory, start-up and unit costs on a large cluster, and memory over time."""
+
+import time
+
+import psutil
+
+from extender.sandbox.builders import namespace
+from extender.sandbox.components import Extender, Scheduler
+from extender.sandbox.plane import ControlPlane
+from extender.sandbox.process import Process
+from extender.sandbox.shipped import Json
+from loadtest import objects
+from loadtest.service import placing, usage
+from loadtest.service.calls import Caller, filter_body
+from loadtest.service.rows import Row, WrongResult
+from loadtest.service.store import Copies
+
+_START_LIMIT = 900.0
+_ROUNDS = 20
+
+
+def at_scale(plane: ControlPlane, nodes: int, pods: int, samples: int) -> list[Row]:
+    """Unit costs with a tenth of the pods; then start-up, memory and unit costs with all."""
+    standing, passing = Copies(plane, "standing", nodes), Copies(plane, "passing", nodes)
+    body = filter_body(plane.api, objects.pod("lone"), nodes)
+    _grow(plane, standing, range(pods // 10))
+    with Extender(plane) as extender:
+        small = _unit_costs(plane, extender, passing, body, samples)
+    _grow(plane, standing, range(pods // 10, pods))
+    with (scheduler := Scheduler(plane, None)).start(wait=False):
+        theirs = _start_up(plane, scheduler)
+    with (extender := Extender(plane)).start(wait=False):
+        ours = _start_up(plane, extender)
+        large = _unit_costs(plane, extender, passing, body, samples)
+    if f'"pods":{pods + 1},' not in extender.log.read_text():
+        raise WrongResult(f"gangsat did not report {pods + 1} pods: {extender.tail()}")
+    size, tenth = f"{nodes:,} nodes and {pods:,} pods", f"at {pods // 10:,} pods"
+    details = {"kube-scheduler": theirs, "gangsat": ours, "pod_json_bytes": standing.json_bytes}
+    return [
+        Row(f"Resident memory, {size}", "kube-scheduler", "MiB", ours["mib"], theirs["mib"], 0.5),
+        Row("Start to ready there", "kube-scheduler", "s", ours["s"], theirs["s"], 3, details),
+        Row("CPU for one pod event there", tenth, "µs", large[0], small[0], 1.5),
+        Row("CPU for one `filter` call there", tenth, "µs", large[1], small[1], 1.5),
+    ]
+
+
+def over_time(plane: ControlPlane, nodes: int, pods: int) -> Row:
+    """Rounds of pods that come and go. One in 50 is a member that is planned and bound."""
+    each, api = pods // _ROUNDS, plane.api.within("gangs")
+    api.create(namespace(api.namespace))
+    work = placing.Workload("", max(2, each // 100 * 2), 2)
+    copies, memory = Copies(plane, "passing", nodes), []
+    with Extender(plane) as extender, Scheduler(plane, extender.url, settings=placing.UNTHROTTLED):
+        for number in range(_ROUNDS):
+            numbers = range(number * each, (number + 1) * each - work.pods)
+            groups, members = work.objects(True, f"round-{number}")
+            copies.create(numbers)
+            # Events come in order, so once these are bound, gangsat has seen all the others.
+            placing.place(api, groups, members)
+            memory.append(round(usage.resident(extender), 1))
+            placing.clear(plane, api, groups, members)
+            copies.delete(numbers)
+    early = _ROUNDS // 5
+    title = f"Resident memory after {each * _ROUNDS:,} pods came and went"
+    against = f"after {each * early:,}"
+    return Row(title, against, "MiB", memory[-1], memory[early - 1], 1.05, {"mib": memory})
+
+
+def _grow(plane: ControlPlane, pods: Copies, numbers: range) -> None:
+    pods.create(numbers)
+    pods.wait_served(numbers[-1])
+    usage.settle([plane.server, plane.etcd])
+
+
+def _start_up(plane: ControlPlane, process: Process) -> Json:
+    """Of a process that has just been started. Memory is read once it has come to rest."""
+    began = time.perf_counter()
+    meter = usage.Meter({"itself": process, "kube-apiserver": plane.server, "etcd": plane.etcd})
+    process.wait_ready(_START_LIMIT)
+    seconds, cpu = time.perf_counter() - began, meter.read()
+    usage.settle([process, plane.server])
+    each = [round(member.memory_info().rss / usage.MIB) for member in usage.family(process)]
+    return {"s": seconds, "cpu": cpu, "mib": usage.resident(process), "mib_by_process": each}
+
+
+def _unit_costs(
+    plane: ControlPlane, extender: Extender, passing: Copies, body: Json, samples: int
+) -> tuple[float, float]:
+    """Microseconds of gangsat's CPU for a pod event, and for a call."""
+    own = [psutil.Process(extender.pid)]
+    usage.settle([extender, plane.server])
+    start = usage.cpu_of(own)
+    passing.create(range(samples // 2))
+    passing.wait_served(samples // 2 - 1)
+    passing.delete(range(samples // 2))
+    usage.settle([extender, plane.server])
+    middle = usage.cpu_of(own)
+    with Caller(extender.port, body, len(body["NodeNames"])) as caller:
+        for _ in range(samples):
+            caller.call()
+    return 1e6 * (middle - start) / samples, 1e6 * (usage.cpu_of(own) - middle) / samples

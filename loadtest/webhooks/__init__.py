@@ -1,0 +1,1 @@
+"""Locust users that call the four verbs as kube-scheduler does."""
