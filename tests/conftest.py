@@ -52,6 +52,15 @@ def _wanted(item):
     return flags, mark.kwargs if mark else {}
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_outside_cluster(tmp_path_factory):
+    """No test, and no command that one runs, may find the developer's own cluster."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("KUBECONFIG", str(tmp_path_factory.getbasetemp() / "no-kubeconfig"))
+        patch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
+        yield
+
+
 @pytest.fixture(scope="session")
 def find_release():
     """`find_release("1.33")` gives the binaries of that release."""

@@ -56,7 +56,8 @@ def run_live(binaries: Binaries, console: Console) -> None:
         console.print(f"4. All {len(members)} pods are bound {seconds:.1f} s later", style="bold")
         console.print(_nodes_table(api, members))
         console.print(f"Events of {root}:")
-        for event in api.items("Event", fieldSelector=f"involvedObject.name={root}"):
+        events = api.items("Event", fieldSelector=f"involvedObject.name={root}")
+        for event in sorted(events, key=lambda each: int(each["metadata"]["resourceVersion"])):
             console.print(f"  {event['reason']}: {event['message']}")
     console.print("\nThe cluster is gone again. `gangsat sandbox` starts one to use with kubectl.")
 

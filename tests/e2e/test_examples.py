@@ -14,11 +14,13 @@ ROOMY = RACK_A | {"b1"}
 OUTCOMES = {  # file: the nodes that it may use, and its victims
     "gang.yaml": (ROOMY, []),
     "tree.yaml": (ROOMY | {"b2", "b3", "b4"}, []),
+    "constraints.yaml": (RACK_A, []),
     "topology.yaml": (RACK_A, []),
     "preemption.yaml": (RACK_A, ["notebook-0", "notebook-1"]),
 }
+OWN_NODES = {"cluster.yaml", "devices.yaml", "swap.yaml"}  # the others have tests of their own
 every_example = pytest.mark.parametrize(
-    "name", sorted({path.name for path in EXAMPLES.glob("*.yaml")} - {"cluster.yaml"})
+    "name", sorted({path.name for path in EXAMPLES.glob("*.yaml")} - OWN_NODES)
 )
 
 

@@ -26,11 +26,11 @@ def test_every_member_is_told_how_many_fit_and_what_is_short(cluster):
     cluster.create(node("only", 0, cpu=1), gang("trainer", 2, 0, cpu=1))
 
     for name in ("trainer-0", "trainer-1"):
-        message = wait_scheduler_message(cluster, name, "1 of 2")
+        message = wait_scheduler_message(cluster, name, "1 of 2 pods fit")
         assert f"{cluster.namespace}/trainer" in message
         assert re.search(r"\b1 cpu|cpu\W+1\b", message, re.IGNORECASE)
-        cluster.wait_reason(name, "1 of 2")
-    cluster.wait_group("trainer", "Unschedulable", "1 of 2")
+        cluster.wait_reason(name, "1 of 2 pods fit")
+    cluster.wait_group("trainer", "Unschedulable", "1 of 2 pods fit")
     assert cluster.wait_event("trainer", "Unschedulable")["type"] == "Warning"
 
 
@@ -65,12 +65,27 @@ def test_a_victim_is_marked_then_deleted_gracefully_and_told_why(cluster):
     assert deleted["metadata"]["deletionGracePeriodSeconds"] == 30
     assert f"{cluster.namespace}/job" in cluster.wait_event("low", "Preempted")["message"]
     cluster.wait_group("job", "Preempting")
-    cluster.wait_reason("job-0")
 
     cluster.kubelet.release("low")
     cluster.wait_bound(job)
     cluster.wait_group("job", "Scheduled")
     cluster.wait_event("job", "Scheduled")
+
+
+def test_a_member_that_waits_for_victims_says_so_until_it_binds(cluster):
+    """No node passes the scheduler's own filters, so only the annotation can say it."""
+    cluster.kubelet.hold("low")
+    cluster.create(node("only", 1), pod("low", priority="low", node="only"))
+    cluster.create(job := gang("job", 1, priority="high"))
+
+    cluster.wait_reason("job-0", "1 eviction")
+
+    cluster.kubelet.release("low")
+    cluster.wait_bound(job)
+    eventually(
+        lambda: not annotation(cluster.api.get("Pod", "job-0"), WAITING_ANNOTATION),
+        "the reason to be cleared",
+    )
 
 
 def chain(*names):

@@ -194,7 +194,9 @@ class Cluster:
         eventually(turned_away, "the scheduler to turn pods away")
 
     def _scheduler_rests(self):
-        busy = tuple(f'scheduler_pending_pods{{queue="{q}"}}' for q in ("active", "backoff"))
+        # On 1.29, a pod that only an extender turned away never leaves the back-off cycle.
+        queues = ("active", "backoff") if self.plane.binaries.minor > 29 else ("active",)
+        busy = tuple(f'scheduler_pending_pods{{queue="{queue}"}}' for queue in queues)
         status, text = self.scheduler.get("/metrics")
         samples = [line for line in text.splitlines() if line.startswith(busy)]
         return status == 200 and all(line.endswith(" 0") for line in samples)
