@@ -21,8 +21,7 @@ _MARK = re.compile(r"gangsat: .*\[eviction [\w-]+, (\d{1,9}) pods?\]", re.DOTALL
 
 def unit_size(pod: Pod) -> int:
     """How many pods go together with this one according to its mark; 0 if we did not mark it."""
-    match = _MARK.fullmatch(pod.disruption or "")
-    return int(match[1]) if match else 0
+    return _size_in(pod.disruption or "")
 
 
 def credit_at(ctx: Context) -> float:
@@ -75,6 +74,11 @@ def reprieve(ctx: Context, uid: str) -> None:
         ctx.cluster.treat(uid, None)
     if (pod := ctx.cluster.pods.get(uid)) and (root := ctx.root_of(pod)) in ctx.entries:
         ctx.tree_changed(root)
+
+
+def _size_in(mark: str) -> int:
+    match = _MARK.fullmatch(mark)
+    return int(match[1]) if match else 0
 
 
 def _begin(ctx: Context, eviction: Eviction) -> None:
@@ -130,9 +134,7 @@ def _deleted(ctx: Context, eviction: Eviction, pod: Pod, result: Result) -> None
         if result.ok:
             ctx.write(Event(pod.ref, eviction.reason, eviction.message, warning=True))
             ctx.journal("evicted", pod=pod.key, node=pod.node, message=eviction.message)
-    elif result.refused and unit_size(ctx.cluster.pods.get(pod.uid, pod)) <= 1 >= len(
-        eviction.pods
-    ):
+    elif result.refused and _size_in(eviction.message) == 1:  # a larger unit must be finished
         _refused(ctx, eviction, pod, result)
         eviction.abandoned = True
     else:

@@ -12,7 +12,7 @@ from extender.lifecycle.scenes import checking_scene, expecting
 from extender.lifecycle.writes import Mark
 from extender.objects.pod import Pod
 from extender.planning.decision import Decision, Seat, Unit, counted
-from extender.planning.tree import tree_of
+from extender.planning.tree import Tree, tree_of
 from extender.planning.verify import fault, needed
 from solver.plan import Outcome
 
@@ -22,11 +22,17 @@ def recover(ctx: Context) -> None:
     idle_marks = _finish_evictions(ctx)
     for key in list(cluster.forest.members):
         ctx.tree_changed(cluster.forest.root_of(key))
+    for entry in ctx.entries.values():
+        _restore_wait(ctx, entry)
     records = [] if ctx.policy.dry_run else record.recorded_plans(cluster)
     records = [r for r in records if ctx.policy.serves(r.anchor.scheduler)]
     # Holds of a higher priority first, so that a lower one cannot displace them.
     for recorded in sorted(records, key=lambda r: -r.anchor.priority):
-        _resume(ctx, ctx.entry(ctx.root_of(recorded.anchor)), recorded)
+        entry = ctx.entry(ctx.root_of(recorded.anchor))
+        try:
+            _resume(ctx, entry, recorded)
+        except Exception as error:  # no tenant's annotation may keep a replica from leading
+            ctx.journal("error", group=str(entry.root), exc_info=error)
     for entry in list(ctx.entries.values()):
         _find_stranded(ctx, entry)
     for pod in idle_marks:
@@ -36,9 +42,19 @@ def recover(ctx: Context) -> None:
         if ctx.policy.serves(pod.scheduler) and pod.uid not in ctx.slots:
             if pod.record:
                 plans.clear_pod(ctx, pod)
-            elif pod.unschedulable and cluster.forest.group_of(pod) is None:
-                ctx.passed_over[pod.uid] = pod
-                ctx.wake(pod.ref)  # a hold that is no more may have turned it away
+            elif not pod.gated and cluster.forest.group_of(pod) is None:
+                if pod.unschedulable:
+                    ctx.passed_over[pod.uid] = pod
+                # A hold that is no more may have turned it away, or the lack of a leader, too
+                # lately for its status to show.
+                ctx.wake(pod.ref)
+
+
+def _restore_wait(ctx: Context, entry: Entry) -> None:
+    """A tree has waited since its last pending member came, whoever led meanwhile."""
+    created = [pod.created for pod in tree_of(ctx.cluster, entry.root).pending()]
+    if created:
+        entry.since = min(entry.since, max(created) + 1)  # the API's times are whole seconds
 
 
 def _finish_evictions(ctx: Context) -> list[Pod]:
@@ -81,7 +97,12 @@ def _resume(ctx: Context, entry: Entry, recorded: record.Recorded) -> None:
     ]
     # A bound anchor keeps its record for good, so the plan counts only while members carry it too.
     carried = [s for s in seats if (head := record.head_of(s.pod)) and head.id == recorded.id]
-    if not carried and not any(seat.pod.placeholder for seat in seats):
+    under_way = carried or any(seat.pod.placeholder for seat in seats)
+    if under_way or _fell_short(tree, recorded):
+        for pod in tree.running():
+            if (head := record.head_of(pod)) and head.id == recorded.id and head.first:
+                entry.stranded[pod.uid] = now
+    if not under_way:
         return
     trees.examine(ctx, entry)
     victims = _victims(ctx, recorded)
@@ -102,11 +123,21 @@ def _resume(ctx: Context, entry: Entry, recorded: record.Recorded) -> None:
     for seat in carried:
         slot, head = plan.slots[seat.pod.uid], record.head_of(seat.pod)
         slot.recorded, slot.first = True, bool(head and head.first)
-    for pod in tree.running():
-        if (head := record.head_of(pod)) and head.id == recorded.id and head.first:
-            entry.stranded[pod.uid] = now
     wakes.start_recording(ctx, plan, anchored=True)
     ctx.journal("resumed", group=str(entry.root), plan=plan.id, victims=len(plan.victims))
+
+
+def _fell_short(tree: Tree, recorded: record.Recorded) -> bool:
+    """Whether so many of a plan's members are still pending that it cannot have started the tree."""
+    unbound = {
+        key: sum(record.digest(pod.uid) in recorded.members for pod in leaf.pending)
+        for key, leaf in tree.leaves.items()
+    }
+    bound_at_most = len(recorded.members) - sum(unbound.values())
+    return any(
+        count and key in tree.groups and bound_at_most < tree.groups[key].minimum
+        for key, count in unbound.items()
+    )
 
 
 def _victims(ctx: Context, recorded: record.Recorded) -> list[Unit]:
