@@ -44,14 +44,13 @@ def solve_alone(cluster: Cluster, policy: Policy, tree: Tree) -> Result:
 
 
 def scheduler_says(objects: Sequence[Json], tree: Tree) -> str:
-    """What kube-scheduler last wrote on a pending member, if that is not just gangsat's reason."""
+    """What kube-scheduler last wrote on a pending member."""
     pending = {pod.uid for pod in tree.pending()}
     for raw in objects if pending else ():
         if raw["metadata"].get("uid") in pending:
             for condition in Fields(raw).child("status").children("conditions"):
                 message = condition.text("message")
-                ours = f"gangsat: {tree.root}: " in message
-                if condition.text("type") == "PodScheduled" and message and not ours:
+                if condition.text("type") == "PodScheduled" and message:
                     return f"{raw['metadata']['name']}: {message}"
     return ""
 
@@ -98,15 +97,17 @@ def explanation_lines(explanations: Sequence[Explanation]) -> Iterator[str]:
             yield ""
         waiting = "" if standing.state == SCHEDULED else f", waiting {duration(standing.waited)}"
         yield f"{tree.root}: {standing.state} (priority {priority_of(tree)}{waiting})"
-        yield f"  {standing.message}"
-        if says:
+        agrees = result is not None and result.decision.message == standing.reason
+        yield f"  {standing.reason if agrees else standing.message}"
+        # The scheduler mostly repeats gangsat's reason, unless it is the one that objects.
+        if says and (f"gangsat: {tree.root}: " not in says or "refused" in standing.message):
             yield f"  kube-scheduler says of {says}"
         yield ""
         yield from _tree_lines(tree)
         for held in holds:
             yield ""
             yield from _hold_lines(held)
-        if result and result.decision.message != standing.message:
+        if result and not agrees:
             yield ""
             yield f"Planned here and now: {result.decision.outcome}"
             yield from decision_lines(result.decision)
@@ -128,6 +129,10 @@ def _tree_lines(tree: Tree) -> Iterator[str]:
     yield from table(header, rows, "  ")
 
 
+def _why_evicted(mark: str) -> str:
+    return mark.removeprefix("gangsat: ").partition(" [eviction ")[0]
+
+
 def _hold_lines(held: Held) -> Iterator[str]:
     yield "Its plan" + ("" if held.age is None else f", recorded {duration(held.age)} ago") + ":"
     yield from table(("POD", "NODE"), ((pod.name, node) for pod, node in held.seats), "  ")
@@ -141,7 +146,7 @@ def _hold_lines(held: Held) -> Iterator[str]:
                     pod.node,
                     pod.priority,
                     "yes" if pod.terminating else "no",
-                    (pod.disruption or "not evicted yet").removeprefix("gangsat: "),
+                    _why_evicted(pod.disruption or "not evicted yet"),
                 )
                 for pod in held.victims
             ),

@@ -34,7 +34,10 @@ class Progress:
         self._thread.join()
 
     def _run(self) -> None:
+        ticks = 0
         while not self._done.wait(self._interval):
+            ticks += 1
             what, began = self._step
-            if what:
-                self._say(f"{what}: {duration(time.monotonic() - began)} so far")
+            spent = time.monotonic() - began
+            if what and (spent >= self._interval or ticks > 2):  # many quick steps add up too
+                self._say(f"{what}: {duration(spent)} so far")

@@ -27,6 +27,11 @@ class Standing(NamedTuple):
     message: str
     waited: float
 
+    @property
+    def reason(self) -> str:
+        """The message without the remedies that `serve` appends."""
+        return self.message.partition("; to start it: ")[0]
+
 
 def tree_in_queue(cluster: Cluster, root: GroupKey) -> Tree:
     """A Job that waits to be fitted has the pods of its best size."""
@@ -133,8 +138,8 @@ def status_lines(
         yield from table(
             (*first, "GROUP", "PRIORITY", "RUNNING", "PENDING", "WAITING", "STATE", "MESSAGE"),
             (
-                (*named(tree.root), *counts(tree), duration(waited), state, message)
-                for tree, state, message, waited in queue
+                (*named(s.tree.root), *counts(s.tree), duration(s.waited), s.state, s.reason)
+                for s in queue
             ),
         )
     if holds:
