@@ -19,6 +19,7 @@ class Want(NamedTuple):
     charged: bool = True
     places: int | None = None  # left in `reservedFor`, where more pods than that want one
     fault: str = ""
+    made: bool = True  # False while only its template exists
 
 
 def wants_of(
@@ -61,6 +62,7 @@ def _want(use: Use, users: list[str], others: set[str]) -> tuple[Want, set[str]]
     places = max(0, MAX_SHARERS - len(reserved | others) - (claim.others if claim else 0))
     crowded = not use.by_group and sum(uid not in reserved for uid in users) > places
     want = Want(reach=claim.reach) if claim and claim.allocated else Want(use.spec)
+    want = want._replace(made=claim is not None)
     if crowded or (want.spec is not None and (others or len(users) > 1)):
         want = want._replace(key=use.key, name=use.name, places=places if crowded else None)
     return want, reserved

@@ -113,12 +113,14 @@ class _Builder:
     def __init__(self, draft: Draft) -> None:
         self.draft, self.cluster = draft, draft.scene.cluster
         scene = draft.scene
+        # `plan` reads files, which may hold just some of the pods, and where nobody makes claims.
+        self.live = scene.policy.schedulers is not None
         wants = _wants(scene, draft.promised)
         self.wants = [wants[shape.pod.uid] for shape in draft.shapes]
         waiting = (*scene.tree.pending(), *(pod for pod, _ in draft.promised))
         self.ledger = Ledger(
             self.cluster,
-            whole=scene.policy.schedulers is not None,  # files may hold just some of the pods
+            whole=self.live,
             kept={use.key for pod in waiting for use in uses_of(self.cluster, pod)},
         )
         specs = {want.spec for wants in self.wants for want in wants if want.spec is not None}
@@ -173,7 +175,11 @@ class _Builder:
     def _add_want(self, shape: int, want: Want) -> None:
         draft, ledger = self.draft, self.ledger
         resolved = None if want.spec is None else self.resolved[want.spec]
-        if fault := want.fault or (resolved.fault if resolved else ""):
+        fault = want.fault or (resolved.fault if resolved else "")
+        if not fault and not want.made and self.live and _evicting(draft):
+            fault = "ResourceClaims have yet to be made from a template, so no pod is evicted"
+            draft.exact = False
+        if fault:
             rules.confine(draft, [shape], np.zeros(len(self.cluster.nodes), dtype=np.bool_))
             if sum(note.startswith("ResourceClaim") for note in draft.notes) < 3:
                 draft.notes.append(fault)

@@ -17,6 +17,7 @@ from tests.extender.devices.builders import (
     allocated,
     ask,
     builders,
+    claim,
     cluster,
     devices,
     each,
@@ -88,8 +89,18 @@ def test_a_leaving_pods_devices_are_room_on_its_way():
 @pytest.mark.parametrize(("schedulers", "victims"), [(frozenset({"gangsat"}), []), (None, ["a1"])])
 def test_the_claim_of_a_pod_that_is_gone_is_leaving_only_if_all_pods_are_known(schedulers, victims):
     held = [allocated("stale", "a", [0], ["gone"]), singles("a", [1])]
-    decision = plan(machine("a", devices(2)), held, urgent(ask(1)), schedulers=schedulers)
+    wanted = [claim("c", ask(1)), gang("g", 1, named("c"), priority="high")]
+    decision = plan(machine("a", devices(2)), held, wanted, schedulers=schedulers)
     assert (nodes_of(decision), victims_of(decision)) == (["a"], victims)
+
+
+def test_a_live_cluster_evicts_only_once_the_claim_has_been_made():
+    full = [machine("a", devices(1)), holder("v", "a", [0])]
+    *wanted, member = stored(urgent(ask(1)))
+    assert "have yet to be made" in plan(full, wanted, member, schedulers={"gangsat"}).message
+    member["status"] = {"resourceClaimStatuses": [{"name": "t", "resourceClaimName": "made"}]}
+    made = claim("made", ask(1))
+    assert victims_of(plan(full, wanted, member, made, schedulers={"gangsat"})) == ["v"]
 
 
 def test_what_one_gangs_evictions_free_is_not_given_to_the_next():
@@ -176,15 +187,22 @@ def test_a_feature_that_is_not_covered_is_named_and_evicts_nobody(fields, asks, 
 
 @pytest.mark.parametrize(("size", "victims"), [(1, ["v"]), (2, [])])
 def test_an_offered_node_vouches_for_one_pod_with_such_a_feature(size, victims):
+    asks, apart = ask(2), [{"distinctAttribute": "example.com/numa"}]
     state = cluster(
         machine("a", devices(4), cpu=2),
         builders.pod("v", 0, node="a", priority="low", cpu=2),
-        template("t", ask(2), constraints=[{"distinctAttribute": "example.com/numa"}]),
+        template("t", asks, constraints=apart),
         gang("g", size, each("t"), priority="high", cpu=1),
     )
     [root] = state.forest.groups
     tree = tree_of(state, root)
-    scene = Scene(state, Policy(), tree, tree.rank(), offered={next(tree.pending()).needs: {"a"}})
+    scene = Scene(
+        state,
+        Policy(schedulers=None),
+        tree,
+        tree.rank(),
+        offered={next(tree.pending()).needs: {"a"}},
+    )
     assert victims_of(run(decide(scene), 5)) == victims
 
 
