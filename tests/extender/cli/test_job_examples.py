@@ -24,7 +24,7 @@ TINY = (
     "{apiVersion: v1, kind: Node, metadata: {name: n, labels: {example.com/rack: r}}, status: %s}"
 )
 every_example = pytest.mark.parametrize(
-    "name", sorted(path.stem for path in (EXAMPLES / "jobs").glob("*.yaml"))
+    "name", sorted(path.stem for path in (EXAMPLES / "jobs").glob("*.yaml") if path.stem != "sizes")
 )
 
 

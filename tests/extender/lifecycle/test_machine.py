@@ -1,0 +1,141 @@
+"""The life cycle under late events, reordered and lost writes, and kills at any instant."""
+
+import os
+
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+
+from extender.translate.kinds import NODE
+from tests.extender.lifecycle.world import GPU, World, gpus
+
+index = st.integers(0, 30)
+priorities = st.sampled_from([0, 5, 10])
+
+
+def pick(items, at):
+    items = sorted(items)
+    return items[at % len(items)]
+
+
+class LifeCycle(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.world = world = World(2, 2, 4, reserve_after=10**6, max_backoff=8)
+        self.names = (f"x{number}" for number in range(10**6))
+        self.harmed = set()  # groups that lost a member to someone other than gangsat
+        world.add_gang("old", 3, whole=True, controller="Job")
+        world.add_pod("busy", 2)
+        world.run()
+
+    @rule(count=st.integers(1, 4), size=st.integers(1, 2), priority=priorities, data=st.data())
+    def submit_gang(self, count, size, priority, data):
+        minimum = data.draw(st.integers(1, count))
+        whole = data.draw(st.booleans())
+        self.world.add_gang(
+            next(self.names), count, size, priority, minimum, whole, controller="Job"
+        )
+
+    @rule(size=st.integers(1, 2), priority=priorities)
+    def submit_pod(self, size, priority):
+        self.world.add_pod(next(self.names), size, priority)
+
+    @precondition(lambda self: self.world.pods)
+    @rule(at=index)
+    def delete_pod(self, at):
+        pod = self.world.pods[pick(self.world.pods, at)]
+        if pod.group and not pod.terminating:
+            self.harmed.add(pod.group.name)
+        self.world.remove(pod.name)
+
+    @precondition(lambda self: len(self.world.nodes) > 1)
+    @rule(at=index)
+    def replace_node(self, at):
+        world, name = self.world, pick(self.world.nodes, at)
+        for pod in [pod for pod in world.pods.values() if pod.node == name]:
+            self.harmed.add(pod.group and pod.group.name)
+            world.remove(pod.name)
+        world.store(NODE, name, None)
+        world.add_node(next(self.names), 2)
+
+    @rule(rng=st.randoms(use_true_random=True), count=st.integers(1, 60), faulty=st.booleans())
+    def let_things_happen(self, rng, count, faulty):
+        world = self.world
+        for _ in range(count):
+            fault = rng.choice(["", "", "", "lost", "down"]) if faulty else ""
+            moves = [(world.deliver, kind) for kind, events in world.events.items() if events]
+            moves += [(world.finish_solve, lane) for lane in world.solving]
+            moves += [(world.land, i, fault) for i in range(len(world.writes))]
+            moves += [(world.reply, i) for i in range(len(world.replies))]
+            moves += [(world.schedule, name) for name in sorted(world.awake)]
+            moves += [(world.remove, p.name) for p in world.pods.values() if p.terminating][:1]
+            move, *arguments = rng.choice([*moves, (self.pass_time, 0.05)])
+            move(*arguments)
+
+    @rule(seconds=st.sampled_from([0.1, 1, 4]))
+    def pass_time(self, seconds):
+        self.world.now += seconds
+        self.world.step()
+
+    @rule()
+    def kill(self):
+        self.world.restart()
+
+    @invariant()
+    def holds_belong_to_plans(self):
+        entries = self.world.ctx.entries.values()
+        owned = {plan.hold for entry in entries for plan in entry.plans}
+        owned |= {entry.kept for entry in entries if entry.kept}
+        assert self.world.cluster.holds.all == owned
+
+    @invariant()
+    def the_barrier_counts_right(self):
+        for entry in self.world.ctx.entries.values():
+            for plan in entry.plans:
+                assert plan.absent == sum(not plan.slots[uid].waiting for uid in plan.hold.pods)
+
+    def teardown(self):
+        world = self.world
+        world.run(700)
+        assert not world.at_barrier
+        assert not world.ctx.slots
+        assert not world.ctx.evictions
+        assert all(hold.reservation for hold in world.cluster.holds)
+        assert not [pod.name for pod in world.pods.values() if pod.disruption]
+        assert not [pod.name for pod in world.pods.values() if pod.nominated and not pod.node]
+        for name, group in world.groups.items():
+            self.judge_gang(name, group)
+        if not world.cluster.holds.all:
+            for pod in world.pods.values():
+                fits = any(world.free(node) >= gpus(pod) for node in world.nodes)
+                assert pod.node or pod.group or not fits, f"{pod.name} was never woken"
+
+    def judge_gang(self, name, group):
+        world = self.world
+        members = world.members(name)
+        bound = [pod for pod in members if pod.node]
+        waiting = [pod for pod in members if not pod.node]
+        lost_one = name in self.harmed or any(pod.startswith(f"{name}-") for pod in world.evicted)
+        assert lost_one or not 0 < len(bound) < group.minimum, f"{name} runs in part"
+        assert all(pod.waiting for pod in waiting), f"{name} waits without a reason"
+        if waiting and len(members) >= group.minimum and not world.cluster.holds.all:
+            size, priority = gpus(waiting[0]), waiting[0].priority
+            seats = 0
+            for node in world.nodes.values():
+                there = [p for p in world.pods.values() if p.node == node.name]
+                staying = sum(gpus(pod) for pod in there if pod.priority >= priority)
+                seats += (dict(node.allocatable)[GPU] - staying) // size
+            assert seats < max(1, group.minimum - len(bound)), f"{name} could start, yet waits"
+        if name == "old" and lost_one and name not in self.harmed:
+            assert not bound, "a unit was evicted in part"
+
+
+TestLifeCycle = LifeCycle.TestCase
+TestLifeCycle.settings = settings(
+    max_examples=int(os.environ.get("GANGSAT_SEEDS", "150")),
+    stateful_step_count=25,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
