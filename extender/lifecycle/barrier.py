@@ -8,7 +8,8 @@ from extender.cluster.running import State
 from extender.lifecycle import plans, wakes
 from extender.lifecycle.context import Context
 from extender.lifecycle.entries import ActivePlan, Answer, Slot
-from extender.lifecycle.writes import Bind, Result
+from extender.lifecycle.writes import Annotate, Bind, Result
+from extender.objects.names import WAITING_ANNOTATION
 from extender.objects.pod import Pod
 
 BIND_ATTEMPTS = 3
@@ -89,6 +90,8 @@ def _member_bound(ctx: Context, slot: Slot, result: Result) -> None:
     ctx.tree_changed(entry.root)
     if slot.first and not result.refused and not result.gone:  # an unanswered bind may have landed
         entry.stranded.setdefault(pod.uid, now)
+    if result.ok and plan.decision.victims:
+        ctx.write(Annotate(pod.ref, {WAITING_ANNOTATION: None}))
     if result.ok or pod.uid not in ctx.cluster.pending:
         plans.remove_slot(ctx, slot, "")
         plan.suspect |= not result.ok

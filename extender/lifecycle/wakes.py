@@ -72,7 +72,9 @@ def _write(ctx: Context, slot: Slot, anchor: str | None) -> None:
     notes: dict[str, str | None] = {WAKE_ANNOTATION: ctx.unique()}
     if not slot.recorded:
         notes[PLAN_ANNOTATION] = anchor or record.encode_head(plans.head(slot))
-        notes[WAITING_ANNOTATION] = None
+        plan = slot.plan  # `filter` cannot say it: with no room yet, it may never be called
+        said = f"gangsat: {plan.entry.root}: {plan.decision.message}; waiting for victims to exit"
+        notes[WAITING_ANNOTATION] = said if plan.decision.victims else None
     slot.writing, slot.wake_at, slot.turned_away = True, math.inf, False
     slot.wakes += slot.recorded
     ctx.write(
