@@ -33,6 +33,7 @@ class Leader:
         self.engine = Engine(cluster, policy, clock, telemetry.journal)
         self.ctx = self.engine.ctx
         self.closed = False
+        self.waits_repaid_at = 0.0  # of `filter` calls that waited for a plan in vain
         self._workers = workers
         self._outbox = Outbox(writer, self.poke)
         self._solves: dict[Lane, tuple[solving.Solve, asyncio.Task[None]]] = {}
@@ -40,7 +41,7 @@ class Leader:
         self._poked = False
         self._timer: asyncio.TimerHandle | None = None
         self._timer_at = math.inf
-        self._watchers: list[asyncio.Future[None]] = []
+        self._watchers: set[asyncio.Future[None]] = set()
         self.poke()
 
     def poke(self) -> None:
@@ -56,8 +57,9 @@ class Leader:
 
     async def next_step(self, timeout: float) -> None:
         stepped = self._loop.create_future()
-        self._watchers.append(stepped)
+        self._watchers.add(stepped)
         await asyncio.wait([stepped], timeout=timeout)
+        self._watchers.discard(stepped)
 
     async def drain(self, timeout: float) -> None:
         """Finish the binds and the unit deletions that have begun, and begin nothing more."""
@@ -89,7 +91,7 @@ class Leader:
         writes, self.ctx.outbox = self.ctx.outbox, []
         for write, done in writes:
             self._outbox.send(write, done)
-        watchers, self._watchers = self._watchers, []
+        watchers, self._watchers = self._watchers, set()
         for watcher in watchers:
             watcher.set_result(None)
 

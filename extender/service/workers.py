@@ -1,71 +1,85 @@
-"""A solver in a process of its own, where it holds no lock that a webhook needs."""
+"""A solver in a process of its own, where it holds no lock that a webhook needs.
+
+A process pool would add two threads to the service, and one more interpreter beside it.
+"""
 
 import asyncio
-import multiprocessing
 import os
-import signal
-import threading
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
-from typing import Any
+import pickle
+import socket
+import subprocess
+import sys
 
+from extender.service import solver_process
+from extender.service.solver_process import LENGTH
 from solver.plan import Plan
 from solver.problem import Problem
 
-_cancelled: Any = None  # in a worker: the flag that it shares with the service
+
+class SolverFailed(Exception):
+    """The solver raised an error, or its process died."""
 
 
 class Worker:
     """One solve at a time. A process that dies fails that solve, and is replaced."""
 
     def __init__(self) -> None:
-        self._context = multiprocessing.get_context("spawn")
-        self._flag = self._context.RawValue("b", 0)
-        self._pool: ProcessPoolExecutor | None = None
+        self._child: subprocess.Popen[bytes] | None = None
+        self._socket: socket.socket | None = None
+        self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
+        self._turn = asyncio.Lock()
+        self._cancelled = False
 
-    def start(self) -> ProcessPoolExecutor:
-        if self._pool is None:
-            self._pool = ProcessPoolExecutor(1, self._context, _prepare, (self._flag,))
-            self._pool.submit(int)  # starts the process
-        return self._pool
+    def start(self) -> None:
+        if self._child is not None and self._child.poll() is None:
+            return
+        self.close()
+        self._socket, theirs = socket.socketpair()
+        with theirs:
+            self._child = subprocess.Popen(
+                [sys.executable, "-P", "-m", solver_process.__name__],
+                stdin=theirs.fileno(),
+                env=os.environ
+                | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
+                process_group=0,  # Ctrl-C is for the service, which decides when to stop
+            )
 
     async def solve(self, problem: Problem, time_limit: float, explain: bool) -> Plan:
-        self._flag.value = 0
-        try:
-            return await asyncio.wrap_future(
-                self.start().submit(_solve, problem, time_limit, explain)
-            )
-        except BrokenProcessPool:
-            self.close()
-            raise
+        self._cancelled = False
+        question = pickle.dumps((problem, time_limit, explain), pickle.HIGHEST_PROTOCOL)
+        # An answer is read even if nobody waits for it, or the next solve would get it.
+        answer = await asyncio.shield(self._exchange(question))
+        if not isinstance(answer, Plan):
+            raise SolverFailed(answer)
+        return answer
 
     def cancel(self) -> None:
         """The solve under way returns the best plan that it has."""
-        self._flag.value = 1
+        if self._streams and not self._cancelled and not self._streams[1].is_closing():
+            self._streams[1].write(LENGTH.pack(0))
+            self._cancelled = True
 
     def close(self) -> None:
-        self.cancel()
-        if self._pool is not None:
-            self._pool.shutdown(wait=False, cancel_futures=True)
-            self._pool = None
+        if self._child is not None:
+            self._child.kill()
+            self._child.wait()
+        if self._streams is not None:
+            self._streams[1].close()
+        elif self._socket is not None:
+            self._socket.close()
+        self._child = self._socket = self._streams = None
 
-
-def _prepare(flag: Any) -> None:
-    global _cancelled
-    _cancelled = flag
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the service decides when to stop
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    import solver.search  # noqa: F401
-
-
-def _exit_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
-    os._exit(0)
-
-
-def _solve(problem: Problem, time_limit: float, explain: bool) -> Plan:
-    from solver.search import solve
-
-    return solve(problem, time_limit, lambda: bool(_cancelled.value), explain)
+    async def _exchange(self, question: bytes) -> object:
+        async with self._turn:
+            try:
+                self.start()
+                if self._streams is None:
+                    self._streams = await asyncio.open_connection(sock=self._socket)
+                reader, writer = self._streams
+                writer.writelines([LENGTH.pack(len(question)), question])
+                self._cancelled = False
+                [size] = LENGTH.unpack(await reader.readexactly(LENGTH.size))
+                return pickle.loads(await reader.readexactly(size))
+            except (OSError, asyncio.IncompleteReadError) as error:
+                self.close()
+                return f"the solver's process has ended: {error!r}"

@@ -12,6 +12,7 @@ from extender.service.leader import Leader, clock
 from extender.service.replica import Replica
 from extender.translate.errors import BadInput
 from extender.translate.pod import read_pod
+from extender.webhooks import patience
 from extender.webhooks.bodies import BadRequest, BindArgs, NodeArgs, PreemptArgs
 
 T = TypeVar("T")
@@ -23,7 +24,9 @@ QUEUE_BUDGET = 1.0  # a lone pod's bind waits this long for a tree ahead of it t
 
 
 async def filter_nodes(replica: Replica, leader: Leader, args: NodeArgs) -> Json:
-    refused = verbs.refusals(leader.ctx, await _pod(replica, args.pod), args.names)
+    pod = await _pod(replica, args.pod)
+    await patience.wait_for_plan(leader, pod, args.names)
+    refused = verbs.refusals(leader.ctx, replica.cluster.pods.get(pod.uid, pod), args.names)
     leader.poke_if_needed()
     return filter_reply(args, refused)
 

@@ -1,0 +1,50 @@
+"""The solver's process: answers, errors, death and abandoned solves."""
+
+import asyncio
+from dataclasses import replace
+
+import psutil
+import pytest
+
+from extender.service.workers import SolverFailed, Worker
+from tests.solver.builders import gang, nodes_of, problem
+
+ON_FIRST, ON_SECOND = problem([2, 0], gang(2)), problem([0, 2], gang(2))
+
+
+@pytest.fixture
+async def worker():
+    worker = Worker()
+    yield worker
+    worker.close()
+
+
+async def test_an_error_fails_one_solve_and_names_its_cause(worker):
+    with pytest.raises(SolverFailed, match="Traceback"):
+        await worker.solve(replace(ON_FIRST, root=None), 60, True)
+    assert nodes_of(await worker.solve(ON_FIRST, 60, True)) == [0, 0]
+
+
+async def test_a_process_that_dies_fails_its_solve_and_is_replaced(worker):
+    before = set(psutil.Process().children())
+    worker.start()
+    [child] = set(psutil.Process().children()) - before
+    child.suspend()
+    solving = asyncio.create_task(worker.solve(ON_FIRST, 60, True))
+    for _ in range(5):  # turns of the loop, for the question to be sent
+        await asyncio.sleep(0)
+    child.kill()
+
+    with pytest.raises(SolverFailed, match="has ended"):
+        await solving
+    assert nodes_of(await worker.solve(ON_FIRST, 60, True)) == [0, 0]
+
+
+async def test_an_abandoned_solve_neither_answers_nor_cancels_the_next(worker):
+    abandoned = asyncio.create_task(worker.solve(ON_FIRST, 60, True))
+    for _ in range(5):
+        await asyncio.sleep(0)
+    worker.cancel()
+    abandoned.cancel()
+
+    assert nodes_of(await worker.solve(ON_SECOND, 60, True)) == [1, 1]
