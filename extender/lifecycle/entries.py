@@ -47,6 +47,7 @@ class Slot:
     wake_at: float = math.inf
     wakes: int = 0
     tried: bool = False  # since its last wake, the scheduler has shown that it looked
+    sampled: bool = False  # the scheduler's last list was a sample, without its node
     turned_away: bool = False  # by us, since its last wake
     bind_failures: int = 0
 

@@ -38,6 +38,7 @@ def refusals(ctx: Context, pod: Pod, nodes: Sequence[str]) -> dict[str, str]:
     refused = dict.fromkeys(nodes, f"gangsat: {slot.plan.entry.root}: its planned node is another")
     if refused.pop(node, None) is None:  # not sampled, or refused: a nomination will tell
         slot.tried = slot.turned_away = True
+        slot.sampled = len(nodes) >= 100  # the scheduler never stops looking at fewer
         if slot.recorded or not slot.plan.anchor:
             wakes.wake_soon(ctx, slot)
     else:

@@ -78,9 +78,22 @@ def _write(ctx: Context, slot: Slot, anchor: str | None) -> None:
     slot.writing, slot.wake_at, slot.turned_away = True, math.inf, False
     slot.wakes += slot.recorded
     ctx.write(
-        Annotate(slot.seat.pod.ref, notes, slot.seat.node),
+        Annotate(slot.seat.pod.ref, notes, _nomination(slot)),
         partial(_written, ctx, slot, bool(anchor)),
     )
+
+
+def _nomination(slot: Slot) -> str:
+    """Nominated siblings count toward a node's skew, and can shut one another out for good.
+
+    So a member with topology spread is nominated only if sampling hides its node, and alone there.
+    """
+    pod, _, node = slot.seat
+    if not pod.needs.spread:
+        return node
+    slots = slot.plan.slots.values()
+    hidden = (s for s in slots if s.sampled and s.seat.node == node and not s.waiting)
+    return node if slot.sampled and next(hidden, None) is slot else ""
 
 
 def _written(ctx: Context, slot: Slot, anchor: bool, result: Result) -> None:
