@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import structlog
 import uvicorn
-from fastapi import FastAPI
+from starlette.types import ASGIApp
 
 from extender.service.replica import Replica
 from extender.tls.contexts import Certificates
@@ -74,9 +74,10 @@ async def serve(replica: Replica, listeners: Listeners) -> None:
         await replica.close()
 
 
-def _server(app: FastAPI, certificates: Certificates | None) -> _Server:
+def _server(app: ASGIApp, certificates: Certificates | None) -> _Server:
     config = uvicorn.Config(
         app,
+        interface="asgi3",
         http="httptools",
         ws="none",
         lifespan="off",

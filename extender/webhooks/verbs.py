@@ -17,6 +17,7 @@ from extender.webhooks.bodies import BadRequest, BindArgs, NodeArgs, PreemptArgs
 
 T = TypeVar("T")
 
+FULL_SCORES = 100  # a longer reply leaves out the nodes that share the lowest score
 WATCH_BUDGET = 0.1  # for the watch to show a pod that the scheduler has seen first
 PREEMPT_BUDGET = 0.7  # for a lone pod's victims
 BIND_WATCH_BUDGET = 5.0
@@ -44,7 +45,12 @@ def filter_reply(args: NodeArgs, refused: dict[str, str]) -> Json:
 
 async def prioritize(replica: Replica, leader: Leader, args: NodeArgs) -> list[Json]:
     scores = verbs.priorities(leader.ctx, await _pod(replica, args.pod), args.names)
-    return [{"Host": name, "Score": score} for name, score in zip(args.names, scores, strict=True)]
+    pairs = zip(args.names, scores, strict=True)
+    if len(scores) <= FULL_SCORES:
+        return [{"Host": name, "Score": score} for name, score in pairs]
+    # The scheduler adds our scores to its own, so taking the same from each changes no choice.
+    lowest = min(scores)
+    return [{"Host": name, "Score": score - lowest} for name, score in pairs if score > lowest]
 
 
 async def preempt(replica: Replica, leader: Leader, args: PreemptArgs) -> Json:
@@ -99,21 +105,22 @@ async def _bind(
     answer = partial(_resolve, error)
     verbs.bind(ctx, pod, args.node, answer)
     leader.poke()
-    if not error.done():
+    if error.done():
+        return error.result()
+    late = partial(answer, "gangsat: the rest of its plan did not arrive in time")
+    timer = asyncio.get_running_loop().call_later(ctx.policy.bind_timeout, late)
+    watcher = None
+    if pod.uid not in ctx.binding:  # a bind that is on its way cannot be taken back
         watcher = asyncio.ensure_future(hung_up())
-        either: list[asyncio.Future[str] | asyncio.Future[object]] = [error, watcher]
-        try:
-            await asyncio.wait(
-                either, timeout=ctx.policy.bind_timeout, return_when=asyncio.FIRST_COMPLETED
-            )
-        finally:
+        watcher.add_done_callback(lambda _: late())
+    try:
+        return await error
+    finally:
+        timer.cancel()
+        if watcher is not None:
             watcher.cancel()
-            if not error.done():
-                barrier.depart(ctx, pod.uid, answer)
-                leader.poke()
-    return (
-        error.result() if error.done() else "gangsat: the rest of its plan did not arrive in time"
-    )
+            barrier.depart(ctx, pod.uid, answer)  # unless the barrier has let it go
+            leader.poke_if_needed()
 
 
 async def _pod(replica: Replica, raw: Json) -> Pod:
