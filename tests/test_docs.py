@@ -1,0 +1,63 @@
+"""The docs' links lead somewhere, their commands work, and the reference is complete."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from extender.cli import app
+from extender.objects import names
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+REFERENCE = (ROOT / "docs/reference.md").read_text()
+COMMANDS = typer.main.get_command(app).commands
+# Commands that need a cluster are run by the end-to-end tests.
+OFFLINE = sorted(
+    {
+        line
+        for page in PAGES
+        for line in re.findall(r"^gangsat plan(?: -f examples/\S+)+$", page.read_text(), re.M)
+    }
+)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)$", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", page.read_text()):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), link
+
+
+@pytest.mark.parametrize("line", OFFLINE)
+def test_a_plan_command_finds_a_plan(line, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    result = CliRunner().invoke(app, [*shlex.split(line)[1:], "-o", "json"])
+    plans = json.loads(result.stdout)["plans"]
+    assert any(plan["placements"] or plan["expected"] for plan in plans)
+    for key in plans[0]:
+        assert f"`{key}`" in REFERENCE
+
+
+def test_the_job_in_the_readme_is_a_gang():
+    [job] = re.findall(r"```yaml\n(.*?)```", PAGES[0].read_text(), re.S)
+    arguments = ["plan", "-f", str(ROOT / "examples/cluster.yaml"), "-f", "-", "-o", "json"]
+    [plan] = json.loads(CliRunner().invoke(app, arguments, input=job).stdout)["plans"]
+    assert len(plan["placements"]) == 3
+
+
+def test_the_reference_lists_every_command_flag_and_annotation():
+    flags = [flag for parameter in COMMANDS["serve"].params for flag in parameter.opts]
+    keys = [value for value in vars(names).values() if str(value).startswith("gangsat.io/")]
+    assert [name for name in (*COMMANDS, *flags, *keys) if f"`{name}`" not in REFERENCE] == []
