@@ -26,7 +26,7 @@ def min_member(source: Source) -> int:
 
 
 def flat_gang(source: Source) -> Group:
-    """With a minimum of one, `minResources` is how Spark and others state their real size."""
+    """What `minResources` asks beyond the members that exist is held for those still to come."""
     group = source.foreign(source.key(), min_member(source))
     # Volcano also writes quota names here, such as requests.cpu, limits.cpu and count/pods.
     total = amounts(
@@ -36,14 +36,7 @@ def flat_gang(source: Source) -> Group:
             if name != "pods" and not name.startswith(("limits.", "count/"))
         }
     )
-    if total and group.minimum > 1:
-        source.notes.append(
-            f"spec.minResources is not held apart: the requests of the {group.minimum} members "
-            "decide"
-        )
-    elif total:
-        return replace(group, expected=Expected(total=total))
-    return group
+    return replace(group, expected=Expected(total=total)) if total else group
 
 
 def shaped(source: Source, root: Group, minimum: int = 0) -> Group:

@@ -41,6 +41,10 @@ def read_groups(raw: Json) -> tuple[Group, ...]:
     root = flat_gang(source)
     leaves = _leaves(source, source.key(composite=True))
     if leaves:
+        if root.expected:
+            source.notes.append(
+                "spec.minResources is not held apart: the requests of the tasks' members decide"
+            )
         root = source.foreign(source.key(composite=True), len(leaves))
     if not source.annotations.has(TOPOLOGY_ANNOTATION):
         root = _confined(source, root, spec)

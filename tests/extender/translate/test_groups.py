@@ -126,12 +126,9 @@ def volcano_pod(task=None, partition=None):
 
 def test_coscheduling():
     (group,) = groups = coscheduling(minMember=4, scheduleTimeoutSeconds=9, minResources={"cpu": 4})
-    assert (group.minimum, group.foreign, group.expected) == (4, True, None)
+    assert (group.minimum, group.foreign, group.expected.total) == (4, True, (("cpu", 4000),))
     assert (group.disrupt_all, group.whole_up_to) == (True, 4)
-    assert [note.split()[0] for note in group.notes] == [
-        "spec.scheduleTimeoutSeconds",
-        "spec.minResources",
-    ]
+    assert [note.split()[0] for note in group.notes] == ["spec.scheduleTimeoutSeconds"]
     assert joins(pod(labels={"scheduling.x-k8s.io/pod-group": "g"}), groups) == "g"
 
 
