@@ -178,10 +178,14 @@ def serve(
 
 def _saved(snapshot: str, policy: Policy) -> "Replica":
     from extender.cluster.intake import cluster_of
-    from extender.files import load
+    from extender.files import load_documents
+    from extender.files.documents import read_documents
     from extender.service.saved import SavedReplica
+    from extender.views.snapshot import taken_at
 
-    return SavedReplica(cluster_of(load([snapshot])), policy)
+    documents = list(read_documents([snapshot]))
+    taken_at(documents)  # refuses a format from a later release
+    return SavedReplica(cluster_of(load_documents(documents)), policy)
 
 
 def _certificates(cert: Path | None, key: Path | None, ca: Path | None) -> "Certificates | None":
