@@ -59,6 +59,7 @@ class Holds:
         self.on_node: dict[str, set[Hold]] = {}
         self.by_priority: dict[int, Tally] = {}  # without the reservations
         self.of_pod: dict[str, set[Hold]] = {}  # by UID
+        self.repelling: dict[Hold, set[str]] = {}  # UIDs of the held pods with anti-affinity
         self._nodes = nodes
         self._count = 0
 
@@ -78,6 +79,8 @@ class Holds:
         hold.amounts.setdefault(node, Counter()).update(dict(pod.needs.requests))
         self.on_node.setdefault(node, set()).add(hold)
         self.of_pod.setdefault(pod.uid, set()).add(hold)
+        if pod.needs.anti_affinity:
+            self.repelling.setdefault(hold, set()).add(pod.uid)
         number = self._nodes.take(node)
         if not hold.reservation:
             self.by_priority.setdefault(hold.rank.priority, Tally()).add(number, pod.needs.requests)
@@ -91,6 +94,7 @@ class Holds:
             del hold.amounts[node]
             unlink(self.on_node, node, hold)
         unlink(self.of_pod, uid, hold)
+        unlink(self.repelling, hold, uid)
         number = self._nodes.numbers[node]
         if not hold.reservation:
             self.by_priority[hold.rank.priority].add(number, pod.needs.requests, -1)

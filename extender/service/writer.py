@@ -24,6 +24,9 @@ from extender.objects.names import FITTED_ANNOTATION
 
 _STRATEGIC = "application/strategic-merge-patch+json"
 _APPLY = "application/apply-patch+yaml"
+# A patch costs the API server three times what a bind does. A flood of them would hold up binds,
+# and on a small server even the lease.
+_ANNOTATIONS_AT_ONCE = 16
 _EVENTS_AT_ONCE = 4  # so that events never hold up a bind
 
 
@@ -39,6 +42,7 @@ class ApiWriter:
         self._client = client
         self._leading = leading
         self._may_evict = lambda: leading() and fresh()
+        self._annotations = asyncio.Semaphore(_ANNOTATIONS_AT_ONCE)
         self._events = asyncio.Semaphore(_EVENTS_AT_ONCE)
 
     async def __call__(self, write: Write) -> Result:
@@ -63,7 +67,8 @@ class ApiWriter:
         patch: Json = {"metadata": {"uid": write.pod.uid, "annotations": write.annotations}}
         if write.nominate is not None:
             patch["status"] = {"nominatedNodeName": write.nominate or None}
-        return await self._patch_status(write.pod, patch, self._leading)
+        async with self._annotations:
+            return await self._patch_status(write.pod, patch, self._leading)
 
     async def _mark(self, write: Mark) -> Result:
         if write.rehearse and not (result := await self._delete(write.pod, rehearse=True)).ok:

@@ -1,15 +1,13 @@
 """The same pods through the stock scheduler alone and through the scheduler with gangsat."""
 
-import socket
+import re
 import statistics
 import time
 from collections import Counter
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 
 from extender.sandbox.builders import namespace, pod_group
 from extender.sandbox.client import Client, kind_of
@@ -28,6 +26,8 @@ UNTHROTTLED = {"clientConnection": {"qps": 10_000, "burst": 10_000}}
 _CREATORS = 8
 _SILENCE = 120.0  # without a bind, before a run counts as stuck
 _GPUS = 8
+# In an ObjectMeta: field 5, the UID; then the tag and length of field 6, the resource version.
+_VERSION = re.compile(rb"\x2a\x24[0-9a-f-]{36}\x32(.)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -80,12 +80,15 @@ def _run(plane: ControlPlane, work: Workload, extended: bool) -> Json:
 
 def place(api: Client, groups: list[Json], pods: list[Json]) -> float:
     """Create the groups and then the pods, in order. Seconds from the first to the last bind."""
-    with ThreadPoolExecutor(_CREATORS + 1) as pool, _binds(api) as binds:
+    version = api.request("GET", api.path("Pod", limit="1"))["metadata"]["resourceVersion"]
+    with ThreadPoolExecutor(_CREATORS + 1) as pool:
         began = time.perf_counter()
-        bound = pool.submit(lambda: len(list(islice(binds, len(pods)))))
+        bound = pool.submit(_wait_bound, api, version, len(pods))
         list(pool.map(partial(_create, api), [*groups, *pods]))
-        if bound.exception() or bound.result() < len(pods):
-            raise WrongResult(f"not all of {len(pods)} pods were bound")
+        try:
+            bound.result()
+        except TimeoutError:
+            raise WrongResult(f"no more pods were bound for {_SILENCE:g} s") from None
         return time.perf_counter() - began
 
 
@@ -100,29 +103,24 @@ def _create(api: Client, item: Json) -> None:
     api.request("POST", api.path(kind_of(item)), item)
 
 
-@contextmanager
-def _binds(api: Client) -> Iterator[Iterator[None]]:
-    """Yields once for each pod that gets a node.
+def _wait_bound(api: Client, version: str, count: int) -> None:
+    """Until `count` pods have got a node since that resource version.
 
     The watch is in protobuf, like the scheduler's. In JSON it would share the cost of encoding
     with gangsat's watch, and so add to the stock run alone.
     """
-    version = api.request("GET", api.path("Pod", limit="1"))["metadata"]["resourceVersion"]
-    path = api.path("Pod", watch="true", fieldSelector="spec.nodeName!=", resourceVersion=version)
-    with closing(connect(api.url, api.tls, _SILENCE)) as connection:
-        accept = {"Accept": "application/vnd.kubernetes.protobuf"}
-        connection.request("GET", path, headers=api.headers | accept)
-        stream = connection.getresponse()
-
-        def added() -> Iterator[None]:
-            while length := int.from_bytes(stream.read(4)):
-                if stream.read(length).startswith(b"\n\x05ADDED"):
-                    yield
-
-        try:
-            yield added()
-        finally:
-            socket.socket.shutdown(connection.sock, socket.SHUT_RDWR)  # below TLS: ends the read
+    headers = api.headers | {"Accept": "application/vnd.kubernetes.protobuf"}
+    while count:  # a busy server hangs up on a watch that lags
+        query = {"watch": "true", "fieldSelector": "spec.nodeName!=", "resourceVersion": version}
+        with closing(connect(api.url, api.tls, _SILENCE)) as connection:
+            connection.request("GET", api.path("Pod", **query), headers=headers)
+            stream = connection.getresponse()
+            while count and (length := int.from_bytes(stream.read(4))):
+                event = stream.read(length)
+                if not (found := _VERSION.search(event)):
+                    raise WrongResult(f"the watch failed: {event[:300]!r}")
+                version = event[found.end() :][: ord(found[1])].decode()
+                count -= event.startswith(b"\n\x05ADDED")
 
 
 def _check(api: Client, count: int) -> None:
