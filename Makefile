@@ -7,10 +7,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: help demo sandbox test lint format
+.PHONY: help demo sandbox test test-oldest manifests lint format
 
 help: ## List the targets
-	@sed -n 's/^\([a-z]*\):.*## /make \1	/p' Makefile | expand -t 15
+	@sed -n 's/^\([a-z-]*\):.*## /make \1	/p' Makefile | expand -t 20
 
 demo: $(VENV)/.runtime ## Watch a job preempt its way onto a full cluster
 	@$(BIN)/gangsat demo
@@ -20,6 +20,12 @@ sandbox: $(VENV)/.runtime ## Run a local cluster to use with kubectl
 
 test: $(VENV)/.development ## Run every test; pass pytest options in ARGS
 	$(BIN)/python -m pytest -ra $(ARGS)
+
+test-oldest: $(VENV)/.development ## Run the end-to-end tests on Kubernetes 1.29
+	GANGSAT_KUBERNETES_VERSION=1.29 $(BIN)/python -m pytest -ra -m e2e $(ARGS)
+
+manifests: $(VENV)/.runtime ## Render the kustomize manifests from the Helm chart
+	$(BIN)/python deploy/render.py
 
 lint: $(VENV)/.development ## Check style, types and import rules
 	$(BIN)/ruff check .

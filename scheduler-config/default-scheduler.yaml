@@ -2,7 +2,7 @@
 # Run `gangsat serve --scheduler-name default-scheduler`.
 #
 # While gangsat is down, this process binds no pod in any profile. gangsat's own pods must
-# therefore be placed by something else.
+# therefore be placed by another: see bootstrap-scheduler.yaml.
 #
 # A scheduler on the host network may not resolve Service names. Put the Service's cluster IP in
 # both `urlPrefix` fields then; `serverName` keeps the certificate check as it is.

@@ -17,6 +17,7 @@ from extender.sandbox.plane import ControlPlane
 pytest.register_assert_rewrite("tests.e2e.harness")
 
 from tests.e2e.harness.cluster import Cluster  # noqa: E402
+from tests.e2e.harness.rights import confine_extender  # noqa: E402
 from tests.e2e.harness.stack import Stack, wipe  # noqa: E402
 
 _numbers = itertools.count(1)
@@ -83,6 +84,7 @@ def binaries(find_release):
 @pytest.fixture(scope="session")
 def control_plane(binaries, tmp_path_factory):
     with ControlPlane(binaries, tmp_path_factory.mktemp("control-plane")) as plane:
+        confine_extender(plane)
         yield plane
 
 
@@ -92,10 +94,13 @@ def stack(control_plane):
 
 
 @pytest.fixture
-def api(request, control_plane, stack):
+def api(request, control_plane, stack, monkeypatch):
     """An admin's client in a new namespace. Processes that the test adds end with it."""
     if "cluster" not in request.fixturenames:
         stack.stop()
+    if request.path.parent.name == "api":  # the client's tests send what gangsat never would
+        tokens = control_plane.credentials.tokens
+        monkeypatch.setitem(tokens, "extender", tokens["scheduler"])
     before = set(control_plane.processes)
     client = control_plane.api.within(f"test-{next(_numbers)}")
     client.create(namespace(client.namespace))

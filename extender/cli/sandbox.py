@@ -25,7 +25,15 @@ KubernetesVersion = Annotated[
     typer.Option(help="The release to run, such as 1.34.", metavar="RELEASE", show_default=False),
 ]
 
-_CONTROLLERS = ("job", "replicaset", "deployment", "disruption", "garbagecollector", "namespace")
+_CONTROLLERS = (
+    "job",
+    "replicaset",
+    "deployment",
+    "disruption",
+    "garbagecollector",
+    "namespace",
+    "resourceclaim-controller",
+)
 
 
 def sandbox(

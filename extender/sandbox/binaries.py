@@ -1,4 +1,4 @@
-"""Finds etcd and the Kubernetes binaries, or installs them from conda-forge into a cache."""
+"""Finds etcd, Kubernetes and their tools, or installs them from conda-forge into a cache."""
 
 import fcntl
 import os
@@ -15,6 +15,7 @@ VERSIONS = ("1.29", "1.30", "1.31", "1.32", "1.33", "1.34")  # what conda-forge 
 REQUIRED = ("etcd", "kube-apiserver", "kube-scheduler")
 INSTALLERS = ("micromamba", "mamba", "conda")
 INSTALL_TIMEOUT = 900
+TOOLS = {"helm": "kubernetes-helm"}  # program: package
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +72,18 @@ def find_binaries(
     return _require(prefix / "bin")
 
 
+def find_tool(program: str) -> str:
+    """The path of one of `TOOLS`: on PATH, else in the cache, where it is installed once."""
+    if found := shutil.which(program):
+        return found
+    prefix = cache_folder() / program
+    if not (prefix / "complete").exists():
+        if (installer := _installer()) is None:
+            raise NoBinaries(f"{program} is not on PATH, nor is micromamba, mamba or conda")
+        _create(installer, prefix, program, [TOOLS[program]], lambda: None)
+    return str(prefix / "bin" / program)
+
+
 def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gangsat"
 
@@ -102,28 +115,38 @@ def _install(release: str, prefix: Path, say: Callable[[str], object]) -> None:
             f"Kubernetes {release} cannot be installed, only {VERSIONS[0]} to {VERSIONS[-1]}; "
             "name a folder that holds it"
         )
-    installer = next(filter(None, map(shutil.which, INSTALLERS)), None)
-    if installer is None:
+    if (installer := _installer()) is None:
         raise NoBinaries(
             f"{', '.join(REQUIRED)} are not all on PATH, and there is no micromamba, mamba or "
             "conda to install them with. Install one of those, or set GANGSAT_BIN_DIR to a folder "
             "that holds the binaries."
         )
+    packages = ["etcd", f"kubernetes-server={release}", f"kubernetes-client={release}"]
+    notice = f"Installing Kubernetes {release} and etcd from conda-forge into {prefix}"
+    _create(installer, prefix, f"Kubernetes {release}", packages, lambda: say(notice))
+
+
+def _installer() -> str | None:
+    return next(filter(None, map(shutil.which, INSTALLERS)), None)
+
+
+def _create(
+    installer: str, prefix: Path, what: str, packages: list[str], announce: Callable[[], object]
+) -> None:
     command = [installer, "create", "--yes", "--quiet", "--prefix", str(prefix)]
-    command += ["--override-channels", "--channel", "conda-forge", "etcd"]
-    command += [f"kubernetes-server={release}", f"kubernetes-client={release}"]
+    command += ["--override-channels", "--channel", "conda-forge", *packages]
     try:
         prefix.parent.mkdir(parents=True, exist_ok=True)
         with (prefix.parent / f"{prefix.name}.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if (prefix / "complete").exists():  # another process was first
                 return
-            say(f"Installing Kubernetes {release} and etcd from conda-forge into {prefix}")
+            announce()
             shutil.rmtree(prefix, ignore_errors=True)  # what an interrupted install left
             done = subprocess.run(command, capture_output=True, text=True, timeout=INSTALL_TIMEOUT)
             if done.returncode != 0:
                 output = (done.stderr or done.stdout).strip()[-1000:]
-                raise NoBinaries(f"{installer} could not install Kubernetes {release}:\n{output}")
+                raise NoBinaries(f"{installer} could not install {what}:\n{output}")
             (prefix / "complete").touch()
     except (OSError, subprocess.TimeoutExpired) as error:
-        raise NoBinaries(f"Kubernetes {release} could not be installed: {error}") from error
+        raise NoBinaries(f"{what} could not be installed: {error}") from error

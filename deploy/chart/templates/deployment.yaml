@@ -1,0 +1,137 @@
+{{- $beside := eq .Values.mode "second-scheduler" -}}
+{{- if $beside -}}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: gangsat-scheduler
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{ include "gangsat.labels" . }}
+data:
+  config.yaml: |
+    {{- include "gangsat.schedulerConfig" . | nindent 4 }}
+---
+{{ end -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: gangsat
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{ include "gangsat.labels" . }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels: {{ include "gangsat.labels" . }}
+  template:
+    metadata:
+      labels: {{ include "gangsat.labels" . }}
+      {{- if $beside }}
+      annotations:
+        # kube-scheduler reads its configuration only once.
+        checksum/config: {{ include "gangsat.schedulerConfig" . | fromYaml | toJson | sha256sum | quote }}
+      {{- end }}
+    spec:
+      # Never a scheduler that calls gangsat: these pods would wait for themselves.
+      schedulerName: {{ $beside | ternary "default-scheduler" "gangsat-bootstrap" }}
+      serviceAccountName: gangsat
+      priorityClassName: gangsat
+      {{- with .Values.imagePullSecrets }}
+      imagePullSecrets: {{ toJson . }}
+      {{- end }}
+      nodeSelector: {{ merge (dict) .Values.nodeSelector (dict "kubernetes.io/os" "linux") | toJson }}
+      {{- if or .Values.tolerations (not $beside) }}
+      tolerations:
+        {{- if not $beside }}
+        - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+        {{- end }}
+        {{- range .Values.tolerations }}
+        - {{ toJson . }}
+        {{- end }}
+      {{- end }}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {{ include "gangsat.labels" . }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: gangsat
+          image: {{ quote .Values.image }}
+          args:
+            - serve
+            - --probe-port=8080
+            - --lease-namespace={{ .Release.Namespace }}
+            - --protected-namespace={{ .Release.Namespace }}
+            {{- if $beside }}
+            - --probe-host=$(POD_IP)
+            - --beside-lease={{ .Release.Namespace }}/gangsat-scheduler
+            {{- else }}
+            - --host=$(POD_IP)  # also the address that followers forward to
+            - --port=8888
+            - --tls-cert=/etc/gangsat/tls/tls.crt
+            - --tls-key=/etc/gangsat/tls/tls.key
+            - --tls-client-ca=/etc/gangsat/tls/ca.crt
+            {{- end }}
+            {{- range include "gangsat.schedulerNames" . | fromJsonArray }}
+            - --scheduler-name={{ . }}
+            {{- end }}
+            {{- with .Values.pool }}
+            - {{ print "--node-selector=" . | quote }}
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - name: POD_IP
+              valueFrom:
+                fieldRef: {fieldPath: status.podIP}
+          ports:
+            - {name: metrics, containerPort: 8080}
+            {{- if not $beside }}
+            - {name: webhooks, containerPort: 8888}
+            {{- end }}
+          {{- include "gangsat.alive" . | nindent 10 }}
+          readinessProbe:
+            httpGet: {path: /readyz, port: 8080}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          {{- include "gangsat.confined" . | nindent 10 }}
+          {{- if not $beside }}
+          volumeMounts:
+            - {name: tls, mountPath: /etc/gangsat/tls, readOnly: true}
+      volumes:
+        - name: tls
+          secret: {secretName: {{ quote .Values.tlsSecret }}, defaultMode: 288}  # 0440
+          {{- else }}
+        - name: kube-scheduler
+          image: {{ include "gangsat.schedulerImage" . | quote }}
+          command:
+            - kube-scheduler
+            - --config=/etc/gangsat/scheduler/config.yaml
+            - --authentication-skip-lookup=true
+          # These probe gangsat. A scheduler whose gangsat stays down is stopped, so that its Lease
+          # passes to the other pod.
+          {{- include "gangsat.alive" . | nindent 10 }}
+          readinessProbe:
+            httpGet: {path: /healthz, port: 10259, scheme: HTTPS}
+            timeoutSeconds: 5
+          resources:
+            {{- toYaml .Values.scheduler.resources | nindent 12 }}
+          {{- include "gangsat.confined" . | nindent 10 }}
+          volumeMounts:
+            - {name: scheduler, mountPath: /etc/gangsat/scheduler, readOnly: true}
+      volumes:
+        - name: scheduler
+          configMap: {name: gangsat-scheduler}
+          {{- end }}

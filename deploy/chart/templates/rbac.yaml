@@ -1,0 +1,125 @@
+{{- $beside := eq .Values.mode "second-scheduler" -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: gangsat
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{ include "gangsat.labels" . }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: gangsat
+  labels: {{ include "gangsat.labels" . }}
+rules:
+  - apiGroups: [""]
+    resources: [namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods]
+    verbs: [list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io, scheduling.gangsat.io]
+    resources: [podgroups, compositepodgroups]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh]
+    resources: [podgroups]
+    verbs: [list, watch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, watch]
+  - apiGroups: [jobset.x-k8s.io]
+    resources: [jobsets]
+    verbs: [list, watch]
+  - apiGroups: [leaderworkerset.x-k8s.io]
+    resources: [leaderworkersets]
+    verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, resourceclaims, resourceclaimtemplates, resourceslices]
+    verbs: [list, watch]
+  # To learn whether a bind went through, and to evict.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, delete]
+  # Plans, reasons, nominations and the DisruptionTarget condition.
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [pods/binding, events]
+    verbs: [create]
+  - apiGroups: [scheduling.k8s.io, scheduling.gangsat.io]
+    resources: [podgroups/status, compositepodgroups/status]
+    verbs: [patch]
+  # To size and resume a suspended Job that asks for it.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [patch]
+{{- $roles := dict "gangsat" "gangsat" }}
+{{- if $beside }}
+{{- $_ := set $roles "gangsat-kube-scheduler" "system:kube-scheduler" }}
+{{- $_ := set $roles "gangsat-volume-scheduler" "system:volume-scheduler" }}
+{{- end }}
+{{- range $binding, $role := $roles }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $binding }}
+  labels: {{ include "gangsat.labels" $ }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $role }}}
+subjects:
+  - {{ include "gangsat.subject" $ }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: gangsat
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{ include "gangsat.labels" . }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]  # cannot be limited by name
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [gangsat{{ if $beside }}, gangsat-scheduler{{ end }}]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: gangsat
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{ include "gangsat.labels" . }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: gangsat}
+subjects:
+  - {{ include "gangsat.subject" . }}
+{{- if not $beside }}
+---
+# The bootstrap scheduler has kube-scheduler's credentials, and a Lease of its own.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: gangsat-bootstrap
+  namespace: kube-system
+  labels: {{ include "gangsat.labels" . }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [gangsat-bootstrap]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: gangsat-bootstrap
+  namespace: kube-system
+  labels: {{ include "gangsat.labels" . }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: gangsat-bootstrap}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: User, name: "system:kube-scheduler"}
+{{- end }}

@@ -1,0 +1,42 @@
+# second-scheduler: each pod holds gangsat and a stock kube-scheduler of its own.
+# default-scheduler: the cluster's own kube-scheduler calls gangsat, with mutual TLS.
+mode: second-scheduler
+
+# No image is published. Build deploy/Dockerfile, and push it to a registry of your own.
+image: gangsat:0.1.0
+imagePullSecrets: []
+replicas: 2
+
+# Further profiles to plan for, such as volcano and scheduler-plugins-scheduler.
+extraSchedulerNames: []
+# The nodes that gangsat plans onto, such as pool=gangsat. Empty means all.
+pool: ""
+# Further flags of `gangsat serve`, such as --max-victims=200.
+extraArgs: []
+
+# There is no CPU limit: a throttled solve ends with a worse plan.
+resources:
+  requests: {cpu: "1", memory: 1Gi}
+  limits: {memory: 4Gi}
+
+# Where gangsat's own pods run.
+nodeSelector: {}
+tolerations: []
+
+# For second-scheduler.
+scheduler:
+  repository: registry.k8s.io/kube-scheduler
+  tag: ""  # default: the cluster's release
+  resources:
+    requests: {cpu: 200m, memory: 256Mi}
+
+# For default-scheduler.
+tlsSecret: gangsat-tls  # with tls.crt, tls.key and ca.crt
+clusterIP: ""  # fix it, since a scheduler on the host network dials the Service by address
+
+networkPolicy:
+  enabled: true
+  apiServerPorts: [443, 6443, 8443]
+  # NetworkPolicy peers. Empty means anywhere.
+  metricsFrom: []
+  schedulerFrom: []  # for default-scheduler: ipBlocks of the control plane

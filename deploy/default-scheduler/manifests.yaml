@@ -1,0 +1,357 @@
+# Rendered from deploy/chart by `make manifests`. Change the chart, not this file.
+---
+# Source: gangsat/templates/availability.yaml
+# The highest priority that needs no quota: some managed clusters ration the system classes.
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: gangsat
+  labels: {app.kubernetes.io/name: gangsat}
+value: 1000000000
+description: For gangsat's own pods.
+---
+# Source: gangsat/templates/network.yaml
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: gangsat
+  namespace: "gangsat-system"
+  labels: {app.kubernetes.io/name: gangsat}
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: gangsat}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - ports: [{port: 8080}]
+    - ports: [{port: 8888}]
+  egress:
+    - ports:
+        - port: 443
+        - port: 6443
+        - port: 8443
+    - ports: [{port: 8888}]
+      to:
+        - podSelector:
+            matchLabels: {app.kubernetes.io/name: gangsat}
+
+---
+# Source: gangsat/templates/availability.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: gangsat
+  namespace: "gangsat-system"
+  labels: {app.kubernetes.io/name: gangsat}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app.kubernetes.io/name: gangsat}
+---
+# Source: gangsat/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: gangsat
+  namespace: "gangsat-system"
+  labels: {app.kubernetes.io/name: gangsat}
+---
+# Source: gangsat/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: gangsat
+  labels: {app.kubernetes.io/name: gangsat}
+rules:
+  - apiGroups: [""]
+    resources: [namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods]
+    verbs: [list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io, scheduling.gangsat.io]
+    resources: [podgroups, compositepodgroups]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh]
+    resources: [podgroups]
+    verbs: [list, watch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, watch]
+  - apiGroups: [jobset.x-k8s.io]
+    resources: [jobsets]
+    verbs: [list, watch]
+  - apiGroups: [leaderworkerset.x-k8s.io]
+    resources: [leaderworkersets]
+    verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, resourceclaims, resourceclaimtemplates, resourceslices]
+    verbs: [list, watch]
+  # To learn whether a bind went through, and to evict.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, delete]
+  # Plans, reasons, nominations and the DisruptionTarget condition.
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [pods/binding, events]
+    verbs: [create]
+  - apiGroups: [scheduling.k8s.io, scheduling.gangsat.io]
+    resources: [podgroups/status, compositepodgroups/status]
+    verbs: [patch]
+  # To size and resume a suspended Job that asks for it.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [patch]
+---
+# Source: gangsat/templates/tenants.yaml
+# Whoever may view or edit a namespace may do the same with its groups, but not their status.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: gangsat-view
+  labels:
+    app.kubernetes.io/name: gangsat
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [scheduling.gangsat.io]
+    resources: [podgroups, compositepodgroups]
+    verbs: [get, list, watch]
+---
+# Source: gangsat/templates/tenants.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: gangsat-edit
+  labels:
+    app.kubernetes.io/name: gangsat
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [scheduling.gangsat.io]
+    resources: [podgroups, compositepodgroups]
+    verbs: [create, update, patch, delete, deletecollection]
+
+---
+# Source: gangsat/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: gangsat
+  labels: {app.kubernetes.io/name: gangsat}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "gangsat"}
+subjects:
+  - {kind: ServiceAccount, name: gangsat, namespace: "gangsat-system"}
+---
+# Source: gangsat/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: gangsat
+  namespace: "gangsat-system"
+  labels: {app.kubernetes.io/name: gangsat}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]  # cannot be limited by name
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [gangsat]
+    verbs: [get, update]
+---
+# Source: gangsat/templates/rbac.yaml
+# The bootstrap scheduler has kube-scheduler's credentials, and a Lease of its own.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: gangsat-bootstrap
+  namespace: kube-system
+  labels: {app.kubernetes.io/name: gangsat}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [gangsat-bootstrap]
+    verbs: [get, update]
+---
+# Source: gangsat/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: gangsat
+  namespace: "gangsat-system"
+  labels: {app.kubernetes.io/name: gangsat}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: gangsat}
+subjects:
+  - {kind: ServiceAccount, name: gangsat, namespace: "gangsat-system"}
+---
+# Source: gangsat/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: gangsat-bootstrap
+  namespace: kube-system
+  labels: {app.kubernetes.io/name: gangsat}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: gangsat-bootstrap}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: User, name: "system:kube-scheduler"}
+
+---
+# Source: gangsat/templates/network.yaml
+# Finds every replica for Prometheus, also one that is not ready.
+apiVersion: v1
+kind: Service
+metadata:
+  name: gangsat-metrics
+  namespace: "gangsat-system"
+  labels: {app.kubernetes.io/name: gangsat}
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector: {app.kubernetes.io/name: gangsat}
+  ports:
+    - {name: metrics, port: 8080}
+---
+# Source: gangsat/templates/network.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: gangsat
+  namespace: "gangsat-system"
+  labels: {app.kubernetes.io/name: gangsat}
+spec:
+  selector: {app.kubernetes.io/name: gangsat}
+  ports:
+    - {name: webhooks, port: 8888}
+---
+# Source: gangsat/templates/deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: gangsat
+  namespace: "gangsat-system"
+  labels: {app.kubernetes.io/name: gangsat}
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels: {app.kubernetes.io/name: gangsat}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: gangsat}
+    spec:
+      # Never a scheduler that calls gangsat: these pods would wait for themselves.
+      schedulerName: gangsat-bootstrap
+      serviceAccountName: gangsat
+      priorityClassName: gangsat
+      nodeSelector: {"kubernetes.io/os":"linux"}
+      tolerations:
+        - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {app.kubernetes.io/name: gangsat}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: gangsat
+          image: "gangsat:0.1.0"
+          args:
+            - serve
+            - --probe-port=8080
+            - --lease-namespace=gangsat-system
+            - --protected-namespace=gangsat-system
+            - --host=$(POD_IP)  # also the address that followers forward to
+            - --port=8888
+            - --tls-cert=/etc/gangsat/tls/tls.crt
+            - --tls-key=/etc/gangsat/tls/tls.key
+            - --tls-client-ca=/etc/gangsat/tls/ca.crt
+            - --scheduler-name=default-scheduler
+          env:
+            - name: POD_IP
+              valueFrom:
+                fieldRef: {fieldPath: status.podIP}
+          ports:
+            - {name: metrics, containerPort: 8080}
+            - {name: webhooks, containerPort: 8888}
+          startupProbe:
+            httpGet: {path: /healthz, port: 8080}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 150
+          livenessProbe:
+            httpGet: {path: /healthz, port: 8080}
+            periodSeconds: 10
+            timeoutSeconds: 10
+            failureThreshold: 3
+          readinessProbe:
+            httpGet: {path: /readyz, port: 8080}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          resources:
+            limits:
+              memory: 4Gi
+            requests:
+              cpu: "1"
+              memory: 1Gi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: tls, mountPath: /etc/gangsat/tls, readOnly: true}
+      volumes:
+        - name: tls
+          secret: {secretName: "gangsat-tls", defaultMode: 288}  # 0440
+
+---
+# Source: gangsat/templates/availability.yaml
+# kube-scheduler's share of a busy API server, not that of every other service account.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: gangsat
+  labels: {app.kubernetes.io/name: gangsat}
+spec:
+  priorityLevelConfiguration: {name: workload-high}
+  matchingPrecedence: 800
+  distinguisherMethod: {type: ByNamespace}
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: {name: gangsat, namespace: "gangsat-system"}
+      resourceRules:
+        - {apiGroups: ["*"], resources: ["*"], verbs: ["*"], namespaces: ["*"], clusterScope: true}
+---
+# Source: gangsat/templates/availability.yaml
+# A burst of binds must not cost the leader its Lease.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: gangsat-leader-election
+  labels: {app.kubernetes.io/name: gangsat}
+spec:
+  priorityLevelConfiguration: {name: leader-election}
+  matchingPrecedence: 200
+  distinguisherMethod: {type: ByUser}
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: {name: gangsat, namespace: "gangsat-system"}
+      resourceRules:
+        - apiGroups: [coordination.k8s.io]
+          resources: [leases]
+          verbs: [get, create, update]
+          namespaces: ["gangsat-system"]
