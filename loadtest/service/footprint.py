@@ -5,13 +5,14 @@ import time
 import psutil
 
 from extender.sandbox.builders import namespace
-from extender.sandbox.components import Extender, Scheduler
+from extender.sandbox.components import Scheduler
 from extender.sandbox.plane import ControlPlane
 from extender.sandbox.process import Process
 from extender.sandbox.shipped import Json
 from loadtest import objects
 from loadtest.service import placing, usage
 from loadtest.service.calls import Caller, filter_body
+from loadtest.service.gangsat import Gangsat
 from loadtest.service.rows import Row, WrongResult
 from loadtest.service.store import Copies
 
@@ -24,12 +25,12 @@ def at_scale(plane: ControlPlane, nodes: int, pods: int, samples: int) -> list[R
     standing, passing = Copies(plane, "standing", nodes), Copies(plane, "passing", nodes)
     body = filter_body(plane.api, objects.pod("lone"), nodes)
     _grow(plane, standing, range(pods // 10))
-    with Extender(plane) as extender:
+    with Gangsat(plane) as extender:
         small = _unit_costs(plane, extender, passing, body, samples)
     _grow(plane, standing, range(pods // 10, pods))
     with (scheduler := Scheduler(plane, None)).start(wait=False):
         theirs = _start_up(plane, scheduler)
-    with (extender := Extender(plane)).start(wait=False):
+    with (extender := Gangsat(plane)).start(wait=False):
         ours = _start_up(plane, extender)
         large = _unit_costs(plane, extender, passing, body, samples)
     if f'"pods":{pods + 1},' not in extender.log.read_text():
@@ -50,7 +51,7 @@ def over_time(plane: ControlPlane, nodes: int, pods: int) -> Row:
     api.create(namespace(api.namespace))
     work = placing.Workload("", max(2, each // 100 * 2), 2)
     copies, memory = Copies(plane, "passing", nodes), []
-    with Extender(plane) as extender, Scheduler(plane, extender.url, settings=placing.UNTHROTTLED):
+    with Gangsat(plane) as extender, Scheduler(plane, extender.url, settings=placing.UNTHROTTLED):
         for number in range(_ROUNDS):
             numbers = range(number * each, (number + 1) * each - work.pods)
             groups, members = work.objects(True, f"round-{number}")
@@ -84,7 +85,7 @@ def _start_up(plane: ControlPlane, process: Process) -> Json:
 
 
 def _unit_costs(
-    plane: ControlPlane, extender: Extender, passing: Copies, body: Json, samples: int
+    plane: ControlPlane, extender: Gangsat, passing: Copies, body: Json, samples: int
 ) -> tuple[float, float]:
     """Microseconds of gangsat's CPU for a pod event, and for a call."""
     own = [psutil.Process(extender.pid)]

@@ -8,12 +8,12 @@ import time
 from pathlib import Path
 
 from extender.sandbox.builders import pod_group
-from extender.sandbox.components import Extender
 from extender.sandbox.plane import ControlPlane
 from extender.sandbox.process import Process, fetch, free_port
 from loadtest import objects
 from loadtest.service import usage
 from loadtest.service.calls import Caller, filter_body
+from loadtest.service.gangsat import Gangsat
 from loadtest.service.rows import Row, WrongResult
 from loadtest.service.store import Copies
 
@@ -42,7 +42,7 @@ def measure(plane: ControlPlane, nodes: int, seconds: float) -> list[Row]:
     churn = Copies(plane, "churn", nodes)
     _fill_hard_pool(plane, nodes)
     flags = ["--time-limit", str(60 + 2 * seconds)]  # the solve outlasts the measurement
-    with Extender(plane, flags) as extender, Echo(plane.folder) as echo:
+    with Gangsat(plane, flags) as extender, Echo(plane.folder) as echo:
         usage.settle([extender, plane.server])
         count = int(CALLS_PER_SECOND * seconds)
         rows = []

@@ -11,12 +11,13 @@ from functools import partial
 
 from extender.sandbox.builders import namespace, pod_group
 from extender.sandbox.client import Client, kind_of
-from extender.sandbox.components import Extender, Scheduler
+from extender.sandbox.components import Scheduler
 from extender.sandbox.plane import ControlPlane
 from extender.sandbox.process import Process, connect
 from extender.sandbox.shipped import Json
 from loadtest import objects
 from loadtest.service import usage
+from loadtest.service.gangsat import Gangsat
 from loadtest.service.rows import Row, WrongResult
 from loadtest.service.store import Store
 
@@ -64,7 +65,7 @@ def _run(plane: ControlPlane, work: Workload, extended: bool) -> Json:
     with ExitStack() as stack:
         url = None
         if extended:
-            processes["gangsat"] = extender = stack.enter_context(Extender(plane))
+            processes["gangsat"] = extender = stack.enter_context(Gangsat(plane))
             url = extender.url
         scheduler = stack.enter_context(Scheduler(plane, url, settings=UNTHROTTLED))
         processes["kube-scheduler"] = scheduler

@@ -1,0 +1,42 @@
+"""Each load command runs to its end at a tiny size. Nothing here judges speed."""
+
+import csv
+import json
+
+import pytest
+
+from loadtest.service.__main__ import main as service
+from loadtest.service.rows import Row
+from loadtest.webhooks.__main__ import main as webhooks
+
+
+def test_locust_calls_every_verb_and_finds_no_wrong_reply(tmp_path):
+    assert webhooks(["--nodes", "20", "--seconds", "2", "--out", str(tmp_path)]) == 0
+
+    with (tmp_path / "locust_stats.csv").open() as stats:
+        verbs = {row["Name"].partition(":")[0] for row in csv.DictReader(stats)}
+    assert verbs >= {"filter", "prioritize", "preempt", "bind"}
+    assert "<html" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.usefixtures("binaries")
+def test_gangs_are_placed_with_and_without_gangsat(tmp_path):
+    assert service(["gangs", "--size", "0.01", "--repeats", "1", "--out", str(tmp_path)]) == 0
+
+    [row] = json.loads((tmp_path / "gangs.json").read_text())["rows"]
+    [stock], [ours] = row["details"]["stock"], row["details"]["gangsat"]
+    assert ours["cpu"].keys() - stock["cpu"].keys() == {"gangsat"}
+    assert row["ratio"] == ours["seconds"] / stock["seconds"]
+    assert "2 gangs of 8 on 10 nodes" in (tmp_path / "results.md").read_text()
+
+
+@pytest.mark.usefixtures("binaries")
+def test_pods_copied_into_etcd_reach_gangsat(tmp_path):
+    assert service(["scale", "--size", "0.001", "--out", str(tmp_path)]) == 0
+
+    assert "8 nodes and 150 pods" in (tmp_path / "results.md").read_text()
+
+
+@pytest.mark.parametrize(("ours", "verdict"), [(3.0, "met"), (3.1, "**missed**")])
+def test_a_row_says_whether_its_target_is_met(ours, verdict):
+    assert Row("work", "stock", "s", ours, 2.0, 1.5).line().endswith(f"1.5x, {verdict} |")
