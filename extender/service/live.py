@@ -21,6 +21,8 @@ from extender.translate.kinds import KINDS, NATIVE_GROUP, POD
 
 log = structlog.get_logger()
 
+_LONGEST_WITHOUT_GC = 120.0
+
 
 @dataclass(frozen=True)
 class Election:
@@ -62,10 +64,13 @@ class LiveReplica(Replica):
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            gc.disable()  # the first lists make a great many objects, and no cycles
+            # The first lists make a great many objects, and no cycles. Failing ones may make some.
+            gc.disable()
+            resume = asyncio.get_running_loop().call_later(_LONGEST_WITHOUT_GC, gc.enable)
             tasks.create_task(self._feed.run())
             while not self._feed.synced:
                 await self._next_change()
+            resume.cancel()
             gc.freeze()
             gc.enable()
             log.info("synced", nodes=len(self.cluster.nodes.by_name), pods=len(self.cluster.pods))
