@@ -115,6 +115,9 @@ class Leader:
 
     async def _answer(self, solve: solving.Solve) -> None:
         try:
+            asked = clock()
+            await self._workers[solve.lane].ready()
+            solve.began += clock() - asked  # a process's start-up is no part of the time limit
             while True:
                 problem, explain = solve.question
                 plan = await self._workers[solve.lane].solve(problem, solve.limit(clock()), explain)

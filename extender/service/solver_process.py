@@ -23,8 +23,11 @@ def main() -> None:
     while True:
         question, cancelled = questions.get()
         try:
-            problem, time_limit, explain = pickle.loads(question)
-            answer = pickle.dumps(solve(problem, time_limit, cancelled.is_set, explain))
+            plan = None  # also the answer to None, which asks only whether we have started
+            if (asked := pickle.loads(question)) is not None:
+                problem, time_limit, explain = asked
+                plan = solve(problem, time_limit, cancelled.is_set, explain)
+            answer = pickle.dumps(plan)
         except Exception:
             answer = pickle.dumps(traceback.format_exc())
         service.sendall(LENGTH.pack(len(answer)) + answer)

@@ -15,6 +15,8 @@ from extender.service.solver_process import LENGTH
 from solver.plan import Plan
 from solver.problem import Problem
 
+_PING = pickle.dumps(None)
+
 
 class SolverFailed(Exception):
     """The solver raised an error, or its process died."""
@@ -43,6 +45,12 @@ class Worker:
                 | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
                 process_group=0,  # Ctrl-C is for the service, which decides when to stop
             )
+
+    async def ready(self) -> None:
+        """Until the process runs and has imported the solver."""
+        self.start()
+        if self._streams is None and (error := await asyncio.shield(self._exchange(_PING))):
+            raise SolverFailed(error)
 
     async def solve(self, problem: Problem, time_limit: float, explain: bool) -> Plan:
         self._cancelled = False
