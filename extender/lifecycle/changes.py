@@ -14,6 +14,8 @@ from extender.objects.pod import Pod
 from extender.objects.record import Record
 from extender.planning.tree import lone_key
 
+_HOSTNAME = "kubernetes.io/hostname"
+
 
 def observe(ctx: Context, old: Record | None, new: Record | None) -> None:
     record = new or old
@@ -63,12 +65,13 @@ def _helps(ctx: Context, entry: Entry, freed: set[str], settled: set[str]) -> bo
         freed or any(p.needs.affinity or p.needs.spread for p in entry.unplanned)
     ):
         return True
-    nodes = ctx.cluster.nodes.by_name
     # A pod that was being bound when the tree was solved could not be a victim then.
-    names = freed | (settled & entry.unsettled)
+    if not settled.isdisjoint(entry.unsettled):
+        return True
+    nodes = ctx.cluster.nodes.by_name
     return any(
         matching.selects(rules, nodes[name]) and matching.tolerates(rules, nodes[name])
-        for name in names
+        for name in freed
         if name in nodes
         for rules in entry.node_rules
     )
@@ -120,6 +123,8 @@ def _room(ctx: Context, old: Pod | None, new: Pod | None) -> None:
                 plans.victim_gone(ctx, old.uid)
             ctx.spared.pop(old.uid, None)
             ctx.freed.add(old.node)
+            if any(term.key != _HOSTNAME for term in old.needs.anti_affinity):
+                ctx.freed.update(ctx.cluster.nodes.by_name)  # it kept pods off other nodes too
         elif new is not None and (old.needs, old.labels) != (new.needs, new.labels):
             ctx.freed.add(old.node)
             plans.suspect_plans_on(ctx, old.node)
@@ -137,6 +142,8 @@ def _group(ctx: Context, old: Group | None, group: Group, *, gone: bool) -> None
     forest = ctx.cluster.forest
     if not gone:
         reports.report_notes(ctx, old, group)
+    if (old is None or old.ref.uid != group.ref.uid) and (entry := ctx.entries.get(group.key)):
+        entry.condition, entry.started, entry.fingerprint = None, False, 0  # a new object
     if old is not None and not gone and replace(old, condition=group.condition) == group:
         return
     keys = [group.key, group.parent, old.parent if old else None]

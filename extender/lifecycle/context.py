@@ -9,7 +9,7 @@ from typing import Protocol
 
 from extender.cluster.holds import Hold, Rank
 from extender.cluster.state import Cluster
-from extender.lifecycle.entries import Answer, Entry, Eviction, Slot
+from extender.lifecycle.entries import Answer, Entry, Eviction, Lane, Slot
 from extender.lifecycle.writes import Annotate, Result, Write
 from extender.objects.group import GroupKey, Ref
 from extender.objects.names import WAKE_ANNOTATION
@@ -44,6 +44,7 @@ class Context:
         self.eviction_credit = float(policy.evictions_per_minute)
         self.credited = clock()
         self.filtered = -math.inf  # when the scheduler last asked about any pod
+        self.yielding = dict.fromkeys(Lane, 0.0)  # until then, trees that had a turn stand back
         self.draining = False
         self.outbox: list[tuple[Write, Callable[[Result], None] | None]] = []
         self.touched: set[Entry] = set()
@@ -87,6 +88,12 @@ class Context:
         self.freed.update(hold.amounts)
         self.cluster.holds.close(hold)
         self.wake_turned_away(hold)
+
+    def turn_away(self, hold: Hold, pod: Pod) -> None:
+        pending = self.cluster.pending
+        if len(hold.turned_away) > 2 * len(pending) + 64:  # a reservation can last for days
+            hold.turned_away = {ref for ref in hold.turned_away if ref.uid in pending}
+        hold.turned_away.add(pod.ref)
 
     def wake_turned_away(self, hold: Hold) -> None:
         for ref in sorted(hold.turned_away):

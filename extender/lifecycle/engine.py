@@ -33,7 +33,7 @@ class Engine:
         """Groups of some API have become readable or ceased to be, and their pods with them."""
         self.ctx.freed.update(self.ctx.cluster.nodes.by_name)
         for root in list(self.ctx.entries):
-            self.ctx.tree_changed(root)
+            self.ctx.tree_changed(root).fingerprint = 0  # so that a lone pod is solved again too
 
     def step(self) -> float:
         """Do all that is due. Returns the time at which something next will be."""

@@ -8,10 +8,11 @@ from typing import TypeAlias
 
 from extender.cluster.holds import Hold, Rank
 from extender.objects.group import Condition, GroupKey
-from extender.objects.needs import Needs, NodeRules
+from extender.objects.needs import NodeRules
 from extender.objects.pod import Pod
 from extender.objects.sizing import Sizing
 from extender.planning.decision import Decision, Seat, Unit
+from extender.planning.scene import Likeness
 
 # Answers a bind call with its error; empty for success.
 Answer: TypeAlias = Callable[[str], None]
@@ -80,6 +81,8 @@ class ActivePlan:
     unstarted: list[Unit] = field(default_factory=list)
     evictions: list[Eviction] = field(default_factory=list)
     anchor: str = ""  # the record of the whole plan, until it is written
+    anchor_uid: str = ""
+    left_out: frozenset[str] = frozenset()  # UIDs that its solve saw, and found no place for
     unrecorded: set[str] = field(default_factory=set)
     delegated: bool = False  # the scheduler evicts, as `preempt` told it to
     evicted: bool = False
@@ -118,9 +121,12 @@ class Entry:
     due: bool = False  # a solve might now find a plan
     solve_at: float = 0.0
     retry_at: float = math.inf  # when it becomes due without any change
+    due_since: float = math.inf
+    solved_at: float = -math.inf  # when its last solve began
     lane: Lane = Lane.QUICK
     solving: bool = False
     stale: int = 0  # solves in a row that the cluster overtook
+    timeouts: int = 0  # solves in a row that ran out of time
     relational: bool = False  # it depends on more than room: other pods, volumes, devices
     node_rules: set[NodeRules] = field(default_factory=set)
     unsettled: set[str] = field(default_factory=set)  # nodes with binds on their way at its solve
@@ -128,13 +134,17 @@ class Entry:
     plans: list[ActivePlan] = field(default_factory=list)
     kept: Hold | None = None  # a failed plan's room, or a reservation
     reserve_at: float = 0.0
-    reserving: bool = False
+    reserving: bool = False  # a solve for a reservation is due, besides any other
 
     failures: int = 0
     failure: str = ""
-    refused: dict[Needs, dict[str, float]] = field(default_factory=dict)  # nodes, and until when
-    offered: dict[Needs, set[str]] = field(default_factory=dict)
+    refused: dict[Likeness, dict[str, float]] = field(default_factory=dict)  # nodes, until when
+    offered: dict[Likeness, set[str]] = field(default_factory=dict)
     wary: bool = False
+    wasted: int = 0  # plans that failed after evicting, since one last bound
+    pause: float = 0.0  # how long it may not preempt because of those
+    paused_until: float = 0.0
+    outwaited: bool = False  # it was planned again after waiting for the eviction rate limit
     expect_until: float = 0.0  # 0 until a leader is bound
     stranded: dict[str, float] = field(default_factory=dict)  # bound without their gang, and since
     sizing: Sizing | None = None  # while it is a Job to be fitted
@@ -144,8 +154,14 @@ class Entry:
 
     message: str = "its members are being counted"
     reason: str = ""
+    planning: bool = False  # the message only says that a solve is under way
     report_at: float = math.inf
+    reported: tuple[str, str] = ("", "")  # the reason and message of the last report
+    reported_at: float = 0.0
+    repeats: int = 0  # reports in a row with the same reason and an unchanged tree
+    quiet_until: float = 0.0  # no report with the same reason before then
     condition: Condition | None = None  # as last written
+    starting: bool = False  # it has had a plan while it was below its minimum
     started: bool = False  # its condition is true
     told: dict[str, str] = field(default_factory=dict)  # what was last written to each pod
     timer: float = math.inf

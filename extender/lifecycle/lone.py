@@ -9,6 +9,7 @@ from extender.lifecycle.entries import Entry, Lane
 from extender.objects import matching
 from extender.objects.pod import Pod
 from extender.planning.decision import Decision
+from extender.planning.scene import likeness
 from extender.planning.tree import lone_key
 
 _MOMENT = 0.5
@@ -54,7 +55,7 @@ def behind_undecided(ctx: Context, pod: Pod) -> bool:
 def adopt(ctx: Context, pod: Pod, nodes: Iterable[str]) -> Entry:
     """Queue the pod as a tree of one, to be placed on one of these nodes."""
     entry = ctx.tree_changed(lone_key(pod))
-    entry.rank, entry.offered = rank_of(pod), {pod.needs: set(nodes)}
+    entry.rank, entry.offered = rank_of(pod), {likeness(pod): set(nodes)}
     entry.since, entry.due = min(entry.since, pod.created + 1), True
     return entry
 
@@ -87,6 +88,18 @@ def go_first(ctx: Context, entry: Entry, decision: Decision) -> bool:
             adopt(ctx, pod, wanted[needs])
             adopted = True
     return adopted
+
+
+def answer_is_near(entry: Entry, now: float) -> bool:
+    """Whether a `preempt` call, which holds up the whole scheduler, has anything to wait for."""
+    due = entry.plannable and entry.due and entry.solve_at <= now + _MOMENT
+    return entry.changed or entry.solving or due
+
+
+def decline(entry: Entry) -> None:
+    asker, entry.asker = entry.asker, None
+    if asker:
+        asker(None)
 
 
 def can_delegate(ctx: Context, decision: Decision) -> bool:

@@ -16,6 +16,9 @@ from extender.planning.tree import tree_of
 
 # A tree keeps its room through this many failed plans in a row, and then blocks nobody.
 KEEP_THROUGH = 2
+# After more plans than this have evicted and failed, it pauses before each further eviction.
+_WASTE_THROUGH = 2
+_LONGEST_PAUSE = 6 * 3600.0
 
 
 def begin(ctx: Context, entry: Entry, decision: Decision, plan_id: str) -> ActivePlan:
@@ -49,6 +52,7 @@ def begin(ctx: Context, entry: Entry, decision: Decision, plan_id: str) -> Activ
         suspect_plans_on(ctx, node, below=entry.rank.priority)
     entry.plans.append(plan)
     entry.verdict, entry.stale, entry.lane = None, 0, Lane.QUICK
+    entry.starting |= entry.root not in standing
     ctx.tree_changed(entry.root)
     return plan
 
@@ -83,6 +87,8 @@ def remove_slot(ctx: Context, slot: Slot, error: str) -> None:
     if pod.uid in plan.hold.pods:
         plan.absent -= not slot.waiting and not pod.placeholder
     plan.unrecorded.discard(pod.uid)
+    if (now := ctx.cluster.pending.get(pod.uid)) and (root := ctx.root_of(now)) != plan.entry.root:
+        ctx.tree_changed(root)  # its new tree has left it out while it had a plan
     waiting, slot.waiting = slot.waiting, []
     for answer in waiting:
         answer(error)
@@ -102,9 +108,14 @@ def drop_member(ctx: Context, slot: Slot, why: str, *, clear: bool = True) -> No
 def complete(ctx: Context, plan: ActivePlan) -> None:
     """No member is left to bind."""
     entry = plan.entry
+    members = (ctx.cluster.pods.get(seat.pod.uid) for seat in plan.decision.seats)
+    if plan.open_to < 0 and not any(pod and pod.node for pod in members):
+        abandon(ctx, plan, "no member is left to place", failure=False)
+        return
     _end(ctx, plan)
     ctx.close_hold(plan.hold)
-    entry.failures, entry.failure, entry.wary = 0, "", False
+    entry.failures, entry.failure, entry.wasted = 0, "", 0
+    entry.wary &= any(at > ctx.clock() for nodes in entry.refused.values() for at in nodes.values())
     ctx.journal("bound", group=str(entry.root), plan=plan.id, waited=ctx.clock() - entry.since)
     entry.since = ctx.clock()
 
@@ -127,6 +138,11 @@ def abandon(
         delay = min(ctx.policy.max_backoff, ctx.policy.backoff * 2.0 ** min(entry.failures, 20))
         entry.failures, entry.failure, entry.solve_at = entry.failures + 1, why, now + delay
         message = f"plan {entry.failures} failed, backing off for {delay:g} s: {why}"
+        entry.wasted += plan.evicted
+        if plan.evicted and entry.wasted > _WASTE_THROUGH:
+            doublings = min(entry.wasted - _WASTE_THROUGH - 1, 20)
+            entry.pause = min(_LONGEST_PAUSE, ctx.policy.max_backoff * 2.0**doublings)
+            entry.paused_until = now + entry.pause
     drop_kept(ctx, entry)
     if entry.failures <= KEEP_THROUGH:
         entry.kept, plan.hold.ready = plan.hold, False

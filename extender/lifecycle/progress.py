@@ -10,8 +10,10 @@ from extender.lifecycle.scenes import fault_in
 from extender.objects.group import Condition
 from extender.planning.decision import counted
 from extender.planning.rules.leaving import in_the_way
+from extender.planning.scene import likeness
 
 REFUSED_FOR = 300.0
+LONGEST_GRACE = 3600.0  # tenants choose their grace periods; no plan waits longer for one
 _CHECK_PAUSE_PER_MEMBER = 0.0005  # keeps checks of a large plan to a small share of the time
 
 
@@ -85,6 +87,9 @@ def _open_room(ctx: Context, plan: ActivePlan) -> None:
 
 
 def _record(ctx: Context, plan: ActivePlan) -> float:
+    if plan.anchor and plan.anchor_uid not in plan.slots:
+        plans.abandon(ctx, plan, "a member left while the plan was being recorded", failure=False)
+        return ctx.clock()
     if not plan.unrecorded:
         plan.phase, plan.progressed = Phase.EVICTING, ctx.clock()
         if plan.unstarted:
@@ -101,7 +106,7 @@ def _evict(ctx: Context, plan: ActivePlan) -> float:
         limit = policy.wake_interval * policy.wakes
         return _unless_overdue(ctx, plan, limit, "kube-scheduler did not evict the victims")
     if plan.unstarted and not plan.delegated:
-        if evictions.credit_at(ctx) <= now and _still_valid(ctx, plan):
+        if evictions.credit_at(ctx) <= now and _still_best(ctx, plan) and _still_valid(ctx, plan):
             _start_evictions(ctx, plan)
         if plan.unstarted:
             return evictions.credit_at(ctx)
@@ -110,6 +115,16 @@ def _evict(ctx: Context, plan: ActivePlan) -> float:
         plan.round_at = now + policy.wake_interval
         return _gather(ctx, plan)
     return _outwait(ctx, plan)
+
+
+def _still_best(ctx: Context, plan: ActivePlan) -> bool:
+    """A plan that the rate limit has held up is made again, once: room may have come meanwhile."""
+    entry = plan.entry
+    held_up = not plan.evictions and ctx.clock() > plan.progressed + ctx.policy.wake_interval
+    entry.outwaited = held_up and not entry.outwaited
+    if entry.outwaited:
+        plans.abandon(ctx, plan, "it has waited for the rate limit", failure=False, quiet=True)
+    return not entry.outwaited
 
 
 def _start_evictions(ctx: Context, plan: ActivePlan) -> None:
@@ -136,9 +151,10 @@ def _outwait(ctx: Context, plan: ActivePlan) -> float:
     for uid, pod in cluster.terminating.items():
         near = pod.node in plan.hold.amounts or uid in blocking
         if uid in awaited or (near and uid not in ctx.spared):
-            awaited[uid] = pod.deadline
+            awaited[uid] = min(pod.deadline, plan.progressed + LONGEST_GRACE)
     if not awaited:  # it counts on another plan's victims, or on room that has been taken
-        plan.suspect = plan.checked + ctx.policy.wake_interval <= ctx.clock()
+        plan.suspect |= plan.checked + ctx.policy.wake_interval <= ctx.clock()
+        _unless_overdue(ctx, plan, LONGEST_GRACE + timeout, "its room did not come free")
         return ctx.clock() + ctx.policy.wake_interval
     stuck = [uid for uid, deadline in awaited.items() if deadline + timeout <= ctx.clock()]
     if not stuck:
@@ -196,8 +212,8 @@ def _round(ctx: Context, plan: ActivePlan) -> None:
 def _refused(ctx: Context, plan: ActivePlan, absent: list[Slot]) -> None:
     entry = plan.entry
     for pod, _, node in (slot.seat for slot in absent):
-        entry.refused.setdefault(pod.needs, {})[node] = ctx.clock() + REFUSED_FOR
-    entry.wary |= plan.evicted
+        entry.refused.setdefault(likeness(pod), {})[node] = ctx.clock() + REFUSED_FOR
+    entry.wary = True
     pod, _, node = absent[0].seat
     why = f"kube-scheduler refused {counted(len(absent), 'member')}, such as {pod.name} on {node}"
     left_out = set(absent)
@@ -215,7 +231,7 @@ def _expect(ctx: Context, plan: ActivePlan) -> float:
     entry, now = plan.entry, ctx.clock()
     plan.phase = Phase.EXPECTING
     entry.expect_until = entry.expect_until or now + ctx.policy.expect_timeout
-    if entry.unplanned and not entry.changed:
+    if not entry.changed and any(pod.uid not in plan.left_out for pod in entry.unplanned):
         plans.abandon(ctx, plan, "expected members have arrived", failure=False, quiet=True)
     elif now >= entry.expect_until or not entry.size:
         late = f"{counted(len(plan.slots), 'expected member')} did not arrive; their room is free"

@@ -7,10 +7,11 @@ from extender.cluster.holds import Hold
 from extender.lifecycle.context import Context
 from extender.lifecycle.entries import ActivePlan, Entry
 from extender.objects.group import GroupKey
+from extender.objects.needs import Needs
 from extender.objects.pod import Pod
 from extender.planning.decision import Seat, Unit
 from extender.planning.placeholders import with_placeholders
-from extender.planning.scene import Scene
+from extender.planning.scene import Likeness, Scene, likeness
 from extender.planning.tree import Tree, tree_of
 from extender.planning.validity import obstacle
 from extender.planning.verify import fault
@@ -33,16 +34,16 @@ def expecting(ctx: Context, entry: Entry, tree: Tree) -> Tree:
     return with_placeholders(tree, started=entry.expect_until > now)
 
 
+def preempt_at(ctx: Context, entry: Entry) -> float:
+    return max(entry.since + ctx.policy.preempt_after, entry.paused_until)
+
+
 def planning_scene(ctx: Context, entry: Entry) -> Scene | None:
     """None if the tree has changed so that it cannot be planned."""
     tree = unplanned_tree(ctx, tree_of(ctx.cluster, entry.root))
     if not any(tree.pending()) or obstacle(ctx.cluster, tree):
         return None
     now = ctx.clock()
-    refused = {
-        needs: {node for node, until in nodes.items() if until > now}
-        for needs, nodes in entry.refused.items()
-    }
     return Scene(
         ctx.cluster,
         ctx.policy,
@@ -50,10 +51,11 @@ def planning_scene(ctx: Context, entry: Entry) -> Scene | None:
         entry.rank,
         own=entry.kept,
         siblings=_seats(entry.plans),
-        refused=refused,
+        refused=_refused(entry, tree, now),
         offered=entry.offered,
         wary=entry.wary,
-        may_preempt=now >= entry.since + ctx.policy.preempt_after,
+        may_preempt=now >= preempt_at(ctx, entry),
+        pause=entry.pause if now < entry.paused_until else 0.0,
     )
 
 
@@ -88,6 +90,26 @@ def fault_in(
 ) -> str:
     scene = checking_scene(ctx, entry, seats, own)
     return scene if isinstance(scene, str) else fault(scene, seats, victims)
+
+
+def _refused(entry: Entry, tree: Tree, now: float) -> dict[Likeness, set[str]]:
+    """The nodes to rule out for each member.
+
+    One that was refused for a member with other volumes or claims counts until it is offered for
+    this one. Else each member of a large gang would cost a failed plan to learn the same.
+    """
+    own = {
+        alike: {node for node, until in nodes.items() if until > now}
+        for alike, nodes in entry.refused.items()
+    }
+    shared: dict[Needs, set[str]] = {}
+    for alike, nodes in own.items():
+        shared.setdefault(alike.needs, set()).update(nodes)
+    return {
+        alike: own.get(alike, set()) | shared[alike.needs].difference(entry.offered.get(alike, ()))
+        for alike in (set(map(likeness, tree.pending())) if shared else ())
+        if alike.needs in shared
+    }
 
 
 def _seats(plans: Iterable[ActivePlan]) -> tuple[Seat, ...]:

@@ -5,14 +5,18 @@ from dataclasses import dataclass, replace
 
 from extender.lifecycle import evictions, jobs, lone, plans, reports, wakes
 from extender.lifecycle.context import Context
-from extender.lifecycle.entries import Entry, Lane, Phase
-from extender.lifecycle.scenes import fault_in, planning_scene
+from extender.lifecycle.entries import ActivePlan, Entry, Lane, Phase
+from extender.lifecycle.scenes import fault_in, planning_scene, preempt_at
 from extender.planning.decision import Decision
+from extender.planning.scene import Scene
 from extender.planning.stages import Question, Stages, decide, reserve, share
+from extender.planning.tree import tree_of
+from extender.planning.victims import violations
 from solver.plan import Outcome, Plan
 
 QUICK_LIMIT = 0.5
 RESERVATION_AGE = 30.0  # before a better one is looked for
+_PATIENCE = 2.0  # of a tree that is due, while those ahead of it are solved again and again
 _FLEETING = 5.0  # how long the room of a plan that came too late is kept for the next try
 
 
@@ -28,6 +32,7 @@ class Solve:
     time_limit: float
     reserving: bool
     fingerprint: int
+    again: bool  # its tree has had a turn since another, whose patience is over, became due
 
     def limit(self, now: float) -> float:
         last = self.question.explain or self.reserving
@@ -40,21 +45,32 @@ class Solve:
 
 
 def is_due(entry: Entry, now: float) -> bool:
-    return entry.plannable and not entry.solving and entry.due and entry.solve_at <= now
+    wanted = entry.reserving or (entry.due and entry.solve_at <= now)
+    return entry.plannable and not entry.solving and wanted
 
 
 def start(ctx: Context, lane: Lane) -> Solve | None:
-    """Begin the first solve in the queue that is due in this lane."""
+    """Begin the first solve in the queue that is due in this lane.
+
+    On a busy cluster, trees that do not fit are due all the time. They get half of the lane.
+    """
     now = ctx.clock()
     due = [e for e in ctx.entries.values() if e.lane is lane and is_due(e, now)]
-    for entry in sorted(due, key=lambda entry: entry.rank):
-        if entry.changed and entry.plans:
+    for entry in due:
+        entry.due_since = min(entry.due_since, now)
+    overdue = min((e.due_since for e in due if e.due_since + _PATIENCE < now), default=math.inf)
+    yielding = now < ctx.yielding[lane]
+    for entry in sorted(due, key=lambda e: (yielding and e.solved_at > overdue, e.rank)):
+        again = entry.solved_at > overdue
+        if entry.changed and (entry.plans or again):
             continue
         if entry.changed:  # it is examined within moments, and keeps its place meanwhile
             return None
-        entry.due = False
         reserving, entry.reserving = entry.reserving, False
+        entry.due &= reserving  # room that was freed since the last solve still needs one
+        entry.due_since, entry.solved_at = math.inf, now
         try:
+            _spare_stuck(ctx)
             if entry.sizing:
                 stages = jobs.stages(ctx, entry, entry.sizing)
             elif scene := planning_scene(ctx, entry):
@@ -67,17 +83,17 @@ def start(ctx: Context, lane: Lane) -> Solve | None:
             fail(ctx, entry, error)
             continue
         limit = min(QUICK_LIMIT if lane is Lane.QUICK else math.inf, ctx.policy.time_limit)
-        solve = Solve(entry, lane, stages, question, now, limit, reserving, entry.fingerprint)
         entry.solving = True
-        pods = (ctx.cluster.pods.get(uid) for uid in ctx.binding)
-        entry.unsettled = {p.node for p in pods if p and p.priority < entry.rank.priority}
-        return solve
+        entry.unsettled = _unsettled(ctx, entry) | (entry.unsettled if reserving else set())
+        return Solve(entry, lane, stages, question, now, limit, reserving, entry.fingerprint, again)
     return None
 
 
 def answer(ctx: Context, solve: Solve, plan: Plan) -> bool:
     """Take the solver's answer. True if `solve.question` is now another one."""
     entry = solve.entry
+    if solve.again:
+        ctx.yielding[solve.lane] = 2 * ctx.clock() - solve.began
     if solve.moot or (not plan.placements and entry.fingerprint != solve.fingerprint):
         entry.solving, entry.due = False, True
         ctx.touched.add(entry)
@@ -89,6 +105,7 @@ def answer(ctx: Context, solve: Solve, plan: Plan) -> bool:
         ctx.touched.add(entry)
         (_reserve if solve.reserving else _conclude)(ctx, solve, stop.value)
         return False
+    entry.unsettled |= _unsettled(ctx, entry)
     return True
 
 
@@ -101,6 +118,28 @@ def fail(ctx: Context, entry: Entry, error: Exception) -> None:
     plans.drop_kept(ctx, entry)
     reports.explain(ctx, entry, "SchedulerError", f"planning failed: {error!r}")
     ctx.touched.add(entry)
+
+
+def accept(ctx: Context, entry: Entry, decision: Decision) -> bool:
+    """Carry out a decision that took no solve, if it passes the check."""
+    if _fault(ctx, entry, decision):
+        return False
+    _journal(ctx, entry, decision, 0.0)
+    _commit(ctx, entry, decision)
+    return True
+
+
+def _spare_stuck(ctx: Context) -> None:
+    """A pod that is long overdue is no room on its way, whoever deleted it."""
+    overdue = ctx.clock() - ctx.policy.victim_timeout
+    for uid, pod in list(ctx.cluster.terminating.items()):
+        if pod.deadline <= overdue and uid not in ctx.spared:
+            evictions.spare(ctx, uid)
+
+
+def _unsettled(ctx: Context, entry: Entry) -> set[str]:
+    pods = (ctx.cluster.pods.get(uid) for uid in ctx.binding)
+    return {pod.node for pod in pods if pod and pod.priority < entry.rank.priority}
 
 
 def _conclude(ctx: Context, solve: Solve, decision: Decision) -> None:
@@ -121,33 +160,50 @@ def _conclude(ctx: Context, solve: Solve, decision: Decision) -> None:
     elif decision.seats and not ctx.policy.dry_run and lone.go_first(ctx, entry, decision):
         entry.due = True
     else:
-        ctx.journal(
-            "decision",
-            group=str(entry.root),
-            outcome=decision.outcome.value,
-            proven=decision.proven,
-            placed=len(decision.seats),
-            victims=[pod.key for pod in decision.victim_pods],
-            seconds=now - solve.began,
-            message=decision.message,
-        )
-        if decision.seats and not ctx.policy.dry_run:
-            (jobs.resume if decision.size else _commit)(ctx, entry, decision)
-        else:
+        _journal(ctx, entry, decision, now - solve.began)
+        entry.timeouts = entry.timeouts + 1 if decision.outcome is Outcome.TIMED_OUT else 0
+        if ctx.policy.dry_run or not decision.seats:
             _park(ctx, solve, decision)
+        elif decision.size:
+            reports.planned(entry)
+            jobs.resume(ctx, entry, decision)
+        else:
+            seen = entry.unplanned if entry.fingerprint == solve.fingerprint else ()
+            plan = _commit(ctx, entry, decision)
+            plan.left_out = frozenset(pod.uid for pod in seen if pod.uid not in plan.slots)
+
+
+def _journal(ctx: Context, entry: Entry, decision: Decision, seconds: float) -> None:
+    ctx.journal(
+        "decision",
+        group=str(entry.root),
+        outcome=decision.outcome.value,
+        proven=decision.proven,
+        placed=len(decision.seats),
+        victims=[pod.key for pod in decision.victim_pods],
+        seconds=seconds,
+        message=decision.message,
+    )
 
 
 def _fault(ctx: Context, entry: Entry, decision: Decision) -> str:
     if decision.size:
         return jobs.fault_in(ctx, entry, decision)
-    return (
-        fault_in(ctx, entry, decision.seats, entry.kept, decision.victims) if decision.seats else ""
-    )
+    if not decision.seats:
+        return ""
+    # A budget that flaps must not keep a tree waiting for ever.
+    if decision.victims and entry.stale < 3:
+        scene = Scene(ctx.cluster, ctx.policy, tree_of(ctx.cluster, entry.root), entry.rank)
+        [overdrawn] = violations(scene, [[pod.uid for pod in decision.victim_pods]])
+        if overdrawn > decision.cost.violations:
+            return "a PodDisruptionBudget allows fewer disruptions than it did"
+    return fault_in(ctx, entry, decision.seats, entry.kept, decision.victims)
 
 
-def _commit(ctx: Context, entry: Entry, decision: Decision) -> None:
+def _commit(ctx: Context, entry: Entry, decision: Decision) -> ActivePlan:
     plan = plans.begin(ctx, entry, decision, ctx.unique())
-    entry.fingerprint, entry.plannable, entry.reason = 0, False, ""
+    entry.fingerprint, entry.plannable = 0, False
+    reports.planned(entry)
     asker, entry.asker = entry.asker, None
     if asker and lone.can_delegate(ctx, decision) and evictions.credit_at(ctx) <= ctx.clock():
         plan.delegated, plan.evicted, plan.phase = True, True, Phase.EVICTING
@@ -156,6 +212,7 @@ def _commit(ctx: Context, entry: Entry, decision: Decision) -> None:
         wakes.start_recording(ctx, plan)
     if asker:
         asker(plan if plan.delegated else None)
+    return plan
 
 
 def _overtaken(ctx: Context, entry: Entry, decision: Decision, reason: str) -> None:
@@ -176,9 +233,7 @@ def _park(ctx: Context, solve: Solve, decision: Decision) -> None:
     reports.conclude(ctx, entry, _reserved(decision) if held else decision)
     entry.stale = 0
     entry.solve_at = now + min(2 * (now - solve.began), 2 * policy.time_limit)
-    asker, entry.asker = entry.asker, None
-    if asker:
-        asker(None)
+    lone.decline(entry)
     if entry.sizing and entry.sizing.resumed:  # its room is gone, so its pods will queue as any do
         entry.room_until = now
         ctx.tree_changed(entry.root)
@@ -195,11 +250,13 @@ def _park(ctx: Context, solve: Solve, decision: Decision) -> None:
     if not (held and may_reserve):
         plans.drop_kept(ctx, entry)
     if may_reserve and now >= reserve_at and (not held or now >= entry.reserve_at):
-        entry.reserving, entry.due, entry.solve_at = True, True, now
+        entry.reserving = True
     times = [until for nodes in entry.refused.values() for until in nodes.values()]
-    times += [entry.since + policy.preempt_after, reserve_at if may_reserve else 0.0]
+    times.append(preempt_at(ctx, entry))
+    if may_reserve:
+        times.append(entry.reserve_at if held else reserve_at)
     if decision.outcome is Outcome.TIMED_OUT:
-        times.append(now + 12 * policy.time_limit)
+        times.append(now + min(12, entry.timeouts**2) * policy.time_limit)
     entry.retry_at = min((at for at in times if at > now), default=math.inf)
 
 
@@ -207,7 +264,7 @@ def _reserve(ctx: Context, solve: Solve, decision: Decision) -> None:
     entry = solve.entry
     entry.reserve_at = ctx.clock() + RESERVATION_AGE
     if decision.outcome is Outcome.TIMED_OUT and solve.lane is Lane.QUICK:
-        entry.lane, entry.reserving, entry.due = Lane.SLOW, True, True
+        entry.lane, entry.reserving = Lane.SLOW, True
         return
     entry.lane = Lane.QUICK
     wanted = {seat.pod.uid: seat.node for seat in decision.seats}

@@ -2,7 +2,7 @@
 
 import math
 
-from extender.lifecycle import evictions, jobs, plans, progress, reports
+from extender.lifecycle import evictions, jobs, lone, plans, progress, reports
 from extender.lifecycle.context import Context
 from extender.lifecycle.entries import Entry, Lane, Phase
 from extender.lifecycle.scenes import unplanned_tree
@@ -30,9 +30,13 @@ def advance(ctx: Context, entry: Entry) -> float:
         times.append(_release_stranded(ctx, entry))
     if entry.due and entry.solve_at > now:
         times.append(entry.solve_at)
+    if entry.asker and not lone.answer_is_near(entry, now):
+        lone.decline(entry)
     busy = entry.changed or entry.unplanned or entry.plans or entry.stranded or entry.solving
     if not (busy or jobs.holds_room(ctx, entry)):
         plans.drop_kept(ctx, entry)
+        if now < entry.examine_at:  # a new entry would be examined without that pause
+            return entry.examine_at
         del ctx.entries[entry.root]
     return min(times)
 
@@ -47,7 +51,7 @@ def examine(ctx: Context, entry: Entry) -> None:
     entry.size = len(pending) + len(running)
     entry.examine_at = ctx.clock() + _EXAMINE_PAUSE_PER_MEMBER * (entry.size + len(tree.groups))
     gated = [pod for leaf in tree.leaves.values() for pod in leaf.gated]
-    ours = any(ctx.policy.serves(pod.scheduler) for pod in (*pending, *running, *gated))
+    ours = any(ctx.policy.serves(pod.scheduler) for pod in pending or (*running, *gated))
     if any(group.suspended for group in tree.groups.values()) and entry.plans:
         for plan in list(entry.plans):
             plans.abandon(ctx, plan, "the job is suspended", failure=False)
@@ -79,6 +83,8 @@ def examine(ctx: Context, entry: Entry) -> None:
         reports.conclude(ctx, entry, blocked)
     else:
         _queue(ctx, entry, tree)
+    if not entry.plannable:
+        entry.due_since = math.inf
 
 
 def _may_plan_more(entry: Entry) -> bool:
@@ -109,12 +115,9 @@ def _queue(ctx: Context, entry: Entry, tree: Tree) -> None:
     )
     if fingerprint != entry.fingerprint:
         entry.fingerprint, entry.due, entry.lane = fingerprint, True, Lane.QUICK
+        entry.reserving, entry.reserve_at = False, min(entry.reserve_at, ctx.clock())
         if not entry.failure and entry.reason in ("", "Waiting", "Invalid"):
-            reports.explain(ctx, entry, "Waiting", still_planning(entry))
-
-
-def still_planning(entry: Entry) -> str:
-    return f"still planning {counted(len(entry.unplanned), 'pod')}"
+            reports.planning(ctx, entry)
 
 
 def _note_standing(ctx: Context, entry: Entry, tree: Tree) -> None:
@@ -131,7 +134,7 @@ def _note_standing(ctx: Context, entry: Entry, tree: Tree) -> None:
     running = sum(len(leaf.running) for leaf in tree.leaves.values())
     entry.standing = tree.root in standing
     if running and entry.standing:
-        message = f"{counted(running, 'member')} bound"
+        message = f"started with {counted(running, 'member')} bound"  # it is never rewritten
         reports.set_condition(ctx, entry, Condition(True, "Scheduled", message))
 
 
@@ -145,11 +148,12 @@ def _release_stranded(ctx: Context, entry: Entry) -> float:
     if any(plan.phase is Phase.ARRIVING and not entry.failures for plan in entry.plans):
         return math.inf  # a first try is under way, and ends by itself
     pods = [ctx.cluster.pods[uid] for uid in entry.stranded if uid in rows]
-    recreated = [pod for pod in pods if pod.controller not in ("", "Node")]
-    bare = counted(len(pods) - len(recreated), "bare pod")
+    protected = entry.root.namespace in ctx.policy.protected_namespaces
+    recreated = [pod for pod in pods if pod.controller not in ("", "Node") and not protected]
+    left = counted(len(pods) - len(recreated), "protected pod" if protected else "bare pod")
     why = (
         f"{entry.root} could not be completed within {ctx.policy.release_after:g} s: releasing "
-        f"{counted(len(recreated), 'pod')}, leaving {bare}"
+        f"{counted(len(recreated), 'pod')}, leaving {left}"
     )
     entry.stranded.clear()
     for plan in list(entry.plans):

@@ -4,15 +4,27 @@ from collections.abc import Callable, Mapping, Sequence
 
 from extender.cluster.running import State
 from extender.devices.held import holds_on_devices
-from extender.lifecycle import barrier, evictions, lone, plans, progress, reports, scores, wakes
+from extender.lifecycle import (
+    barrier,
+    evictions,
+    lone,
+    plans,
+    progress,
+    reports,
+    scores,
+    solving,
+    wakes,
+)
 from extender.lifecycle.context import Context
 from extender.lifecycle.entries import ActivePlan, Answer, Entry, Slot
+from extender.lifecycle.scenes import preempt_at
 from extender.objects.pod import Pod
-from extender.planning.decision import counted
+from extender.planning.decision import Decision, Seat, Unit, counted
 from extender.planning.rules import swap
-from extender.planning.scene import Scene
+from extender.planning.scene import Scene, likeness
 from extender.planning.tree import tree_of
-from extender.planning.victims import evictable
+from extender.planning.victims import evictable, violations
+from solver.plan import Cost, Outcome
 
 
 def is_member(ctx: Context, pod: Pod) -> bool:
@@ -69,18 +81,16 @@ def preempt(
     if slot is not None:
         slot.tried = True
     if is_member(ctx, pod):
-        _note_offers(ctx, pod, list(offers))
+        _note_offers(ctx, pod, list(offers), always=True)
     elif slot is None and pod.uid in ctx.cluster.pending and not ctx.policy.dry_run:
         entry = lone.adopt(ctx, pod, offers)
-        if pod.needs.unseen and (choice := _best_offer(ctx, entry, offers)):
-            entry.due = False
-            answer(choice)
-            return None
 
         def decided(plan: ActivePlan | None) -> None:
             answer({plan.decision.seats[0].node: list(plan.victims)} if plan else {})
 
         entry.asker = decided
+        if pod.needs.unseen and (decision := _best_offer(ctx, entry, pod, offers)):
+            solving.accept(ctx, entry, decision)
         return entry
     answer({})
     return None
@@ -132,7 +142,7 @@ def _lone_refusals(
         return refused
     rank = lone.rank_of(pod)
     for node, hold in holds_on_devices(cluster, pod, nodes, rank).items() if pod.claims else ():
-        hold.turned_away.add(pod.ref)
+        ctx.turn_away(hold, pod)
         refused[node] = f"gangsat: devices are held for {hold.root}"
     disturbing: dict[str, str] = {}
     for node in cluster.holds.on_node.keys() & nodes:
@@ -140,7 +150,7 @@ def _lone_refusals(
             continue
         holds = lone.holds_in_the_way(cluster, pod, node, rank)
         for hold in holds:
-            hold.turned_away.add(pod.ref)
+            ctx.turn_away(hold, pod)
         first = min(holds or cluster.holds.on_node[node], key=lambda hold: hold.number)
         reason = f"gangsat: room is held for {counted(len(first.pods), 'pod')} of {first.root}"
         (refused if holds else disturbing)[node] = reason
@@ -158,18 +168,23 @@ def _why_waiting(ctx: Context, pod: Pod) -> str:
     return reports.waiting_message(entry) if entry else f"gangsat: {root}: still planning"
 
 
-def _note_offers(ctx: Context, pod: Pod, nodes: Sequence[str]) -> None:
-    """The scheduler would let this member onto these nodes, so a refusal there is over."""
+def _note_offers(ctx: Context, pod: Pod, nodes: Sequence[str], *, always: bool = False) -> None:
+    """The scheduler would let this member onto these nodes, so a refusal there is over.
+
+    With `always` they are kept in case a refusal follows, as the scheduler may not ask again.
+    """
     entry = ctx.entries.get(ctx.root_of(pod))
     if entry is None:
         return
-    refused = entry.refused.get(pod.needs, {})
+    alike = likeness(pod)
+    refused = entry.refused.get(alike, {})
     news = bool(lifted := refused.keys() & nodes)
     for node in lifted:
         del refused[node]
-    if entry.wary or pod.needs.unseen or pod.volumes or pod.claims:
-        offered = entry.offered.setdefault(pod.needs, set())
-        news |= not offered.issuperset(nodes)
+    needed = bool(entry.wary or pod.needs.unseen or pod.volumes or pod.claims)
+    if needed or always:
+        offered = entry.offered.setdefault(alike, set())
+        news |= needed and not offered.issuperset(nodes)
         offered.update(nodes)
     if news and not entry.plans:
         entry.due = True
@@ -177,25 +192,35 @@ def _note_offers(ctx: Context, pod: Pod, nodes: Sequence[str]) -> None:
 
 
 def _best_offer(
-    ctx: Context, entry: Entry, offers: Mapping[str, Sequence[str]]
-) -> dict[str, list[str]]:
+    ctx: Context, entry: Entry, pod: Pod, offers: Mapping[str, Sequence[str]]
+) -> Decision | None:
     """The cheapest of the scheduler's own victim lists, for a pod that the model cannot judge."""
     cluster, now = ctx.cluster, ctx.clock()
-    if now < entry.since + ctx.policy.preempt_after or evictions.credit_at(ctx) > now:
-        return {}
+    held_back = now < max(preempt_at(ctx, entry), entry.solve_at, evictions.credit_at(ctx))
+    if held_back or not ctx.policy.serves(pod.scheduler):
+        return None
     scene = Scene(cluster, ctx.policy, tree_of(cluster, entry.root), entry.rank)
-    costs: dict[str, list[int]] = {}
+    usable = cluster.nodes.usable(ctx.policy.pool)
+    lists: dict[str, list[Pod]] = {}
     for node, uids in offers.items():
         pods = [cluster.pods[uid] for uid in uids if cluster.running.state(uid) is State.LIVE]
         if (
             0 < len(pods) == len(uids) <= ctx.policy.max_victims
             and node not in cluster.holds.on_node
-            and all(pod.node == node and len(cluster.unit(pod)) == 1 for pod in pods)
-            and len(evictable(scene, uids).rows) == len(uids)
+            and all(each.node == node and len(cluster.unit(each)) == 1 for each in pods)
+            and usable[cluster.nodes.numbers[node]]
+            and len(evictable(scene, set(uids)).rows) == len(uids)
         ):
-            costs[node] = sorted((pod.priority for pod in pods), reverse=True)
-    if not costs:
-        return {}
-    node = min(costs, key=lambda name: (costs[name], name))
-    ctx.eviction_credit -= len(offers[node])
-    return {node: list(offers[node])}
+            lists[node] = pods
+    if not lists:
+        return None
+    overdrawn = dict(zip(lists, violations(scene, [offers[node] for node in lists]), strict=True))
+    priorities = {node: sorted((p.priority for p in lists[node]), reverse=True) for node in lists}
+    node = min(lists, key=lambda name: (overdrawn[name], priorities[name], name))
+    return Decision(
+        Outcome.PREEMPTING,
+        f"it fits after {counted(len(lists[node]), 'eviction')} that kube-scheduler proposed",
+        (Seat(pod, entry.root, node),),
+        tuple(Unit((each,), "kube-scheduler proposed it") for each in lists[node]),
+        cost=Cost(overdrawn[node]),
+    )

@@ -46,12 +46,12 @@ def wake_due(ctx: Context, plan: ActivePlan) -> float:
                 plan.next_wake = min(plan.next_wake, slot.wake_at)
             elif slot.writing:
                 continue  # `_written` looks again
-            elif slot.waiting or uid not in ctx.cluster.pending:
+            elif (slot.waiting and slot.recorded) or uid not in ctx.cluster.pending:
                 slot.wake_at = math.inf
             elif not plan.anchor:
                 _write(ctx, slot, None)
-            elif uid in plan.unrecorded and not any(s.writing for s in plan.slots.values()):
-                _write_anchor(ctx, slot)
+            elif uid == plan.anchor_uid:  # the same text, as the last try may have landed
+                _write(ctx, slot, plan.anchor)
     return plan.next_wake
 
 
@@ -59,6 +59,7 @@ def _write_anchor(ctx: Context, slot: Slot) -> None:
     plan = slot.plan
     seats = ((seat.pod, seat.node) for seat in plan.seats())
     plan.anchor = record.encode_plan(plans.head(slot), ctx.clock(), seats, plan.victims.values())
+    plan.anchor_uid = slot.seat.pod.uid
     _write(ctx, slot, plan.anchor)
 
 
@@ -106,8 +107,6 @@ def _written(ctx: Context, slot: Slot, anchor: bool, result: Result) -> None:
             wake_soon(ctx, successor)
         elif pod.uid in ctx.cluster.pending:
             plans.clear_pod(ctx, pod)
-        if anchor and plan.phase is Phase.RECORDING:
-            plan.fault = f"member {pod.name} left while the plan was being recorded"
         return
     if result.ok:
         slot.recorded = True

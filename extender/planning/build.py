@@ -1,6 +1,6 @@
 """A scene as the solver's Problem, and the solver's Plan as a Decision."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ from extender.planning.decision import Decision, Seat, Unit
 from extender.planning.draft import Draft, ShapeDraft
 from extender.planning.room import add_room
 from extender.planning.rules import FAMILIES
-from extender.planning.scene import Room, Scene
+from extender.planning.scene import Room, Scene, likeness
 from extender.planning.victims import Choice, candidates
 from solver.plan import Plan
 from solver.problem import Group, Ints, Mask, Problem, Shape
@@ -50,6 +50,8 @@ class Built:
     def units(self, numbers: Iterable[int]) -> dict[int, list[Pod]]:
         choice = self.draft.choice
         units: dict[int, list[Pod]] = {number: [] for number in numbers}
+        if not units:
+            return units
         chosen = np.isin(choice.unit, list(units))
         for row, unit in zip(
             choice.rows[chosen].tolist(), choice.unit[chosen].tolist(), strict=True
@@ -63,21 +65,10 @@ class Built:
 def build(scene: Scene, room: Room, choice: Choice, *, checking: bool = False) -> Built:
     """With `checking`, the problem serves only to check a plan, and is cheaper to build."""
     cluster = scene.cluster
-    families = [(f, sign) for f in FAMILIES if (sign := f.signature(scene, room)) is not None]
-    shapes: dict[Hashable, ShapeDraft] = {}
-    for key, leaf in scene.tree.leaves.items():
-        for pod in leaf.pending:
-            identity = (pod.needs, *(sign(pod) for _, sign in families))
-            if (shape := shapes.get(identity)) is None:
-                preference = cluster.nodes.preference(pod.needs.nodes)
-                shape = shapes[identity] = ShapeDraft(pod, {}, _eligible(scene, pod), preference)
-            shape.members.setdefault(key, []).append(pod)
-
-    draft = Draft(scene, room, choice, list(shapes.values()))
-    add_room(draft)
-    for family, _ in families:
-        family.apply(draft)
+    draft = _draft(scene, room, choice, {})
     if len(choice.rows) and choice.evicting and not checking:
+        if apart := _unequal_offers(draft):
+            draft = _draft(scene, room, choice, apart)
         _confine_to_offers(draft)
 
     names = _names(scene)
@@ -101,6 +92,27 @@ def build(scene: Scene, room: Room, choice: Choice, *, checking: bool = False) -
     return Built(problem, draft, names, rows.copy() if len(choice.rows) and not checking else rows)
 
 
+def _draft(scene: Scene, room: Room, choice: Choice, apart: Mapping[str, Hashable]) -> Draft:
+    """Members to which `apart` gives different values, by UID, never share a shape."""
+    families = [(f, sign) for f in FAMILIES if (sign := f.signature(scene, room)) is not None]
+    refused = {alike: frozenset(nodes) for alike, nodes in scene.refused.items() if nodes}
+    shapes: dict[Hashable, ShapeDraft] = {}
+    for key, leaf in scene.tree.leaves.items():
+        for pod in leaf.pending:
+            told = refused.get(likeness(pod)) if refused else None
+            identity = (pod.needs, told, apart.get(pod.uid), *(sign(pod) for _, sign in families))
+            if (shape := shapes.get(identity)) is None:
+                preference = scene.cluster.nodes.preference(pod.needs.nodes)
+                shape = shapes[identity] = ShapeDraft(pod, {}, _eligible(scene, pod), preference)
+            shape.members.setdefault(key, []).append(pod)
+
+    draft = Draft(scene, room, choice, list(shapes.values()))
+    add_room(draft)
+    for family, _ in families:
+        family.apply(draft)
+    return draft
+
+
 def _mask(scene: Scene, names: Iterable[str]) -> Mask:
     nodes = scene.cluster.nodes
     mask = np.zeros(len(nodes), dtype=np.bool_)
@@ -111,11 +123,24 @@ def _mask(scene: Scene, names: Iterable[str]) -> Mask:
 def _eligible(scene: Scene, pod: Pod) -> Mask:
     nodes, rules = scene.cluster.nodes, pod.needs.nodes
     eligible = nodes.usable(scene.policy.pool) & nodes.selected(rules) & nodes.tolerated(rules)
-    if refused := scene.refused.get(pod.needs):
+    if refused := scene.refused.get(likeness(pod)):
         eligible &= ~_mask(scene, refused)
-    if scene.tree.lone and pod.needs in scene.offered:
-        eligible &= _mask(scene, scene.offered[pod.needs])
+    if scene.tree.lone and (offered := scene.offered.get(likeness(pod))) is not None:
+        eligible &= _mask(scene, offered)
     return eligible
+
+
+def _unequal_offers(draft: Draft) -> dict[str, Hashable]:
+    """Each member's offered nodes by UID, in the shapes where those matter and differ."""
+    scene = draft.scene
+    unequal: dict[str, Hashable] = {}
+    for index, shape in enumerate(draft.shapes):
+        if scene.wary or shape.pod.needs.unseen or draft.unseen.get(index):
+            alike = {pod.uid: likeness(pod) for pods in shape.members.values() for pod in pods}
+            offers = {each: frozenset(scene.offered.get(each, ())) for each in set(alike.values())}
+            if len(set(offers.values())) > 1:
+                unequal |= {uid: offers[each] for uid, each in alike.items()}
+    return unequal
 
 
 def _confine_to_offers(draft: Draft) -> None:
@@ -124,7 +149,7 @@ def _confine_to_offers(draft: Draft) -> None:
     for index, shape in enumerate(draft.shapes):
         unseen = [*shape.pod.needs.unseen, *draft.unseen.get(index, ())]
         if unseen or scene.wary:
-            offered = _mask(scene, scene.offered.get(shape.pod.needs, ()))
+            offered = _mask(scene, scene.offered.get(likeness(shape.pod), ()))
             shape.eligible = shape.eligible & offered
             draft.exact = False
             cause = f"{', '.join(unseen)} is not modelled" if unseen else "a node was refused"

@@ -56,6 +56,7 @@ def fit(scene: Scene, sizing: Sizing, sizes: Sequence[Size]) -> Stages:
         if decision.outcome is not Outcome.UNSCHEDULABLE:
             break
     if decision.seats:
-        message = f"{counted(len(decision.seats), 'pod')} of {size}: {decision.message}"
+        pods = counted(len(decision.seats), "pod") + (f" of {size}" if size.resources else "")
+        message = f"{pods}: {decision.message}"
         return replace(decision, size=size, message=message)
     return replace(decision, message=f"no size fits; at {size}, {decision.message}", remedies=())

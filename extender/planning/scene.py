@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import NamedTuple
 
 from extender.cluster.holds import Hold, Rank
 from extender.cluster.state import Cluster
@@ -18,6 +19,19 @@ class Room(Enum):
     SOON = auto()  # also what leaving pods take, and what lower priorities hold
 
 
+class Likeness(NamedTuple):
+    """What the scheduler says of a node for one pod holds for all pods that share this."""
+
+    needs: Needs
+    volumes: tuple[str, ...]
+    claims: tuple[tuple[str, str], ...]  # each a template's name, or else a claim's
+
+
+def likeness(pod: Pod) -> Likeness:
+    claims = tuple((use.template, "" if use.template else use.claim) for use in pod.claims)
+    return Likeness(pod.needs, pod.volumes, claims)
+
+
 @dataclass(frozen=True, slots=True)
 class Scene:
     """`tree` lists as pending only the members to place."""
@@ -28,10 +42,11 @@ class Scene:
     rank: Rank
     own: Hold | None = None  # room that the plan may reuse
     siblings: tuple[Seat, ...] = ()  # of the tree's other plans; they pin its topology
-    refused: Mapping[Needs, Set[str]] = field(default_factory=dict)  # nodes ruled out
-    offered: Mapping[Needs, Set[str]] = field(default_factory=dict)  # nodes the scheduler offered
+    refused: Mapping[Likeness, Set[str]] = field(default_factory=dict)  # nodes ruled out
+    offered: Mapping[Likeness, Set[str]] = field(default_factory=dict)  # by the scheduler
     wary: bool = False  # evict only for offered nodes, as the model has missed something
-    may_preempt: bool = True  # False until `--preempt-after` has passed
+    may_preempt: bool = True  # False until `--preempt-after` has passed, and during a pause
+    pause: float = 0.0  # the length of that pause, which follows evictions that were in vain
     reservations: bool = True  # False when checking a plan that exists already
 
     def respects(self, hold: Hold, room: Room) -> bool:
@@ -45,10 +60,10 @@ class Scene:
         """Other pods for which a scheduler keeps their nominated node against this tree."""
         cluster = self.cluster
         own = self.tree.leaves[self.tree.root].pending if self.tree.lone else ()
-        for pod in cluster.nominated.values():
+        for uid in sorted(cluster.nominated.keys() - cluster.holds.of_pod.keys()):
+            pod = cluster.nominated[uid]
             if (
                 pod.priority >= self.rank.priority
-                and pod.uid not in cluster.holds.of_pod
                 and pod.nominated in cluster.nodes.by_name
                 and all(pod.uid != member.uid for member in own)
                 # Our members' nominations are our own, and a stale one is about to be cleared.

@@ -66,6 +66,8 @@ def _with_context(scene: Scene, decision: Decision) -> Decision:
             pod.placeholder for pod in scene.tree.pending()
         )
         parts.append("it does not ask to preempt" if fitting else "its preemptionPolicy is Never")
+    elif scene.pause:
+        parts.append(f"it may preempt after waiting {scene.pause:g} s, as it has evicted in vain")
     elif not scene.may_preempt:
         parts.append(f"it may preempt after waiting {scene.policy.preempt_after:g} s")
     if refused := {node for nodes in scene.refused.values() for node in nodes}:

@@ -10,6 +10,7 @@ from solver.plan import Outcome
 MAX_DEPTH = 4
 MAX_MEMBERS = 8192  # pending at once; their record must fit into one pod's annotations
 MAX_GROUPS = 4096
+MAX_SHAPES = 1024  # each is matched against every node, while no webhook is answered
 
 
 def obstacle(cluster: Cluster, tree: Tree) -> Decision | None:
@@ -46,6 +47,8 @@ def _bad_members(cluster: Cluster, tree: Tree) -> str:
     pending = list(tree.pending())
     if len(pending) > MAX_MEMBERS:
         return f"the tree has {len(pending)} pending members; the limit is {MAX_MEMBERS}"
+    if len(pending) > MAX_SHAPES and (shapes := len({pod.needs for pod in pending})) > MAX_SHAPES:
+        return f"its pending members ask for {shapes} different things; the limit is {MAX_SHAPES}"
     for pod in pending:
         if pod.error:
             return f"Pod {pod.name}: {pod.error}"

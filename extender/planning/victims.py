@@ -122,6 +122,16 @@ def candidates(scene: Scene, choice: Choice, requests: Ints, *, priced: bool) ->
     )  # fmt: skip
 
 
+def violations(scene: Scene, options: Sequence[Collection[str]]) -> list[int]:
+    """For each set of victims, by UID, how far evicting it would now overdraw the budgets."""
+    known = scene.cluster.running.rows
+    chosen = [[known[uid] for uid in uids if uid in known] for uids in options]
+    found = np.array(sorted({row for each in chosen for row in each}), dtype=np.int64)
+    pods, budget, allowed = _budgets(scene, found)
+    used = (np.bincount(budget[np.isin(found[pods], c)], minlength=len(allowed)) for c in chosen)
+    return [int(np.maximum(each - allowed, 0).sum()) for each in used]
+
+
 def _budgets(scene: Scene, found: Ints) -> tuple[Ints, Ints, Ints]:
     cluster, running = scene.cluster, scene.cluster.running
     position = np.full(len(running.pods), -1, dtype=np.int64)

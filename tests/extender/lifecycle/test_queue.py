@@ -2,20 +2,17 @@
 
 from dataclasses import replace
 
+import pytest
+
 from extender.lifecycle import solving, verbs
 from extender.lifecycle.entries import Lane
+from extender.objects.names import OWN_API
+from extender.objects.needs import Needs, NodeRules, PodTerm
 from extender.objects.node import Taint
-from extender.translate.kinds import NODE, POD
+from extender.objects.selectors import Requirement, Selector
+from extender.translate.kinds import NODE, OWN_GROUP, POD
 from solver.plan import Outcome, Plan
 from tests.extender.lifecycle.world import World
-
-
-def deliver_all(world):
-    for kind in reversed(world.events):
-        while world.events[kind]:
-            world.deliver(kind)
-    world.now += 0.1
-    world.step()
 
 
 def test_a_tree_that_does_not_fit_is_solved_again_only_when_that_could_help():
@@ -42,7 +39,7 @@ def test_a_tree_that_does_not_fit_is_solved_again_only_when_that_could_help():
 def test_small_gangs_pass_a_hard_tree_whose_solve_is_still_running():
     world = World(4, 4)
     world.add_gang("hard", 4, priority=10)
-    deliver_all(world)
+    world.catch_up()
     turn = world.solving.pop(Lane.QUICK)
     while solving.answer(world.ctx, turn, Plan(Outcome.TIMED_OUT, "out of time")):
         pass
@@ -59,7 +56,7 @@ def test_small_gangs_pass_a_hard_tree_whose_solve_is_still_running():
 def test_filter_says_still_planning_while_a_solve_runs():
     world = World(*[1] * 1000)
     world.add_gang("job", 2)
-    deliver_all(world)
+    world.catch_up()
     assert world.solving
 
     refused = verbs.refusals(world.ctx, world.pods["job-0"], list(world.nodes))
@@ -72,11 +69,11 @@ def test_filter_says_still_planning_while_a_solve_runs():
 def test_a_solve_is_moot_once_its_members_are_deleted():
     world = World(2)
     world.add_gang("job", 2)
-    deliver_all(world)
+    world.catch_up()
     assert not world.solving[Lane.QUICK].moot
 
     world.remove("job-0")
-    deliver_all(world)
+    world.catch_up()
 
     assert world.solving[Lane.QUICK].moot
 
@@ -84,9 +81,9 @@ def test_a_solve_is_moot_once_its_members_are_deleted():
 def test_a_plan_that_the_cluster_overtook_is_not_carried_out():
     world = World(2)
     world.add_gang("job", 2)
-    deliver_all(world)
+    world.catch_up()
     world.add_pod("intruder", 1, node="n0")
-    deliver_all(world)
+    world.catch_up()
 
     world.run(5)
 
@@ -155,7 +152,7 @@ def test_after_a_refusal_nobody_else_is_evicted_on_a_guess():
 def test_a_bug_in_one_solve_stops_no_other_tree():
     world = World(4)
     world.add_gang("cursed", 2)
-    deliver_all(world)
+    world.catch_up()
     world.ctx.journal = lambda event, **fields: world.log.append((event, fields))
 
     solving.fail(world.ctx, world.solving.pop(Lane.QUICK).entry, OverflowError("model"))
@@ -166,3 +163,163 @@ def test_a_bug_in_one_solve_stops_no_other_tree():
     assert "planning failed" in world.pods["cursed-0"].waiting
     world.run(5)
     assert len(world.bound()) == 4
+
+
+def test_hopeless_trees_on_a_busy_cluster_do_not_keep_the_solver_from_others():
+    world = World(4, reserve_after=10**6)
+    for index in range(5):
+        world.add_gang(f"hopeless-{index}", 5, priority=10)
+    world.run(5)
+
+    for index in range(60):  # each solve takes 0.4 s, and meanwhile a pod comes and goes
+        world.add_pod(f"brief-{index}", 0, node="n0")
+        world.remove(f"brief-{index}")
+        if index == 10:
+            world.add_gang("small", 1)
+        world.catch_up()
+        world.now += 0.3
+        if Lane.QUICK in world.solving:
+            world.finish_solve(Lane.QUICK)
+
+    assert "ns/small" in [line["group"] for line in world.logged("decision")]
+
+
+def test_a_tree_that_changes_during_every_solve_does_not_keep_the_solver_from_others():
+    world = World(4)
+    world.add_gang("restless", 5, priority=10)
+    world.catch_up()
+    world.add_gang("small", 1)
+
+    for index in range(60):
+        world.change(POD, "restless-0", labels={"round": str(index)})
+        world.catch_up()
+        world.finish_solve(Lane.QUICK)
+
+    assert "ns/small" in [line["group"] for line in world.logged("decision")]
+
+
+def test_room_that_is_freed_just_before_a_reservation_is_used():
+    world = World(2, reserve_after=0)
+    world.add_pod("busy", 2, priority=5, node="n0")
+    world.add_gang("job", 2, may_preempt=False)
+    world.catch_up()
+
+    world.remove("busy")
+    world.catch_up()
+    world.run(5)
+
+    assert len(world.bound("job")) == 2
+
+
+def test_a_reservation_ends_when_its_tree_outgrows_the_cluster():
+    world = World(2, reserve_after=1)
+    world.add_pod("busy", 1, node="n0")
+    world.add_gang("job", 2)
+    world.run(5)
+    assert world.cluster.holds.all
+
+    world.add_pod("job-2", group="job")
+    world.run(1)
+    world.change(OWN_GROUP, "job", minimum=3)
+    world.run(5)
+
+    assert not world.cluster.holds.all
+
+
+def test_a_reservation_forgets_the_pods_it_turned_away_once_they_are_gone():
+    world = World(2, reserve_after=0)
+    world.add_pod("busy", 1, node="n0")
+    world.add_gang("job", 2)
+    world.run(5)
+
+    for index in range(300):
+        world.add_pod(f"brief-{index}")
+        world.run()
+        world.remove(f"brief-{index}")
+
+    [hold] = world.cluster.holds
+    assert 0 < len(hold.turned_away) < 100
+
+
+def test_a_planned_member_that_moves_to_another_group_is_planned_there():
+    world = World(1)
+    world.add_pod("victim", node="n0", priority=-10)
+    world.add_gang("first", 1, priority=-5)
+    world.add_gang("second", 0, minimum=1)
+    world.run(5, exits=False)
+
+    world.change(POD, "first-0", group=world.groups["second"].key)
+    world.run(5)
+
+    assert world.bound() == {"first-0": "n0"}
+
+
+def test_a_tree_is_solved_again_when_a_pod_that_repelled_it_from_afar_ends():
+    world = World(1, 1, reserve_after=10**6)
+    for name in world.nodes:
+        world.change(NODE, name, labels={"zone": "a", "name": name})
+    apart = PodTerm("zone", Selector(), frozenset({"ns"}))
+    world.add_pod("hermit", node="n1", needs=Needs(anti_affinity=(apart,)))
+    pinned = NodeRules(Selector((Requirement("name", "In", frozenset({"n0"})),)))
+    world.add_gang("job", 1, needs=Needs(nodes=pinned))
+    world.run(5)
+    assert not world.bound("job")
+
+    world.remove("hermit")
+    world.run(5)
+
+    assert world.bound() == {"job-0": "n0"}
+
+
+def test_a_pod_that_was_being_bound_during_a_solve_can_be_a_victim_afterwards():
+    world = World(2, reserve_after=10**6)
+    world.add_pod("low", 1, node="n0")
+    world.add_pod("late", 1)
+    world.add_gang("job", 2, priority=5)
+    world.catch_up()
+
+    world.schedule("late")
+    while world.solving:
+        world.finish_solve(Lane.QUICK)
+    world.run(5)
+
+    assert set(world.bound()) == {"job-0", "job-1"}
+
+
+def test_a_lone_pod_is_solved_again_when_its_victims_groups_become_readable():
+    world = World(1)
+    world.add_gang("low", 1, node="n0", whole=True)
+    world.add_pod("urgent", priority=5)
+    world.cluster.unreadable = frozenset({OWN_API})
+    world.run(1)
+    answers = world.preempt("urgent", n0=["low-0"])
+    world.run(1)
+    assert answers == [{}]
+
+    world.cluster.unreadable = frozenset()
+    world.engine.readability_changed()
+    world.step()
+    world.run(5)
+
+    assert world.bound() == {"urgent": "n0"}
+
+
+@pytest.mark.parametrize("fields", [{"scheduler": "another"}, {"error": "spec: is unreadable"}])
+def test_preempt_declines_at_once_for_a_pod_that_will_not_be_solved(fields):
+    world = World(1)
+    world.add_pod("low", node="n0")
+    world.add_pod("urgent", priority=5, **fields)
+    world.run(1)
+
+    assert world.preempt("urgent", n0=["low"]) == [{}]
+
+
+def test_a_tree_of_too_many_different_pods_is_invalid():
+    world = World(1)
+    world.add_gang("job", 0, minimum=1)
+    for index in range(1025):
+        world.add_pod(f"job-{index}", index + 1, group="job")
+    world.restart()
+
+    assert "1025 different" in world.ctx.entries[world.groups["job"].key].message
+    assert not world.solving

@@ -11,7 +11,7 @@ from extender.cluster.state import Cluster
 from extender.lifecycle import record, solving, verbs
 from extender.lifecycle.engine import Engine
 from extender.lifecycle.entries import Lane
-from extender.lifecycle.writes import Annotate, Bind, Delete, Mark, Result, SetCondition
+from extender.lifecycle.writes import Annotate, Bind, Delete, Event, Mark, Result, SetCondition
 from extender.objects.group import Group, GroupKey, Ref
 from extender.objects.names import OWN_API, PLAN_ANNOTATION, WAITING_ANNOTATION
 from extender.objects.needs import Needs
@@ -39,7 +39,10 @@ class World:
         self.passed = set()  # UIDs that have ever passed the filters
         self.awake = set()  # the scheduler tries no other pod
         self.refuses = set()  # nodes that the scheduler rejects for a reason of its own
+        self.unbindable = set()  # names of pods whose binds admission refuses
+        self.explains = False  # whether messages carry the solver's numbers, which take time
         self.reasons = {}
+        self.written = []
         self.evicted = []
         self.log = []
         self.solves = 0
@@ -58,7 +61,8 @@ class World:
         key = GroupKey(OWN_API, "ns", group) if group else None
         needs = Needs(((GPU, size), ("pods", 1)))
         pod = Pod("ns", name, f"uid-{self.created}", needs, created=self.now, group=key)
-        self.store(POD, name, replace(pod, scheduler="gangsat", priority=priority, **fields))
+        fields = {"scheduler": "gangsat", "priority": priority} | fields
+        self.store(POD, name, replace(pod, **fields))
         self.awake.add(name)
 
     def add_gang(self, name, count, size=1, priority=0, minimum=None, whole=False, **fields):
@@ -68,6 +72,9 @@ class World:
         self.store(OWN_GROUP, name, Group(key, ref, self.now, None, minimum or count, True, whole))
         for index in range(count):
             self.add_pod(f"{name}-{index}", size, priority, name, **fields)
+
+    def change(self, kind, name, **fields):
+        self.store(kind, name, replace(self.objects[kind][name], **fields))
 
     def remove(self, name):
         if self.pods[name].node:  # a real scheduler then tries the pods that lacked room
@@ -110,10 +117,19 @@ class World:
         self.engine.observe(self.cluster.put(kind, self._name(kind, name), value and (value,)))
         self.step()
 
+    def catch_up(self):
+        """Deliver every event. No solve ends and no write lands meanwhile."""
+        for kind in reversed(self.events):
+            while self.events[kind]:
+                self.deliver(kind)
+        self.now += 0.1
+        self.step()
+
     def finish_solve(self, lane):
         self.solves += 1
         turn = self.solving[lane]
-        if not solving.answer(self.ctx, turn, solve(turn.question.problem, 30, explain=False)):
+        plan = solve(turn.question.problem, 30, explain=self.explains and turn.question.explain)
+        if not solving.answer(self.ctx, turn, plan):
             del self.solving[lane]
         self.step()
 
@@ -156,6 +172,14 @@ class World:
             self.passed.add(pod.uid)
             verbs.bind(self.ctx, known, passing[0], lambda error: self._answered(name, error))
         self.step()
+
+    def preempt(self, name, **offers):
+        """Offer these victims by node. The list that is returned gets the answer."""
+        answers = []
+        uids = {node: [self.pods[each].uid for each in names] for node, names in offers.items()}
+        verbs.preempt(self.ctx, self.pods[name], uids, answers.append)
+        self.step()
+        return answers
 
     def free(self, node):
         there = [p for p in self.pods.values() if (p.node or self.at_barrier.get(p.name)) == node]
@@ -204,6 +228,7 @@ class World:
     # The API server, and the judge.
 
     def _apply(self, write):
+        self.written.append(write)
         if isinstance(write, SetCondition) and (group := self.groups.get(write.group.name)):
             self.store(OWN_GROUP, group.key.name, replace(group, condition=write.condition))
         if not isinstance(write, Annotate | Mark | Delete | Bind):
@@ -228,6 +253,8 @@ class World:
                 self._judge_eviction(pod)
                 self.evicted.append(pod.name)
             pod = replace(pod, deadline=pod.deadline or self.now + 30)
+        elif pod.name in self.unbindable:
+            return Result(403, "not today")
         elif pod.node not in ("", write.node):
             return Result(409, "bound elsewhere")
         else:
@@ -265,6 +292,9 @@ class World:
         if event == "error":
             raise fields["exc_info"]
         self.log.append((event, fields))
+
+    def events_of(self, name):
+        return [w for w in self.written if isinstance(w, Event) and w.about.name == name]
 
     def logged(self, event):
         return [fields for name, fields in self.log if name == event]
