@@ -326,6 +326,8 @@ spec:
             - kube-scheduler
             - --config=/etc/gangsat/scheduler/config.yaml
             - --authentication-skip-lookup=true
+            # It does not wake a pod when the one whose anti-affinity repelled it is evicted.
+            - --pod-max-in-unschedulable-pods-duration=30s
           # These probe gangsat. A scheduler whose gangsat stays down is stopped, so that its Lease
           # passes to the other pod.
           startupProbe:

@@ -8,6 +8,7 @@ import typer
 
 from extender.cli.convert import convert
 from extender.cli.demo import demo
+from extender.cli.doctor import doctor
 from extender.cli.explain import explain
 from extender.cli.plan import plan
 from extender.cli.sandbox import sandbox
@@ -28,6 +29,7 @@ app.command()(status)
 app.command()(explain)
 app.command()(snapshot)
 app.command()(convert)
+app.command()(doctor)
 app.command()(sandbox)
 app.command()(demo)
 

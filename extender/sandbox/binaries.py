@@ -15,7 +15,7 @@ VERSIONS = ("1.29", "1.30", "1.31", "1.32", "1.33", "1.34")  # what conda-forge 
 REQUIRED = ("etcd", "kube-apiserver", "kube-scheduler")
 INSTALLERS = ("micromamba", "mamba", "conda")
 INSTALL_TIMEOUT = 900
-TOOLS = {"helm": "kubernetes-helm"}  # program: package
+TOOLS = {"helm": "kubernetes-helm", "prometheus": "prometheus"}  # program: package
 
 
 @dataclass(frozen=True, slots=True)

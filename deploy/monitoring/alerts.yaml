@@ -1,0 +1,68 @@
+# Prometheus rules for one install of gangsat. docs/monitoring.md says what to do about each.
+groups:
+  - name: gangsat
+    rules:
+      - alert: GangsatHasNoLeader
+        expr: absent(gangsat_leader == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of gangsat leads, so its scheduler binds no pod.
+      - alert: GangsatHasNoStandby
+        expr: count(gangsat_leader) < 2
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Only one replica of gangsat is running.
+      - alert: GangsatIsOutOfTouch
+        expr: max by (instance) (gangsat_watch_staleness_seconds) > 10
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot watch the API server."
+      - alert: GangsatDiscoveryIsStale
+        expr: gangsat_discovery_staleness_seconds > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} would not notice a new or withdrawn group API."
+      - alert: GangsatIsRefused
+        expr: sum(rate(gangsat_api_requests_total{code=~"401|403"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The API server keeps refusing gangsat's requests.
+      - alert: GangsatEvictedInVain
+        expr: sum(increase(gangsat_plans_cancelled_after_evicting_total[1h])) > 2
+        labels: {severity: warning}
+        annotations:
+          summary: Several plans evicted pods and were then cancelled.
+      - alert: GangsatReleasedAGang
+        expr: sum(increase(gangsat_gangs_released_total[30m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A gang was bound in part, and its bound members were deleted.
+      - alert: GangsatSolvesTimeOut
+        expr: sum(rate(gangsat_decisions_total{outcome="TimedOut"}[15m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Solves keep ending with no answer.
+      - alert: GangsatWebhooksAreSlow
+        expr: >-
+          histogram_quantile(0.99,
+          sum by (le, verb) (rate(gangsat_webhook_seconds_bucket{verb!="bind"}[5m]))) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Calls of {{ $labels.verb }} take over a second, and hold up the scheduler."
+      - alert: GangsatHasErrors
+        expr: sum(increase(gangsat_errors_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: gangsat logged an internal error.
+      - alert: GangsatTreeWaitsLong
+        expr: max(gangsat_longest_wait_seconds) > 6 * 3600
+        labels: {severity: info}
+        annotations:
+          summary: A tree has waited for over six hours.

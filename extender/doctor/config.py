@@ -1,0 +1,214 @@
+"""Checks of a KubeSchedulerConfiguration."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from extender.doctor.finding import Finding, Findings, error, some, unless_any, warning
+from extender.doctor.settings import Serving
+from extender.objects.kind import Json
+from extender.translate.errors import BadInput, show
+
+KIND = "KubeSchedulerConfiguration"
+_USUAL_TIMEOUT = 5.0  # kube-scheduler's, and enough for a call that a follower forwards
+_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
+_PART = r"(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)"
+_LOOPBACK = ("127.0.0.1", "::1", "localhost")
+_NAMES = {str: "text", bool: "true or false", int: "a number", list: "a list", dict: "a mapping"}
+_WITHOUT = {
+    "filter": "members do not go to their planned nodes",
+    "prioritize": "ungrouped pods break up free nodes and racks",
+    "preempt": "the scheduler's own preemption evicts parts of units",
+    "bind": "members bind one by one",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One item of `extenders`."""
+
+    field: str
+    url: str
+    host: str
+    verbs: dict[str, str]
+    timeout: float
+    weight: int
+    ignorable: bool
+    by_name: bool
+    limited: bool
+    tls: Json
+
+
+@dataclass(frozen=True, slots=True)
+class SchedulerConfig:
+    where: str
+    profiles: frozenset[str]
+    entries: tuple[Entry, ...]  # those that call gangsat
+    shares_lease: bool
+    max_backoff: int
+
+
+def read_config(documents: Iterable[object], where: str) -> SchedulerConfig:
+    """The one configuration among `documents`. Raises `BadInput`."""
+    found = [each for each in documents if isinstance(each, dict) and each.get("kind") == KIND]
+    if len(found) != 1:
+        raise BadInput("", f"must hold one {KIND}, not {len(found)}", where)
+    try:
+        return _read(found[0], where)
+    except BadInput as problem:
+        raise problem.at(where) from None
+
+
+def _read(raw: Json, where: str) -> SchedulerConfig:
+    entries = [_entry(each, field) for field, each in _items(raw, "extenders")]
+    # Among several extenders, gangsat is the one that is named so or runs beside the scheduler.
+    ours = [each for each in entries if "gangsat" in f"{each.url} {each.tls.get('serverName')}"]
+    ours = ours or [each for each in entries if each.host in _LOOPBACK] or entries
+    names = [
+        _get(each, "schedulerName", "default-scheduler", field)
+        for field, each in _items(raw, "profiles")
+    ]
+    election = _get(raw, "leaderElection", {})
+    lease = (
+        _get(election, "resourceNamespace", "kube-system", "leaderElection"),
+        _get(election, "resourceName", "kube-scheduler", "leaderElection"),
+    )
+    elects = _get(election, "leaderElect", True, "leaderElection")
+    return SchedulerConfig(
+        where,
+        frozenset(names or ["default-scheduler"]),
+        tuple(ours),
+        elects and lease == ("kube-system", "kube-scheduler"),
+        _get(raw, "podMaxBackoffSeconds", 10),
+    )
+
+
+def _entry(raw: Json, field: str) -> Entry:
+    url, timeout = _get(raw, "urlPrefix", "", field), _get(raw, "httpTimeout", "0s", field)
+    try:
+        host = urlsplit(url).hostname
+    except ValueError:
+        host = None
+    if not host:
+        raise BadInput(f"{field}.urlPrefix", f"must be a URL, not {show(url)}")
+    if not re.fullmatch(f"({_PART})+", timeout):
+        raise BadInput(f"{field}.httpTimeout", f"must be like 10s or 5m, not {show(timeout)}")
+    seconds = sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, timeout))
+    return Entry(
+        field,
+        url,
+        host,
+        {verb: path for verb in _WITHOUT if (path := _get(raw, f"{verb}Verb", "", field))},
+        seconds or _USUAL_TIMEOUT,
+        _get(raw, "weight", 0, field),
+        _get(raw, "ignorable", False, field),
+        _get(raw, "nodeCacheCapable", False, field),
+        bool(_get(raw, "managedResources", [], field)),
+        _get(raw, "tlsConfig", {}, field),
+    )
+
+
+def _get(raw: Json, key: str, default: Any, parent: str = "") -> Any:
+    value = raw.get(key)
+    if value is not None and not isinstance(value, type(default)):
+        problem = f"must be {_NAMES[type(default)]}, not {show(value)}"
+        raise BadInput(f"{parent}.{key}".lstrip("."), problem)
+    return default if value is None else value
+
+
+def _items(raw: Json, key: str) -> list[tuple[str, Json]]:
+    items = {f"{key}[{i}]": each for i, each in enumerate(_get(raw, key, []))}
+    return [(field, _get(items, field, {})) for field in items]
+
+
+def check_config(config: SchedulerConfig, serving: Serving) -> list[Finding]:
+    if not config.entries:
+        fix = "add the two `extenders` entries of a file in scheduler-config/"
+        return [error("verbs", f"{config.where} calls no extender", fix)]
+    names = some(config.profiles)
+    return [
+        *unless_any(_verbs(config), "verbs", "all four are called, for every pod"),
+        *unless_any(_timeouts(config, serving), "timeouts", "a bind can wait at the barrier"),
+        *unless_any(_ignorable(config), "ignorable", "an outage binds no member"),
+        *unless_any(_transport(config), "transport", "loopback or mutual TLS"),
+        *unless_any(_profiles(config, serving), "profiles", f"{names}, in {config.where}"),
+    ]
+
+
+def _verbs(config: SchedulerConfig) -> Findings:
+    for verb, harm in _WITHOUT.items():
+        if not any(verb in each.verbs for each in config.entries):
+            report = warning if verb == "prioritize" else error
+            yield report("verbs", f"{verb} is not called, so {harm}", f"set {verb}Verb: {verb}")
+    for each in config.entries:
+        for verb, path in each.verbs.items():
+            if (called := urlsplit(f"{each.url.rstrip('/')}/{path}").path) != f"/{verb}":
+                fix = f"set {each.field}.{verb}Verb: {verb}, and put no path in urlPrefix"
+                yield error("verbs", f"{verb} goes to {show(called)}, which is not served", fix)
+        if "prioritize" in each.verbs and each.weight <= 0:
+            problem = "kube-scheduler does not start with a prioritizeVerb that has no weight"
+            yield error("verbs", problem, f"set {each.field}.weight: 3")
+        if each.limited:
+            problem = "pods that ask for none of managedResources pass the barrier and all holds"
+            yield error("verbs", problem, f"remove {each.field}.managedResources")
+        if "filter" in each.verbs and not each.by_name:
+            problem = "every call carries whole Node objects, which is slow"
+            yield warning("verbs", problem, f"set {each.field}.nodeCacheCapable: true")
+
+
+def _timeouts(config: SchedulerConfig, serving: Serving) -> Findings:
+    for each in config.entries:
+        field, others = f"{each.field}.httpTimeout", each.verbs.keys() - {"bind"}
+        if "bind" in each.verbs and each.timeout <= serving.bind_timeout:
+            yield error(
+                "timeouts",
+                f"the scheduler gives up a bind after {each.timeout:g} s, but a member may wait "
+                f"{serving.bind_timeout:g} s at the barrier",
+                f"raise {field} above that, or lower `gangsat serve --bind-timeout`",
+            )
+        if "bind" in each.verbs and others:
+            problem = "one call that hangs stops the scheduler for as long as a bind may take"
+            yield warning("timeouts", problem, f"move {each.field}.bindVerb to an entry of its own")
+        if others and each.timeout < _USUAL_TIMEOUT:
+            problem = f"{each.timeout:g} s is too short for a call during a change of leader"
+            yield warning("timeouts", problem, f"set {field}: 10s")
+    if config.max_backoff > 2:
+        problem = f"a gang may wait {config.max_backoff} s for one member's back-off"
+        yield warning("timeouts", problem, "set podMaxBackoffSeconds: 2")
+
+
+def _ignorable(config: SchedulerConfig) -> Findings:
+    for each in config.entries:
+        if each.ignorable:
+            problem = "after any error or timeout, the scheduler binds members one by one"
+            yield error("ignorable", problem, f"remove {each.field}.ignorable")
+
+
+def _transport(config: SchedulerConfig) -> Findings:
+    for each in config.entries:
+        if each.host in _LOOPBACK:
+            continue
+        given = {key.removesuffix("File").removesuffix("Data") for key, v in each.tls.items() if v}
+        mutual = {"ca", "cert", "key"} <= given and "insecure" not in given
+        if not (each.url.startswith("https:") and mutual):
+            yield warning(
+                "transport",
+                f"{show(each.host)} is called without mutual TLS",
+                f"give {each.field} an https urlPrefix, and caFile, certFile and keyFile in "
+                "tlsConfig, without `insecure`",
+            )
+
+
+def _profiles(config: SchedulerConfig, serving: Serving) -> Findings:
+    if serving.schedulers is not None:
+        for name in sorted(config.profiles - serving.schedulers):
+            problem = f"gangsat does not plan for the profile {name}"
+            yield error("profiles", problem, f"add --scheduler-name={name} to `gangsat serve`")
+        for name in sorted(serving.schedulers - config.profiles):
+            problem = f"gangsat plans for {name}, which is no profile of {config.where}"
+            yield error("profiles", problem, f"add the profile, or drop --scheduler-name={name}")
+    if config.shares_lease and "default-scheduler" not in config.profiles:
+        problem = "this scheduler contends for the Lease of the cluster's own, so one stands still"
+        yield error("profiles", problem, "set leaderElection.resourceName: gangsat-scheduler")

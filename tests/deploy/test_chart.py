@@ -1,0 +1,101 @@
+"""The chart, and the kustomize manifests that are rendered from it."""
+
+import tomllib
+
+import pytest
+import yaml
+
+from deploy.render import DEPLOY, RENDERED, render
+from extender.doctor.rights import Right, needed
+from extender.sandbox.errors import SandboxError
+from extender.sandbox.shipped import read_manifests
+from extender.translate.kinds import KINDS
+
+
+def by_name(objects):
+    return {(each["kind"], each["metadata"]["name"]): each for each in objects if each}
+
+
+@pytest.mark.parametrize("mode", RENDERED)
+def test_the_manifests_are_what_the_chart_renders(helm, mode):
+    rendered = by_name(yaml.safe_load_all(render(f"--set=mode={mode}")))
+
+    assert by_name(read_manifests(RENDERED[mode])) == rendered, "run `make manifests`"
+
+
+def test_kustomize_lists_every_crd_and_the_chart_has_the_packages_version():
+    [kustomization] = read_manifests(DEPLOY / "kustomization.yaml")
+    [chart] = read_manifests(DEPLOY / "chart/Chart.yaml")
+    [values] = read_manifests(DEPLOY / "chart/values.yaml")
+    version = tomllib.loads((DEPLOY.parent / "pyproject.toml").read_text())["project"]["version"]
+
+    crds = {f"crds/{path.name}" for path in (DEPLOY / "crds").iterdir()}
+    assert set(kustomization["resources"]) == crds | {"namespace.yaml", "manifests.yaml"}
+    assert (chart["appVersion"], values["image"]) == (version, f"gangsat:{version}")
+
+
+def test_the_roles_grant_what_gangsat_uses_and_nothing_more():
+    objects = by_name(read_manifests(RENDERED["default-scheduler"]))
+
+    granted = {
+        Right(verb, group, resource, role["metadata"].get("namespace", ""), name)
+        for role in (objects["ClusterRole", "gangsat"], objects["Role", "gangsat"])
+        for rule in role["rules"]
+        for verb in rule["verbs"]
+        for group in rule["apiGroups"]
+        for resource in rule["resources"]
+        for name in rule.get("resourceNames", [""])
+    }
+
+    assert granted == set(needed(KINDS, "gangsat-system", "gangsat"))
+
+
+def test_a_release_keeps_to_its_namespace_and_follows_a_managed_clusters_version(helm):
+    text = render("--namespace=other", "--kube-version=v1.33.5-gke.100")
+
+    assert "gangsat-system" not in text
+    assert "kube-system" not in text
+    assert 'kube-scheduler:v1.33.5"' in text
+
+
+def test_values_reach_the_pod_and_the_network_policy_as_they_are(helm, tmp_path):
+    peer, toleration = {"ipBlock": {"cidr": "192.0.2.0/24"}}, {"operator": "Exists"}
+    values = {
+        "mode": "default-scheduler",
+        "pool": "zone in (a, b),!spot",
+        "extraArgs": ["--lease-name=a: #b"],
+        "tolerations": [toleration],
+        "networkPolicy": {"schedulerFrom": [peer], "metricsFrom": [peer]},
+    }
+    (file := tmp_path / "values.yaml").write_text(yaml.safe_dump(values))
+
+    objects = by_name(yaml.safe_load_all(render(f"--values={file}")))
+
+    spec = objects["Deployment", "gangsat"]["spec"]["template"]["spec"]
+    assert spec["containers"][0]["args"][-2:] == [
+        "--node-selector=zone in (a, b),!spot",
+        "--lease-name=a: #b",
+    ]
+    assert toleration in spec["tolerations"]
+    policy = objects["NetworkPolicy", "gangsat"]["spec"]
+    assert [rule["from"] for rule in policy["ingress"]] == [
+        [peer],
+        [{"podSelector": policy["podSelector"]}, peer],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("setting", "named"),
+    [
+        pytest.param("mode=sidecar", "mode", id="an unknown mode"),
+        pytest.param("replica=3", "replica", id="a misspelt value"),
+        pytest.param(
+            "extraSchedulerNames={default-scheduler}",
+            "extraSchedulerNames",
+            id="the profile that places gangsat's own pods",
+        ),
+    ],
+)
+def test_a_bad_value_is_refused_by_name(helm, setting, named):
+    with pytest.raises(SandboxError, match=named):
+        render(f"--set={setting}")
