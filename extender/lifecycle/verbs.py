@@ -78,11 +78,12 @@ def preempt(
     If the answer needs a solve, returns the entry whose `asker` the caller clears when it gives up.
     """
     slot = ctx.slots.get(pod.uid)
+    deciding = not (ctx.policy.dry_run or ctx.draining)
     if slot is not None:
         slot.tried = True
     if is_member(ctx, pod):
         _note_offers(ctx, pod, list(offers), always=True)
-    elif slot is None and pod.uid in ctx.cluster.pending and not ctx.policy.dry_run:
+    elif slot is None and pod.uid in ctx.cluster.pending and deciding:
         entry = lone.adopt(ctx, pod, offers)
 
         def decided(plan: ActivePlan | None) -> None:

@@ -53,6 +53,16 @@ def test_the_choice_among_the_schedulers_victims_respects_budgets():
     assert list(answer) == ["n1"]
 
 
+def test_a_call_that_outlives_its_leader_gets_no_victims():
+    world = full(1)
+    world.add_pod("urgent", priority=5, needs=UNSEEN)
+    world.run(1)
+    world.engine.close()
+
+    assert world.preempt("urgent", n0=["low-0"]) == [{}]
+    assert not world.cluster.holds.all
+
+
 def test_a_budget_that_ran_out_during_the_solve_is_respected():
     world = full(2)
     world.change(POD, "low-1", priority=1)

@@ -1,12 +1,14 @@
 """The life cycle under late events, reordered and lost writes, and kills at any instant."""
 
 import os
+from dataclasses import replace
 
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from extender.translate.kinds import NODE
+from extender.cluster.running import State
+from extender.translate.kinds import NODE, OWN_GROUP, POD
 from tests.extender.lifecycle.world import GPU, World, gpus
 
 index = st.integers(0, 30)
@@ -19,9 +21,10 @@ def pick(items, at):
 
 
 class LifeCycle(RuleBasedStateMachine):
-    def __init__(self):
-        super().__init__()
-        self.world = world = World(2, 2, 4, reserve_after=10**6, max_backoff=8)
+    @initialize(reserve_after=st.sampled_from([10**6, 1]), rate=st.sampled_from([1000, 6]))
+    def begin(self, reserve_after, rate):
+        policy = {"reserve_after": reserve_after, "evictions_per_minute": rate, "max_backoff": 8}
+        self.world = world = World(2, 2, 4, **policy)
         self.names = (f"x{number}" for number in range(10**6))
         self.harmed = set()  # groups that lost a member to someone other than gangsat
         world.add_gang("old", 3, whole=True, controller="Job")
@@ -39,6 +42,27 @@ class LifeCycle(RuleBasedStateMachine):
     @rule(size=st.integers(1, 2), priority=priorities)
     def submit_pod(self, size, priority):
         self.world.add_pod(next(self.names), size, priority)
+
+    @rule(at=index, minimum=st.integers(1, 4))
+    def change_minimum(self, at, minimum):
+        name = pick(self.world.groups, at)
+        if minimum > self.world.groups[name].minimum:
+            self.harmed.add(name)
+        self.world.change(OWN_GROUP, name, minimum=minimum)
+
+    @rule(at=index)
+    def preempt_for_a_lone_pod(self, at):
+        world = self.world
+        pods = world.pods.values()
+        if names := [pod.name for pod in pods if not (pod.node or pod.group)]:
+            world.preempt(pick(names, at), self.evict_as_told, **dict.fromkeys(world.nodes, ()))
+
+    def evict_as_told(self, victims):
+        world = self.world
+        for pod in list(world.pods.values()):
+            if pod.uid in victims.get(pod.node, ()) and not pod.terminating:
+                world.evicted.append(pod.name)
+                world.store(POD, pod.name, replace(pod, deadline=world.now + 30))
 
     @precondition(lambda self: self.world.pods)
     @rule(at=index)
@@ -77,6 +101,10 @@ class LifeCycle(RuleBasedStateMachine):
         self.world.now += seconds
         self.world.step()
 
+    @rule(seconds=st.sampled_from([0, 2]), exits=st.booleans())
+    def catch_breath(self, seconds, exits):
+        self.world.run(seconds, exits=exits)
+
     @rule()
     def kill(self):
         self.world.restart()
@@ -95,11 +123,14 @@ class LifeCycle(RuleBasedStateMachine):
                 assert plan.absent == sum(not plan.slots[uid].waiting for uid in plan.hold.pods)
 
     def teardown(self):
-        world = self.world
+        if (world := getattr(self, "world", None)) is None:
+            return
         world.run(700)
         assert not world.at_barrier
         assert not world.ctx.slots
         assert not world.ctx.evictions
+        running = world.cluster.running
+        assert all(running.state(uid) is State.LIVE for uid in running.rows), "an override leaked"
         assert all(hold.reservation for hold in world.cluster.holds)
         assert not [pod.name for pod in world.pods.values() if pod.disruption]
         assert not [pod.name for pod in world.pods.values() if pod.nominated and not pod.node]
@@ -118,6 +149,10 @@ class LifeCycle(RuleBasedStateMachine):
         lost_one = name in self.harmed or any(pod.startswith(f"{name}-") for pod in world.evicted)
         assert lost_one or not 0 < len(bound) < group.minimum, f"{name} runs in part"
         assert all(pod.waiting for pod in waiting), f"{name} waits without a reason"
+        for hold in world.cluster.holds:
+            if hold.root.name == name:
+                short = any(world.free(node) < held[GPU] for node, held in hold.amounts.items())
+                assert short or len(world.cluster.holds.all) > 1, f"{name} sits on free room"
         if waiting and len(members) >= group.minimum and not world.cluster.holds.all:
             size, priority = gpus(waiting[0]), waiting[0].priority
             seats = 0

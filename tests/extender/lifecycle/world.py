@@ -37,6 +37,7 @@ class World:
         self.events = {kind: deque() for kind in self.objects}
         self.at_barrier = {}  # pod name: node, as the scheduler's cache has it
         self.passed = set()  # UIDs that have ever passed the filters
+        self.late = set()  # UIDs that were bound when the eviction of their group had begun
         self.awake = set()  # the scheduler tries no other pod
         self.refuses = set()  # nodes that the scheduler rejects for a reason of its own
         self.unbindable = set()  # names of pods whose binds admission refuses
@@ -173,11 +174,16 @@ class World:
             verbs.bind(self.ctx, known, passing[0], lambda error: self._answered(name, error))
         self.step()
 
-    def preempt(self, name, **offers):
+    def preempt(self, name, then=lambda victims: None, **offers):
         """Offer these victims by node. The list that is returned gets the answer."""
         answers = []
         uids = {node: [self.pods[each].uid for each in names] for node, names in offers.items()}
-        verbs.preempt(self.ctx, self.pods[name], uids, answers.append)
+
+        def answer(victims):
+            answers.append(victims)
+            then(victims)
+
+        verbs.preempt(self.ctx, self.pods[name], uids, answer)
         self.step()
         return answers
 
@@ -259,6 +265,8 @@ class World:
             return Result(409, "bound elsewhere")
         else:
             self._judge_bind(pod, write.node)
+            if pod.group and any(other.disruption for other in self.members(pod.group.name)):
+                self.late.add(pod.uid)
             pod = replace(pod, node=write.node)
         self.store(POD, pod.name, pod)
         return Result()
@@ -270,6 +278,10 @@ class World:
         else:
             priority = int(pod.disruption.partition("(priority ")[2].partition(")")[0])
             assert priority > pod.priority
+            if pod.group and self.groups[pod.group.name].disrupt_all:
+                for other in self.members(pod.group.name):
+                    whole = not other.node or other.disruption or other.uid in self.late
+                    assert whole or other.terminating, f"{pod.name} goes without {other.name}"
 
     def _judge_bind(self, pod, node):
         if node in self.nodes and not pod.node:
