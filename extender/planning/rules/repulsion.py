@@ -23,7 +23,9 @@ from solver.problem import Matches, Repulsion
 def signature(scene: Scene, room: Room) -> Signature | None:
     owners = asking(scene, lambda needs: needs.anti_affinity)
     terms = {term for pod in owners for term in pod.needs.anti_affinity}
-    terms.update(_against(scene, scene.promised(room)))
+    nominated = [(pod, pod.nominated) for pod in scene.nominees()]
+    promised = scene.promised(room) if scene.cluster.holds.repelling else nominated
+    terms.update(_against(scene, promised))
     return by_match(scene.cluster, [(term,) for term in terms]) if terms else None
 
 

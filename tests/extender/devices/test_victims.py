@@ -5,7 +5,7 @@ import pytest
 from extender.cluster.intake import cluster_of
 from extender.objects.policy import Policy
 from extender.planning.offline import plan_all, run
-from extender.planning.scene import Scene
+from extender.planning.scene import Scene, likeness
 from extender.planning.stages import decide
 from extender.planning.tree import tree_of
 from solver.plan import Outcome
@@ -201,7 +201,7 @@ def test_an_offered_node_vouches_for_one_pod_with_such_a_feature(size, victims):
         Policy(schedulers=None),
         tree,
         tree.rank(),
-        offered={next(tree.pending()).needs: {"a"}},
+        offered={likeness(next(tree.pending())): {"a"}},
     )
     assert victims_of(run(decide(scene), 5)) == victims
 
