@@ -6,6 +6,8 @@ PYTHON ?= $(shell for each in python3 python3.11 python3.12 python3.13 python3.1
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+# Each worker has a control plane of its own, and spends much of its time waiting for it.
+SIDE_BY_SIDE ?= -n 3 --dist loadfile
 
 .PHONY: help demo sandbox test test-oldest manifests lint format
 
@@ -19,10 +21,10 @@ sandbox: $(VENV)/.runtime ## Run a local cluster to use with kubectl
 	@$(BIN)/gangsat sandbox
 
 test: $(VENV)/.development ## Run every test; pass pytest options in ARGS
-	$(BIN)/python -m pytest -ra $(ARGS)
+	$(BIN)/python -m pytest -ra $(SIDE_BY_SIDE) $(ARGS)
 
 test-oldest: $(VENV)/.development ## Run the end-to-end tests on Kubernetes 1.29
-	GANGSAT_KUBERNETES_VERSION=1.29 $(BIN)/python -m pytest -ra -m e2e $(ARGS)
+	GANGSAT_KUBERNETES_VERSION=1.29 $(BIN)/python -m pytest -ra $(SIDE_BY_SIDE) -m e2e $(ARGS)
 
 manifests: $(VENV)/.runtime ## Render the kustomize manifests from the Helm chart
 	$(BIN)/python deploy/render.py

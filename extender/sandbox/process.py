@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import os
+import secrets
 import signal
 import socket
 import ssl
@@ -22,18 +23,20 @@ STOP_TIMEOUT = 30.0
 # parent-death signal, this works on macOS too, and does not fire when the starting thread ends.
 _GUARD = 'read -r _; kill -s KILL -- "-$0"'
 
+# Below the ports of outgoing connections, one of which could take ours during a restart.
+_PORTS = range(11000, 30000)
 _ports_given: set[int] = set()
 
 
 def free_port() -> int:
     """A loopback port that nothing listens on and that this process has not handed out before."""
     while True:
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port: int = probe.getsockname()[1]
+        port = _PORTS[secrets.randbelow(len(_PORTS))]
         if port not in _ports_given:
-            _ports_given.add(port)
-            return port
+            with socket.socket() as probe, contextlib.suppress(OSError):
+                probe.bind(("127.0.0.1", port))
+                _ports_given.add(port)
+                return port
 
 
 def fetch(
