@@ -128,7 +128,7 @@ def _resume(ctx: Context, entry: Entry, recorded: record.Recorded) -> None:
 
 
 def _fell_short(tree: Tree, recorded: record.Recorded) -> bool:
-    """Whether so many of a plan's members are still pending that it cannot have started the tree."""
+    """Whether so many of a plan's members are pending that it cannot have started the tree."""
     unbound = {
         key: sum(record.digest(pod.uid) in recorded.members for pod in leaf.pending)
         for key, leaf in tree.leaves.items()

@@ -1,0 +1,113 @@
+"""Each offence is staged on the real API server, by hand, and the judge must see just that one."""
+
+import time
+
+import pytest
+
+from extender.objects.names import PLAN_ANNOTATION
+from extender.sandbox.builders import composite, gang, node, pod
+from loadtest.chaos.judge import LEAKED, OVERFILLED, PARTIAL, PROBE_LABEL, SPLIT, UNJUST, judge
+from loadtest.chaos.watcher import Watcher
+
+
+class Stage:
+    def __init__(self, api, watcher):
+        self.api, self.watcher = api, watcher
+
+    def create(self, *items):
+        for item in items:
+            self.api.create(item)
+
+    def bind(self, *names, where="only"):
+        for name in names:
+            body = {"metadata": {"name": name}, "target": {"name": where}}
+            self.api.request("POST", self.api.path("Pod", name, "binding"), body)
+
+    def mark(self, *names):
+        message = f"gangsat: evicted for {self.api.namespace}/job (priority 1000)"
+        mark = {"type": "DisruptionTarget", "status": "True", "message": message}
+        for name in names:
+            self.api.patch("Pod", name, {"status": {"conditions": [mark]}}, "status")
+
+    def evict(self, *names):
+        self.mark(*names)
+        for name in names:
+            self.api.delete("Pod", name, grace=None)
+            self.api.delete("Pod", name)
+
+    def verdict(self, patience=60):
+        self.create(pod("last", 0))  # so that the watch is known to have shown every deletion
+        return judge(self.watcher.history(), patience, time.monotonic())
+
+
+@pytest.fixture
+def stage(api):
+    """A unit of two fills one node, and a gang of two waits."""
+    with Watcher(api) as watcher:
+        stage = Stage(api, watcher)
+        stage.create(node("only", 2), node("spare", 2))
+        stage.create(*gang("unit", 2, disrupt_all=True, priority="low", node="only"))
+        stage.create(*gang("job", 2, priority="high"))
+        yield stage
+
+
+def offences(verdict):
+    return {offence for offence, cases in verdict.offences.items() if cases}
+
+
+def half_a_tree(stage):
+    stage.create(composite("tree", 2), *gang("a", 1, parent="tree"), *gang("b", 1, parent="tree"))
+    stage.bind("a-0", where="spare")
+
+
+def unmarked_rest(stage):
+    stage.evict("unit-0")
+    stage.api.delete("Pod", "unit-1")
+
+
+def equal_victim(stage):
+    stage.create(pod("peer", priority="high", node="spare"))
+    stage.evict("peer")
+
+
+@pytest.mark.parametrize(
+    ("act", "offence"),
+    [
+        pytest.param(lambda s: s.bind("job-0", where="spare"), PARTIAL, id="half a gang"),
+        pytest.param(half_a_tree, PARTIAL, id="half a tree"),
+        pytest.param(lambda s: s.bind("job-0", "job-1"), OVERFILLED, id="a bind to a full node"),
+        pytest.param(lambda s: s.evict("unit-0"), SPLIT, id="half a unit"),
+        pytest.param(unmarked_rest, SPLIT, id="half a unit, whose owner deletes the rest"),
+        pytest.param(lambda s: s.mark("unit-0"), LEAKED, id="a mark that stays"),
+        pytest.param(
+            lambda s: s.create(pod("planned", annotations={PLAN_ANNOTATION: '{"id": "x"}'})),
+            LEAKED,
+            id="a plan that stays",
+        ),
+        pytest.param(
+            lambda s: s.create(pod("probe", labels={PROBE_LABEL: ""})), LEAKED, id="a probe waits"
+        ),
+        pytest.param(equal_victim, UNJUST, id="a victim of equal priority"),
+    ],
+)
+def test_the_judge_sees(stage, act, offence):
+    act(stage)
+
+    assert offences(stage.verdict()) == {offence}
+
+
+@pytest.mark.parametrize(("where", "wasted"), [("only", 0), ("spare", 2)])
+def test_evictions_are_wasted_if_the_preemptor_binds_elsewhere(stage, where, wasted):
+    stage.evict("unit-0", "unit-1")
+    stage.bind("job-0", "job-1", where=where)
+
+    verdict = stage.verdict()
+
+    assert (offences(verdict), verdict.evicted, verdict.wasted.total()) == (set(), 2, wasted)
+
+
+def test_a_state_that_passes_too_late_is_an_offence(stage):
+    stage.evict("unit-0", "unit-1")
+    stage.bind("job-0", "job-1")
+
+    assert offences(stage.verdict(patience=0)) == {PARTIAL, SPLIT, LEAKED}

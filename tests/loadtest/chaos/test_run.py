@@ -1,0 +1,13 @@
+"""A short chaos run."""
+
+from loadtest.chaos.__main__ import report
+from loadtest.chaos.run import Settings, run
+
+
+def test_a_short_run_is_clean(control_plane, api):
+    settings = Settings(trees=16, faults=5, nodes=8, limit=200)
+
+    result = run(control_plane, api, settings)
+
+    assert result.passed(settings), report(result)
+    assert result.verdict.starts >= settings.trees
