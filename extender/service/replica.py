@@ -20,7 +20,7 @@ class Replica(ABC):
         self.leader: Leader | None = None
         self.stopping = False
         self.leader_moved = asyncio.Event()  # set, and replaced, when `leader_url` changes
-        self._workers = {lane: Worker() for lane in Lane}
+        self._workers = {lane: Worker(background=lane is Lane.SLOW) for lane in Lane}
         self._watchers: list[asyncio.Future[None]] = []
 
     @abstractmethod

@@ -4,6 +4,7 @@ A process pool would add two threads to the service, and one more interpreter be
 """
 
 import asyncio
+import contextlib
 import os
 import pickle
 import socket
@@ -15,6 +16,7 @@ from extender.service.solver_process import LENGTH
 from solver.plan import Plan
 from solver.problem import Problem
 
+_NICENESS = 10
 _PING = pickle.dumps(None)
 
 
@@ -25,7 +27,8 @@ class SolverFailed(Exception):
 class Worker:
     """One solve at a time. A process that dies fails that solve, and is replaced."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, background: bool = False) -> None:
+        self._background = background  # it yields the CPU to the webhooks and to other solves
         self._child: subprocess.Popen[bytes] | None = None
         self._socket: socket.socket | None = None
         self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
@@ -45,6 +48,10 @@ class Worker:
                 | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
                 process_group=0,  # Ctrl-C is for the service, which decides when to stop
             )
+        if self._background:
+            with contextlib.suppress(OSError):
+                own = os.getpriority(os.PRIO_PROCESS, 0)
+                os.setpriority(os.PRIO_PROCESS, self._child.pid, own + _NICENESS)
 
     async def ready(self) -> None:
         """Until the process runs and has imported the solver."""
