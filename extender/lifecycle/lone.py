@@ -30,7 +30,9 @@ def holds_in_the_way(cluster: Cluster, pod: Pod, node: str, rank: Rank | None) -
     ]
     for name, amount in pod.needs.requests if holds else ():
         held = sum(hold.beyond_victims(node, name) for hold in holds)
-        if held and amount + held > _free(cluster, node, name):
+        # Even with none held: the scheduler may have seen a victim go that still counts here.
+        wanted = any(hold.amounts[node][name] for hold in holds)
+        if wanted and amount + held > _free(cluster, node, name):
             return holds
     return []
 

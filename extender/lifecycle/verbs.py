@@ -22,7 +22,7 @@ from extender.objects.pod import Pod
 from extender.planning.decision import Decision, Seat, Unit, counted
 from extender.planning.rules import swap
 from extender.planning.scene import Scene, likeness
-from extender.planning.tree import tree_of
+from extender.planning.tree import lone_key, tree_of
 from extender.planning.victims import evictable, violations
 from solver.plan import Cost, Outcome
 
@@ -115,6 +115,8 @@ def bind(ctx: Context, pod: Pod, node: str, answer: Answer) -> None:
             plans.drop_member(ctx, slot, "it is being bound", clear=False)
         barrier.bind(ctx, pod, node, [answer])
         plans.suspect_plans_on(ctx, node)
+        if lone_key(pod) in ctx.entries:  # the watch will show nothing that is not assumed by now
+            ctx.tree_changed(lone_key(pod))
 
 
 def _cannot_bind(ctx: Context, pod: Pod, node: str, slot: Slot | None) -> str:

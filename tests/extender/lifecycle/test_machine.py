@@ -125,6 +125,15 @@ class LifeCycle(RuleBasedStateMachine):
     def teardown(self):
         if (world := getattr(self, "world", None)) is None:
             return
+        self.judge_at_rest()
+        for name in sorted(world.bound())[:2]:  # room that comes free on a quiet cluster is used
+            if pod := world.pods.get(name):
+                self.harmed.add(pod.group and pod.group.name)
+                world.remove(name)
+                self.judge_at_rest()
+
+    def judge_at_rest(self):
+        world = self.world
         world.run(700)
         assert not world.at_barrier
         assert not world.ctx.slots

@@ -121,6 +121,38 @@ def test_a_higher_priority_takes_a_hold_away():
     assert world.evicted == ["victim"]
 
 
+def test_freed_room_stays_held_when_the_scheduler_sees_the_victim_go_first():
+    world = World(1)
+    world.add_pod("victim", node="n0")
+    world.add_gang("job", 1, priority=5)
+    world.add_pod("replacement")
+    world.run(1, exits=False)
+
+    world.remove("victim")
+    world.schedule("replacement")
+    world.run(30)
+
+    assert world.bound() == {"job-0": "n0"}
+    assert world.evicted == ["victim"]
+
+
+def test_a_lone_pod_that_binds_between_two_plans_leaves_nothing_behind():
+    world = World(1)
+    world.add_pod("low", node="n0")
+    world.add_pod("urgent", priority=5)
+    world.run(1)
+    world.preempt("urgent", n0=["low"])
+    while not world.logged("cancelled"):  # the scheduler does not evict as it was told
+        world.run(0.5)
+
+    world.remove("low")
+    world.run(30)
+
+    assert world.bound() == {"urgent": "n0"}
+    assert not world.cluster.holds.all
+    assert not world.ctx.entries
+
+
 def test_a_pod_turned_away_by_a_hold_is_woken_when_it_ends():
     world = World(1, 1)
     world.add_pod("victim", 1, node="n0")

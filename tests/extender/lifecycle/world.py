@@ -172,6 +172,8 @@ class World:
             self.at_barrier[name] = passing[0]
             self.passed.add(pod.uid)
             verbs.bind(self.ctx, known, passing[0], lambda error: self._answered(name, error))
+            if not pod.group and not known.node and pod.uid in self.ctx.binding:
+                self._judge_holds(pod, passing[0])
         self.step()
 
     def preempt(self, name, then=lambda victims: None, **offers):
@@ -295,6 +297,19 @@ class World:
             for other in self.members(pod.group.name):
                 if (theirs := record.head_of(other)) and theirs.id == head.id:
                     assert other.uid in self.passed, f"{pod.name} binds before {other.name} passed"
+
+    def _judge_holds(self, pod, node):
+        """A lone pod has just been let in. As far as gangsat knows, plans still have their room."""
+        held = []
+        for entry in self.ctx.entries.values():
+            for plan in entry.plans if entry.rank.priority >= pod.priority else ():
+                if seats := sum(gpus(seat.pod) for seat in plan.seats() if seat.node == node):
+                    freeing = sum(gpus(p) for p in plan.victims.values() if p.node == node)
+                    held.append(max(0, seats - freeing))
+        if held and gpus(pod) and node in self.cluster.nodes.by_name:
+            used = sum(gpus(other) for other in self.cluster.pods.values() if other.node == node)
+            size = dict(self.cluster.nodes.by_name[node].allocatable)[GPU]
+            assert used + sum(held) <= size, f"{pod.name} takes held room on {node}"
 
     def _clock(self):
         self.now += 1e-6  # like a real one, it never reads the same twice
