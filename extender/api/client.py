@@ -160,10 +160,12 @@ class Client:
         *,
         accept: str = _JSON,
         timeout: float = 65.0,  # the server gives a list 60 s
+        peek: Callable[[bytes], None] | None = None,
     ) -> Reply:
-        """One GET, on a new connection."""
-        url = self._url(path, params)
-        return await self._send(self._fresh, "GET", url, None, {"Accept": accept}, timeout)
+        """One GET, on a new connection. `peek` is shown the first bytes as soon as they come."""
+        # A list comes in many small writes, and compressing it saves both sides more than it costs.
+        url, headers = self._url(path, params), {"Accept": accept, "Accept-Encoding": "gzip"}
+        return await self._send(self._fresh, "GET", url, None, headers, timeout, peek=peek)
 
     @asynccontextmanager
     async def stream(
@@ -212,6 +214,7 @@ class Client:
         timeout: float,
         guard: Callable[[], bool] | None = None,
         parse: bool = True,
+        peek: Callable[[bytes], None] | None = None,
     ) -> Reply:
         """One attempt, and one more if the first is refused and newer credentials exist."""
         limits = aiohttp.ClientTimeout(total=timeout, connect=CONNECT_TIMEOUT)
@@ -224,7 +227,10 @@ class Client:
                 try:
                     body = guarded or data
                     async with await self._open(session, method, url, body, headers, limits) as got:
-                        reply = _reply(got, await got.read(), parse)
+                        head = b""
+                        if peek:
+                            peek(head := await got.content.readany())
+                        reply = _reply(got, head + await got.read(), parse)
                 except _NETWORK_ERRORS as error:
                     # aiohttp repeats a PUT or DELETE whose connection broke, so it can be both.
                     unsent = guarded and guarded.refused and not guarded.sent

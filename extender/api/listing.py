@@ -1,7 +1,8 @@
 """Paged lists: for the feed, and whole for commands that look once."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Sequence
+import re
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 
 from extender.api.client import NO_REPLY, ApiError, Client, Reply
@@ -10,6 +11,8 @@ from extender.objects.kind import Json, Kind
 
 PAGE_SIZE = 500
 PAGE_ATTEMPTS = 8
+_PAGES_AT_ONCE = 3
+_TOKEN = re.compile(rb'[^[]*"continue":"([\w=-]+)"')  # before the items begin
 _PASSING = (NO_REPLY, 404, 429, 500, 502, 503, 504)
 
 
@@ -22,32 +25,48 @@ async def pages(
 ) -> AsyncGenerator[tuple[list[Json], str], None]:
     """Each page's objects with the list's resource version. Raises ApiError if it is cut short.
 
-    The server prepares the next page while the caller works on this one.
+    A page begins with the token of the next, so the server can encode the next ones while the
+    caller works. Encoding JSON takes it longer than reading takes us.
     """
     path = kind.path(version)
-    coming = asyncio.create_task(_page(client, path, "", first_attempts))
+    coming: dict[str, asyncio.Task[Reply]] = {}  # by token
+
+    def ask(token: str) -> None:
+        if token not in coming:
+            attempts = PAGE_ATTEMPTS if token else first_attempts
+            coming[token] = asyncio.create_task(_page(client, path, token, attempts, peek))
+
+    def peek(head: bytes) -> None:
+        if len(coming) < _PAGES_AT_ONCE and (found := _TOKEN.match(head)):
+            ask(found[1].decode())
+
     try:
+        ask(token := "")
         while True:
-            reply = await coming
+            reply = await coming[token]
+            del coming[token]
             if not reply.ok:
                 raise ApiError(f"list {path}", reply)
             metadata = reply.body["metadata"]
-            if token := metadata.get("continue"):
-                coming = asyncio.create_task(_page(client, path, token, PAGE_ATTEMPTS))
+            if token := metadata.get("continue"):  # only this one counts: a peek is a guess
+                ask(token)
             yield reply.body["items"] or [], metadata["resourceVersion"]
             if not token:
                 return
     finally:
-        coming.cancel()
+        for task in coming.values():
+            task.cancel()
 
 
-async def _page(client: Client, path: str, token: str, attempts: int) -> Reply:
+async def _page(
+    client: Client, path: str, token: str, attempts: int, peek: Callable[[bytes], None]
+) -> Reply:
     """Any server can continue a list, so one bad answer need not waste the pages before it."""
     params: dict[str, str | int] = {"limit": PAGE_SIZE}
     if token:
         params["continue"] = token
     for attempt in range(1, attempts + 1):
-        reply = await client.read(path, params)
+        reply = await client.read(path, params, peek=peek)
         if reply.ok and not _is_list(reply.body):  # never take it for an empty list
             reply = Reply(NO_REPLY, {"message": "the reply is not a list"})
         if reply.status not in _PASSING or attempt == attempts:
