@@ -25,13 +25,14 @@ LEAKED = "leaked holds"
 UNJUST = "victims of no higher priority"
 OFFENCES = (PARTIAL, OVERFILLED, SPLIT, LEAKED, UNJUST)
 
+_OVERTAKEN = "a higher priority bound in the freed room"
 _CAUSES = {
     r"node \S+ is gone": "a planned node was lost",
     r"does not exist": "the preemptor ended first",
     r"no longer pending|is missing|are missing|left while": "a member was deleted",
     r"did not reach the barrier|kube-scheduler refused": "members did not reach the barrier",
     r"binding .* was refused": "binds kept failing",
-    r"needs \d+ \S+, but has": "a higher priority took the room",
+    r"needs \d+ \S+, but has": "other room of the plan was taken",
     r"being evicted": "the preemptor was itself preempted",
 }
 
@@ -57,6 +58,7 @@ class _Victims:
     nodes: list[str] = field(default_factory=list)  # one for each pod
     plan: str | None = None
     used: bool = False
+    overtaken: bool = False  # a higher priority bound on one of those nodes first
     cause: str = ""
 
 
@@ -116,7 +118,8 @@ class _Replay:
             for victims in (each for each in units.values() if not each.used):
                 ended = victims.plan is None and root in self.ended
                 unsaid = "the preemptor ended first" if ended else "planned anew, with no event"
-                verdict.wasted[victims.cause or unsaid] += len(victims.nodes)
+                cause = _OVERTAKEN if victims.overtaken else victims.cause or unsaid
+                verdict.wasted[cause] += len(victims.nodes)
         return verdict
 
     def _pod(self, change: Change) -> None:
@@ -156,6 +159,10 @@ class _Replay:
 
     def _bound(self, pod: Json, root: str) -> None:
         plan = _plan(pod)
+        for preemptor, units in self.victims.items():
+            if units and self.priority[preemptor] < pod["spec"]["priority"]:
+                for victims in units.values():
+                    victims.overtaken |= victims.plan is None and _node(pod) in victims.nodes
         for victims in self.victims[root].values():
             victims.plan = plan if victims.plan is None else victims.plan
             victims.used |= victims.plan == plan and _node(pod) in victims.nodes

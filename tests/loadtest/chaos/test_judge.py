@@ -106,6 +106,14 @@ def test_evictions_are_wasted_if_the_preemptor_binds_elsewhere(stage, where, was
     assert (offences(verdict), verdict.evicted, verdict.wasted.total()) == (set(), 2, wasted)
 
 
+def test_the_judge_says_who_took_the_freed_room(stage):
+    stage.evict("unit-0", "unit-1")
+    stage.create(pod("urgent", priority="urgent", node="only"))
+    stage.bind("job-0", "job-1", where="spare")
+
+    assert stage.verdict().wasted == {"a higher priority bound in the freed room": 2}
+
+
 def test_a_state_that_passes_too_late_is_an_offence(stage):
     stage.evict("unit-0", "unit-1")
     stage.bind("job-0", "job-1")
