@@ -4,14 +4,14 @@ A number stays with its name while the node exists or a pod or hold is on it, an
 Anything that outlives one step of the event loop therefore refers to nodes by name.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
 from extender.cluster.arrays import Numbering, Tally
 from extender.objects import matching
-from extender.objects.needs import NodeRules
+from extender.objects.needs import NodeRules, NodeTerm
 from extender.objects.node import Node
 from extender.objects.selectors import Selector
 from solver.problem import Ints, Mask, Topology
@@ -88,8 +88,14 @@ class Nodes:
         )
 
     def selected(self, rules: NodeRules) -> Mask:
-        key = ("selected", rules.selector, rules.required)
-        return self.where(key, lambda node: matching.selects(rules, node))
+        def compute() -> Mask:
+            mask, records = np.zeros(len(self), dtype=np.bool_), self.records()
+            for number in self._candidates(rules):
+                node = records[number]
+                mask[number] = node is not None and matching.selects(rules, node)
+            return mask
+
+        return self.cached(("selected", rules.selector, rules.required), compute)
 
     def tolerated(self, rules: NodeRules) -> Mask:
         key = ("tolerated", rules.tolerations)
@@ -111,3 +117,35 @@ class Nodes:
             return Topology(key, domain, tuple(names))
 
         return self.cached(("topology", key), compute)
+
+    def _candidates(self, rules: NodeRules) -> Sequence[int]:
+        """Every node that the rules may select. A gang can pin each member to a node of its own."""
+        found = [range(len(self)), self._with_labels(rules.selector)]
+        if rules.required is not None:
+            found.append([n for term in rules.required for n in self._within(term)])
+        return min(found, key=len)
+
+    def _within(self, term: NodeTerm) -> Sequence[int]:
+        for field in term.fields.requirements:
+            if (field.key, field.operator) == ("metadata.name", "In"):
+                return [self.numbers[name] for name in field.values if name in self.by_name]
+        return self._with_labels(term.labels)
+
+    def _with_labels(self, selector: Selector) -> Sequence[int]:
+        fewest: Sequence[int] = range(len(self))
+        for requirement in selector.requirements:
+            if requirement.operator == "In":
+                index = self._by_value(requirement.key)
+                numbers = [n for value in requirement.values for n in index.get(value, ())]
+                fewest = min(fewest, numbers, key=len)
+        return fewest
+
+    def _by_value(self, key: str) -> dict[str, list[int]]:
+        def compute() -> dict[str, list[int]]:
+            index: dict[str, list[int]] = {}
+            for name, node in self.by_name.items():
+                if key in node.labels:
+                    index.setdefault(node.labels[key], []).append(self.numbers[name])
+            return index
+
+        return self.cached(("by value", key), compute)
