@@ -84,6 +84,8 @@ class Leader:
                 at = self.engine.step()
                 for lane in Lane:
                     self._tend(lane)
+                if self.ctx.touched:  # by a solve that failed to start
+                    at = clock()
             except Exception:
                 log.exception("error")
                 at = clock() + 1
