@@ -2,7 +2,7 @@
 
 import pytest
 
-from extender.sandbox.builders import gang, members, node, nodes, pod
+from extender.sandbox.builders import gang, node, nodes, pod
 from extender.sandbox.errors import ApiError
 from tests.e2e.harness.faulty import (  # noqa: F401
     BINDINGS,
@@ -117,18 +117,20 @@ def test_bind_checks_name_uid_and_planned_node(cluster, proxy):
 
 
 def test_a_member_deleted_at_the_barrier_sends_the_others_back(cluster, proxy):
+    job = gang("job", 3)
+    # As a Job's pods have. Were it gone at once, the scheduler would wake the absent member.
+    job[1]["metadata"]["finalizers"] = ["example.com/tracking"]
     cluster.create(node("only", 3))
-    asleep = gather_all_but(cluster, proxy, job := gang("job", 3), "job-2")
+    asleep = gather_all_but(cluster, proxy, job, "job-2")
 
-    cluster.delete("job-0")
+    cluster.api.delete("Pod", "job-0")
 
     wait_gauge(cluster.extender, "barrier_pods", 0)
     asleep.clear()
     cluster.wait_reason("job-1", "1 member of job is missing")
     wait_gauge(cluster.extender, "holds", 0)
     assert cluster.placements() == {}
-    cluster.create(members("job", 1))
-    cluster.wait_bound(job)
+    cluster.wait_bound(cluster.create(pod("replacement", group="job")), "job-1", "job-2")
 
 
 def test_a_node_lost_at_the_barrier_moves_the_gang(cluster, proxy):

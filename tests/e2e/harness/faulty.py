@@ -10,6 +10,7 @@ import orjson
 import pytest
 
 from extender.objects.names import PLAN_ANNOTATION
+from extender.sandbox import builders
 from extender.sandbox.process import connect
 from tests.e2e.harness.cluster import Cluster, annotation, flatten
 from tests.e2e.harness.waiting import TIMEOUT, eventually
@@ -83,7 +84,10 @@ def gather_all_but(cluster, proxy, job, absent, extender=None):
     cluster.create(pods)
     for each in pods:
         cluster.wait_reason(each["metadata"]["name"], f"PodGroup {name} of")
-    cluster.assert_pending(pods)
+    # Those reasons wake the members. Once the scheduler has tried a later pod, it has seen them.
+    later = cluster.create(builders.pod("later", 0, nodeSelector={"no": "node"}))
+    cluster.assert_pending(pods, later)
+    cluster.delete(later)
     asleep = proxy.fail(200, method="PATCH", path=f"/pods/{absent}/", times=None)
     cluster.create(group)
     wait_gauge(extender or cluster.extender, "barrier_pods", len(pods) - 1)

@@ -21,7 +21,10 @@ class ResizingProxy(Proxy):
         changes = {"headers": call.headers | {"Accept": "application/json"}}
         if call.method == "PATCH" and b'"template"' in call.body:
             patch = call.json()
-            stored = await self.relay(call, request, method="GET", body=b"", **changes)
+            # A real server needs no right of the caller's to look at what it stores.
+            stored = await self.relay(
+                call, request, method="GET", body=b"", headers=self.api.headers
+            )
             template = patch["spec"].pop("template")
             if not _may_resize(orjson.loads(stored.body), template):
                 return json_response(status_object(422, "spec.template: field is immutable"), 422)
