@@ -30,7 +30,10 @@ def main() -> None:
             answer = pickle.dumps(plan)
         except Exception:
             answer = pickle.dumps(traceback.format_exc())
-        service.sendall(LENGTH.pack(len(answer)) + answer)
+        try:
+            service.sendall(LENGTH.pack(len(answer)) + answer)
+        except ConnectionError:  # the service has died
+            os._exit(0)
 
 
 def _listen(

@@ -1,11 +1,16 @@
 """The solver's process: answers, errors, death and abandoned solves."""
 
 import asyncio
+import pickle
+import socket
+import subprocess
+import sys
 from dataclasses import replace
 
 import psutil
 import pytest
 
+from extender.service import solver_process
 from extender.service.workers import SolverFailed, Worker
 from tests.solver.builders import gang, nodes_of, problem
 
@@ -48,3 +53,15 @@ async def test_an_abandoned_solve_neither_answers_nor_cancels_the_next(worker):
     abandoned.cancel()
 
     assert nodes_of(await worker.solve(ON_SECOND, 60, True)) == [1, 1]
+
+
+def test_a_process_whose_answer_nobody_reads_ends_quietly():
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        question = pickle.dumps(None)
+        ours.sendall(solver_process.LENGTH.pack(len(question)) + question)
+        ours.shutdown(socket.SHUT_RD)
+        command = [sys.executable, "-m", solver_process.__name__]
+        ended = subprocess.run(command, stdin=theirs.fileno(), capture_output=True, timeout=60)
+
+    assert (ended.returncode, ended.stderr) == (0, b"")
