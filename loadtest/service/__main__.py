@@ -91,7 +91,7 @@ def _measure(
         "ungrouped": Workload(f"{lone:,} ungrouped pods {on}", lone, 0),
         "barrier": Workload(f"One {large:,}-pod gang {on}", large, large, target=None),
     }[part]
-    return [placing.compare(plane, work, 1 if part == "barrier" else repeats)]
+    return placing.compare(plane, work, 1 if part == "barrier" else repeats)
 
 
 def _save(path: Path, rows: list[Row]) -> None:

@@ -1,4 +1,4 @@
-"""The floor for `filter`: a FastAPI route that only parses and echoes its body.
+"""The control: an extender that decides nothing. Its `filter` only parses and echoes its body.
 
 It has the same parser, server and event loop as gangsat.
 """
@@ -15,6 +15,12 @@ app = FastAPI(openapi_url=None)
 @app.post("/filter")
 async def echo(request: Request) -> Response:
     return Response(orjson.dumps(orjson.loads(await request.body())), media_type="application/json")
+
+
+@app.post("/prioritize")
+async def no_scores(request: Request) -> Response:
+    await request.body()
+    return Response(b"[]", media_type="application/json")
 
 
 if __name__ == "__main__":

@@ -12,8 +12,8 @@ from extender.sandbox.shipped import Json
 from loadtest import objects
 from loadtest.service import placing, usage
 from loadtest.service.calls import Caller, filter_body
-from loadtest.service.gangsat import Gangsat
 from loadtest.service.rows import Row, WrongResult
+from loadtest.service.servers import Gangsat
 from loadtest.service.store import Copies
 
 _START_LIMIT = 900.0

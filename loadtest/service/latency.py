@@ -3,34 +3,22 @@
 import multiprocessing
 import random
 import statistics
-import sys
 import time
-from pathlib import Path
 
 from extender.sandbox.builders import pod_group
 from extender.sandbox.plane import ControlPlane
-from extender.sandbox.process import Process, fetch, free_port
+from extender.sandbox.shipped import Json
 from loadtest import objects
 from loadtest.service import usage
 from loadtest.service.calls import Caller, filter_body
-from loadtest.service.gangsat import Gangsat
 from loadtest.service.rows import Row, WrongResult
+from loadtest.service.servers import Echo, Gangsat
 from loadtest.service.store import Copies
 
 EVENTS_PER_SECOND = 500
 CALLS_PER_SECOND = 200
 _EVENT_BATCH = 5
 _HARD_NODES = 60
-
-
-class Echo(Process):
-    def __init__(self, folder: Path) -> None:
-        self.port = free_port()
-        script = str(Path(__file__).with_name("echo.py"))
-        super().__init__("echo", [sys.executable, script, str(self.port)], folder)
-
-    def ready(self) -> bool:
-        return fetch(f"http://127.0.0.1:{self.port}/")[0] > 0
 
 
 def measure(plane: ControlPlane, nodes: int, seconds: float) -> list[Row]:
@@ -41,7 +29,7 @@ def measure(plane: ControlPlane, nodes: int, seconds: float) -> list[Row]:
     api.create(pod_group("incomplete", 2))
     churn = Copies(plane, "churn", nodes)
     _fill_hard_pool(plane, nodes)
-    flags = ["--time-limit", str(60 + 2 * seconds)]  # the solve outlasts the measurement
+    flags = ["--time-limit", str(60 + 4 * seconds)]  # the solve outlasts the measurement
     with Gangsat(plane, flags) as extender, Echo(plane.folder) as echo:
         usage.settle([extender, plane.server])
         count = int(CALLS_PER_SECOND * seconds)
@@ -59,30 +47,43 @@ def measure(plane: ControlPlane, nodes: int, seconds: float) -> list[Row]:
             work = f"`filter`, median, {names} node names, {who}"
             rows.append(Row(work, "a route that only echoes", "ms", *medians, 1.5))
 
-        with Caller(extender.port, body, names) as caller:
-            idle = _paced(caller, count)
+        with Caller(extender.port, body, names) as ours, Caller(echo.port, body, names) as bare:
+            idle = [_paced(caller, count) for caller in (ours, bare)]
             _submit_hard_gang(plane)
             time.sleep(min(4.0, seconds))  # the quick try ends, and the long solve begins
-            solvers = usage.family(extender)[1:]
-            before, began = usage.cpu_of(solvers), time.perf_counter()
-            # In a process of its own, where it holds no lock that the timing needs.
-            events = multiprocessing.get_context("fork").Process(
-                target=_churn, args=(churn, seconds)
+            titles = (
+                f"`filter`, p99, during a hard solve and {EVENTS_PER_SECOND} pod events a second",
+                "Control: the echo route's p99, beside that load",
             )
-            events.start()
-            busy = _paced(caller, count)
-            events.join()
-            if events.exitcode:
-                raise WrongResult("the pod events could not be written")
-            took = time.perf_counter() - began
-            details = {
-                "solver_cpu_share": round((usage.cpu_of(solvers) - before) / took, 2),
-                "events_per_second": round(EVENTS_PER_SECOND * seconds / took),
-                "median_ms": {"idle": statistics.median(idle), "busy": statistics.median(busy)},
-                "most_ms": {"idle": max(idle), "busy": max(busy)},
-            }
-    work = f"`filter`, p99, during a hard solve and {EVENTS_PER_SECOND} pod events a second"
-    return [*rows, Row(work, "the same when idle", "ms", _p99(busy), _p99(idle), 3, details)]
+            for work, caller, calm, target in zip(
+                titles, (ours, bare), idle, (3, None), strict=True
+            ):
+                busy, details = _under_load(extender, churn, caller, seconds)
+                rows.append(
+                    Row(work, "the same when idle", "ms", _p99(busy), _p99(calm), target, details)
+                )
+    return rows
+
+
+def _under_load(
+    extender: Gangsat, churn: Copies, caller: Caller, seconds: float
+) -> tuple[list[float], Json]:
+    solvers = usage.family(extender)[1:]
+    before, began = usage.cpu_of(solvers), time.perf_counter()
+    # In a process of its own, where it holds no lock that the timing needs.
+    events = multiprocessing.get_context("fork").Process(target=_churn, args=(churn, seconds))
+    events.start()
+    times = _paced(caller, int(CALLS_PER_SECOND * seconds))
+    events.join()
+    if events.exitcode:
+        raise WrongResult("the pod events could not be written")
+    took = time.perf_counter() - began
+    return times, {
+        "solver_cpu_share": round((usage.cpu_of(solvers) - before) / took, 2),
+        "events_per_second": round(EVENTS_PER_SECOND * seconds / took),
+        "median_ms": statistics.median(times),
+        "most_ms": max(times),
+    }
 
 
 def _paced(caller: Caller, count: int) -> list[float]:

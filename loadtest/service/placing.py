@@ -17,8 +17,8 @@ from extender.sandbox.process import Process, connect
 from extender.sandbox.shipped import Json
 from loadtest import objects
 from loadtest.service import usage
-from loadtest.service.gangsat import Gangsat
 from loadtest.service.rows import Row, WrongResult
+from loadtest.service.servers import Echo, Gangsat
 from loadtest.service.store import Store
 
 # gangsat has no rate limit of its own, and does the binding. Any limit that the scheduler reached
@@ -46,28 +46,34 @@ class Workload:
         return groups, pods
 
 
-def compare(plane: ControlPlane, work: Workload, repeats: int) -> Row:
+def compare(plane: ControlPlane, work: Workload, repeats: int) -> list[Row]:
     """The medians of runs that take turns. The nodes exist already."""
-    runs: dict[bool, list[Json]] = {False: [], True: []}
+    sides = ("stock", "gangsat") if work.gang else ("stock", "gangsat", "echo")
+    runs: dict[str, list[Json]] = {side: [] for side in sides}
     for _ in range(repeats):
-        for extended in runs:
-            runs[extended].append(_run(plane, work, extended))
-    stock, ours = (statistics.median(run["seconds"] for run in runs[each]) for each in runs)
-    details = {"stock": runs[False], "gangsat": runs[True]}
-    return Row(work.title, "the stock scheduler", "s", ours, stock, work.target, details)
+        for side in sides:
+            runs[side].append(_run(plane, work, side))
+    seconds = {side: statistics.median(run["seconds"] for run in runs[side]) for side in sides}
+    against, stock = "the stock scheduler", seconds["stock"]
+    rows = [Row(work.title, against, "s", seconds["gangsat"], stock, work.target, runs)]
+    if "echo" in sides:
+        title = "Control: those through an extender that only echoes"
+        rows.append(Row(title, against, "s", seconds["echo"], stock, None))
+    return rows
 
 
-def _run(plane: ControlPlane, work: Workload, extended: bool) -> Json:
+def _run(plane: ControlPlane, work: Workload, side: str) -> Json:
     api = plane.api.within(plane.unique("run"))
     api.create(namespace(api.namespace))
-    groups, pods = work.objects(extended)
+    groups, pods = work.objects(side == "gangsat")
     processes: dict[str, Process] = {"etcd": plane.etcd, "kube-apiserver": plane.server}
     with ExitStack() as stack:
-        url = None
-        if extended:
-            processes["gangsat"] = extender = stack.enter_context(Gangsat(plane))
-            url = extender.url
-        scheduler = stack.enter_context(Scheduler(plane, url, settings=UNTHROTTLED))
+        url, verbs = None, {"bindVerb": ""} if side == "echo" else {}
+        if side != "stock":
+            extender = Gangsat(plane) if side == "gangsat" else Echo(plane.folder)
+            processes[side], url = stack.enter_context(extender), extender.url
+        scheduler = Scheduler(plane, url, settings=UNTHROTTLED, extender_settings=verbs)
+        stack.enter_context(scheduler)
         processes["kube-scheduler"] = scheduler
         usage.settle(processes.values())
         meter = usage.Meter(processes)

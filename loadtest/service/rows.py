@@ -33,7 +33,7 @@ class Row:
 
 
 def table(rows: list[Row]) -> str:
-    head = ["| Work | gangsat | Against | Its figure | Ratio | Target |", "|---" * 6 + "|"]
+    head = ["| Work | Figure | Against | Its figure | Ratio | Target |", "|---" * 6 + "|"]
     return "\n".join([*head, *(row.line() for row in rows)])
 
 

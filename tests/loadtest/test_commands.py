@@ -31,6 +31,14 @@ def test_gangs_are_placed_with_and_without_gangsat(tmp_path):
 
 
 @pytest.mark.usefixtures("binaries")
+def test_the_controls_are_measured_beside_gangsat(tmp_path):
+    arguments = ["ungrouped", "filter", "--size", "0.01", "--repeats", "1", "--out", str(tmp_path)]
+    assert service(arguments) == 0
+
+    assert (tmp_path / "results.md").read_text().count("| Control: ") == 2
+
+
+@pytest.mark.usefixtures("binaries")
 def test_pods_copied_into_etcd_reach_gangsat(tmp_path):
     assert service(["scale", "--size", "0.001", "--out", str(tmp_path)]) == 0
 

@@ -1,0 +1,27 @@
+"""gangsat as the benchmarks start it, and the server that it is compared with."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from extender.sandbox.components import Extender
+from extender.sandbox.plane import ControlPlane
+from extender.sandbox.process import Process, fetch, free_port
+
+
+class Gangsat(Extender):
+    """With a Lease of its own, so that it need not wait for that of an earlier, killed process."""
+
+    def __init__(self, plane: ControlPlane, flags: Sequence[str] = ()) -> None:
+        super().__init__(plane, ["--lease-name", plane.unique("lease"), *flags])
+
+
+class Echo(Process):
+    def __init__(self, folder: Path) -> None:
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        script = str(Path(__file__).with_name("echo.py"))
+        super().__init__("echo", [sys.executable, script, str(self.port)], folder)
+
+    def ready(self) -> bool:
+        return fetch(self.url)[0] > 0
