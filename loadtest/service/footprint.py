@@ -2,6 +2,7 @@
 
 import time
 
+import numpy as np
 import psutil
 
 from extender.sandbox.builders import namespace
@@ -18,21 +19,30 @@ from loadtest.service.store import Copies
 
 _START_LIMIT = 900.0
 _ROUNDS = 20
+_TURNS = 5
 
 
 def at_scale(plane: ControlPlane, nodes: int, pods: int, samples: int) -> list[Row]:
-    """Unit costs with a tenth of the pods; then start-up, memory and unit costs with all."""
-    standing, passing = Copies(plane, "standing", nodes), Copies(plane, "passing", nodes)
+    """Start-up and memory with all the pods, and unit costs against a cluster with a tenth."""
+    standing = Copies(plane, "standing", nodes)
+    _grow(plane, standing, range(pods))
     body = filter_body(plane.api, objects.pod("lone"), nodes)
-    _grow(plane, standing, range(pods // 10))
-    with Gangsat(plane) as extender:
-        small = _unit_costs(plane, extender, passing, body, samples)
-    _grow(plane, standing, range(pods // 10, pods))
     with (scheduler := Scheduler(plane, None)).start(wait=False):
         theirs = _start_up(plane, scheduler)
     with (extender := Gangsat(plane)).start(wait=False):
         ours = _start_up(plane, extender)
-        large = _unit_costs(plane, extender, passing, body, samples)
+        with ControlPlane(plane.binaries) as lesser:
+            lesser.api.create_all(map(objects.node, range(nodes)))
+            _grow(lesser, Copies(lesser, "standing", nodes), range(pods // 10))
+            lesser_body = filter_body(lesser.api, objects.pod("lone"), nodes)
+            with Gangsat(lesser) as other:
+                sides = [
+                    (plane, extender, Copies(plane, "passing", nodes), body),
+                    (lesser, other, Copies(lesser, "passing", nodes), lesser_body),
+                ]
+                # In turns, as a shared machine's speed drifts by more than the target allows.
+                turns = [[_unit_costs(*side, samples) for side in sides] for _ in range(_TURNS)]
+    large, small = np.median(turns, axis=0).tolist()
     if f'"pods":{pods + 1},' not in extender.log.read_text():
         raise WrongResult(f"gangsat did not report {pods + 1} pods: {extender.tail()}")
     size, tenth = f"{nodes:,} nodes and {pods:,} pods", f"at {pods // 10:,} pods"
