@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+import numpy.ma  # `np.unique` would import it on first use, while the first gang waits
 
 from solver.plan import Cost, Placement
 from solver.problem import (
