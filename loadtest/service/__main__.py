@@ -39,7 +39,7 @@ def main(arguments: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m loadtest.service", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of: {', '.join(NODES)}")
     parser.add_argument("--size", type=float, default=1.0, help="a share of every count")
-    parser.add_argument("--repeats", type=int, default=3, help="runs of each side when placing")
+    parser.add_argument("--repeats", type=int, default=5, help="runs of each side when placing")
     parser.add_argument("--out", type=Path, default=Path("loadtest/results/service"))
     options = parser.parse_args(arguments)
     if unknown := set(options.parts) - NODES.keys():
