@@ -208,6 +208,8 @@ class _Replay:
         return [*self.live[group], *below]
 
     def _satisfied(self, group: str) -> bool:
+        if group not in self.groups:  # a scheduler that ignores groups can bind before one exists
+            return False
         gang = self.groups[group]["schedulingPolicy"]["gang"]
         if "minCount" in gang:
             return bool(len(self.live[group]) >= gang["minCount"])

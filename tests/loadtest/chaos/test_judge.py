@@ -60,6 +60,10 @@ def half_a_tree(stage):
     stage.bind("a-0", where="spare")
 
 
+def member_of_no_group(stage):
+    stage.create(pod("early", group="missing", node="spare"))
+
+
 def unmarked_rest(stage):
     stage.evict("unit-0")
     stage.api.delete("Pod", "unit-1")
