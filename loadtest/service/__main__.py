@@ -40,12 +40,13 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of: {', '.join(NODES)}")
     parser.add_argument("--size", type=float, default=1.0, help="a share of every count")
     parser.add_argument("--repeats", type=int, default=5, help="runs of each side when placing")
+    parser.add_argument("--rounds", type=int, default=20, help="of 5,000 pods each, for churn")
     parser.add_argument("--out", type=Path, default=Path("loadtest/results/service"))
     options = parser.parse_args(arguments)
     if unknown := set(options.parts) - NODES.keys():
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
-    if not 0 < options.size <= 1 or options.repeats < 1:
-        parser.error("--size must be above 0 and at most 1, and --repeats at least 1")
+    if not 0 < options.size <= 1 or min(options.repeats, options.rounds) < 1:
+        parser.error("--size must be above 0 and at most 1; --repeats and --rounds at least 1")
 
     def sized(count: int) -> int:
         return max(8, round(count * options.size))
@@ -62,7 +63,7 @@ def main(arguments: list[str] | None = None) -> int:
                 for part in batch:
                     have, nodes = nodes, sized(NODES[part])
                     plane.api.create_all(map(objects.node, range(have, nodes)))
-                    measured = _measure(part, plane, nodes, sized, options.repeats)
+                    measured = _measure(part, plane, nodes, sized, options)
                     _save(options.out / f"{part}.json", measured)
                     rows += measured
                     print(*(row.line() for row in measured), sep="\n", file=sys.stderr)
@@ -75,14 +76,18 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def _measure(
-    part: str, plane: ControlPlane, nodes: int, sized: Callable[[int], int], repeats: int
+    part: str,
+    plane: ControlPlane,
+    nodes: int,
+    sized: Callable[[int], int],
+    options: argparse.Namespace,
 ) -> list[Row]:
     if part == "filter":
         return latency.measure(plane, nodes, seconds=sized(2000) / 100)
     if part == "scale":
         return footprint.at_scale(plane, nodes, max(10, sized(150_000)), samples=sized(10_000))
     if part == "churn":
-        return [footprint.over_time(plane, nodes, max(100, sized(100_000)))]
+        return [footprint.over_time(plane, nodes, sized(5000), options.rounds)]
     on = f"on {nodes:,} nodes"
     gang, gangs, lone, large = sized(512), sized(2000) // 8, sized(2000), sized(2048)
     work = {
@@ -91,7 +96,7 @@ def _measure(
         "ungrouped": Workload(f"{lone:,} ungrouped pods {on}", lone, 0),
         "barrier": Workload(f"One {large:,}-pod gang {on}", large, large, target=None),
     }[part]
-    return placing.compare(plane, work, 1 if part == "barrier" else repeats)
+    return placing.compare(plane, work, 1 if part == "barrier" else options.repeats)
 
 
 def _save(path: Path, rows: list[Row]) -> None:

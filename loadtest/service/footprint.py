@@ -18,7 +18,7 @@ from loadtest.service.servers import Gangsat
 from loadtest.service.store import Copies
 
 _START_LIMIT = 900.0
-_ROUNDS = 20
+_WARM = 4  # rounds before the first reading
 _TURNS = 5
 
 
@@ -55,14 +55,14 @@ def at_scale(plane: ControlPlane, nodes: int, pods: int, samples: int) -> list[R
     ]
 
 
-def over_time(plane: ControlPlane, nodes: int, pods: int) -> Row:
+def over_time(plane: ControlPlane, nodes: int, each: int, rounds: int) -> Row:
     """Rounds of pods that come and go. One in 50 is a member that is planned and bound."""
-    each, api = pods // _ROUNDS, plane.api.within("gangs")
+    api = plane.api.within("gangs")
     api.create(namespace(api.namespace))
     work = placing.Workload("", max(2, each // 100 * 2), 2)
     copies, memory = Copies(plane, "passing", nodes), []
     with Gangsat(plane) as extender, Scheduler(plane, extender.url, settings=placing.UNTHROTTLED):
-        for number in range(_ROUNDS):
+        for number in range(rounds):
             numbers = range(number * each, (number + 1) * each - work.pods)
             groups, members = work.objects(True, f"round-{number}")
             copies.create(numbers)
@@ -71,8 +71,8 @@ def over_time(plane: ControlPlane, nodes: int, pods: int) -> Row:
             memory.append(round(usage.resident(extender), 1))
             placing.clear(plane, api, groups, members)
             copies.delete(numbers)
-    early = _ROUNDS // 5
-    title = f"Resident memory after {each * _ROUNDS:,} pods came and went"
+    early = min(_WARM, rounds)
+    title = f"Resident memory after {each * rounds:,} pods came and went"
     against = f"after {each * early:,}"
     return Row(title, against, "MiB", memory[-1], memory[early - 1], 1.05, {"mib": memory})
 

@@ -40,9 +40,12 @@ def test_the_controls_are_measured_beside_gangsat(tmp_path):
 
 @pytest.mark.usefixtures("binaries")
 def test_pods_copied_into_etcd_reach_gangsat(tmp_path):
-    assert service(["scale", "--size", "0.001", "--out", str(tmp_path)]) == 0
+    arguments = ["scale", "churn", "--size", "0.001", "--rounds", "2", "--out", str(tmp_path)]
+    assert service(arguments) == 0
 
-    assert "8 nodes and 150 pods" in (tmp_path / "results.md").read_text()
+    results = (tmp_path / "results.md").read_text()
+    assert "8 nodes and 150 pods" in results
+    assert "after 16 pods came and went" in results
 
 
 @pytest.mark.parametrize(("ours", "verdict"), [(3.0, "met"), (3.1, "**missed**")])
