@@ -6,12 +6,14 @@ import signal
 import subprocess
 import sys
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import psutil
 import pytest
 
 from extender.sandbox.shipped import shipped
+from tests.deploy.installing import blocks
 from tests.e2e.harness.commands import GANGSAT, ended, run
 from tests.e2e.harness.waiting import eventually
 
@@ -40,7 +42,7 @@ def installed(tmp_path_factory):
 
 
 def test_the_sandbox_serves_kubectl_and_leaves_nothing_behind(binaries, environment, tmp_path):
-    command = [*GANGSAT, "sandbox", "--nodes", "3"]
+    command = [*GANGSAT, "sandbox"]
     sandbox = subprocess.Popen(
         command, env=os.environ | environment, stdout=subprocess.PIPE, text=True
     )
@@ -49,8 +51,13 @@ def test_the_sandbox_serves_kubectl_and_leaves_nothing_behind(binaries, environm
         kubeconfig = export.strip().partition("=")[2]
         kubectl = [binaries.path("kubectl"), "--kubeconfig", kubeconfig]
         kubectl += ["--cache-dir", tmp_path / "kubectl"]
-        run([*kubectl, "apply", "-f", shipped("examples/gang.yaml")])
-        run([*kubectl, "wait", "--for=condition=Ready", "pods", "--all", "--timeout=60s"])
+        apply, get, events = (
+            partial(run, [*kubectl, *line.split()[1:]], cwd=shipped("."))
+            for line in blocks("docs/sandbox.md", "The sandbox")[0].splitlines()
+        )
+        apply()
+        eventually(lambda: "Scheduled" in get() and "Pending" not in get(), "the gang to run")
+        eventually(lambda: events().count("Preempted") == 2, "an event for each victim")
         children = psutil.Process(sandbox.pid).children(recursive=True)
         assert {"etcd", "kube-apiserver", "kube-scheduler"} <= {each.name() for each in children}
 
@@ -65,7 +72,9 @@ def test_the_sandbox_serves_kubectl_and_leaves_nothing_behind(binaries, environm
 
 
 def test_a_sandbox_that_cannot_start_says_why_and_keeps_its_logs(environment, tmp_path):
-    said = run([*GANGSAT, "sandbox", "--", "--no-such-flag"], env=environment, exits=1)
+    said = run(
+        [*GANGSAT, "sandbox", "--nodes", "3", "--", "--no-such-flag"], env=environment, exits=1
+    )
 
     [log] = tmp_path.glob("gangsat-*/gangsat.log")
     assert f"gangsat exited. The end of {log}" in said

@@ -5,6 +5,8 @@ from collections import Counter
 from extender.sandbox.builders import gang, pod
 from extender.sandbox.history import condition
 from extender.sandbox.shipped import read_manifests, shipped
+from tests.deploy.installing import blocks
+from tests.e2e.harness.commands import kubectl
 from tests.e2e.harness.waiting import eventually
 from tests.extender.planning.rules.builders import swap_node, swapping
 
@@ -23,8 +25,11 @@ def test_the_example_packs_three_times_as_densely_with_swap(cluster):
 
 
 def test_a_gang_that_requires_swap_waits_for_it(cluster):
-    cluster.create(swap_node("plain", swap=0), job := gang("job", 2, **swapping("require")))
-    cluster.wait_group("job", "Unschedulable", "0 of 1 matching nodes offer swap")
+    cluster.create(swap_node("plain", swap=0), swap_node("labelled"))
+    [label] = blocks("docs/swap.md", "Which nodes offer swap")
+    kubectl(cluster.plane, *label.replace("NAME", "labelled").split()[1:])
+    cluster.create(job := gang("job", 2, **swapping("require")))
+    cluster.wait_group("job", "Unschedulable", "0 of 2 matching nodes offer swap")
 
     cluster.create(swap_node("swap"))
 
