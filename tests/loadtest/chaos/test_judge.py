@@ -79,6 +79,7 @@ def equal_victim(stage):
     [
         pytest.param(lambda s: s.bind("job-0", where="spare"), PARTIAL, id="half a gang"),
         pytest.param(half_a_tree, PARTIAL, id="half a tree"),
+        pytest.param(member_of_no_group, PARTIAL, id="bound before its group"),
         pytest.param(lambda s: s.bind("job-0", "job-1"), OVERFILLED, id="a bind to a full node"),
         pytest.param(lambda s: s.evict("unit-0"), SPLIT, id="half a unit"),
         pytest.param(unmarked_rest, SPLIT, id="half a unit, whose owner deletes the rest"),
