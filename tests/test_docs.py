@@ -4,12 +4,14 @@ import json
 import re
 import shlex
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import typer
 from typer.testing import CliRunner
 
 from extender.cli import app
+from extender.lifecycle import record
 from extender.objects import names
 
 ROOT = Path(__file__).parents[1]
@@ -55,6 +57,17 @@ def test_the_job_in_the_readme_is_a_gang():
     arguments = ["plan", "-f", str(ROOT / "examples/cluster.yaml"), "-f", "-", "-o", "json"]
     [plan] = json.loads(CliRunner().invoke(app, arguments, input=job).stdout)["plans"]
     assert len(plan["placements"]) == 3
+
+
+def test_the_record_in_the_docs_is_read_whole():
+    [text] = re.findall(r"```json\n(.*?)```", (ROOT / "docs/reliability.md").read_text(), re.S)
+    anchor = SimpleNamespace(record=text)
+
+    plan = record.plan_on(anchor)
+
+    assert record.head_of(anchor) == record.Head("5f2c9a01-7", "a1", first=True)
+    assert plan.members == {"2b0f6c1de3a4": "a1", "9c41d07be215": "a2"}
+    assert plan.victims == {"70e3aa5c18f9": "a2"}
 
 
 def test_the_reference_lists_every_command_flag_and_annotation():
