@@ -94,13 +94,8 @@ def test_a_snapshot_replays_to_the_live_plans_without_secrets(api, kubeconfig, f
 
 def test_a_tenant_sees_its_own_namespace_and_is_told_the_rest(api, control_plane, kubeconfig):
     rbac = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": "reader"}}
-    rules = [
-        {
-            "apiGroups": ["*"],
-            "resources": ["pods", "jobs", "podgroups", "compositepodgroups"],
-            "verbs": ["list"],
-        }
-    ]
+    kinds = ["pods", "jobs", "podgroups", "compositepodgroups", "jobsets", "leaderworkersets"]
+    rules = [{"apiGroups": ["*"], "resources": kinds, "verbs": ["list"]}]
     binding = {
         "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "reader"},
         "subjects": [{"kind": "User", "name": "tenant"}],
