@@ -15,6 +15,7 @@ from tests.e2e.harness.faulty import (  # noqa: F401
     proxy,
     wait_gauge,
 )
+from tests.e2e.harness.releases import needs
 from tests.e2e.harness.waiting import eventually
 
 # ruff: noqa: F811
@@ -30,6 +31,7 @@ _POLICY_KINDS = ("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"
 @pytest.fixture(scope="module")
 def admission(control_plane):
     """The API server refuses binds of pods named `refused-*`."""
+    needs(control_plane, 30, "ValidatingAdmissionPolicy")
     api = control_plane.api
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"]}
     policy = {

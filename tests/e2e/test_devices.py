@@ -10,6 +10,7 @@ from extender.sandbox.history import condition
 from extender.sandbox.shipped import read_manifests, shipped
 from tests.e2e.harness import stack
 from tests.e2e.harness.commands import GANGSAT, kubectl, run
+from tests.e2e.harness.releases import needs
 from tests.e2e.harness.waiting import eventually
 from tests.extender.devices.builders import (
     GPU,
@@ -37,9 +38,8 @@ stack.WIPED += [CLAIM, "resource.k8s.io/v1/ResourceSlice", "resource.k8s.io/v1/D
 
 
 @pytest.fixture
-def dra(binaries, cluster):
-    if binaries.minor < 34:
-        pytest.skip("resource.k8s.io/v1 is served from Kubernetes 1.34")
+def dra(cluster):
+    needs(cluster.plane, 34, "resource.k8s.io/v1")
     cluster.create(device_class(GPU), device_class(LINK))
     return cluster
 

@@ -3,6 +3,7 @@
 import pytest
 
 from extender.sandbox.builders import gang, node, pod
+from tests.e2e.harness.releases import needs
 from tests.e2e.harness.waiting import eventually
 
 # A profile's `addedAffinity` is in no object, so gangsat learns of it only by being refused.
@@ -66,6 +67,7 @@ def test_a_gang_moves_when_a_planned_node_is_lost(cluster, job, spoil):
 
 
 def test_held_room_goes_to_a_waiting_pod_when_a_member_is_deleted(cluster, job):
+    needs(cluster.plane, 30, "a wake for pods that a nomination had kept out")
     cluster.create(pod("patient", priority="low"))
     cluster.assert_pending("patient")
 

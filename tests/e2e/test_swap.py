@@ -7,6 +7,7 @@ from extender.sandbox.history import condition
 from extender.sandbox.shipped import read_manifests, shipped
 from tests.deploy.installing import blocks
 from tests.e2e.harness.commands import kubectl
+from tests.e2e.harness.releases import needs
 from tests.e2e.harness.waiting import eventually
 from tests.extender.planning.rules.builders import swap_node, swapping
 
@@ -19,12 +20,14 @@ def wait_refused(cluster, name, saying):
 
 
 def test_the_example_packs_three_times_as_densely_with_swap(cluster):
+    needs(cluster.plane, 33, "status.nodeInfo.swap")
     cluster.create(example := read_manifests(shipped("examples") / "swap.yaml"))
 
     assert Counter(cluster.wait_bound(example).values()) == {"with-swap": 6, "without-swap": 2}
 
 
 def test_a_gang_that_requires_swap_waits_for_it(cluster):
+    needs(cluster.plane, 33, "status.nodeInfo.swap")
     cluster.create(swap_node("plain", swap=0), swap_node("labelled"))
     [label] = blocks("docs/swap.md", "Which nodes offer swap")
     kubectl(cluster.plane, *label.replace("NAME", "labelled").split()[1:])
@@ -37,6 +40,7 @@ def test_a_gang_that_requires_swap_waits_for_it(cluster):
 
 
 def test_ungrouped_pods_go_where_they_ask(cluster):
+    needs(cluster.plane, 33, "status.nodeInfo.swap")
     modes = ["require", "prefer", "avoid"]
     cluster.create(swap_node("plain", swap=0), swap_node("swap"))
     cluster.create(pod("guaranteed", **swapping("require", 1, 1)))

@@ -13,6 +13,7 @@ from extender.objects.names import PLAN_ANNOTATION
 from extender.sandbox import builders
 from extender.sandbox.process import connect
 from tests.e2e.harness.cluster import Cluster, annotation, flatten
+from tests.e2e.harness.releases import needs
 from tests.e2e.harness.waiting import TIMEOUT, eventually
 from tests.e2e.proxies.faults import FaultProxy
 
@@ -79,6 +80,7 @@ def gather_all_but(cluster, proxy, job, absent, extender=None):
 
     That one sleeps on because its wakes are swallowed. Returns the fault that does so.
     """
+    needs(cluster.plane, 30, "a way to keep a pod asleep that only an extender turned away")
     group, *pods = job
     name = group["metadata"]["name"]
     cluster.create(pods)

@@ -8,6 +8,7 @@ from extender.api import discovery
 from extender.objects.kind import Kind
 from extender.objects.names import NATIVE_API
 from extender.sandbox.builders import gang, pod_group
+from tests.e2e.harness.releases import needs
 from tests.e2e.proxies.faults import FaultProxy
 from tests.e2e.proxies.native import STORE, NativeProxy
 from tests.e2e.proxies.round_robin import RoundRobinProxy
@@ -95,8 +96,7 @@ async def test_a_withdrawn_api_is_forgotten_only_when_it_has_no_objects(api, nat
 
 async def test_two_real_releases_behind_a_load_balancer(api, control_plane, find_release):
     """DeviceClass is served as v1 from 1.34. The older server here does not serve it at all."""
-    if control_plane.binaries.minor < 34:
-        pytest.skip("resource.k8s.io/v1 needs Kubernetes 1.34")
+    needs(control_plane, 34, "resource.k8s.io/v1")
     classes = Kind("resource.k8s.io", ("v1",), "deviceclasses", "DeviceClass")
     kind = "resource.k8s.io/v1/DeviceClass"
 

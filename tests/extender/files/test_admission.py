@@ -5,6 +5,7 @@ import json
 from extender.files import load
 from extender.translate.needs import REQUIRED
 from extender.translate.pod import read_pod
+from tests.e2e.harness.releases import needs
 
 
 def container(name="main", requests=None, limits=None, **fields):
@@ -37,7 +38,8 @@ SPECS = {
 }
 
 
-def test_defaults_match_the_api_servers(api, tmp_path):
+def test_defaults_match_the_api_servers(api, control_plane, tmp_path):
+    needs(control_plane, 34, "pod-level resources")
     tolerant = {"containers": [container()], "tolerations": [{"operator": "Exists"}]}
     pods = [
         {

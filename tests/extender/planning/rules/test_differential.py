@@ -64,7 +64,16 @@ def recorder():
         thread.join()
 
 
-def populate(api, seed):
+def drop_newer_features(pod):
+    """Pod-level resources, resizes and sidecars' host ports, which 1.29 refuses or ignores."""
+    pod["spec"].pop("resources", None)
+    for key in ("containerStatuses", "conditions"):
+        pod.get("status", {}).pop(key, None)
+    for container in pod["spec"].get("initContainers", ()):
+        container.pop("ports", None)
+
+
+def populate(api, seed, minor):
     spaces = [f"{api.namespace}-{team}" for team in range(2)]
     for team, name in enumerate(spaces):
         api.create(namespace(name) | {"metadata": {"name": name, "labels": {"team": str(team)}}})
@@ -72,6 +81,9 @@ def populate(api, seed):
     made = Generator(seed, spaces)
     running = [made.running(f"running-{i}") for i in range(RUNNING)]
     pending = [made.pending(f"pending-{i}") for i in range(PENDING)]
+    if minor < 34:
+        for pod in (*running, *pending):
+            drop_newer_features(pod)
     api.create_all([*made.nodes(), *made.volumes(), *running, *pending], threads=4)
     for meta in (pod["metadata"] for pod in running[:2]):
         api.within(meta["namespace"]).delete("Pod", meta["name"], grace=600)
@@ -98,7 +110,7 @@ def feasible(cluster, pod):
 
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_feasible_nodes_are_those_that_the_scheduler_offers(api, control_plane, recorder, seed):
-    populate(api, seed)
+    populate(api, seed, control_plane.binaries.minor)
     everywhere = api.within(ALL_NAMESPACES)
     cluster = read(everywhere)
 
