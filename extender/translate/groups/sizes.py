@@ -12,6 +12,7 @@ from extender.translate.errors import BadInput, show
 from extender.translate.fields import Fields
 from extender.translate.groups.common import Source
 from extender.translate.groups.jobs import expected, job_size
+from extender.translate.groups.kueue import QUEUE_LABEL
 from extender.translate.quantity import parse_quantity
 
 MAX_SIZES = 16
@@ -27,7 +28,7 @@ def asks_to_be_fitted(source: Source) -> bool:
 
 def read_sizing(source: Source) -> Sizing | None:
     """None if the Job is to be left alone; `source.notes` then says why, if that is not plain."""
-    if source.meta.child("labels").has("kueue.x-k8s.io/queue-name"):
+    if source.meta.child("labels").has(QUEUE_LABEL):
         source.notes.append(f"{names.SIZES_ANNOTATION} is ignored: Kueue manages this Job")
         return None
     resumed, suspended = _resumed(source), source.spec.flag("suspend")
