@@ -120,7 +120,7 @@ class Nodes:
 
     def _candidates(self, rules: NodeRules) -> Sequence[int]:
         """Every node that the rules may select. A gang can pin each member to a node of its own."""
-        found = [range(len(self)), self._with_labels(rules.selector)]
+        found = [self._with_labels(rules.selector)]
         if rules.required is not None:
             found.append([n for term in rules.required for n in self._within(term)])
         return min(found, key=len)
