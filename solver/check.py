@@ -275,14 +275,14 @@ def _spread_faults(after: _After, rule: Spread) -> Iterator[str]:
 
 
 @dataclass(frozen=True)
-class _Company:
+class _Presence:
     """The domains that hold a pod of one affinity rule's `others`, for each of its topologies."""
 
     rule: Affinity
     domains: tuple[set[int], ...]
 
-    def copy(self) -> "_Company":
-        return _Company(self.rule, tuple(set(held) for held in self.domains))
+    def copy(self) -> "_Presence":
+        return _Presence(self.rule, tuple(set(held) for held in self.domains))
 
     def awaits_first(self) -> bool:
         """Whether a pod that matches its own rule may still arrive alone."""
@@ -318,7 +318,7 @@ def _affinity_faults(after: _After) -> Iterator[str]:
         for rule in linked:
             pods = after.survivors(rule.others)
             held = (set(np.flatnonzero(_per_domain(t, pods)).tolist()) for t in rule.topologies)
-            companies.append(_Company(rule, tuple(held)))
+            companies.append(_Presence(rule, tuple(held)))
         spots = [(shape, node) for shape in sorted(shapes) for node in after.nodes_of(shape)]
         if not _can_arrive(spots, companies, set()):
             labels = ", ".join(dict.fromkeys(rule.label for rule in linked))
@@ -341,7 +341,7 @@ def _linked_rules(rules: list[Affinity]) -> list[tuple[set[int], list[Affinity]]
 
 
 def _can_arrive(
-    waiting: list[_Spot], companies: list[_Company], tried: set[frozenset[_Spot]]
+    waiting: list[_Spot], companies: list[_Presence], tried: set[frozenset[_Spot]]
 ) -> bool:
     """Whether all waiting spots can be filled. A spot's later pods can follow its first.
 
@@ -378,7 +378,7 @@ def _can_arrive(
     return False
 
 
-def _arrive(spot: _Spot, companies: list[_Company]) -> None:
+def _arrive(spot: _Spot, companies: list[_Presence]) -> None:
     shape, node = spot
     for company in companies:
         if shape in company.rule.others.shapes:

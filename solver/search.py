@@ -4,19 +4,25 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from solver import words
 from solver.check import check
-from solver.clock import Clock
-from solver.explain import diagnose
+from solver.explain import words
+from solver.explain.obstacle import diagnose
+from solver.explain.remedies import remedies
+from solver.optimize.polish import polish
+from solver.optimize.prove import Proof
+from solver.optimize.start import (
+    fewest_victims,
+    first_plan,
+    with_victims,
+    within_cap,
+    without_victims,
+)
 from solver.plan import Cost, Outcome, Plan
-from solver.polish import polish
+from solver.prepare.clock import Clock
+from solver.prepare.room import Solution
+from solver.prepare.task import Task
+from solver.prepare.units import Levels
 from solver.problem import Problem
-from solver.prove import Proof
-from solver.remedies import remedies
-from solver.room import Solution
-from solver.start import fewest_victims, first_plan, with_victims, within_cap, without_victims
-from solver.task import Task
-from solver.units import Levels
 
 _EXPLAIN_SECONDS = 1.0
 

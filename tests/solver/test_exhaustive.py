@@ -15,13 +15,13 @@ import numpy as np
 import pytest
 
 from solver.check import check, cost
-from solver.clock import Clock
+from solver.optimize.prove import Proof
 from solver.plan import Cost, Outcome
+from solver.prepare.clock import Clock
+from solver.prepare.room import Solution
+from solver.prepare.task import Task
 from solver.problem import Affinity, Repulsion, Spread, Together
-from solver.prove import Proof
-from solver.room import Solution
 from solver.search import solve, solve_greedy
-from solver.task import Task
 from tests.solver.exhaustive import Exhaustive, Pod, as_placements
 from tests.solver.random_problems import FAMILIES, many_priorities, random_problem, reordered
 
@@ -89,7 +89,7 @@ def assert_proof_beats_a_worse_plan(family, seed):
         for pods, units in islice(plans, 1):
             first = Solution(tuple(as_placements(pods)), np.array(units, dtype=np.int64))
             proof = Proof(Task(problem), first, Clock.start(NO_HURRY))
-            with patch("solver.narrow._SMALL", 0):
+            with patch("solver.exact.narrow._SMALL", 0):
                 proof.run(listed=problem.max_victims is None)
             victims = proof.best.units.tolist()
             assert check(problem, proof.best.placements, victims) == []

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
+from solver.explain.words import amount, summary
 from solver.plan import Cost, Outcome
 from solver.problem import Repulsion, Resource
 from solver.search import solve
-from solver.words import amount, summary
 from tests.solver.builders import (
     HIGH,
     NO_HURRY,

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 from solver.check import check
-from solver.clock import Clock
-from solver.engine import Answer, run_sat
+from solver.exact.engine import Answer, run_sat
+from solver.exact.program import LinearBuilder
+from solver.optimize.prove import Proof
+from solver.optimize.start import first_plan
 from solver.plan import Outcome
-from solver.program import Program
-from solver.prove import Proof
+from solver.prepare.clock import Clock
+from solver.prepare.task import Task
 from solver.search import solve, solve_greedy
-from solver.start import first_plan
-from solver.task import Task
 from tests.solver.builders import (
     LOW,
     MIDDLE,
@@ -80,7 +80,7 @@ def test_cancelling_at_any_moment_gives_a_sound_answer():
 
 def test_a_search_that_stops_before_the_deadline_proves_nothing(monkeypatch):
     best = solve(busy(1), NO_HURRY)
-    monkeypatch.setattr("solver.narrow.run_sat", lambda *_: Answer(None, finished=False))
+    monkeypatch.setattr("solver.exact.narrow.run_sat", lambda *_: Answer(None, finished=False))
     plan = solve(busy(1), NO_HURRY)
     assert not plan.proven
     assert plan.bound <= best.cost < plan.cost
@@ -88,7 +88,7 @@ def test_a_search_that_stops_before_the_deadline_proves_nothing(monkeypatch):
 
 def test_cancelling_stops_cp_sat_in_the_middle_of_a_search():
     """A market split problem, which would run for hours. The watcher's first look cancels it."""
-    random, program = Random(0), Program()
+    random, program = Random(0), LinearBuilder()
     variables = [program.variable() for _ in range(70)]
     for _ in range(8):
         terms = {variable: random.randrange(1, 100) for variable in variables}
@@ -102,10 +102,14 @@ def test_cancelling_stops_cp_sat_in_the_middle_of_a_search():
 @pytest.mark.parametrize(
     "limits",
     [
-        pytest.param({"narrow._SMALL": 0, "narrow._LARGE": 0}, id="branching on the relaxation"),
-        pytest.param({"narrow._LARGE": 0, "layout._MOST_GATES": 1}, id="more groups than gates"),
-        pytest.param({"covers._MOST_COVERS": 4}, id="nodes with too many covers"),
-        pytest.param({"covers._MOST_STATES": 6}, id="nodes with too many partial covers"),
+        pytest.param(
+            {"exact.narrow._SMALL": 0, "exact.narrow._LARGE": 0}, id="branching on the relaxation"
+        ),
+        pytest.param(
+            {"exact.narrow._LARGE": 0, "exact.groups._MOST_GATES": 1}, id="more groups than gates"
+        ),
+        pytest.param({"bounding.covers._MOST_COVERS": 4}, id="nodes with too many covers"),
+        pytest.param({"bounding.covers._MOST_STATES": 6}, id="nodes with too many partial covers"),
     ],
 )
 @pytest.mark.parametrize("seed", range(3))

@@ -12,12 +12,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from solver.arrays import NONE, ranges, row_ranks, starts, sum_by
-from solver.clock import Clock
+from solver.prepare.arrays import NONE, ranges, row_ranks, starts, sum_by
+from solver.prepare.clock import Clock
+from solver.prepare.room import requests_on
+from solver.prepare.scope import Scope
+from solver.prepare.task import Task
 from solver.problem import Ints, Mask
-from solver.room import requests_on
-from solver.scope import Scope
-from solver.task import Task
 
 # Limits for one node. The first two are widths of bit sets.
 _MOST_SHARED, _MOST_PIECES = 30, 62

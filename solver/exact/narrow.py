@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from solver.arrays import Floats, float_sums
-from solver.clock import Clock
-from solver.engine import Answer, run_sat, run_simplex
+from solver.exact.engine import Answer, run_sat, run_simplex
+from solver.exact.program import INFINITE, Linear
+from solver.prepare.arrays import Floats, float_sums
+from solver.prepare.clock import Clock
 from solver.problem import Ints
-from solver.program import INFINITE, Linear
 
 _SMALL = 150  # variables; CP-SAT alone is quicker below this
 _LARGE = 2000  # variables; above this CP-SAT is slow to settle the domains of the groups

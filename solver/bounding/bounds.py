@@ -14,13 +14,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from solver.arrays import Floats, cheapest, padded, ranked, slopes, starts
-from solver.covers import Covers
+from solver.bounding.covers import Covers
+from solver.prepare.arrays import Floats, cheapest, padded, ranked, slopes, starts
+from solver.prepare.room import requests_on
+from solver.prepare.scope import Scope
+from solver.prepare.task import Task
+from solver.prepare.units import Levels
 from solver.problem import Ints, Mask
-from solver.room import requests_on
-from solver.scope import Scope
-from solver.task import Task
-from solver.units import Levels
 
 _STEEPNESS = (4.0, 32.0)  # how much more each level weighs than the next; both are tried
 _HEAVIEST = 2.0**24  # keeps rounding errors far below one

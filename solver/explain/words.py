@@ -3,9 +3,9 @@
 import numpy as np
 
 from solver.plan import Cost, Victim
+from solver.prepare.room import Solution, usage
+from solver.prepare.task import Task
 from solver.problem import Resource, Together, Topology
-from solver.room import Solution, usage
-from solver.task import Task
 
 _BYTES = ("", "Ki", "Mi", "Gi", "Ti", "Pi")
 

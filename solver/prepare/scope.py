@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from solver.prepare.task import Task
+from solver.prepare.units import Units
 from solver.problem import Ints, Mask
-from solver.task import Task
-from solver.units import Units
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,9 +22,11 @@ class Scope:
         """Without `extras`, the scope may leave out pods beyond the minimum."""
         free = task.problem.free if free is None else free
         most = task.demand if extras else task.useful
-        slots = task.slots(free + task.units.freed(units))
+        headroom = task.headroom(free + task.units.freed(units))
         usable = task.region >= 0
-        limits = {shape: np.minimum(slots[shape], most[shape]) * usable for shape in sorted(slots)}
+        limits = {
+            shape: np.minimum(headroom[shape], most[shape]) * usable for shape in sorted(headroom)
+        }
         return cls(free, units, limits, most)
 
     @property

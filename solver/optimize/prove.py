@@ -8,22 +8,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from solver.bounds import main_shape, sift
-from solver.clock import Clock
-from solver.covers import Covers, list_covers
-from solver.greedy import reprieve
-from solver.model import Model, build_model
-from solver.narrow import Narrower
-from solver.program import Linear
-from solver.room import Solution
-from solver.scope import Scope
-from solver.task import Task
-from solver.units import Levels
+from solver.bounding.bounds import main_shape, sift
+from solver.bounding.covers import Covers, list_covers
+from solver.exact.model import Model, build_model
+from solver.exact.narrow import Narrower
+from solver.exact.program import Linear
+from solver.heuristic.greedy import reprieve
+from solver.prepare.clock import Clock
+from solver.prepare.room import Solution
+from solver.prepare.scope import Scope
+from solver.prepare.task import Task
+from solver.prepare.units import Levels
 
 _MANY_LOADS = 3000
 
 
-class Field:
+class SearchSpace:
     """Where a plan that costs less than `limit` may lie or, with `equal`, one that costs no more.
 
     Covers keep only the cheapest victims, which need not be the fewest. So they are left out, with
@@ -119,28 +119,28 @@ class Proof:
     def run(self, listed: bool = True) -> None:
         if self.floor >= self.cost or self._clock.expired():
             return
-        field = Field(self._task, self.cost, equal=False, listed=listed)
+        space = SearchSpace(self._task, self.cost, equal=False, listed=listed)
         for level in range(len(self.cost)):
             if self.cost[level] and not self._clock.expired():
                 self._open, self._tied = self._tied[::-1], []
-                self._settle(field, level)
+                self._settle(space, level)
         floors = [branch.floor for branch in self._open + self._tied]
-        self.floor = max(self.floor, min([self.cost, *floors, *field.floors.values()]))
+        self.floor = max(self.floor, min([self.cost, *floors, *space.floors.values()]))
 
-    def _settle(self, field: Field, level: int) -> None:
+    def _settle(self, space: SearchSpace, level: int) -> None:
         """Brings one level to its optimum over all regions."""
         while not self._clock.expired():
             if self._open:
                 self._search(self._open.pop(), level)
                 continue
-            field.update(self.cost, self._clock)
+            space.update(self.cost, self._clock)
             goal = self.cost[: level + 1]
-            region = next((r for r, floor in field.floors.items() if floor < goal), None)
+            region = next((r for r, floor in space.floors.items() if floor < goal), None)
             if region is None:
                 return
-            if (model := field.model(region, self.cost, self._clock)) is None:
+            if (model := space.model(region, self.cost, self._clock)) is None:
                 return
-            self._open.append(_Branch(model, model.program.linear(), 0, field.floors.pop(region)))
+            self._open.append(_Branch(model, model.program.linear(), 0, space.floors.pop(region)))
 
     def _search(self, branch: _Branch, level: int) -> None:
         model = branch.model

@@ -10,17 +10,17 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from solver.arrays import NONE, ranges, row_ranks, split_by, starts, sum_by
-from solver.clock import Clock, OutOfTimeError
-from solver.covers import Covers
-from solver.layout import Counts, Layout, cells_of
+from solver.bounding.covers import Covers
+from solver.exact.groups import Counts, GroupRows, cells_of
+from solver.exact.program import LinearBuilder, Terms, total
+from solver.exact.rules import Rules
 from solver.plan import Placement
+from solver.prepare.arrays import NONE, ranges, row_ranks, split_by, starts, sum_by
+from solver.prepare.clock import Clock, OutOfTimeError
+from solver.prepare.room import Solution, requests_on
+from solver.prepare.scope import Scope
+from solver.prepare.task import Task, topologies_of
 from solver.problem import Ints, Mask, Spread, Together
-from solver.program import Program, Terms, total
-from solver.room import Solution, requests_on
-from solver.rules import Rules
-from solver.scope import Scope
-from solver.task import Task, topologies_of
 
 
 def build_model(task: Task, scope: Scope, covers: Covers | None, clock: Clock) -> "Model | None":
@@ -36,7 +36,7 @@ class Model:
 
     def __init__(self, task: Task, scope: Scope, covers: Covers | None, clock: Clock) -> None:
         clock.insist()
-        self._task, self._scope, self.program = task, scope, Program()
+        self._task, self._scope, self.program = task, scope, LinearBuilder()
         self._zone = _zones(task)
         self.evict: dict[int, int] = {}  # unit -> variable
         self.on_node: Counts = {shape: {} for shape in scope.limits}
@@ -50,7 +50,7 @@ class Model:
         if covers is not None:
             self._merge(covers.only(scope.nodes[covers.node]))
         self.counts: Counts = {shape: self._count(shape) for shape in scope.limits}
-        self._layout = Layout(self.program, task.root, self.counts, task.size, clock)
+        self._groups = GroupRows(self.program, task.root, self.counts, task.size, clock)
         if self._covers is not None:
             self._choose(self._covers)
         for shape in scope.limits:
@@ -146,7 +146,7 @@ class Model:
         confined.sort(key=lambda shape: -task.bulk[shape] * task.demand[shape])
         for shape in confined:
             takes = covers.load[:, covers.shapes.index(shape)] > 0
-            wanted = ~takes | self._layout.wants(shape)[covers.node]
+            wanted = ~takes | self._groups.wants(shape)[covers.node]
             covers, self._offset = covers.only(wanted), self._offset[wanted]
         if confined:
             covers = self._gate(covers, confined[0], split=True)
@@ -171,13 +171,13 @@ class Model:
     def _gate(self, covers: Covers, shape: int, split: bool) -> Covers:
         """Lets a node take a confined shape only where a group with that shape starts.
 
-        Otherwise the relaxation takes the cheapest slots of many domains, for a fraction of a group
+        Otherwise the relaxation takes the cheapest room of many domains, for a fraction of a group
         in each. With `split`, creates the covers' variables, a set for each gate of their node.
         """
         load = covers.load[:, covers.shapes.index(shape)]
         plain, counts = _columns(self.on_node[shape])
         nodes = np.union1d(covers.node[load > 0], plain)
-        gates = self._layout.gates(shape, nodes, split)
+        gates = self._groups.gates(shape, nodes, split)
         first, number = np.zeros((2, self._task.size), dtype=np.int64)
         number[nodes] = [len(own) for own in gates]
         first[nodes] = np.cumsum(number[nodes]) - number[nodes]
@@ -254,7 +254,7 @@ class Model:
                     spots[shape, int(self._zone[node])] += [node] * pods
         placed = Counter(
             (group, shape, spots[shape, zone].pop())
-            for group, shape, zone in self._layout.pods(values)
+            for group, shape, zone in self._groups.pods(values)
         )
         placements = tuple(Placement(*key, count) for key, count in placed.items())
         return Solution(placements, np.unique(np.array(victims, dtype=np.int64)))

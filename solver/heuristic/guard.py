@@ -5,9 +5,9 @@ This only steers. A greedy plan that breaks a rule all the same is caught by the
 
 import numpy as np
 
-from solver.arrays import fill_each
+from solver.prepare.arrays import fill_each
+from solver.prepare.task import Task, shapes_of
 from solver.problem import Affinity, Ints, Mask, Matches, Repulsion, Spread, Together, Topology
-from solver.task import Task, shapes_of
 
 _ANY = 2**40
 

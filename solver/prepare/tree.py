@@ -10,13 +10,13 @@ from solver.problem import Group, Ints, Topology
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class Subtree:
     """A group, less what its running members already provide."""
 
     group: Group
     need: int  # pods, or children that are not satisfied yet; 0 when the group is satisfied
     pending: tuple[tuple[int, int], ...]  # (shape, pods), each shape once
-    kinds: tuple[tuple["Part", ...], ...]  # the children, with interchangeable ones together
+    kinds: tuple[tuple["Subtree", ...], ...]  # the children, with interchangeable ones together
     homes: frozenset[int]  # domains of its topology that hold its running members
     pods: int  # pending beneath it
     fewest: int  # pods that it takes to satisfy it
@@ -36,10 +36,10 @@ class Part:
         return len(self.homes) > 1 or -1 in self.homes
 
     @property
-    def children(self) -> list["Part"]:
+    def children(self) -> list["Subtree"]:
         return [child for kind in self.kinds for child in kind]
 
-    def walk(self) -> Iterator["Part"]:
+    def walk(self) -> Iterator["Subtree"]:
         yield self
         for child in self.children:
             yield from child.walk()
@@ -69,7 +69,7 @@ class Part:
         shapes = {shape for option in options for shape in option}
         return Counter({s: sum(sorted(o[s] for o in options)[-need:]) for s in shapes})
 
-    def trunk(self) -> "Part":
+    def trunk(self) -> "Subtree":
         """The lowest group that has the whole tree beneath it."""
         children = self.children
         return children[0].trunk() if len(children) == 1 else self
@@ -104,13 +104,13 @@ def divide(region: Ints, topology: Topology) -> Ints:
     return divided
 
 
-def analyse(root: Group) -> Part:
+def analyse(root: Group) -> Subtree:
     return _part(root, {})
 
 
-def _part(group: Group, known: dict[Hashable, int]) -> Part:
+def _part(group: Group, known: dict[Hashable, int]) -> Subtree:
     children = [_part(child, known) for child in group.children]
-    by_kind: dict[int, list[Part]] = {}
+    by_kind: dict[int, list[Subtree]] = {}
     for child in sorted(children, key=lambda part: part.kind):
         by_kind.setdefault(child.kind, []).append(child)
     counts: Counter[int] = Counter()
@@ -127,7 +127,7 @@ def _part(group: Group, known: dict[Hashable, int]) -> Part:
         domain = group.topology.domain
         homes = frozenset(int(domain[n]) for below in group.walk() for n in below.running_on)
     key = (need, pending, tuple(sorted(c.kind for c in children)), group.topology, homes)
-    return Part(
+    return Subtree(
         group=group,
         need=need,
         pending=pending,

@@ -6,6 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from solver.prepare.room import Solution, fitting
+from solver.prepare.tree import analyse, divide
+from solver.prepare.units import Units
 from solver.problem import (
     Affinity,
     Group,
@@ -18,9 +21,6 @@ from solver.problem import (
     Together,
     Topology,
 )
-from solver.room import Solution, fitting
-from solver.tree import analyse, divide
-from solver.units import Units
 
 
 def shapes_of(rule: Rule) -> tuple[int, ...]:
@@ -87,7 +87,7 @@ class Task:
         pods += int(others.fixed.sum()) + len(others.candidates)
         return pods // max(1, len(domains)) + rule.max_skew
 
-    def slots(self, room: Ints) -> dict[int, Ints]:
+    def headroom(self, room: Ints) -> dict[int, Ints]:
         """(N,) for each shape: how many of its pods fit on a node, were they alone."""
         shapes = self.problem.shapes
         return {

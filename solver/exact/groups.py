@@ -13,11 +13,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from solver.arrays import split_by, sum_by
-from solver.clock import Clock
+from solver.exact.program import LinearBuilder, Terms, total
+from solver.prepare.arrays import split_by, sum_by
+from solver.prepare.clock import Clock
+from solver.prepare.tree import Subtree
 from solver.problem import Ints, Mask, Topology
-from solver.program import Program, Terms, total
-from solver.tree import Part
 
 Region: TypeAlias = tuple[int, ...]  # cells
 Counts: TypeAlias = dict[int, dict[int, int]]  # shape -> node -> variable
@@ -52,11 +52,11 @@ class _Start:
     kinds: list[list["_Start"]] = field(default_factory=list)
 
 
-class Layout:
+class GroupRows:
     """Ties the pods counted on nodes to a satisfied tree. `counts` are the model's variables."""
 
     def __init__(
-        self, program: Program, root: Part, counts: Counts, size: int, clock: Clock
+        self, program: LinearBuilder, root: Subtree, counts: Counts, size: int, clock: Clock
     ) -> None:
         self._clock = clock
         self._program, self._root, self._counts = program, root, counts
@@ -65,12 +65,12 @@ class Layout:
         self._sample = np.zeros(size, dtype=np.int64)  # a node of each cell
         self._sample[self._cell] = np.arange(size)
         self._nodes: dict[int, dict[int, Ints]] = {}
-        self._slots: dict[int, Ints] = {}
+        self._headroom: dict[int, Ints] = {}
         for shape, variables in counts.items():
             nodes = np.array(list(variables), dtype=np.int64)
             upper = np.array([program.upper[v] for v in variables.values()], dtype=np.int64)
             self._nodes[shape] = split_by(self._cell[nodes], nodes)
-            self._slots[shape] = sum_by(self._cell[nodes], upper, size)
+            self._headroom[shape] = sum_by(self._cell[nodes], upper, size)
         self._wanted: dict[tuple[int, Region], list[int]] = defaultdict(list)
         # shape -> a leaf's copies -> its region, and the pods of the shape that each copy needs
         self._leaves: dict[int, dict[int, tuple[Region, int]]] = defaultdict(dict)
@@ -80,13 +80,13 @@ class Layout:
         program.equal(total(start.copies for start in self._starts), 1)
         self._route()
 
-    def _start(self, part: Part, within: Region, copies: int) -> list[_Start]:
+    def _start(self, part: Subtree, within: Region, copies: int) -> list[_Start]:
         """A group that starts keeps to one domain, and has what its minimum asks for."""
         self._clock.insist()
         program, found = self._program, []
         demand, required = part.demand(), part.required()
         for region in self._regions(part, within):
-            room = {s: int(self._slots[s][list(region)].sum()) for s in demand}
+            room = {s: int(self._headroom[s][list(region)].sum()) for s in demand}
             fit = sum(min(room[s], pods * copies) for s, pods in demand.items())
             most = min(
                 copies, fit // max(1, part.fewest), *(room[s] // n for s, n in required.items())
@@ -110,7 +110,7 @@ class Layout:
             found.append(start)
         return found
 
-    def _regions(self, part: Part, within: Region) -> list[Region]:
+    def _regions(self, part: Subtree, within: Region) -> list[Region]:
         if part.topology is None:
             return [within]
         cells = np.array(within, dtype=np.int64)
@@ -124,7 +124,7 @@ class Layout:
         for (shape, region), wanted in self._wanted.items():
             most = program.most(total(wanted))
             flows = self._flows[shape, region] = {
-                cell: program.variable(min(most, int(self._slots[shape][cell])))
+                cell: program.variable(min(most, int(self._headroom[shape][cell])))
                 for cell in region
                 if cell in self._nodes[shape]
             }
@@ -193,7 +193,7 @@ class Layout:
         }
         placed: list[tuple[str, int, int]] = []
 
-        def deal(start: _Start, parts: list[Part]) -> None:
+        def deal(start: _Start, parts: list[Subtree]) -> None:
             turn = cycle(range(len(parts)))
             for shape, variable in start.pods.items():
                 shares = [next(turn) for _ in range(values[variable])]

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from solver.arrays import Floats, starts
-from solver.clock import Clock
+from solver.exact.program import INFINITE, Linear
+from solver.prepare.arrays import Floats, starts
+from solver.prepare.clock import Clock
 from solver.problem import Ints
-from solver.program import INFINITE, Linear
 
 _CANCEL_POLL = 0.02
 
@@ -31,7 +31,7 @@ class Answer:
 
 @dataclass(frozen=True)
 class Relaxation:
-    """Floating point, so only a guide: `solver.narrow` derives its own bound from the duals."""
+    """Floating point, so only a guide: `solver.exact.narrow` derives its own bound from the duals."""
 
     values: Floats
     duals: Floats

@@ -1,4 +1,4 @@
-"""Why a tree cannot start, in numbers. `solver.remedies` says what would let it."""
+"""Why a tree cannot start, in numbers. `solver.explain.remedies` says what would let it."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -7,19 +7,19 @@ from itertools import pairwise
 
 import numpy as np
 
-from solver.capacity import most_pods
-from solver.clock import Clock
-from solver.covers import list_covers
-from solver.model import build_model
-from solver.narrow import Narrower
-from solver.packing import pack
+from solver.bounding.capacity import most_pods
+from solver.bounding.covers import list_covers
+from solver.exact.model import build_model
+from solver.exact.narrow import Narrower
+from solver.explain.words import amounts, counted, listing, noun
+from solver.heuristic.packing import pack
+from solver.optimize.start import fits
+from solver.prepare.clock import Clock
+from solver.prepare.room import Solution, requests_on, usage
+from solver.prepare.scope import Scope
+from solver.prepare.task import Task
+from solver.prepare.tree import Subtree
 from solver.problem import Group, Ints, Mask, Topology
-from solver.room import Solution, requests_on, usage
-from solver.scope import Scope
-from solver.start import fits
-from solver.task import Task
-from solver.tree import Part
-from solver.words import amounts, counted, listing, noun
 
 _MOST_KINDS = 32  # of children, tried one by one
 
@@ -61,7 +61,7 @@ def diagnose(task: Task, clock: Clock) -> Obstacle:
     return Obstacle(f"{count}; {cause}", groups, nodes)
 
 
-def _crowding(task: Task, path: list[Part], clock: Clock) -> str:
+def _crowding(task: Task, path: list[Subtree], clock: Clock) -> str:
     """There is room enough, but not where the group's members or children need it."""
     part = path[-1]
 
@@ -87,7 +87,7 @@ def least(works: Callable[[int], bool], most: int) -> int | None:
     return most
 
 
-def _only(path: list[Part], group: Group) -> Group:
+def _only(path: list[Subtree], group: Group) -> Group:
     """The tree with nothing in it but this group, which takes the place of the last on the path.
 
     The running members of the groups left out still tie their ancestors to a domain.
@@ -95,8 +95,8 @@ def _only(path: list[Part], group: Group) -> Group:
     for parent, child in reversed(list(pairwise(path))):
         others = [c.group for c in parent.children if c is not child]
         nodes = tuple(n for other in others for g in other.walk() for n in g.running_on)
-        anchors = (Group(f"{parent.name} (running)", 1, running_on=nodes),) if nodes else ()
-        group = replace(parent.group, minimum=1, children=(group, *anchors))
+        running = (Group(f"{parent.name} (running)", 1, running_on=nodes),) if nodes else ()
+        group = replace(parent.group, minimum=1, children=(group, *running))
     return group
 
 
@@ -105,7 +105,7 @@ def _loosened(group: Group) -> Group:
     return replace(group, minimum=1, children=tuple(map(_loosened, group.children)))
 
 
-def _blocked_child(task: Task, path: list[Part]) -> Part | None:
+def _blocked_child(task: Task, path: list[Subtree]) -> Subtree | None:
     part = path[-1]
     if len(part.children) == 1 and part.need <= 1:
         return part.children[0]
@@ -120,7 +120,7 @@ def _blocked_child(task: Task, path: list[Part]) -> Part | None:
     return min((kind[0] for kind in blocked if kind[0].pods), key=lambda c: c.fewest, default=None)
 
 
-def _plain_fault(task: Task, path: list[Part]) -> str | None:
+def _plain_fault(task: Task, path: list[Subtree]) -> str | None:
     """What stops a group whatever the room."""
     part = path[-1]
     for above in path:
@@ -234,7 +234,7 @@ def _shortage(task: Task, fitting: Solution, nodes: Mask, topology: Topology | N
     return None
 
 
-def _smallest_demand(task: Task, part: Part) -> Counter[int]:
+def _smallest_demand(task: Task, part: Subtree) -> Counter[int]:
     """The pods of a small way to satisfy the group."""
     missing, wanted = max(1, part.need), Counter[int]()
     for shape, pods in sorted(part.pending, key=lambda pending: task.bulk[pending[0]]):

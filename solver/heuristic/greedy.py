@@ -1,21 +1,21 @@
 """A first plan with victims, which bounds the exact search and stands in if time runs out.
 
-It takes the cheapest slots again and again, then lets back every victim that it can.
+It takes the cheapest room again and again, then lets back every victim that it can.
 """
 
 from collections import Counter
 
 import numpy as np
 
-from solver.arrays import NONE, Floats, cheapest, padded, ranges, slopes, starts
 from solver.check import check
-from solver.clock import Clock
-from solver.packing import Order, Packer
+from solver.heuristic.packing import Order, Packer
+from solver.prepare.arrays import NONE, Floats, cheapest, padded, ranges, slopes, starts
+from solver.prepare.clock import Clock
+from solver.prepare.room import Solution, requests_on, usage
+from solver.prepare.task import Task
+from solver.prepare.tree import Subtree
+from solver.prepare.units import Units
 from solver.problem import Affinity, Ints, Mask, Topology
-from solver.room import Solution, requests_on, usage
-from solver.task import Task
-from solver.tree import Part
-from solver.units import Units
 
 _ROUNDS = 48  # about how many times the prices may be brought up to date
 _UNLIMITED = 2**62
@@ -85,10 +85,12 @@ class _Preemptor(Packer):
         leaves = len({p if p.topology else p.kind for p in task.root.walk() if not p.kinds})
         self._pace = min(1.0, max(0.34, 6 * leaves / _ROUNDS))
 
-    def preferred(self, part: Part) -> tuple[Topology, ...]:
+    def preferred(self, part: Subtree) -> tuple[Topology, ...]:
         return ()
 
-    def rank(self, part: Part, domain: Ints, nodes: Ints, room: dict[int, Floats]) -> list[Floats]:
+    def rank(
+        self, part: Subtree, domain: Ints, nodes: Ints, room: dict[int, Floats]
+    ) -> list[Floats]:
         size = len(next(iter(room.values())))
         wanted = part.required() or Counter({min(room, key=self.task.bulk.__getitem__): 1})
         costs = [self._estimate(s, pods, domain, nodes, size) for s, pods in wanted.items()]
@@ -110,14 +112,14 @@ class _Preemptor(Packer):
 
     def _table(self, shape: int, nodes: Ints) -> Floats:
         if shape not in self._tables:
-            most = min(int(self.slots(shape).max()), self.task.useful[shape])
+            most = min(int(self.headroom(shape).max()), self.task.useful[shape])
             self._tables[shape] = np.full((self.task.size, max(1, most)), np.inf)
         table, stale = self._tables[shape], nodes[self._stale[shape][nodes]]
         table[stale] = np.inf
         self._stale[shape][stale] = False
-        if len(stale := stale[self.slots(shape)[stale] > 0]):
+        if len(stale := stale[self.headroom(shape)[stale] > 0]):
             pods = np.arange(1, table.shape[1] + 1)[None, :]
-            fits = pods <= self.slots(shape)[stale, None]
+            fits = pods <= self.headroom(shape)[stale, None]
             table[stale] = np.where(fits, self._cover(shape, stale, pods * fits)[0], np.inf)
         return table[nodes]
 

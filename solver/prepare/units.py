@@ -9,8 +9,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from solver.arrays import NONE, Floats, float_sums, ranges, starts, sum_by
 from solver.plan import Cost
+from solver.prepare.arrays import NONE, Floats, float_sums, ranges, starts, sum_by
 from solver.problem import Ints, Mask, Problem
 
 Levels: TypeAlias = tuple[int, ...]

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from solver.arrays import NONE
 from solver.plan import Placement
+from solver.prepare.arrays import NONE
 from solver.problem import Ints, Problem, Shape
 
 
@@ -38,7 +38,7 @@ def fitting(requests: Ints, room: Ints, limit: int) -> Ints:
     return np.maximum(pods, 0, out=pods)
 
 
-def slots(shape: Shape, room: Ints, limit: int) -> Ints:
+def headroom(shape: Shape, room: Ints, limit: int) -> Ints:
     """(N,): how many pods of the shape fit on each node."""
     return fitting(shape.requests, room, limit) * shape.eligible
 

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from solver.arrays import NONE, sum_by
+from solver.prepare.arrays import NONE, sum_by
 from solver.problem import Ints
 
 Terms: TypeAlias = dict[int, int]  # variable -> coefficient
@@ -112,7 +112,7 @@ class Linear:
         )
 
 
-class Program:
+class LinearBuilder:
     """Variables are numbers, and range from 0 to their upper bound. `~v` negates a boolean."""
 
     def __init__(self) -> None:

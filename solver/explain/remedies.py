@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from solver.clock import Clock
-from solver.explain import Obstacle, least
+from solver.explain.obstacle import Obstacle, least
+from solver.explain.words import counted
+from solver.optimize.start import fits
+from solver.prepare.clock import Clock
+from solver.prepare.room import fitting
+from solver.prepare.task import Task
 from solver.problem import Affinity, Group, Ints, Problem, Rule, Shape, Spread, Together, Topology
-from solver.room import fitting
-from solver.start import fits
-from solver.task import Task
-from solver.words import counted
 
 _MOST_GROUPS = 4  # whose minimum is tried
 

@@ -4,18 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from solver.arrays import NONE
-from solver.capacity import most_pods
-from solver.clock import Clock
-from solver.covers import list_covers
-from solver.engine import run_sat
-from solver.greedy import is_valid, preempt, reprieve
-from solver.model import build_model
-from solver.packing import pack
-from solver.prove import Proof
-from solver.room import Solution
-from solver.scope import Scope
-from solver.task import Task
+from solver.bounding.capacity import most_pods
+from solver.bounding.covers import list_covers
+from solver.exact.engine import run_sat
+from solver.exact.model import build_model
+from solver.heuristic.greedy import is_valid, preempt, reprieve
+from solver.heuristic.packing import pack
+from solver.optimize.prove import Proof
+from solver.prepare.arrays import NONE
+from solver.prepare.clock import Clock
+from solver.prepare.room import Solution
+from solver.prepare.scope import Scope
+from solver.prepare.task import Task
 
 
 @dataclass(frozen=True)

@@ -1,24 +1,24 @@
-"""An upper bound on what fits, by counting slots. It settles most trees that cannot start."""
+"""An upper bound on what fits, by counting pods. It settles most trees that cannot start."""
 
 import numpy as np
 
-from solver.arrays import sum_by
+from solver.prepare.arrays import sum_by
+from solver.prepare.task import Task
+from solver.prepare.tree import Subtree
 from solver.problem import Ints
-from solver.task import Task
-from solver.tree import Part
 
 
 def most_pods(task: Task, room: Ints) -> int:
     """No plan places more pods in this room. 0 proves that there is no plan."""
     everywhere = np.zeros(task.size, dtype=np.int64)
-    return int(most_in(task, task.root, room, task.slots(room), everywhere, 1)[0])
+    return int(most_in(task, task.root, room, task.headroom(room), everywhere, 1)[0])
 
 
 def most_in(
-    task: Task, part: Part, room: Ints, slots: dict[int, Ints], region: Ints, size: int
+    task: Task, part: Subtree, room: Ints, headroom: dict[int, Ints], region: Ints, size: int
 ) -> Ints:
     """The same bound for one group, in each of `size` numbered sets of nodes."""
-    return _Count(task, room, slots).bound(part, region, size)[1]
+    return _Count(task, room, headroom).bound(part, region, size)[1]
 
 
 def _total(region: Ints, amounts: Ints, size: int) -> Ints:
@@ -26,22 +26,22 @@ def _total(region: Ints, amounts: Ints, size: int) -> Ints:
 
 
 class _Count:
-    def __init__(self, task: Task, room: Ints, slots: dict[int, Ints]) -> None:
-        self._task, self._room, self._slots = task, room, slots
+    def __init__(self, task: Task, room: Ints, headroom: dict[int, Ints]) -> None:
+        self._task, self._room, self._headroom = task, room, headroom
 
-    def bound(self, part: Part, outer: Ints, outer_size: int) -> tuple[Ints, Ints]:
+    def bound(self, part: Subtree, outer: Ints, outer_size: int) -> tuple[Ints, Ints]:
         """For each outer region: how many groups like `part` start, and the most pods of one."""
         region = part.divide(outer)
         size = int(region.max(initial=-1)) + 1 if part.topology else outer_size
         demand = part.demand()
-        slots = {shape: _total(region, self._slots[shape], size) for shape in demand}
+        headroom = {shape: _total(region, self._headroom[shape], size) for shape in demand}
         none = np.zeros(size, dtype=np.int64)
-        pods = sum((np.minimum(slots[shape], count) for shape, count in demand.items()), none)
-        # Slots stop at the tree's demand on each node, which is as many as can matter.
-        copies = sum(slots.values(), none) // max(1, part.fewest)
+        pods = sum((np.minimum(headroom[shape], count) for shape, count in demand.items()), none)
+        # Counts stop at the tree's demand on each node, which is as many as can matter.
+        copies = sum(headroom.values(), none) // max(1, part.fewest)
         required = part.required()
         for shape, count in required.items():
-            copies = np.minimum(copies, slots[shape] // count)
+            copies = np.minimum(copies, headroom[shape] // count)
         if len(required) > 1:
             copies = copies * self._shares_room(required, region, size)
         if part.kinds:
@@ -68,7 +68,7 @@ class _Count:
         for shape, count in required.items():
             requests = self._task.problem.shapes[shape].requests
             wanted += float(count) * (requests if requests.ndim == 1 else requests.min(axis=0))
-            usable |= self._slots[shape] > 0
+            usable |= self._headroom[shape] > 0
         holds = np.ones(size, dtype=np.int64)
         for column in np.flatnonzero(wanted):
             room = np.bincount(region + 1, np.maximum(self._room[:, column], 0) * usable, size + 1)

@@ -1,7 +1,7 @@
 """Places a tree greedily in the room that there is, with the preferences of the objective.
 
 Groups go hardest first, each to the tightest domain that holds it, and pods go to the fullest
-nodes. A failure proves nothing. `solver.greedy` reuses the walk and chooses by cost instead.
+nodes. A failure proves nothing. `solver.heuristic.greedy` reuses the walk and chooses by cost instead.
 """
 
 from collections import Counter
@@ -11,17 +11,17 @@ from itertools import groupby, islice
 
 import numpy as np
 
-from solver.arrays import Floats, fill, float_sums
-from solver.capacity import most_in
-from solver.clock import Clock
-from solver.guard import Guard, within
+from solver.bounding.capacity import most_in
+from solver.heuristic.guard import Guard, within
 from solver.plan import Placement
+from solver.prepare.arrays import Floats, fill, float_sums
+from solver.prepare.clock import Clock
+from solver.prepare.room import fitting, requests_on
+from solver.prepare.task import Task
+from solver.prepare.tree import Subtree
 from solver.problem import Ints, Mask, Topology
-from solver.room import fitting, requests_on
-from solver.task import Task
-from solver.tree import Part
 
-_TRIES = 4  # domains for each group and topology; the count of slots has ruled out most others
+_TRIES = 4  # domains for each group and topology; the count of what fits has ruled out most others
 
 
 def pack(
@@ -40,7 +40,7 @@ def pack(
 class Order:
     """So many pods of a shape for each of some leaves."""
 
-    leaves: tuple[Part, ...]
+    leaves: tuple[Subtree, ...]
     shape: int
     each: int
 
@@ -50,14 +50,14 @@ class Packer:
 
     def __init__(self, task: Task, room: Ints, clock: Clock, evicted: Mask | None) -> None:
         self.task, self.room, self.clock = task, room.copy(), clock
-        self._slots, self._seen = task.slots(room), Counter[int]()
+        self._headroom, self._seen = task.headroom(room), Counter[int]()
         self._changes: list[Ints] = []  # nodes whose room has changed
         self.placed = {shape: np.zeros(task.size, dtype=np.int64) for shape in task.demand}
         self.guard = Guard(task, self.placed, evicted)
         self.log: list[tuple[Order, Ints, Ints]] = []  # with the nodes, and the pods on each
         self._everywhere = np.arange(task.size)
-        self._started: dict[Part, Ints] = {}  # the nodes that each started group keeps to
-        self._begun: dict[Part, Counter[int]] = {}  # the pods with which each leaf started
+        self._started: dict[Subtree, Ints] = {}  # the nodes that each started group keeps to
+        self._begun: dict[Subtree, Counter[int]] = {}  # the pods with which each leaf started
         self._whole = False  # whether a group starts with all its pods, or with its minimum
 
     def place_all(self) -> bool:
@@ -68,7 +68,7 @@ class Packer:
         self._whole = False
         return self._start(self.task.root, self._everywhere)
 
-    def place_extras(self, part: Part) -> None:
+    def place_extras(self, part: Subtree) -> None:
         """Adds what still fits beneath a group that has started."""
         nodes = self._started[part]
         for shape, count in sorted(part.pending, key=lambda pending: self.task.bulk[pending[0]]):
@@ -94,11 +94,11 @@ class Packer:
                     count -= taken
         return tuple(Placement(*key, count) for key, count in counts.items())
 
-    def _start(self, part: Part, nodes: Ints) -> bool:
+    def _start(self, part: Subtree, nodes: Ints) -> bool:
         if not part.pods or part.stranded or self.clock.expired():
             return False
         wanted = part.demand() if self._whole else part.required()
-        if any(self.slots(shape)[nodes].sum() < pods for shape, pods in wanted.items()):
+        if any(self.headroom(shape)[nodes].sum() < pods for shape, pods in wanted.items()):
             return False
         mark = len(self.log)
         for region in self._regions(part, nodes, wanted):
@@ -110,25 +110,25 @@ class Packer:
                 self._started.pop(below, None)
         return False
 
-    def _regions(self, part: Part, nodes: Ints, wanted: Counter[int]) -> Iterator[Ints]:
+    def _regions(self, part: Subtree, nodes: Ints, wanted: Counter[int]) -> Iterator[Ints]:
         """Sets of nodes to try: domains of the preferred topologies, then of the required one."""
         for topology in self.preferred(part):
             for region in islice(self._domains(part, topology, nodes, part.demand()), _TRIES):
                 yield from islice(self._domains(part, part.topology, region, wanted), 1)
         yield from islice(self._domains(part, part.topology, nodes, wanted), _TRIES)
 
-    def preferred(self, part: Part) -> tuple[Topology, ...]:
+    def preferred(self, part: Subtree) -> tuple[Topology, ...]:
         return part.group.preferred
 
     def _domains(
-        self, part: Part, topology: Topology | None, nodes: Ints, wanted: Counter[int]
+        self, part: Subtree, topology: Topology | None, nodes: Ints, wanted: Counter[int]
     ) -> Iterator[Ints]:
         if topology is None:
             yield nodes
             return
         domain = topology.domain[nodes] + 1
         size = len(topology.names) + 1
-        room = {s: float_sums(domain, self.slots(s)[nodes], size) for s in part.demand()}
+        room = {s: float_sums(domain, self.headroom(s)[nodes], size) for s in part.demand()}
         usable = sum(room.values(), np.zeros(size)) >= max(1, part.fewest)
         usable[0] = False
         for shape, pods in wanted.items():
@@ -138,8 +138,8 @@ class Packer:
         if usable.sum() > 1 and any(below.topology for c in part.children for below in c.walk()):
             region = np.full(self.task.size, -1)
             region[nodes] = domain
-            slots = {shape: self.slots(shape) for shape in room}
-            most = most_in(self.task, part, self.room, slots, region, size)
+            headroom = {shape: self.headroom(shape) for shape in room}
+            most = most_in(self.task, part, self.room, headroom, region, size)
             usable &= most >= max(1, wanted.total())
         found = np.flatnonzero(usable)
         if len(found) > 1:
@@ -147,7 +147,9 @@ class Packer:
         for best in found:
             yield nodes[domain == best]
 
-    def rank(self, part: Part, domain: Ints, nodes: Ints, room: dict[int, Floats]) -> list[Floats]:
+    def rank(
+        self, part: Subtree, domain: Ints, nodes: Ints, room: dict[int, Floats]
+    ) -> list[Floats]:
         """Sort keys for the domains, the last deciding: most pods, most preferred, tightest."""
         demand = part.demand()
         size = len(next(iter(room.values())))
@@ -156,14 +158,14 @@ class Packer:
             held += np.minimum(room[shape], pods)
             spare += room[shape] * self.task.bulk[shape]
             if (preference := self.task.problem.shapes[shape].preference) is not None:
-                sums = np.bincount(domain, self.slots(shape)[nodes] * preference[nodes], size)
+                sums = np.bincount(domain, self.headroom(shape)[nodes] * preference[nodes], size)
                 liked += pods * sums / np.maximum(room[shape], 1)
         return [spare, -liked, -held]
 
-    def _weight(self, part: Part) -> float:
+    def _weight(self, part: Subtree) -> float:
         return sum(self.task.bulk[shape] * pods for shape, pods in part.demand().items())
 
-    def _hardness(self, part: Part) -> tuple[bool, float, bool, int]:
+    def _hardness(self, part: Subtree) -> tuple[bool, float, bool, int]:
         """Sorts leaders first, then large pods, then the groups that a topology confines."""
         shapes = part.demand()
         return (
@@ -173,7 +175,7 @@ class Packer:
             -part.pods,
         )
 
-    def _children(self, part: Part, nodes: Ints) -> bool:
+    def _children(self, part: Subtree, nodes: Ints) -> bool:
         options = [c for c in part.children if c.pods and (c.need or not part.need or self._whole)]
         if sum(child.need > 0 for child in options) < part.need:
             return False
@@ -198,7 +200,7 @@ class Packer:
                 break
         return not missing
 
-    def _start_together(self, leaves: list[Part], nodes: Ints) -> bool:
+    def _start_together(self, leaves: list[Subtree], nodes: Ints) -> bool:
         """Equal leaves that may go anywhere are placed as one, however many they are."""
         leaf, mark = leaves[0], len(self.log)
         if leaf.kinds or leaf.topology or any(map(self.preferred, leaves)):
@@ -209,7 +211,7 @@ class Packer:
         self._started |= dict.fromkeys(leaves, nodes)
         return True
 
-    def _pods(self, leaves: tuple[Part, ...], nodes: Ints) -> bool:
+    def _pods(self, leaves: tuple[Subtree, ...], nodes: Ints) -> bool:
         """Places what the leaves must have, the largest first, and makes up the rest with small."""
         leaf, bulk = leaves[0], self.task.bulk
         pods, missing = leaf.demand(), leaf.pods if self._whole else max(1, leaf.need)
@@ -234,7 +236,7 @@ class Packer:
             nodes = next(self._domains(order.leaves[0], topology, nodes, wanted), nodes)
         while left and not self.clock.expired():
             quotas = self.guard.quotas(shape)
-            usable = nodes[self.slots(shape)[nodes] > 0]
+            usable = nodes[self.headroom(shape)[nodes] > 0]
             for topology, quota in quotas:
                 usable = usable[quota[topology.domain[usable]] > 0]
             if not len(usable):
@@ -246,16 +248,16 @@ class Packer:
 
     def choose(self, shape: int, count: int, nodes: Ints, spare: bool) -> tuple[Ints, Ints]:
         """Nodes in order, with the pods for each. With `spare`, offers more than `count`."""
-        slots, score = self.slots(shape)[nodes], self._emptiness(shape, nodes)
+        headroom, score = self.headroom(shape)[nodes], self._emptiness(shape, nodes)
         # One node that is already in use, if it holds them all, keeps the pods together.
-        score -= 4 * ((slots >= count) & (score < 2))
+        score -= 4 * ((headroom >= count) & (score < 2))
         if (preference := self.task.problem.shapes[shape].preference) is not None:
             score -= 16.0 * preference[nodes]
         if not spare and count < len(nodes):
             best = np.flatnonzero(score <= np.partition(score, count - 1)[count - 1])
-            nodes, slots, score = nodes[best], slots[best], score[best]
+            nodes, headroom, score = nodes[best], headroom[best], score[best]
         order = np.argsort(score, kind="stable")
-        return nodes[order], slots[order]
+        return nodes[order], headroom[order]
 
     def _emptiness(self, shape: int, nodes: Ints) -> Floats:
         """Below 2 for a node in use, from 2 to 4 for a whole one. Idle accelerators weigh most."""
@@ -293,12 +295,12 @@ class Packer:
         self.room[nodes] -= pods[:, None] * requests_on(self.task.problem.shapes[shape], nodes)
         self._changes.append(nodes)
 
-    def slots(self, shape: int) -> Ints:
+    def headroom(self, shape: int) -> Ints:
         """(N,): how many more pods of the shape fit. Brought up to date only when asked for."""
-        task, slots = self.task, self._slots[shape]
+        task, headroom = self.task, self._headroom[shape]
         if changes := self._changes[self._seen[shape] :]:
             nodes, self._seen[shape] = np.concatenate(changes), len(self._changes)
             requests = requests_on(task.problem.shapes[shape], nodes)
             fit = fitting(requests, self.room[nodes], task.demand[shape])
-            slots[nodes] = np.minimum(fit, task.limits[shape][nodes] - self.placed[shape][nodes])
-        return slots
+            headroom[nodes] = np.minimum(fit, task.limits[shape][nodes] - self.placed[shape][nodes])
+        return headroom

@@ -8,19 +8,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from solver.capacity import most_pods
-from solver.clock import Clock
-from solver.engine import run_sat
-from solver.greedy import is_valid, preempt, reprieve
-from solver.model import Model, build_model
-from solver.narrow import Narrower
-from solver.packing import pack
+from solver.bounding.capacity import most_pods
+from solver.exact.engine import run_sat
+from solver.exact.model import Model, build_model
+from solver.exact.narrow import Narrower
+from solver.exact.program import INFINITE, Terms, total
+from solver.heuristic.greedy import is_valid, preempt, reprieve
+from solver.heuristic.packing import pack
+from solver.optimize.prove import SearchSpace, hold
+from solver.prepare.clock import Clock
+from solver.prepare.room import Solution
+from solver.prepare.scope import Scope
+from solver.prepare.task import Task
 from solver.problem import Group, Ints, Topology
-from solver.program import INFINITE, Terms, total
-from solver.prove import Field, hold
-from solver.room import Solution
-from solver.scope import Scope
-from solver.task import Task
 
 _SMALL = 40  # nodes; up to here a step may take all the time that is left
 _PACKING_SECONDS, _MEMBERS_SECONDS, _TOPOLOGY_SECONDS = 0.25, 1.0, 0.5
@@ -69,10 +69,10 @@ def _match(task: Task, known: Solution, pods: int, clock: Clock, listed: bool) -
     if clock.expired() or (not len(known.units) and most_pods(task, task.problem.free) < pods):
         return None
     cost, best = task.units.levels(known.units), None
-    field = Field(task, cost, equal=True, listed=listed)
-    field.sharpen(cost, clock)
-    for region in field.floors:
-        if pods > task.root.pods or (model := field.model(region, cost, clock)) is None:
+    space = SearchSpace(task, cost, equal=True, listed=listed)
+    space.sharpen(cost, clock)
+    for region in space.floors:
+        if pods > task.root.pods or (model := space.model(region, cost, clock)) is None:
             break
         if (program := hold(model, model.program.linear(), cost, clock)) is not None:
             answer = Narrower(program, -model.expression(model.placed), clock).minimize(-pods)

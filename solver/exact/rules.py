@@ -7,7 +7,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from solver.layout import Counts, cells_of
+from solver.exact.groups import Counts, cells_of
+from solver.exact.program import LinearBuilder, Terms, total
+from solver.prepare.task import Task, shapes_of
 from solver.problem import (
     Affinity,
     Ints,
@@ -16,8 +18,6 @@ from solver.problem import (
     Spread,
     Together,
 )
-from solver.program import Program, Terms, total
-from solver.task import Task, shapes_of
 
 _Key: TypeAlias = tuple[int, int]  # a shape, and a node that stands for its cell
 
@@ -33,7 +33,9 @@ class _Running:
 class Rules:
     """Adds the problem's rules to a program whose variables count pods and choose victims."""
 
-    def __init__(self, program: Program, task: Task, counts: Counts, evict: dict[int, int]) -> None:
+    def __init__(
+        self, program: LinearBuilder, task: Task, counts: Counts, evict: dict[int, int]
+    ) -> None:
         self._program, self._counts, self._evict = program, counts, evict
         self._problem = task.problem
         rules = [r for r in task.rules if any(counts.get(shape) for shape in shapes_of(r))]

@@ -1,0 +1,1 @@
+"""Step 2: what no plan can beat, found by counting and listing."""

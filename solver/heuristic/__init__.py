@@ -1,0 +1,1 @@
+"""Step 3: quick plans, with no proof."""

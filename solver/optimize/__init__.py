@@ -1,0 +1,1 @@
+"""Step 5: a first plan, the proof that none is cheaper, and the preferences."""

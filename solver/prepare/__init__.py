@@ -1,0 +1,1 @@
+"""Step 1: the problem, regrouped into what the later steps work on."""
