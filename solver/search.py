@@ -8,6 +8,7 @@ from solver.check import check
 from solver.explain import words
 from solver.explain.obstacle import diagnose
 from solver.explain.remedies import remedies
+from solver.heuristic.packing import pack
 from solver.optimize.polish import polish
 from solver.optimize.prove import Proof
 from solver.optimize.start import (
@@ -15,10 +16,9 @@ from solver.optimize.start import (
     first_plan,
     with_victims,
     within_cap,
-    without_victims,
 )
 from solver.plan import Cost, Outcome, Plan
-from solver.prepare.clock import Clock
+from solver.prepare.clock import Clock, OutOfTimeError
 from solver.prepare.room import Solution
 from solver.prepare.task import Task
 from solver.prepare.units import Levels
@@ -43,39 +43,39 @@ def solve(
     short message and no remedies.
     """
     clock, task = Clock.start(time_limit, cancelled), Task(problem)
-    start = first_plan(task, clock)
-    if (first := start.solution) is None:
-        if start.impossible:
+    try:
+        if (first := first_plan(task, clock)) is None:
             return _unschedulable(task, clock, explain)
-        return _timed_out(clock, time_limit)
-    if not len(first.units):
-        return _plan(problem, task, polish(task, first, clock, listed=True), None)
-    start = within_cap(task, first, clock)
-    if start.solution is None:
-        if start.impossible:
+        if (capped := within_cap(task, first, clock)) is None:
             return _over_cap(task, first, clock, explain)
-        return _timed_out(clock, time_limit)
+    except OutOfTimeError:
+        if cancelled is not None and cancelled():
+            return Plan(Outcome.TIMED_OUT, "the search was cancelled before it found a plan")
+        return Plan(Outcome.TIMED_OUT, f"no plan was found in {time_limit:g} s, but one may exist")
+    if not len(first.units):
+        return _plan(task, polish(task, first, clock, listed=True), None)
     # The cap seldom binds, and the proof is much quicker without it.
-    proof = Proof(task, first, clock if start.solution is first else clock.within(clock.left() / 2))
-    proof.offer(start.solution)
+    proof = Proof(task, first, clock if capped is first else clock.within(clock.left() / 2))
+    proof.offer(capped)
     proof.run()
     if not (listed := task.keeps_cap(proof.best)):
-        floor, proof = proof.floor, Proof(task, start.solution, clock)
+        floor, proof = proof.floor, Proof(task, capped, clock)
         proof.floor = floor
         proof.run(listed=False)
-    return _plan(problem, task, polish(task, proof.best, clock, listed), proof.floor)
+    return _plan(task, polish(task, proof.best, clock, listed), proof.floor)
 
 
 def solve_greedy(problem: Problem) -> Plan:
     """The greedy alone, for comparison. It proves only that no victims are the fewest."""
     clock, task = Clock(math.inf), Task(problem)
-    solution = without_victims(task, clock) or with_victims(task, clock)
+    solution = pack(task, clock) or with_victims(task, clock)
     if solution is None or not task.keeps_cap(solution):
         return Plan(Outcome.TIMED_OUT, "the greedy found no plan")
-    return _plan(problem, task, solution, None)
+    return _plan(task, solution, None)
 
 
-def _plan(problem: Problem, task: Task, solution: Solution, floor: Levels | None) -> Plan:
+def _plan(task: Task, solution: Solution, floor: Levels | None) -> Plan:
+    problem = replace(task.problem, max_victims=task.cap)
     if faults := check(problem, solution.placements, solution.units.tolist()):
         raise InvalidPlanError("; ".join(faults[:3]))
     cost = bound = Cost()
@@ -93,12 +93,6 @@ def _plan(problem: Problem, task: Task, solution: Solution, floor: Levels | None
     )
 
 
-def _timed_out(clock: Clock, time_limit: float) -> Plan:
-    if clock.cancelled is not None and clock.cancelled():
-        return Plan(Outcome.TIMED_OUT, "the search was cancelled before it found a plan")
-    return Plan(Outcome.TIMED_OUT, f"no plan was found in {time_limit:g} s, but one may exist")
-
-
 def _unschedulable(task: Task, clock: Clock, explain: bool) -> Plan:
     pods = words.counted(max(1, task.root.fewest), "pod")
     plan = Plan(Outcome.UNSCHEDULABLE, f"there is no place for {pods}", proven=True)
@@ -112,13 +106,10 @@ def _unschedulable(task: Task, clock: Clock, explain: bool) -> Plan:
 def _over_cap(task: Task, known: Solution, clock: Clock, explain: bool) -> Plan:
     """The tree would fit, but only with more victims than `max_victims` allows."""
     message = f"it fits only with more than the limit of {words.counted(task.cap or 0, 'victim')}"
+    plan = Plan(Outcome.UNSCHEDULABLE, message, proven=True)
     if not explain:
-        return Plan(Outcome.UNSCHEDULABLE, message, proven=True)
+        return plan
     best, _ = fewest_victims(task, known, clock.within(_EXPLAIN_SECONDS), 0)
     pods = task.units.size[best.units].sum()
-    return Plan(
-        Outcome.UNSCHEDULABLE,
-        f"{message}: {pods} would do",
-        proven=True,
-        remedies=(f"raise the limit on victims from {task.cap} to {pods}",),
-    )
+    remedy = f"raise the limit on victims from {task.cap} to {pods}"
+    return replace(plan, message=f"{message}: {pods} would do", remedies=(remedy,))

@@ -17,8 +17,7 @@ import numpy as np
 from solver.bounding.covers import Covers
 from solver.prepare.arrays import Floats, cheapest, padded, ranked, slopes, starts
 from solver.prepare.room import requests_on
-from solver.prepare.scope import Scope
-from solver.prepare.task import Task
+from solver.prepare.task import Scope, Task
 from solver.prepare.units import Levels
 from solver.problem import Ints, Mask
 
@@ -43,13 +42,6 @@ def main_shape(task: Task) -> int | None:
     return max(required, key=lambda s: (task.bulk[s] * required[s], -s), default=None)
 
 
-def sift(
-    task: Task, scope: Scope, shape: int, best: Levels, equal: bool, covers: Covers | None = None
-) -> Sifted:
-    """With `equal`, keeps what may cost the same as `best`. `covers` are of `shape` alone."""
-    return _Sieve(task, scope, shape, covers).sift(best, equal)
-
-
 def _weights(best: Levels, level: int) -> Iterator[Floats]:
     for steepness in _STEEPNESS if any(best[:level]) else _STEEPNESS[-1:]:
         weights = np.zeros(len(best))
@@ -61,7 +53,9 @@ def _weights(best: Levels, level: int) -> Iterator[Floats]:
         yield weights
 
 
-class _Sieve:
+class Sieve:
+    """`covers`, if there are any, are of `shape` alone."""
+
     def __init__(self, task: Task, scope: Scope, shape: int, covers: Covers | None) -> None:
         self._task, self._scope, self._shape, self._covers = task, scope, shape, covers
         self._nodes = np.flatnonzero(scope.limits[shape])
@@ -90,6 +84,7 @@ class _Sieve:
         return 1 / np.clip(reach, 1, self._scope.most[self._shape])
 
     def sift(self, best: Levels, equal: bool) -> Sifted:
+        """With `equal`, keeps what may cost the same as `best`."""
         floors: dict[int, Levels] = {}
         bound = np.zeros(self._regions)
         covers = 0 if self._covers is None else len(self._covers.node)

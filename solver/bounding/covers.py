@@ -6,6 +6,14 @@ another node, counts against a budget, or matches a rule. For each load and each
 victims only the cheapest private victims matter, so the list loses no cheapest plan.
 
 A node with too many covers is marked `unlisted`, never cut short.
+
+Example. A full node runs `a` and `b`, with 1 GPU each, and `c`, with 2. `c` also runs on another
+node, so it is shared. Pending pods take 2 GPUs each. The covers, as load and victims:
+
+    1 pod: a, b      1 pod: c      2 pods: a, b, c
+
+`c` costs no less than `a` and `b`, but it stays listed, as it may be evicted for its other node
+anyway. "1 pod: a, c" is not listed: it has the same load and shared victims as "1 pod: c".
 """
 
 from dataclasses import dataclass, replace
@@ -15,8 +23,7 @@ import numpy as np
 from solver.prepare.arrays import NONE, ranges, row_ranks, starts, sum_by
 from solver.prepare.clock import Clock
 from solver.prepare.room import requests_on
-from solver.prepare.scope import Scope
-from solver.prepare.task import Task
+from solver.prepare.task import Scope, Task
 from solver.problem import Ints, Mask
 
 # Limits for one node. The first two are widths of bit sets.
@@ -44,9 +51,12 @@ class Covers:
         fields = {name: getattr(self, name)[rows] for name in ("node", "load", "cost", "victims")}
         return replace(self, **fields)
 
+    def shared_bits(self) -> Ints:
+        return self.victims & ((1 << self.shared[self.node]) - 1)
+
     def shared_victims(self) -> tuple[Ints, Ints]:
         """Pairs of a cover and a shared unit that it evicts."""
-        return self._decode(self.victims & ((1 << self.shared[self.node]) - 1))
+        return self._decode(self.shared_bits())
 
     def all_victims(self) -> tuple[Ints, Ints]:
         return self._decode(self.victims)
@@ -153,7 +163,8 @@ class _Lister:
         for row, lack in zip(most, loads.lack, strict=True):
             np.maximum.at(row, loads.node, lack)
         present = self._scope.pieces(units)
-        self._is_local = (self._scope.reach(units, present) <= 1) & ~self._task.ruled
+        alone = np.bincount(units.unit[present], minlength=units.count) <= 1
+        self._is_local = (alone | (self._scope.most.total() <= 1)) & ~self._task.ruled
         possible = units.mask(units.unit[present]) | (self._scope.units & self._task.ruled)
         self._is_private = self._is_local & ~units.contested(possible)
         # Room beyond what any load lacks makes no difference, and hides which pieces are alike.

@@ -29,14 +29,6 @@ class Answer:
     bound: int = -INFINITE  # on the objective
 
 
-@dataclass(frozen=True)
-class Relaxation:
-    """Floating point, so only a guide: `solver.exact.narrow` derives its own bound from the duals."""
-
-    values: Floats
-    duals: Floats
-
-
 def run_sat(
     program: Linear,
     objective: Ints,
@@ -113,8 +105,8 @@ def _tune(parameters: Any) -> None:
     parameters.catch_sigint_signal = False
 
 
-def run_simplex(program: Linear, objective: Floats, clock: Clock) -> Relaxation | None:
-    """Minimizes without integrality and without conditional rows. None if that has no optimum."""
+def run_simplex(program: Linear, objective: Floats, clock: Clock) -> tuple[Floats, Floats] | None:
+    """Values and duals at the optimum, if any, without integrality and conditional rows."""
     if clock.expired():
         return None
     from ortools.linear_solver.python import model_builder_helper as lp
@@ -147,7 +139,7 @@ def run_simplex(program: Linear, objective: Floats, clock: Clock) -> Relaxation 
     values = whole.lower.astype(np.float64)
     values[kept] += simplex.variable_values()
     duals[needed] = simplex.dual_values()
-    return Relaxation(values, duals)
+    return values, duals
 
 
 @contextmanager

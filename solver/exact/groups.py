@@ -14,24 +14,15 @@ from typing import TypeAlias
 import numpy as np
 
 from solver.exact.program import LinearBuilder, Terms, total
-from solver.prepare.arrays import split_by, sum_by
+from solver.prepare.arrays import first_alike, split_by, sum_by
 from solver.prepare.clock import Clock
 from solver.prepare.tree import Subtree
-from solver.problem import Ints, Mask, Topology
+from solver.problem import Ints, Mask
 
 Region: TypeAlias = tuple[int, ...]  # cells
 Counts: TypeAlias = dict[int, dict[int, int]]  # shape -> node -> variable
 
 _MOST_GATES = 3
-
-
-def cells_of(topologies: list[Topology], size: int) -> Ints:
-    """(N,): numbers the nodes so that two are equal when they agree on every topology."""
-    cell = np.zeros(size, dtype=np.int64)
-    for topology in dict.fromkeys(topologies):
-        key = cell * (len(topology.names) + 1) + topology.domain + 1
-        cell = np.unique(key, return_inverse=True)[1]
-    return cell
 
 
 @dataclass(frozen=True)
@@ -60,10 +51,8 @@ class GroupRows:
     ) -> None:
         self._clock = clock
         self._program, self._root, self._counts = program, root, counts
-        topologies = [part.topology for part in root.walk() if part.topology is not None]
-        self._cell = cells_of(topologies, size)
-        self._sample = np.zeros(size, dtype=np.int64)  # a node of each cell
-        self._sample[self._cell] = np.arange(size)
+        domains = [part.topology.domain for part in root.walk() if part.topology is not None]
+        self._cell = first_alike(domains, size)  # a cell goes by the number of its first node
         self._nodes: dict[int, dict[int, Ints]] = {}
         self._headroom: dict[int, Ints] = {}
         for shape, variables in counts.items():
@@ -114,7 +103,7 @@ class GroupRows:
         if part.topology is None:
             return [within]
         cells = np.array(within, dtype=np.int64)
-        by_domain = split_by(part.topology.domain[self._sample[cells]], cells)
+        by_domain = split_by(part.topology.domain[cells], cells)
         return [tuple(c.tolist()) for d, c in by_domain.items() if part.homes <= {d}]
 
     def _route(self) -> None:

@@ -11,28 +11,22 @@ from collections import Counter, defaultdict
 import numpy as np
 
 from solver.bounding.covers import Covers
-from solver.exact.groups import Counts, GroupRows, cells_of
+from solver.exact.groups import Counts, GroupRows
 from solver.exact.program import LinearBuilder, Terms, total
 from solver.exact.rules import Rules
 from solver.plan import Placement
-from solver.prepare.arrays import NONE, ranges, row_ranks, split_by, starts, sum_by
-from solver.prepare.clock import Clock, OutOfTimeError
+from solver.prepare.arrays import NONE, first_alike, ranges, row_ranks, split_by, starts, sum_by
+from solver.prepare.clock import Clock
 from solver.prepare.room import Solution, requests_on
-from solver.prepare.scope import Scope
-from solver.prepare.task import Task, topologies_of
-from solver.problem import Ints, Mask, Spread, Together
-
-
-def build_model(task: Task, scope: Scope, covers: Covers | None, clock: Clock) -> "Model | None":
-    """None if time runs out."""
-    try:
-        return Model(task, scope, covers, clock)
-    except OutOfTimeError:
-        return None
+from solver.prepare.task import Scope, Task, topologies_of
+from solver.problem import Ints, Spread
 
 
 class Model:
-    """Without `covers` every node has rows, which also lets the model keep to `max_victims`."""
+    """Without `covers` every node has rows, which also lets the model keep to `max_victims`.
+
+    Raises `OutOfTimeError` if the clock ends before the model is built.
+    """
 
     def __init__(self, task: Task, scope: Scope, covers: Covers | None, clock: Clock) -> None:
         clock.insist()
@@ -56,9 +50,8 @@ class Model:
         for shape in scope.limits:
             self._supply(shape)
         for rule in task.rules:
-            if not isinstance(rule, Together):
-                matched = task.problem.candidates.unit[rule.others.candidates]
-                self._evicted(matched[scope.units[matched]])
+            matched = task.matched(rule)
+            self._evicted(matched[scope.units[matched]])
         Rules(self.program, task, self.counts, self.evict)
         self.placed = total(v for zones in self.counts.values() for v in zones.values())
         self.program.at_least(self.placed, 1)
@@ -102,8 +95,9 @@ class Model:
         self._all_covers, self._first = covers, starts(covers.node, self._task.size)
         cover, unit = covers.shared_victims()
         # Two nodes agree on their shared victims if they agree on the bits and on what they mean.
-        bits = covers.victims & ((1 << covers.shared[covers.node]) - 1)
-        rows = np.stack((row_ranks(np.hstack((covers.load, covers.cost))), bits), axis=1)
+        rows = np.stack(
+            (row_ranks(np.hstack((covers.load, covers.cost))), covers.shared_bits()), axis=1
+        )
         text, first = rows.tobytes(), (self._first * rows.strides[0]).tolist()
         victims, begin = unit.tobytes(), (starts(covers.node[cover], self._task.size) * 8).tolist()
         classes: dict[tuple[int, bytes, bytes], list[int]] = defaultdict(list)
@@ -224,9 +218,6 @@ class Model:
         coefficients[list(terms)] = list(terms.values())
         return coefficients
 
-    def levels(self) -> list[Ints]:
-        return [self.level(level) for level in range(self._task.units.depth)]
-
     def level(self, level: int) -> Ints:
         """The coefficients of one level of the objective."""
         if level == 0:
@@ -277,8 +268,6 @@ def _columns(variables: dict[int, int]) -> tuple[Ints, Ints]:
 def _zones(task: Task) -> Ints:
     """(N,): a zone goes by the number of its first node."""
     topologies = [part.topology for part in task.root.walk() if part.topology is not None]
-    zone = cells_of(topologies + [t for r in task.rules for t in topologies_of(r)], task.size)
-    counted: list[Mask] = [rule.counted for rule in task.rules if isinstance(rule, Spread)]
-    ranks = row_ranks(np.stack([zone, *counted], axis=1))
-    _, first, zone = np.unique(ranks, return_index=True, return_inverse=True)
-    return first[zone]
+    topologies += [topology for rule in task.rules for topology in topologies_of(rule)]
+    counted = [rule.counted for rule in task.rules if isinstance(rule, Spread)]
+    return first_alike([topology.domain for topology in topologies] + counted, task.size)

@@ -60,7 +60,7 @@ class Narrower:
         relaxation = run_simplex(program, self._objective.astype(np.float64), self._clock)
         if relaxation is None:
             return None
-        duals = relaxation.duals
+        values, duals = relaxation
         side = np.where(duals > 0, program.low, program.high)
         duals[np.abs(side) == INFINITE] = 0
         terms = duals[program.row] * program.coefficient
@@ -69,7 +69,7 @@ class Narrower:
         scale = np.abs(duals * side).sum() + np.abs(self._objective * program.upper).sum()
         scale += np.abs(terms * program.upper[program.variable]).sum()
         bound = float((duals * side).sum() + (prices * ends).sum() - _ERROR * (1 + scale))
-        return _Prices(bound, prices, duals, relaxation.values)
+        return _Prices(bound, prices, duals, values)
 
     def within(self, limit: int) -> Linear:
         """The program, narrowed without losing any solution whose objective is `limit` or less."""

@@ -7,8 +7,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from solver.exact.groups import Counts, cells_of
+from solver.exact.groups import Counts
 from solver.exact.program import LinearBuilder, Terms, total
+from solver.prepare.arrays import first_alike
 from solver.prepare.task import Task, shapes_of
 from solver.problem import (
     Affinity,
@@ -122,11 +123,11 @@ class Rules:
         other in a circle, each first pod has a turn, and only earlier ones are company.
         """
         program = self._program
-        cell = cells_of([t for rule in rules for t in rule.topologies], len(self._problem.nodes))
-        sample = dict(zip(cell.tolist(), range(len(cell)), strict=True))
+        domains = [topology.domain for rule in rules for topology in rule.topologies]
+        cell = first_alike(domains, len(self._problem.nodes))
         shapes = {shape for rule in rules for shape in (rule.shape, *rule.others.shapes)}
         used = {
-            (shape, sample[c]): program.any_of(variables)
+            (shape, c): program.any_of(variables)
             for shape in sorted(shapes)
             for c, variables in self._placed((shape,), cell).items()
         }

@@ -2,23 +2,21 @@
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from solver.bounding.capacity import most_pods
-from solver.bounding.covers import list_covers
-from solver.exact.model import build_model
 from solver.exact.narrow import Narrower
 from solver.explain.words import amounts, counted, listing, noun
 from solver.heuristic.packing import pack
-from solver.optimize.start import fits
-from solver.prepare.clock import Clock
+from solver.optimize.start import fits, harmless, model_after
+from solver.prepare.clock import Clock, OutOfTimeError
 from solver.prepare.room import Solution, requests_on, usage
-from solver.prepare.scope import Scope
 from solver.prepare.task import Task
-from solver.prepare.tree import Subtree
+from solver.prepare.tree import Subtree, rebuilt
 from solver.problem import Group, Ints, Mask, Topology
 
 _MOST_KINDS = 32  # of children, tried one by one
@@ -42,8 +40,8 @@ def diagnose(task: Task, clock: Clock) -> Obstacle:
     everywhere = np.ones(task.size, dtype=np.bool_)
     if plain := _plain_fault(task, path):
         return Obstacle(plain, groups, everywhere)
-    alone = task.with_root(_only(path, part.group))
-    loose = task.with_root(_only(path, _loosened(part.group)))
+    alone = task.changed(_only(path, part.group))
+    loose = task.changed(_only(path, rebuilt(part.group, lambda group: replace(group, minimum=1))))
     fitting = _most_that_fit(loose, clock.within(clock.left() / 2))
     wanted = max(1, part.fewest)
     of = "" if part is task.root.trunk() else f" of {part.name}"
@@ -64,16 +62,24 @@ def diagnose(task: Task, clock: Clock) -> Obstacle:
 def _crowding(task: Task, path: list[Subtree], clock: Clock) -> str:
     """There is room enough, but not where the group's members or children need it."""
     part = path[-1]
-
-    def starts(cut: int) -> bool:
-        lowered = replace(part.group, minimum=part.group.minimum - cut)
-        return fits(task.with_root(_only(path, lowered)), clock) is not None
-
-    if not part.kinds or not (cut := least(starts, part.need - 1)):
+    alone = task.changed(_only(path, part.group))
+    if not part.kinds or not (cut := least_cut(alone, part.group, part.need - 1, clock)):
         return "no arrangement of them meets all their constraints at once"
     keys = dict.fromkeys(noun(child.topology) for child in part.children if child.topology)
     within = f", each within one {' or '.join(keys)}" if keys else ""
     return f"{part.need - cut} of {part.need} groups fit at once{within}"
+
+
+def least_cut(task: Task, group: Group, most: int, clock: Clock) -> int | None:
+    """By how much, up to `most`, the group's minimum must be lowered for the tree to start."""
+
+    def works(cut: int) -> bool:
+        def lower(each: Group) -> Group:
+            return replace(each, minimum=each.minimum - cut) if each.name == group.name else each
+
+        return fits(task.changed(rebuilt(task.problem.root, lower)), clock)
+
+    return least(works, most)
 
 
 def least(works: Callable[[int], bool], most: int) -> int | None:
@@ -100,11 +106,6 @@ def _only(path: list[Subtree], group: Group) -> Group:
     return group
 
 
-def _loosened(group: Group) -> Group:
-    """The same pods, of which any number may start."""
-    return replace(group, minimum=1, children=tuple(map(_loosened, group.children)))
-
-
 def _blocked_child(task: Task, path: list[Subtree]) -> Subtree | None:
     part = path[-1]
     if len(part.children) == 1 and part.need <= 1:
@@ -113,7 +114,7 @@ def _blocked_child(task: Task, path: list[Subtree]) -> Subtree | None:
     blocked = [
         kind
         for kind in sorted(kinds, key=lambda kind: -kind[0].fewest)[:_MOST_KINDS]
-        if not most_pods(task.with_root(_only([*path, kind[0]], kind[0].group)), task.emptied)
+        if not most_pods(task.changed(_only([*path, kind[0]], kind[0].group)), task.emptied)
     ]
     if sum(map(len, kinds)) - sum(map(len, blocked)) >= max(1, part.need):
         return None
@@ -153,18 +154,15 @@ def _plain_fault(task: Task, path: list[Subtree]) -> str | None:
 
 def _most_that_fit(task: Task, clock: Clock) -> Solution:
     """With every unit gone that no rule matches. Exact unless time runs out."""
-    units = task.units
-    gone = units.evictable & ~task.ruled
-    room = task.problem.free + units.freed(gone)
+    gone = harmless(task)
     # The count is wanted even when time is up, and the greedy is quick.
-    best = Solution(pack(task, room, Clock.start(1.0, clock.cancelled), gone))
+    best = pack(task, Clock.start(1.0, clock.cancelled), gone) or Solution((), gone)
     if best.pods < most_pods(task, task.emptied) and not clock.expired():
-        scope = Scope.of(task, units.evictable & ~gone, extras=True, free=room)
-        if (model := build_model(task, scope, list_covers(task, scope, clock), clock)) is None:
-            return best
-        stage = Narrower(model.program.linear(), -model.expression(model.placed), clock)
-        if (values := stage.minimize(-best.pods - 1).values) is not None:
-            return model.solution(values)
+        with suppress(OutOfTimeError):
+            model = model_after(task, gone, clock, extras=True)
+            stage = Narrower(model.program.linear(), -model.expression(model.placed), clock)
+            if (values := stage.minimize(-best.pods - 1).values) is not None:
+                return model.solution(values)
     return best
 
 
@@ -195,7 +193,7 @@ def _rule_fault(task: Task, clock: Clock) -> str | None:
 
     def starts_without(dropped: list[str]) -> bool:
         rules = tuple(rule for rule in task.rules if rule.label not in dropped)
-        return fits(task.changed(rules=rules), clock) is not None
+        return fits(task.changed(rules=rules), clock)
 
     if not labels or not starts_without(labels):
         return None

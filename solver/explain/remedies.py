@@ -1,17 +1,19 @@
 """The smallest changes that would let a tree start. Each is offered only once a plan shows it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
-from solver.explain.obstacle import Obstacle, least
+from solver.explain.obstacle import Obstacle, least, least_cut
 from solver.explain.words import counted
 from solver.optimize.start import fits
 from solver.prepare.clock import Clock
-from solver.prepare.room import fitting
+from solver.prepare.room import fitting, requests_on
 from solver.prepare.task import Task
-from solver.problem import Affinity, Group, Ints, Problem, Rule, Shape, Spread, Together, Topology
+from solver.prepare.tree import rebuilt
+from solver.problem import Affinity, Group, Problem, Rule, Shape, Spread, Together, Topology
 
 _MOST_GROUPS = 4  # whose minimum is tried
 
@@ -24,22 +26,11 @@ def remedies(task: Task, obstacle: Obstacle, clock: Clock) -> tuple[str, ...]:
     return tuple(found)
 
 
-def _rebuilt(group: Group, change: Callable[[Group], Group]) -> Group:
-    return change(replace(group, children=tuple(_rebuilt(c, change) for c in group.children)))
-
-
 def _lower_minimum(task: Task, obstacle: Obstacle, clock: Clock) -> Iterator[str]:
     below = sorted(obstacle.groups[0].walk(), key=lambda group: -group.minimum)
     groups = [g for g in dict.fromkeys((*obstacle.groups, *below)) if g.minimum > 1]
     for group in groups[:_MOST_GROUPS]:
-
-        def works(cut: int, name: str = group.name) -> bool:
-            def lower(g: Group) -> Group:
-                return replace(g, minimum=g.minimum - cut) if g.name == name else g
-
-            return fits(task.with_root(_rebuilt(task.problem.root, lower)), clock) is not None
-
-        if cut := least(works, group.minimum - 1):
+        if cut := least_cut(task, group, group.minimum - 1, clock):
             field = "minGroupCount" if group.children else "minCount"
             yield f"lower {field} of {group.name} from {group.minimum} to {group.minimum - cut}"
 
@@ -52,7 +43,7 @@ def _drop_topology(task: Task, obstacle: Obstacle, clock: Clock) -> Iterator[str
         def drop(group: Group, names: list[str] = names) -> Group:
             return replace(group, topology=None) if group.name in names else group
 
-        if fits(task.with_root(_rebuilt(root, drop)), clock):
+        if fits(task.changed(rebuilt(root, drop)), clock):
             where = names[0] if len(names) == 1 else f"its {len(names)} groups"
             yield f"drop the topology key {key} from {where}"
 
@@ -68,9 +59,7 @@ def _add_nodes(task: Task, obstacle: Obstacle, clock: Clock) -> Iterator[str]:
     model = int(np.argmax(holds + (holds > 0) * obstacle.nodes * task.root.pods))
 
     def works(count: int) -> bool:
-        nodes = np.append(np.arange(task.size), np.full(count, model))
-        grown = Task(replace(_Grower(problem, nodes).grown(), max_victims=task.cap))
-        return fits(grown, clock) is not None
+        return fits(Task(replace(_grown(problem, model, count), max_victims=task.cap)), clock)
 
     if holds[model] and (count := least(works, max(1, task.root.pods))):
         topologies = [g.topology for g in problem.root.walk() if g.topology is not None]
@@ -79,53 +68,38 @@ def _add_nodes(task: Task, obstacle: Obstacle, clock: Clock) -> Iterator[str]:
         yield f"add {counted(count, 'node')} like {problem.nodes[model]}{where}"
 
 
-class _Grower:
-    """Copies a problem onto `nodes`: those that it has, and then empty copies of some."""
+def _grown(problem: Problem, model: int, count: int) -> Problem:
+    """The problem with `count` more nodes, each an empty copy of `model`."""
+    size = len(problem.nodes)
+    nodes = np.append(np.arange(size), np.full(count, model))
 
-    def __init__(self, problem: Problem, nodes: Ints) -> None:
-        self._problem, self._nodes, self._size = problem, nodes, len(problem.nodes)
-        self._topologies: dict[Topology, Topology] = {}
+    @cache
+    def extended(topology: Topology) -> Topology:
+        domain, names = topology.domain[nodes], topology.names
+        # The host name is the one label that a new node cannot share.
+        if topology.key.endswith("hostname") and domain[-1] >= 0:
+            domain[size:], names = len(names) + np.arange(count), names + ("",) * count
+        return Topology(topology.key, domain, names)
 
-    def grown(self) -> Problem:
-        problem, nodes = self._problem, self._nodes
-        capacity = problem.capacity[nodes]
+    def regroup(group: Group) -> Group:
+        return replace(group, topology=group.topology and extended(group.topology), preferred=())
 
-        def regroup(group: Group) -> Group:
-            topology = group.topology and self._topology(group.topology)
-            return replace(group, topology=topology, preferred=())
-
-        return replace(
-            problem,
-            nodes=tuple(problem.nodes[node] for node in nodes.tolist()),
-            capacity=capacity,
-            free=np.vstack((problem.free, capacity[self._size :])),
-            shapes=tuple(
-                Shape(s.requests if s.requests.ndim == 1 else s.requests[nodes], s.eligible[nodes])
-                for s in problem.shapes
-            ),
-            root=_rebuilt(problem.root, regroup),
-            rules=tuple(map(self._rule, problem.rules)),
-        )
-
-    def _topology(self, topology: Topology) -> Topology:
-        if topology not in self._topologies:
-            domain, names = topology.domain[self._nodes], topology.names
-            # The host name is the one label that a new node cannot share.
-            if topology.key.endswith("hostname") and domain[-1] >= 0:
-                added = len(domain) - self._size
-                domain[self._size :] = len(names) + np.arange(added)
-                names += ("",) * added
-            self._topologies[topology] = Topology(topology.key, domain, names)
-        return self._topologies[topology]
-
-    def _rule(self, rule: Rule) -> Rule:
-        if isinstance(rule, Together):
-            return replace(rule, topology=self._topology(rule.topology))
-        fixed = np.pad(rule.others.fixed, (0, len(self._nodes) - self._size))
-        others = replace(rule.others, fixed=fixed)
+    def widen(rule: Rule) -> Rule:
+        if not isinstance(rule, Together):
+            fixed = np.pad(rule.others.fixed, (0, count))
+            rule = replace(rule, others=replace(rule.others, fixed=fixed))
         if isinstance(rule, Affinity):
-            topologies = tuple(map(self._topology, rule.topologies))
-            return replace(rule, topologies=topologies, others=others)
+            return replace(rule, topologies=tuple(map(extended, rule.topologies)))
         if isinstance(rule, Spread):
-            rule = replace(rule, counted=rule.counted[self._nodes])
-        return replace(rule, topology=self._topology(rule.topology), others=others)
+            rule = replace(rule, counted=rule.counted[nodes])
+        return replace(rule, topology=extended(rule.topology))
+
+    return replace(
+        problem,
+        nodes=problem.nodes + (problem.nodes[model],) * count,
+        capacity=problem.capacity[nodes],
+        free=np.vstack((problem.free, problem.capacity[nodes[size:]])),
+        shapes=tuple(Shape(requests_on(s, nodes), s.eligible[nodes]) for s in problem.shapes),
+        root=rebuilt(problem.root, regroup),
+        rules=tuple(map(widen, problem.rules)),
+    )

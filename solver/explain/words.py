@@ -1,11 +1,9 @@
 """The sentences of a plan: what it does, and why each victim was chosen."""
 
-import numpy as np
-
 from solver.plan import Cost, Victim
 from solver.prepare.room import Solution, usage
 from solver.prepare.task import Task
-from solver.problem import Resource, Together, Topology
+from solver.problem import Resource, Topology
 
 _BYTES = ("", "Ki", "Mi", "Gi", "Ti", "Pi")
 
@@ -66,7 +64,7 @@ def victims(task: Task, solution: Solution) -> tuple[Victim, ...]:
         return ()
     problem, units = task.problem, task.units
     evicted, used = units.mask(solution.units), usage(problem, solution.placements)
-    spare = problem.free + units.freed(evicted) - used
+    spare = task.room_after(solution.units) - used
     pieces = units.pieces(solution.units)
     nodes, frees = units.node[pieces], units.frees[pieces]
     needed = frees * ((frees > spare[nodes]) & (used[nodes] > 0))
@@ -91,10 +89,5 @@ def victims(task: Task, solution: Solution) -> tuple[Victim, ...]:
 
 
 def _conflict(task: Task, unit: int) -> str:
-    pods = task.problem.candidates
-    labels = [
-        rule.label
-        for rule in task.rules
-        if not isinstance(rule, Together) and np.any(pods.unit[rule.others.candidates] == unit)
-    ]
+    labels = [rule.label for rule in task.rules if unit in task.matched(rule)]
     return f"stands in the way of {listing(list(dict.fromkeys(labels)))}"

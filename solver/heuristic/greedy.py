@@ -1,6 +1,11 @@
 """A first plan with victims, which bounds the exact search and stands in if time runs out.
 
 It takes the cheapest room again and again, then lets back every victim that it can.
+
+Example. Two pods of 2 GPUs are pending, and three nodes of 2 GPUs are full. Node 0 runs the pod
+`a`. Nodes 1 and 2 share the unit `b`, with a pod on each. Priced whole, room costs 1, 2 and 2: the
+greedy takes nodes 0 and 1, and evicts 3 pods. With `b` shared among its nodes, room costs 1 on
+each. The younger `b` wins the tie, and evicting its 2 pods frees both nodes. The search tries both.
 """
 
 from collections import Counter
@@ -8,13 +13,12 @@ from collections import Counter
 import numpy as np
 
 from solver.check import check
-from solver.heuristic.packing import Order, Packer
+from solver.heuristic.packing import Order, Packer, is_valid
 from solver.prepare.arrays import NONE, Floats, cheapest, padded, ranges, slopes, starts
 from solver.prepare.clock import Clock
 from solver.prepare.room import Solution, requests_on, usage
 from solver.prepare.task import Task
 from solver.prepare.tree import Subtree
-from solver.prepare.units import Units
 from solver.problem import Affinity, Ints, Mask, Topology
 
 _ROUNDS = 48  # about how many times the prices may be brought up to date
@@ -26,24 +30,19 @@ def preempt(task: Task, clock: Clock, shared: bool) -> Solution | None:
     allowed = task.units.evictable.copy()
     for rule in task.rules:
         if isinstance(rule, Affinity):
-            allowed[task.problem.candidates.unit[rule.others.candidates]] = False
+            allowed[task.matched(rule)] = False
     greedy = _Preemptor(task, allowed, clock, shared)
-    if not greedy.place_minimum():
+    if not greedy.place():
         return None
     solution = reprieve(task, Solution(greedy.placements(), np.flatnonzero(greedy.evicted)))
     return solution if is_valid(task, solution) else None
-
-
-def is_valid(task: Task, solution: Solution) -> bool:
-    """The greedy keeps to the room and the tree by construction, but not to the rules."""
-    return not task.rules or not check(task.problem, solution.placements, solution.units.tolist())
 
 
 def reprieve(task: Task, solution: Solution) -> Solution:
     """Spares each victim whose room the placements do not need, the dearest first."""
     units, evicted = task.units, task.units.mask(solution.units)
     used = usage(task.problem, solution.placements)
-    spare = np.where(used > 0, task.problem.free + units.freed(evicted) - used, _UNLIMITED)
+    spare = np.where(used > 0, task.room_after(solution.units) - used, _UNLIMITED)
     pieces = np.flatnonzero(evicted[units.unit])
     # Most victims are plainly needed, which is quicker to see for all at once.
     needed = units.mask(
@@ -52,7 +51,7 @@ def reprieve(task: Task, solution: Solution) -> Solution:
     doubtful = np.flatnonzero(evicted & ~needed)
     violating = units.contested(evicted)[doubtful]
     for unit in doubtful[np.lexsort((-units.price[doubtful], ~violating))].tolist():
-        own = units.pieces(unit)
+        own = units.pieces(np.array([unit]))
         if (units.frees[own] > spare[units.node[own]]).any():
             continue
         evicted[unit] = False
@@ -69,11 +68,9 @@ class _Preemptor(Packer):
     """`room` is what a node has with all allowed units gone. Tables say what using it costs."""
 
     def __init__(self, task: Task, allowed: Mask, clock: Clock, shared: bool) -> None:
-        units: Units = task.units
+        units = task.units
         self.units, self.allowed, self.evicted = units, allowed, units.mask()
-        same = bool((allowed == units.evictable).all())
-        room = task.emptied if same else task.problem.free + units.freed(allowed)
-        super().__init__(task, room, clock, self.evicted)
+        super().__init__(task, task.room_after(np.flatnonzero(allowed)), clock, self.evicted)
         self._spent = np.zeros(len(units.allowed), dtype=np.int64)
         self._violations = units.violations.copy()
         hopes = min(task.useful.total(), task.size) if shared else 1
@@ -133,7 +130,7 @@ class _Preemptor(Packer):
         live = (self.allowed & ~self.evicted)[units.unit[pieces]]
         owner, pieces = owner[live], pieces[live]
         first, unit = starts(owner, len(nodes)), units.unit[pieces]
-        price = (units.price[unit] + units.violation * self._violations[unit]) / self._parts[unit]
+        price = (units.price[unit] + units.weights[0] * self._violations[unit]) / self._parts[unit]
         requests = requests_on(self.task.problem.shapes[shape], nodes)
         requests = np.broadcast_to(requests, (len(nodes), self.room.shape[1]))
         spare, frees, worth = [], [], np.full(len(pieces), 1e-9)

@@ -5,7 +5,6 @@ This only steers. A greedy plan that breaks a rule all the same is caught by the
 
 import numpy as np
 
-from solver.prepare.arrays import fill_each
 from solver.prepare.task import Task, shapes_of
 from solver.problem import Affinity, Ints, Mask, Matches, Repulsion, Spread, Together, Topology
 
@@ -87,10 +86,3 @@ class Guard:
         emptiest = int(counted.min()) if len(counted) >= max(1, rule.min_domains) else 0
         spare = emptiest + rule.max_skew - pods
         return np.maximum(spare, 0) if rule.shape in rule.others.shapes else _ANY * (spare >= 0)
-
-
-def within(quotas: list[tuple[Topology, Ints]], nodes: Ints, pods: Ints) -> Ints:
-    """Cuts down the pods meant for `nodes`, the later nodes first, until every quota holds."""
-    for topology, quota in quotas:
-        pods = fill_each(topology.domain[nodes], pods, quota)
-    return pods

@@ -1,7 +1,7 @@
 """Places a tree greedily in the room that there is, with the preferences of the objective.
 
 Groups go hardest first, each to the tightest domain that holds it, and pods go to the fullest
-nodes. A failure proves nothing. `solver.heuristic.greedy` reuses the walk and chooses by cost instead.
+nodes. A failure proves nothing. `greedy.py` reuses the walk and chooses by cost instead.
 """
 
 from collections import Counter
@@ -12,11 +12,12 @@ from itertools import groupby, islice
 import numpy as np
 
 from solver.bounding.capacity import most_in
-from solver.heuristic.guard import Guard, within
+from solver.check import check
+from solver.heuristic.guard import Guard
 from solver.plan import Placement
-from solver.prepare.arrays import Floats, fill, float_sums
+from solver.prepare.arrays import NONE, Floats, fill_each, float_sums
 from solver.prepare.clock import Clock
-from solver.prepare.room import fitting, requests_on
+from solver.prepare.room import Solution, fitting, requests_on
 from solver.prepare.task import Task
 from solver.prepare.tree import Subtree
 from solver.problem import Ints, Mask, Topology
@@ -24,16 +25,19 @@ from solver.problem import Ints, Mask, Topology
 _TRIES = 4  # domains for each group and topology; the count of what fits has ruled out most others
 
 
-def pack(
-    task: Task, room: Ints, clock: Clock, evicted: Mask | None = None
-) -> tuple[Placement, ...]:
-    """As many pods as the greedy can place, or none if it cannot satisfy the root."""
-    packer = Packer(task, room, clock, evicted)
-    if packer.place_all():
-        return packer.placements()
-    if task.root.fewest < task.root.pods and packer.place_minimum():
+def pack(task: Task, clock: Clock, victims: Ints = NONE) -> Solution | None:
+    """As many pods as the greedy can place once `victims` are gone, if that satisfies the root."""
+    evicted = task.units.mask(victims) if len(victims) else None
+    packer = Packer(task, task.room_after(victims), clock, evicted)
+    if not packer.place(whole=True) and task.root.fewest < task.root.pods and packer.place():
         packer.place_extras(task.root)
-    return packer.placements()
+    solution = Solution(packer.placements(), victims)
+    return solution if solution.placements and is_valid(task, solution) else None
+
+
+def is_valid(task: Task, solution: Solution) -> bool:
+    """The greedy keeps to the room and the tree by construction, but not to the rules."""
+    return not task.rules or not check(task.problem, solution.placements, solution.units.tolist())
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,18 +59,13 @@ class Packer:
         self.placed = {shape: np.zeros(task.size, dtype=np.int64) for shape in task.demand}
         self.guard = Guard(task, self.placed, evicted)
         self.log: list[tuple[Order, Ints, Ints]] = []  # with the nodes, and the pods on each
-        self._everywhere = np.arange(task.size)
         self._started: dict[Subtree, Ints] = {}  # the nodes that each started group keeps to
         self._begun: dict[Subtree, Counter[int]] = {}  # the pods with which each leaf started
         self._whole = False  # whether a group starts with all its pods, or with its minimum
 
-    def place_all(self) -> bool:
-        self._whole = True
-        return self._start(self.task.root, self._everywhere)
-
-    def place_minimum(self) -> bool:
-        self._whole = False
-        return self._start(self.task.root, self._everywhere)
+    def place(self, whole: bool = False) -> bool:
+        self._whole = whole
+        return self._start(self.task.root, np.arange(self.task.size))
 
     def place_extras(self, part: Subtree) -> None:
         """Adds what still fits beneath a group that has started."""
@@ -139,7 +138,7 @@ class Packer:
             region = np.full(self.task.size, -1)
             region[nodes] = domain
             headroom = {shape: self.headroom(shape) for shape in room}
-            most = most_in(self.task, part, self.room, headroom, region, size)
+            most = most_in(self.task, part, self.room, headroom, region, size)[1]
             usable &= most >= max(1, wanted.total())
         found = np.flatnonzero(usable)
         if len(found) > 1:
@@ -242,7 +241,9 @@ class Packer:
             if not len(usable):
                 break
             chosen, pods = self.choose(shape, left, usable, bool(quotas))
-            pods = fill(within(quotas, chosen, pods), left)
+            for topology, quota in quotas:
+                pods = fill_each(topology.domain[chosen], pods, quota)
+            pods = np.clip(left - (np.cumsum(pods) - pods), 0, pods)
             left -= self.commit(order, chosen[pods > 0], pods[pods > 0])
         return (count - left) // len(order.leaves)
 

@@ -4,23 +4,23 @@ Each step keeps what the earlier ones reached, and gives up rather than use much
 """
 
 from collections import defaultdict
-from dataclasses import replace
+from contextlib import suppress
 
 import numpy as np
 
 from solver.bounding.capacity import most_pods
 from solver.exact.engine import run_sat
-from solver.exact.model import Model, build_model
+from solver.exact.model import Model
 from solver.exact.narrow import Narrower
 from solver.exact.program import INFINITE, Terms, total
-from solver.heuristic.greedy import is_valid, preempt, reprieve
+from solver.heuristic.greedy import preempt, reprieve
 from solver.heuristic.packing import pack
 from solver.optimize.prove import SearchSpace, hold
-from solver.prepare.clock import Clock
+from solver.prepare.clock import Clock, OutOfTimeError
 from solver.prepare.room import Solution
-from solver.prepare.scope import Scope
-from solver.prepare.task import Task
-from solver.problem import Group, Ints, Topology
+from solver.prepare.task import Scope, Task
+from solver.prepare.tree import rebuilt
+from solver.problem import Group, Topology
 
 _SMALL = 40  # nodes; up to here a step may take all the time that is left
 _PACKING_SECONDS, _MEMBERS_SECONDS, _TOPOLOGY_SECONDS = 0.25, 1.0, 0.5
@@ -43,21 +43,16 @@ def polish(task: Task, solution: Solution, clock: Clock, listed: bool) -> Soluti
         step = clock if small else clock.within(_TOPOLOGY_SECONDS)
         task, solution = _gather(task, solution, step, listed)
     if len(solution.units):
-        solution = reprieve(task, _spare(task, solution, clock))
+        with suppress(OutOfTimeError):
+            solution = _spare(task, solution, clock)
+        solution = reprieve(task, solution)
     return solution
-
-
-def _room(task: Task, solution: Solution) -> Ints:
-    if not len(solution.units):
-        return task.problem.free
-    return task.problem.free + task.units.freed(task.units.mask(solution.units))
 
 
 def _packed(task: Task, solution: Solution, clock: Clock, pods: int) -> Solution | None:
     """At least so many pods, placed afresh in the room that the solution's victims leave."""
-    evicted = task.units.mask(solution.units) if len(solution.units) else None
-    packed = Solution(pack(task, _room(task, solution), clock, evicted), solution.units)
-    return packed if packed.pods >= pods and is_valid(task, packed) else None
+    packed = pack(task, clock, solution.units)
+    return packed if packed and packed.pods >= pods else None
 
 
 def _repack(task: Task, solution: Solution, clock: Clock) -> Solution:
@@ -71,14 +66,16 @@ def _match(task: Task, known: Solution, pods: int, clock: Clock, listed: bool) -
     cost, best = task.units.levels(known.units), None
     space = SearchSpace(task, cost, equal=True, listed=listed)
     space.sharpen(cost, clock)
-    for region in space.floors:
-        if pods > task.root.pods or (model := space.model(region, cost, clock)) is None:
-            break
-        if (program := hold(model, model.program.linear(), cost, clock)) is not None:
-            answer = Narrower(program, -model.expression(model.placed), clock).minimize(-pods)
-            if answer.values is not None:
-                best = model.solution(answer.values)
-                pods = best.pods + 1
+    with suppress(OutOfTimeError):
+        for region in space.floors:
+            if pods > task.root.pods:
+                break
+            model = space.model(region, cost, clock)
+            if (program := hold(model, model.program.linear(), cost, clock)) is not None:
+                answer = Narrower(program, -model.expression(model.placed), clock).minimize(-pods)
+                if answer.values is not None:
+                    best = model.solution(answer.values)
+                    pods = best.pods + 1
     return best
 
 
@@ -94,13 +91,13 @@ def _gather(task: Task, solution: Solution, clock: Clock, listed: bool) -> tuple
             if len(domains) > 1 or -1 in domains:
                 if clock.expired():
                     continue
-                tighter = task.with_root(_confine(root, kept | {group.name: topology}))
+                tighter = task.changed(_confine(root, kept | {group.name: topology}))
                 if (found := _equal(tighter, solution, clock, listed)) is None:
                     continue
                 solution = found
             kept[group.name] = topology
             break
-    return task.with_root(_confine(root, kept)), solution
+    return task.changed(_confine(root, kept)), solution
 
 
 def _equal(task: Task, known: Solution, clock: Clock, listed: bool) -> Solution | None:
@@ -116,10 +113,16 @@ def _equal(task: Task, known: Solution, clock: Clock, listed: bool) -> Solution 
 
 def _confine(group: Group, topologies: dict[str, Topology]) -> Group:
     """Wraps each named group in a parent that requires the topology."""
-    inner = replace(group, children=tuple(_confine(c, topologies) for c in group.children))
-    if group.name not in topologies:
-        return inner
-    return Group(f"{group.name} (preferred)", 1, (inner,), topology=topologies[group.name])
+
+    def wrap(inner: Group) -> Group:
+        topology = topologies.get(inner.name)
+        return (
+            Group(f"{inner.name} (preferred)", 1, (inner,), topology=topology)
+            if topology
+            else inner
+        )
+
+    return rebuilt(group, wrap)
 
 
 def _spare(task: Task, solution: Solution, clock: Clock) -> Solution:
@@ -137,15 +140,12 @@ def _spare(task: Task, solution: Solution, clock: Clock) -> Solution:
     pieces = scope.pieces(units)
     if len(pieces) > _FEW_PIECES or np.isin(units.unit[pieces], solution.units).all():
         return solution
-    if (model := build_model(task, scope, None, clock)) is None:
-        return solution
-    held = [*zip(model.levels(), cost, strict=True)]
+    model = Model(task, scope, None, clock)
     aims = [_broken_gangs(task, model), *_losses(task, model), _dislike(task, model)]
     model.program.at_least(model.placed, solution.pods)
     program, values = model.program.linear(), None
-    for coefficients, limit in held:
-        padded = np.pad(coefficients, (0, len(program.upper) - len(coefficients)))
-        program = program.holding(padded, -INFINITE, limit)
+    for level, limit in enumerate(cost):
+        program = program.holding(model.level(level), -INFINITE, limit)
     for aim in filter(None, aims):
         objective = model.expression(aim)
         answer = run_sat(program, objective, clock, _VICTIMS_EFFORT, values)

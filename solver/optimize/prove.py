@@ -4,20 +4,20 @@ Bounds first cut the cluster down to the nodes that a cheaper plan could use. Wh
 region by region, the most promising first, one level of the objective at a time.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from solver.bounding.bounds import main_shape, sift
+from solver.bounding.bounds import Sieve, main_shape
 from solver.bounding.covers import Covers, list_covers
-from solver.exact.model import Model, build_model
+from solver.exact.model import Model
 from solver.exact.narrow import Narrower
 from solver.exact.program import Linear
 from solver.heuristic.greedy import reprieve
-from solver.prepare.clock import Clock
+from solver.prepare.clock import Clock, OutOfTimeError
 from solver.prepare.room import Solution
-from solver.prepare.scope import Scope
-from solver.prepare.task import Task
+from solver.prepare.task import Scope, Task
 from solver.prepare.units import Levels
 
 _MANY_LOADS = 3000
@@ -46,7 +46,7 @@ class SearchSpace:
             return
         units = self.scope.units & self._task.units.affordable(limit, self._equal)
         self._narrow(replace(self.scope, units=units))
-        sifted = sift(self._task, self.scope, self._shape, limit, self._equal, self._covers)
+        sifted = Sieve(self._task, self.scope, self._shape, self._covers).sift(limit, self._equal)
         hopeful = sorted(self.floors.keys() & sifted.floors, key=sifted.promise.__getitem__)
         self.floors = {r: max(self.floors[r], sifted.floors[r]) for r in hopeful}
         self._covers = self._covers and self._covers.only(sifted.covers)
@@ -79,7 +79,7 @@ class SearchSpace:
             self.sharpen(limit, clock)
         self._updated = True
 
-    def model(self, region: int, limit: Levels, clock: Clock) -> Model | None:
+    def model(self, region: int, limit: Levels, clock: Clock) -> Model:
         task = self._task
         scope = self.scope.on(task.region == region)
         scope = replace(scope, units=scope.units & task.units.affordable(limit, self._equal))
@@ -87,9 +87,9 @@ class SearchSpace:
             covers = self._covers.only(task.region[self._covers.node] == region)
             cover, unit = covers.all_victims()
             too_dear = np.bincount(cover[~scope.units[unit]], minlength=len(covers.node))
-            return build_model(task, scope, covers.only(too_dear == 0), clock)
+            return Model(task, scope, covers.only(too_dear == 0), clock)
         listed = self._listed and not clock.expired()
-        return build_model(task, scope, list_covers(task, scope, clock) if listed else None, clock)
+        return Model(task, scope, list_covers(task, scope, clock) if listed else None, clock)
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,8 @@ class Proof:
         for level in range(len(self.cost)):
             if self.cost[level] and not self._clock.expired():
                 self._open, self._tied = self._tied[::-1], []
-                self._settle(space, level)
+                with suppress(OutOfTimeError):
+                    self._settle(space, level)
         floors = [branch.floor for branch in self._open + self._tied]
         self.floor = max(self.floor, min([self.cost, *floors, *space.floors.values()]))
 
@@ -138,8 +139,7 @@ class Proof:
             region = next((r for r, floor in space.floors.items() if floor < goal), None)
             if region is None:
                 return
-            if (model := space.model(region, self.cost, self._clock)) is None:
-                return
+            model = space.model(region, self.cost, self._clock)
             self._open.append(_Branch(model, model.program.linear(), 0, space.floors.pop(region)))
 
     def _search(self, branch: _Branch, level: int) -> None:

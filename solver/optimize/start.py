@@ -1,34 +1,25 @@
-"""Finds a first plan, or proves that there is none. The greedy goes first, CP-SAT after it."""
+"""Finds a first plan, or proves that there is none. The greedy goes first, CP-SAT after it.
 
-from dataclasses import dataclass, replace
+None is that proof. Running out of time raises `OutOfTimeError` instead.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from solver.bounding.capacity import most_pods
 from solver.bounding.covers import list_covers
 from solver.exact.engine import run_sat
-from solver.exact.model import build_model
-from solver.heuristic.greedy import is_valid, preempt, reprieve
+from solver.exact.model import Model
+from solver.heuristic.greedy import preempt, reprieve
 from solver.heuristic.packing import pack
 from solver.optimize.prove import Proof
 from solver.prepare.arrays import NONE
-from solver.prepare.clock import Clock
+from solver.prepare.clock import Clock, OutOfTimeError
 from solver.prepare.room import Solution
-from solver.prepare.scope import Scope
-from solver.prepare.task import Task
-
-
-@dataclass(frozen=True)
-class Start:
-    """With no solution, `impossible` tells a proof from running out of time."""
-
-    solution: Solution | None
-    impossible: bool = False
-
-
-def without_victims(task: Task, clock: Clock) -> Solution | None:
-    solution = Solution(pack(task, task.problem.free, clock))
-    return solution if solution.placements and is_valid(task, solution) else None
+from solver.prepare.task import Scope, Task
+from solver.problem import Ints
 
 
 def with_victims(task: Task, clock: Clock) -> Solution | None:
@@ -43,31 +34,37 @@ def with_victims(task: Task, clock: Clock) -> Solution | None:
     return min(filter(None, found), key=lambda s: units.levels(s.units), default=None)
 
 
-def first_plan(task: Task, clock: Clock, cheap: bool = True) -> Start:
+def first_plan(task: Task, clock: Clock, cheap: bool = True) -> Solution | None:
     """Keeps to all but `max_victims`. Unless it is to be `cheap`, any plan will do."""
-    if solution := without_victims(task, clock):
-        return Start(solution)
+    if solution := pack(task, clock):
+        return solution
     if not most_pods(task, task.emptied):
-        return Start(None, impossible=True)
+        return None
     if cheap and (solution := with_victims(task, clock)):
-        return Start(solution)
-    if clock.expired():
-        return Start(None)
-    # Evicting a unit that no rule matches can only help, so all of those are taken as gone.
-    units = task.units
-    gone = units.evictable & ~task.ruled
-    room = task.problem.free + units.freed(gone)
-    solution = Solution(pack(task, room, clock, gone) if gone.any() else (), np.flatnonzero(gone))
-    if not (solution.placements and is_valid(task, solution)):
-        scope = Scope.of(task, units.evictable & ~gone, free=room)
-        if (model := build_model(task, scope, list_covers(task, scope, clock), clock)) is None:
-            return Start(None)
+        return solution
+    clock.insist()
+    gone = harmless(task)
+    if not (solution := pack(task, clock, gone) if len(gone) else None):
+        model = model_after(task, gone, clock, extras=False)
         answer = run_sat(model.program.linear(), model.expression({}), clock)
+        if not answer.finished and answer.values is None:
+            raise OutOfTimeError
         if answer.values is None:
-            return Start(None, impossible=answer.finished)
+            return None
         found = model.solution(answer.values)
-        solution = Solution(found.placements, np.union1d(found.units, solution.units))
-    return Start(reprieve(task, solution) if cheap else solution)
+        solution = Solution(found.placements, np.union1d(found.units, gone))
+    return reprieve(task, solution) if cheap else solution
+
+
+def harmless(task: Task) -> Ints:
+    """The units whose eviction can only help a tree to fit, as no rule matches them."""
+    return np.flatnonzero(task.units.evictable & ~task.ruled)
+
+
+def model_after(task: Task, gone: Ints, clock: Clock, extras: bool) -> Model:
+    """The model once the harmless units are gone, which leaves only the others to decide."""
+    scope = Scope.of(task, task.units.evictable & task.ruled, extras, task.room_after(gone))
+    return Model(task, scope, list_covers(task, scope, clock), clock)
 
 
 def fewest_victims(task: Task, known: Solution, clock: Clock, enough: int) -> tuple[Solution, int]:
@@ -86,15 +83,19 @@ def fewest_victims(task: Task, known: Solution, clock: Clock, enough: int) -> tu
     return proof.best, sum(proof.floor)
 
 
-def within_cap(task: Task, known: Solution, clock: Clock) -> Start:
+def within_cap(task: Task, known: Solution, clock: Clock) -> Solution | None:
     """A plan that keeps to `max_victims`, given one that may not."""
     if task.cap is None or task.keeps_cap(known):
-        return Start(known)
+        return known
     solution, floor = fewest_victims(task, known, clock, task.cap)
-    return Start(solution) if task.keeps_cap(solution) else Start(None, floor > task.cap)
+    if floor <= task.cap and not task.keeps_cap(solution):
+        raise OutOfTimeError
+    return solution if floor <= task.cap else None
 
 
-def fits(task: Task, clock: Clock) -> Solution | None:
-    """Any plan at all, if one is found in time."""
-    solution = first_plan(task, clock, cheap=task.cap is not None).solution
-    return solution and within_cap(task, solution, clock).solution
+def fits(task: Task, clock: Clock) -> bool:
+    """Whether any plan at all is found in time."""
+    with suppress(OutOfTimeError):
+        solution = first_plan(task, clock, cheap=task.cap is not None)
+        return bool(solution and within_cap(task, solution, clock))
+    return False

@@ -1,11 +1,12 @@
 """Small numpy idioms that several modules share."""
 
+from collections.abc import Iterable
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from solver.problem import Ints
+from solver.problem import Ints, Mask
 
 Floats: TypeAlias = NDArray[np.float64]
 
@@ -47,13 +48,8 @@ def split_by(index: Ints, items: Ints) -> dict[int, Ints]:
     return {k: ordered[bounds[i] : bounds[i + 1]] for i, k in enumerate(keys.tolist()) if k >= 0}
 
 
-def fill(room: Ints, amount: int) -> Ints:
-    """How much each place takes when `amount` is poured into them in order."""
-    return np.clip(amount - (np.cumsum(room) - room), 0, room)
-
-
 def fill_each(index: Ints, room: Ints, amounts: Ints) -> Ints:
-    """Like `fill`, where each place draws on `amounts[index]`."""
+    """How much each place takes when `amounts[index]` is poured into its places in order."""
     order = np.argsort(index, kind="stable")
     index, room = index[order], room[order]
     before = np.cumsum(room) - room
@@ -75,9 +71,8 @@ def slopes(costs: Floats) -> Floats:
     steps = np.empty_like(costs)
     height = np.zeros(len(costs))
     for k in range(costs.shape[1]):
-        steps[:, k] = ((costs[:, k:] - height[:, None]) / np.arange(1, costs.shape[1] - k + 1)).min(
-            1
-        )
+        rises = costs[:, k:] - height[:, None]
+        steps[:, k] = (rises / np.arange(1, rises.shape[1] + 1)).min(axis=1)
         height += np.where(np.isfinite(steps[:, k]), steps[:, k], 0)
     return steps
 
@@ -111,3 +106,11 @@ def row_ranks(table: Ints) -> Ints:
             ranks = np.unique(ranks, return_inverse=True)[1]
         ranks = ranks * (column.max(initial=0) + 1) + column
     return ranks
+
+
+def first_alike(columns: Iterable[Ints | Mask], size: int) -> Ints:
+    """For each place, the first that agrees with it in every column. Values start at -1."""
+    distinct = {id(column): column + 1 for column in columns}
+    ranks = row_ranks(np.stack([np.zeros(size, dtype=np.int64), *distinct.values()], axis=1))
+    _, first, number = np.unique(ranks, return_index=True, return_inverse=True)
+    return first[number]

@@ -1,19 +1,18 @@
 """How many pods fit where, and the solutions that the search passes around."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from solver.plan import Placement
-from solver.prepare.arrays import NONE
 from solver.problem import Ints, Problem, Shape
 
 
 @dataclass(frozen=True, eq=False)
 class Solution:
     placements: tuple[Placement, ...]
-    units: Ints = field(default_factory=lambda: NONE)
+    units: Ints
 
     @property
     def pods(self) -> int:
@@ -36,11 +35,6 @@ def fitting(requests: Ints, room: Ints, limit: int) -> Ints:
         each = np.where(requests > 0, room // np.maximum(requests, 1), limit)
         np.minimum(pods, each.min(axis=1), out=pods)
     return np.maximum(pods, 0, out=pods)
-
-
-def headroom(shape: Shape, room: Ints, limit: int) -> Ints:
-    """(N,): how many pods of the shape fit on each node."""
-    return fitting(shape.requests, room, limit) * shape.eligible
 
 
 def usage(problem: Problem, placements: Iterable[Placement]) -> Ints:

@@ -1,11 +1,12 @@
-"""A problem together with what every step of the search derives from it."""
+"""A problem with what every step derives from it, and the part of it that is still in question."""
 
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from solver.prepare.arrays import NONE
 from solver.prepare.room import Solution, fitting
 from solver.prepare.tree import analyse, divide
 from solver.prepare.units import Units
@@ -40,14 +41,11 @@ class Task:
         self.cap = problem.max_victims
         self.problem = problem if self.cap is None else replace(problem, max_victims=None)
         self.size = len(problem.nodes)
-        self.root = analyse(problem.root)
+        self.root = analyse(problem.root, {})
         self.demand = self.root.demand()
         self.rules = [r for r in problem.rules if any(s in self.demand for s in shapes_of(r))]
         # (N,) for each shape: the most pods that a node may take, whatever its room.
         self.limits = {shape: self._limit(shape, pods) for shape, pods in self.demand.items()}
-
-    def with_root(self, root: Group) -> "Task":
-        return self.changed(root=root)
 
     def changed(self, root: Group | None = None, rules: tuple[Rule, ...] | None = None) -> "Task":
         """The same cluster for another tree, or under other rules."""
@@ -99,21 +97,26 @@ class Task:
     def units(self) -> Units:
         return Units(self.problem)
 
+    def room_after(self, units: Ints) -> Ints:
+        """(N, R): the room once these units are evicted."""
+        if not len(units):
+            return self.problem.free
+        return self.problem.free + self.units.freed(self.units.mask(units))
+
     @cached_property
     def emptied(self) -> Ints:
         """(N, R): the room left once all that may be evicted is."""
-        if not len(self.problem.candidates):
-            return self.problem.free
-        return self.problem.free + self.units.freed(self.units.evictable)
+        return self.room_after(np.flatnonzero(self.units.evictable))
+
+    def matched(self, rule: Rule) -> Ints:
+        """The units with a pod that the rule matches."""
+        rows = NONE if isinstance(rule, Together) else rule.others.candidates
+        return self.problem.candidates.unit[rows]
 
     @cached_property
     def ruled(self) -> Mask:
         """The units that a rule matches, so that evicting them does more than free room."""
-        ruled = self.units.mask()
-        for rule in self.rules:
-            if not isinstance(rule, Together):
-                ruled[self.problem.candidates.unit[rule.others.candidates]] = True
-        return ruled
+        return self.units.mask(np.concatenate([NONE, *map(self.matched, self.rules)]))
 
     @cached_property
     def useful(self) -> Counter[int]:
@@ -160,3 +163,36 @@ class Task:
             return False
         one_leader = sum(self.demand[shape] for shape in company) == 1
         return company == {rule.shape} or (one_leader and rule.shape in self.root.required())
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    """The part of the cluster that a search still has to consider."""
+
+    free: Ints  # (N, R), before any of `units` is evicted
+    units: Mask  # those that may be
+    limits: dict[int, Ints]  # (N,) for each shape: the most pods that a node may take
+    most: Counter[int]  # the most pods of each shape that are placed
+
+    @classmethod
+    def of(cls, task: Task, units: Mask, extras: bool = False, free: Ints | None = None) -> "Scope":
+        """Without `extras`, the scope may leave out pods beyond the minimum."""
+        free = task.problem.free if free is None else free
+        most = task.demand if extras else task.useful
+        headroom = task.headroom(free + task.units.freed(units))
+        usable = task.region >= 0
+        limits = {
+            shape: np.minimum(headroom[shape], most[shape]) * usable for shape in sorted(headroom)
+        }
+        return cls(free, units, limits, most)
+
+    @property
+    def nodes(self) -> Mask:
+        return sum(self.limits.values(), np.zeros(len(self.free), dtype=np.int64)) > 0
+
+    def on(self, nodes: Mask) -> "Scope":
+        return replace(self, limits={shape: pods * nodes for shape, pods in self.limits.items()})
+
+    def pieces(self, units: Units) -> Ints:
+        """The pieces that may be evicted from nodes that may take a pod."""
+        return np.flatnonzero(self.units[units.unit] & self.nodes[units.node])

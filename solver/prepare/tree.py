@@ -1,8 +1,8 @@
 """The tree as the search sees it: what each group still needs, and which groups are alike."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -104,12 +104,14 @@ def divide(region: Ints, topology: Topology) -> Ints:
     return divided
 
 
-def analyse(root: Group) -> Subtree:
-    return _part(root, {})
+def rebuilt(group: Group, change: Callable[[Group], Group]) -> Group:
+    """The tree with `change` applied to every group, children first."""
+    return change(replace(group, children=tuple(rebuilt(c, change) for c in group.children)))
 
 
-def _part(group: Group, known: dict[Hashable, int]) -> Subtree:
-    children = [_part(child, known) for child in group.children]
+def analyse(group: Group, known: dict[Hashable, int]) -> Subtree:
+    """`known` numbers the kinds of group that have been seen so far."""
+    children = [analyse(child, known) for child in group.children]
     by_kind: dict[int, list[Subtree]] = {}
     for child in sorted(children, key=lambda part: part.kind):
         by_kind.setdefault(child.kind, []).append(child)

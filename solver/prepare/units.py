@@ -29,6 +29,8 @@ class Units:
         self.priorities: Ints = np.unique(priority)[::-1]
         self.level: Ints = 1 + np.searchsorted(-self.priorities, -priority)
         self.depth = 1 + len(self.priorities)
+        # For the greedy, which weighs the levels instead of ordering them.
+        self.weights = min(1000.0, 1e30 ** (1 / self.depth)) ** np.arange(self.depth)[::-1]
         self.evictable: Mask = priority < problem.priority
 
         keys, piece = np.unique(pods.node * self.count + pods.unit, return_inverse=True)
@@ -50,6 +52,8 @@ class Units:
         self.hit_unit: Ints = pairs // width
         self.hit_budget: Ints = pairs % width
         self.hits: Ints = hits
+        self._first_hit = starts(self.hit_unit, self.count)
+        self.budgeted = self.mask(self.hit_unit)
 
     def mask(self, units: Ints = NONE) -> Mask:
         chosen = np.zeros(self.count, dtype=np.bool_)
@@ -61,21 +65,14 @@ class Units:
         pieces = np.flatnonzero(chosen[self.unit])
         return sum_by(self.node[pieces], self.frees[pieces], len(self.first) - 1)
 
-    def spent(self, chosen: Mask) -> Ints:
-        """How many pods of each budget the chosen units hold."""
-        rows = chosen[self.hit_unit]
-        return sum_by(self.hit_budget[rows], self.hits[rows], len(self.allowed))
-
     def spending(self, units: Ints) -> Ints:
-        """The same as `spent`, and quicker for a few units."""
+        """How many pods of each budget these units hold."""
         first = self._first_hit[units]
         rows = ranges(first, self._first_hit[units + 1] - first)[1]
         return sum_by(self.hit_budget[rows], self.hits[rows], len(self.allowed))
 
-    def pieces(self, units: Ints | int) -> Ints:
+    def pieces(self, units: Ints) -> Ints:
         order, first = self._by_unit
-        if isinstance(units, int):
-            return order[first[units] : first[units + 1]]
         return order[ranges(first[units], self.spread[units])[1]]
 
     def levels(self, units: Ints) -> Levels:
@@ -94,7 +91,8 @@ class Units:
 
     def contested(self, chosen: Mask) -> Mask:
         """The units under a budget that the chosen ones together would overspend."""
-        return self.mask(self.hit_unit[(self.spent(chosen) > self.allowed)[self.hit_budget]])
+        overspent = self.spending(np.flatnonzero(chosen)) > self.allowed
+        return self.mask(self.hit_unit[overspent[self.hit_budget]])
 
     def affordable(self, limit: Levels, equal: bool) -> Mask:
         """The evictable units that alone cost less than `limit` or, with `equal`, no more."""
@@ -109,10 +107,6 @@ class Units:
     def violations(self) -> Ints:
         """The violations that each unit causes when it goes alone."""
         return self.violations_after(np.zeros_like(self.allowed))
-
-    @cached_property
-    def budgeted(self) -> Mask:
-        return self.mask(self.hit_unit)
 
     @cached_property
     def spread(self) -> Ints:
@@ -144,24 +138,10 @@ class Units:
             score += 2 * self.mask(self.pods.unit[np.append(surplus, 1)[gang] <= 0])
         return score / 4
 
-    @property
-    def violation(self) -> float:
-        """The `price` of one budget violation."""
-        return float(self._base ** (self.depth - 1))
-
     @cached_property
     def price(self) -> Floats:
         """The cost as one number, near enough for the greedy. Reluctance breaks its ties."""
-        weights = self._base ** np.arange(self.depth - 1.0, -1, -1)
-        return self.size * weights[self.level] * (1 + 1e-9 * self.reluctance)
-
-    @property
-    def _base(self) -> float:
-        return float(min(1000.0, 1e30 ** (1 / self.depth)))
-
-    @cached_property
-    def _first_hit(self) -> Ints:
-        return starts(self.hit_unit, self.count)
+        return self.size * self.weights[self.level] * (1 + 1e-9 * self.reluctance)
 
     @cached_property
     def _by_unit(self) -> tuple[Ints, Ints]:

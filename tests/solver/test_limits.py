@@ -116,7 +116,7 @@ def test_cancelling_stops_cp_sat_in_the_middle_of_a_search():
 def test_short_cuts_agree_with_a_row_for_each_node_and_resource(monkeypatch, limits, seed):
     hard, clock = busy(seed), Clock.start(NO_HURRY)
     task = Task(hard)
-    plain = Proof(task, first_plan(task, clock).solution, clock)
+    plain = Proof(task, first_plan(task, clock), clock)
     plain.run(listed=False)
     for name, value in limits.items():
         monkeypatch.setattr(f"solver.{name}", value)
