@@ -83,6 +83,11 @@ def proof_of(decision: Decision) -> str:
         return ""
     if decision.proven:
         return f"Proven: no plan costs less than {_cost(decision.cost)}."
+    if decision.cost == decision.bound:  # the search finished, on a model that is too strict
+        return (
+            f"Not proven: {_cost(decision.cost)} is the least that the model allows, "
+            "but it reads some rule more strictly than kube-scheduler does."
+        )
     return (
         f"Not proven in the time limit. It costs {_cost(decision.cost)}; "
         f"the lower bound is {_cost(decision.bound)}."

@@ -8,6 +8,7 @@ from extender.planning.offline import plan_all, run
 from extender.planning.scene import Scene, likeness
 from extender.planning.stages import decide
 from extender.planning.tree import tree_of
+from extender.views.plans import proof_of
 from solver.plan import Outcome
 from tests.extender.devices.builders import (
     BIG,
@@ -71,6 +72,9 @@ def test_a_plan_that_may_miss_a_combination_is_not_called_proven():
     decision = plan(machine("a", items), held, urgent(ask(2), constraints=[SAME_NUMA]))
     assert victims_of(decision) in (["a0", "a1"], ["a2", "a3"])
     assert not decision.proven
+    assert decision.cost == decision.bound
+    assert "more strictly than kube-scheduler" in proof_of(decision)
+    assert "time limit" not in proof_of(decision)
 
 
 def test_a_running_pod_written_with_a_template_is_a_victim_too():
