@@ -72,7 +72,7 @@ def plan(
                 html.write_text(page(cluster, results), encoding="utf-8")
             except OSError as error:
                 raise BadInput("", error.strerror or str(error), f"--html {html}") from None
-    raise typer.Exit(0 if all(result.decision.seats for result in results) else 1)
+    raise typer.Exit(0 if all(result.decision.assignments for result in results) else 1)
 
 
 def _read(
@@ -134,7 +134,9 @@ def _solve(
 
     planned = list(islice(plan_all(cluster, policy, starting), len(queue)))
     results = [result for result in planned if roots is None or result.tree.root in roots]
-    if ahead := [r for r in planned if r.decision.seats and roots and r.tree.root not in roots]:
+    if ahead := [
+        r for r in planned if r.decision.assignments and roots and r.tree.root not in roots
+    ]:
         first = ahead[0].tree.root
         note(f"room went first to {counted(len(ahead), 'tree')} in the queue, such as {first}")
     alone = sum(cluster.forest.group_of(pod) is None for pod in cluster.pending.values())

@@ -12,13 +12,15 @@ from extender.cli.options import bad_input_exits, note, reading, say
 from extender.views.progress import Progress
 
 
-class Format(StrEnum):
+class FileFormat(StrEnum):
     json = "json"
     yaml = "yaml"
 
 
 def snapshot(
-    output: Annotated[Format, typer.Option("--output", "-o", help="JSON is faster.")] = Format.json,
+    output: Annotated[
+        FileFormat, typer.Option("--output", "-o", help="JSON is faster.")
+    ] = FileFormat.json,
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
     namespace: Annotated[
@@ -39,7 +41,7 @@ def snapshot(
         progress.step(f"reading {source.server}")
         only = None if all_namespaces else namespace or None
         items = snapshot_of(source.objects(KINDS), time.time(), note, only)
-    if output is Format.yaml:
+    if output is FileFormat.yaml:
         from extender.files.yaml_writer import dump
 
         sys.stdout.buffer.write(dump(items).encode())

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import TypeVar
 
-from extender.objects.group import Group, GroupKey
+from extender.objects.group import GroupKey, PodGroup
 from extender.objects.pod import Pod
 
 K = TypeVar("K")
@@ -17,14 +17,14 @@ _LONGEST_WALK = 64
 class Forest:
     def __init__(self, is_live: Callable[[str], bool]) -> None:
         self._is_live = is_live  # by UID: neither finished nor terminating
-        self.groups: dict[GroupKey, Group] = {}
+        self.groups: dict[GroupKey, PodGroup] = {}
         self.children: dict[GroupKey, set[GroupKey]] = {}  # the parent need not exist
         self.members: dict[GroupKey, set[str]] = {}  # UIDs; the group need not exist
         self.owned: dict[GroupKey, set[str]] = {}  # UIDs that join the group if it exists
         self.topology_keys: Counter[str] = Counter()
         self._units: dict[GroupKey, GroupKey | None] = {}
 
-    def put(self, key: GroupKey, group: Group | None) -> None:
+    def put(self, key: GroupKey, group: PodGroup | None) -> None:
         """Add, change or (with None) remove a group. The caller relinks the pods in `owned`."""
         old = self.groups.pop(key, None)
         if old is not None:
@@ -90,7 +90,7 @@ class Forest:
                 self._units[key] = unit
         return self._units[key]
 
-    def _goes_whole(self, group: Group) -> bool:
+    def _goes_whole(self, group: PodGroup) -> bool:
         if group.disrupt_all and group.whole_up_to:
             uids = (uid for key in self.beneath(group.key) for uid in self.members.get(key, ()))
             return sum(map(self._is_live, uids)) <= group.whole_up_to
@@ -106,5 +106,5 @@ def unlink(index: dict[K, set[V]], key: K, value: V) -> None:
             del index[key]
 
 
-def _topology_keys(group: Group) -> list[str]:
+def _topology_keys(group: PodGroup) -> list[str]:
     return [key for key in (group.topology, *group.preferred_topology) if key]

@@ -8,7 +8,7 @@ from extender.cluster.forest import Forest, unlink
 from extender.cluster.holds import Holds
 from extender.cluster.nodes import Nodes
 from extender.cluster.running import Running, State
-from extender.objects.group import Group, GroupKey
+from extender.objects.group import GroupKey, PodGroup
 from extender.objects.kind import Kind
 from extender.objects.node import Node
 from extender.objects.others import Budget
@@ -138,7 +138,7 @@ class Cluster:
         record = new or old
         if isinstance(record, Node):
             self.nodes.put(record.name, record if new else None)
-        elif isinstance(record, Group):
+        elif isinstance(record, PodGroup):
             self.forest.put(record.key, record if new else None)
             if old is None or new is None:
                 for uid in list(self.forest.owned.get(record.key, ())):
@@ -192,4 +192,4 @@ class Cluster:
 
 def _identity(record: Record) -> object:
     """What tells apart the records of one object."""
-    return record.key if isinstance(record, Group) else type(record)
+    return record.key if isinstance(record, PodGroup) else type(record)

@@ -48,7 +48,7 @@ def passing(plan: ActivePlan) -> list[Slot]:
 def let_through(ctx: Context, plan: ActivePlan, slots: list[Slot]) -> None:
     plan.open_to = max(plan.open_to, slots[0].wave)
     for slot in slots:
-        pod, _, node = slot.seat
+        pod, _, node = slot.assignment
         ctx.cluster.holds.remove(plan.hold, pod.uid)
         plan.binding += 1
         waiting, slot.waiting = slot.waiting, []
@@ -83,7 +83,7 @@ def bind(
 
 
 def _member_bound(ctx: Context, slot: Slot, result: Result) -> None:
-    plan, (pod, _, node) = slot.plan, slot.seat
+    plan, (pod, _, node) = slot.plan, slot.assignment
     entry, now = plan.entry, ctx.clock()
     plan.binding -= 1
     plan.progressed, plan.silent_rounds = now, 0

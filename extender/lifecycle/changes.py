@@ -7,7 +7,7 @@ from extender.lifecycle.context import Context
 from extender.lifecycle.entries import Entry
 from extender.lifecycle.writes import Event
 from extender.objects import matching
-from extender.objects.group import Group
+from extender.objects.group import PodGroup
 from extender.objects.node import Node
 from extender.objects.others import Budget, PriorityClass
 from extender.objects.pod import Pod
@@ -28,8 +28,8 @@ def observe(ctx: Context, old: Record | None, new: Record | None) -> None:
             if hold.reservation:
                 entry = ctx.entry(hold.root)
                 entry.due, entry.reserve_at = True, min(entry.reserve_at, ctx.clock())
-    elif isinstance(record, Group):
-        _group(ctx, old if isinstance(old, Group) else None, record, gone=new is None)
+    elif isinstance(record, PodGroup):
+        _group(ctx, old if isinstance(old, PodGroup) else None, record, gone=new is None)
     elif isinstance(record, PriorityClass):
         for root in list(ctx.entries):
             ctx.tree_changed(root)
@@ -138,7 +138,7 @@ def _room(ctx: Context, old: Pod | None, new: Pod | None) -> None:
         ctx.freed.add(old.nominated)
 
 
-def _group(ctx: Context, old: Group | None, group: Group, *, gone: bool) -> None:
+def _group(ctx: Context, old: PodGroup | None, group: PodGroup, *, gone: bool) -> None:
     forest = ctx.cluster.forest
     if not gone:
         reports.report_notes(ctx, old, group)

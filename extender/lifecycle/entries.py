@@ -11,8 +11,8 @@ from extender.objects.group import Condition, GroupKey
 from extender.objects.needs import NodeRules
 from extender.objects.pod import Pod
 from extender.objects.sizing import Sizing
-from extender.planning.decision import Decision, Seat, Unit
-from extender.planning.scene import Likeness
+from extender.planning.attempt import PodSignature
+from extender.planning.decision import Assignment, Decision, Unit
 
 # Answers a bind call with its error; empty for success.
 Answer: TypeAlias = Callable[[str], None]
@@ -37,7 +37,7 @@ class Lane(Enum):
 class Slot:
     """A member of a plan that is not bound yet."""
 
-    seat: Seat
+    assignment: Assignment
     plan: "ActivePlan"
     first: bool
     wave: float  # leaders bind wave by wave; everyone else is in wave infinity
@@ -97,9 +97,9 @@ class ActivePlan:
     next_wake: float = math.inf
     fault: str = ""  # a failure that the next step must act on
 
-    def seats(self) -> list[Seat]:
+    def assignments(self) -> list[Assignment]:
         """Those that it holds room for. A member whose bind is on its way counts as running."""
-        return [self.slots[uid].seat for uid in self.hold.pods]
+        return [self.slots[uid].assignment for uid in self.hold.pods]
 
 
 @dataclass(eq=False, slots=True)
@@ -138,9 +138,9 @@ class Entry:
 
     failures: int = 0
     failure: str = ""
-    refused: dict[Likeness, dict[str, float]] = field(default_factory=dict)  # nodes, until when
-    offered: dict[Likeness, set[str]] = field(default_factory=dict)
-    wary: bool = False
+    refused: dict[PodSignature, dict[str, float]] = field(default_factory=dict)  # nodes, until when
+    offered: dict[PodSignature, set[str]] = field(default_factory=dict)
+    offered_only: bool = False
     wasted: int = 0  # plans that failed after evicting, since one last bound
     pause: float = 0.0  # how long it may not preempt because of those
     paused_until: float = 0.0

@@ -13,9 +13,9 @@ from extender.lifecycle.context import Context
 from extender.lifecycle.entries import Entry
 from extender.lifecycle.writes import Event, Result, Resume
 from extender.objects.sizing import Size, Sizing
+from extender.planning.attempt import Attempt
 from extender.planning.decision import Decision
 from extender.planning.fitting import fit, sized, sizing_of
-from extender.planning.scene import Scene
 from extender.planning.stages import Stages
 from extender.planning.tree import Tree, tree_of
 from extender.planning.verify import fault
@@ -47,15 +47,15 @@ def to_fit(ctx: Context, entry: Entry, tree: Tree) -> Tree | None:
 
 
 def stages(ctx: Context, entry: Entry, sizing: Sizing) -> Stages:
-    return fit(_scene(ctx, entry), sizing, _sizes(entry, sizing))
+    return fit(_attempt(ctx, entry), sizing, _sizes(entry, sizing))
 
 
 def fault_in(ctx: Context, entry: Entry, decision: Decision) -> str:
     assert decision.size is not None
     if entry.changed or entry.sizing is None or decision.size not in entry.sizing.sizes:
         return "the Job has changed"
-    scene = _scene(ctx, entry, decision.size)
-    return fault(scene, decision.seats, decision.victims)
+    attempt = _attempt(ctx, entry, decision.size)
+    return fault(attempt, decision.assignments, decision.victims)
 
 
 def resume(ctx: Context, entry: Entry, decision: Decision) -> None:
@@ -67,7 +67,7 @@ def resume(ctx: Context, entry: Entry, decision: Decision) -> None:
     # Room that victims still take can only be reserved; no equal priority is ahead of this rank.
     rank = entry.rank._replace(whole=False, created=-math.inf)
     entry.kept = holds.open(entry.root, rank, reservation=bool(decision.victims))
-    for pod, _, node in decision.seats:
+    for pod, _, node in decision.assignments:
         holds.add(entry.kept, pod, node)
         plans.suspect_plans_on(ctx, node, below=rank.priority)
     entry.room_until = min(sizing.resumed or now, now) + ctx.policy.expect_timeout
@@ -75,7 +75,7 @@ def resume(ctx: Context, entry: Entry, decision: Decision) -> None:
     ctx.tree_changed(entry.root)
     if not sizing.resumed:
         job = ctx.cluster.forest.groups[entry.root].ref
-        pods = len(decision.seats)
+        pods = len(decision.assignments)
         fitted = {"version": VERSION, "uid": job.uid, "at": round(now, 3), "parallelism": pods}
         note = orjson.dumps(fitted | {"size": dict(size.resources)}).decode()
         write = Resume(job, sizing, size, pods, note)
@@ -104,10 +104,10 @@ def _sizes(entry: Entry, sizing: Sizing) -> list[Size]:
     return [size for size in sizing.sizes if not (size.changes and entry.resize_refused)]
 
 
-def _scene(ctx: Context, entry: Entry, size: Size | None = None) -> Scene:
+def _attempt(ctx: Context, entry: Entry, size: Size | None = None) -> Attempt:
     assert entry.sizing is not None
     tree = tree_of(ctx.cluster, entry.root)
-    return Scene(
+    return Attempt(
         ctx.cluster,
         ctx.policy,
         sized(ctx.cluster, tree, entry.sizing, size) if size else tree,

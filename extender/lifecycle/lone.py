@@ -8,8 +8,8 @@ from extender.lifecycle.context import Context
 from extender.lifecycle.entries import Entry, Lane
 from extender.objects import matching
 from extender.objects.pod import Pod
+from extender.planning.attempt import signature_of
 from extender.planning.decision import Decision
-from extender.planning.scene import likeness
 from extender.planning.tree import lone_key
 
 _MOMENT = 0.5
@@ -57,7 +57,7 @@ def behind_undecided(ctx: Context, pod: Pod) -> bool:
 def adopt(ctx: Context, pod: Pod, nodes: Iterable[str]) -> Entry:
     """Queue the pod as a tree of one, to be placed on one of these nodes."""
     entry = ctx.tree_changed(lone_key(pod))
-    entry.rank, entry.offered = rank_of(pod), {likeness(pod): set(nodes)}
+    entry.rank, entry.offered = rank_of(pod), {signature_of(pod): set(nodes)}
     entry.since, entry.due = min(entry.since, pod.created + 1), True
     return entry
 
@@ -70,7 +70,10 @@ def go_first(ctx: Context, entry: Entry, decision: Decision) -> bool:
     if not entry.root.api or not ctx.passed_over:
         return False
     cluster = ctx.cluster
-    nodes = [cluster.nodes.by_name[name] for name in {seat.node for seat in decision.seats}]
+    nodes = [
+        cluster.nodes.by_name[name]
+        for name in {assignment.node for assignment in decision.assignments}
+    ]
     wanted: dict[object, list[str]] = {}
     adopted = False
     for pod in [p for p in ctx.passed_over.values() if rank_of(p) < entry.rank]:
@@ -106,7 +109,7 @@ def decline(entry: Entry) -> None:
 
 def can_delegate(ctx: Context, decision: Decision) -> bool:
     """Whether `preempt` can carry these victims: single pods, all on the chosen node."""
-    node = decision.seats[0].node
+    node = decision.assignments[0].node
     return bool(decision.victims) and all(
         len(unit.pods) == 1 and unit.pods[0].node == node for unit in decision.victims
     )

@@ -28,15 +28,15 @@ def begin(ctx: Context, entry: Entry, decision: Decision, plan_id: str) -> Activ
     plan = ActivePlan(plan_id, entry, decision, hold, progressed=now, checked=now)
     tree = tree_of(cluster, entry.root)
     standing = tree.standing()
-    for pod, _, node in decision.seats:
+    for pod, _, node in decision.assignments:
         cluster.holds.add(hold, pod, node)
-    waves = leaders(cluster, [seat.pod for seat in decision.seats])
-    for seat in sorted(decision.seats, key=lambda s: waves.get(s.pod.uid, math.inf)):
-        pod = seat.pod
-        old = any(p.uid not in entry.stranded for p in tree.leaves[seat.group].running[:1])
-        first = seat.group not in standing and not old
+    waves = leaders(cluster, [assignment.pod for assignment in decision.assignments])
+    for assignment in sorted(decision.assignments, key=lambda s: waves.get(s.pod.uid, math.inf)):
+        pod = assignment.pod
+        old = any(p.uid not in entry.stranded for p in tree.leaves[assignment.group].running[:1])
+        first = assignment.group not in standing and not old
         plan.slots[pod.uid] = ctx.slots[pod.uid] = Slot(
-            seat, plan, first, waves.get(pod.uid, math.inf)
+            assignment, plan, first, waves.get(pod.uid, math.inf)
         )
         plan.absent += not pod.placeholder
         entry.told.pop(pod.uid, None)
@@ -58,7 +58,7 @@ def begin(ctx: Context, entry: Entry, decision: Decision, plan_id: str) -> Activ
 
 
 def head(slot: Slot) -> record.Head:
-    return record.Head(slot.plan.id, slot.seat.node, slot.first)
+    return record.Head(slot.plan.id, slot.assignment.node, slot.first)
 
 
 def suspect_plans_on(ctx: Context, node: str, below: float = math.inf) -> None:
@@ -80,7 +80,7 @@ def victim_gone(ctx: Context, uid: str) -> None:
 
 def remove_slot(ctx: Context, slot: Slot, error: str) -> None:
     """Take a member out of its plan, answering any call that waits for it."""
-    plan, pod = slot.plan, slot.seat.pod
+    plan, pod = slot.plan, slot.assignment.pod
     if plan.slots.pop(pod.uid, None) is None:
         return
     del ctx.slots[pod.uid]
@@ -95,7 +95,7 @@ def remove_slot(ctx: Context, slot: Slot, error: str) -> None:
 
 
 def drop_member(ctx: Context, slot: Slot, why: str, *, clear: bool = True) -> None:
-    pod, _, node = slot.seat
+    pod, _, node = slot.assignment
     remove_slot(ctx, slot, f"gangsat: {slot.plan.entry.root}: {why}")
     ctx.cluster.holds.remove(slot.plan.hold, pod.uid)
     ctx.freed.add(node)
@@ -108,14 +108,16 @@ def drop_member(ctx: Context, slot: Slot, why: str, *, clear: bool = True) -> No
 def complete(ctx: Context, plan: ActivePlan) -> None:
     """No member is left to bind."""
     entry = plan.entry
-    members = (ctx.cluster.pods.get(seat.pod.uid) for seat in plan.decision.seats)
+    members = (ctx.cluster.pods.get(assignment.pod.uid) for assignment in plan.decision.assignments)
     if plan.open_to < 0 and not any(pod and pod.node for pod in members):
         abandon(ctx, plan, "no member is left to place", failure=False)
         return
     _end(ctx, plan)
     ctx.close_hold(plan.hold)
     entry.failures, entry.failure, entry.wasted = 0, "", 0
-    entry.wary &= any(at > ctx.clock() for nodes in entry.refused.values() for at in nodes.values())
+    entry.offered_only &= any(
+        at > ctx.clock() for nodes in entry.refused.values() for at in nodes.values()
+    )
     ctx.journal("bound", group=str(entry.root), plan=plan.id, waited=ctx.clock() - entry.since)
     entry.since = ctx.clock()
 
@@ -129,7 +131,7 @@ def abandon(
     """
     entry, now = plan.entry, ctx.clock()
     for slot in list(plan.slots.values()):
-        if slot.seat.pod.uid in plan.hold.pods:
+        if slot.assignment.pod.uid in plan.hold.pods:
             _clear(ctx, slot)
         remove_slot(ctx, slot, f"gangsat: {entry.root}: its plan was cancelled: {why}")
     _end(ctx, plan)
@@ -191,7 +193,7 @@ def _end(ctx: Context, plan: ActivePlan) -> None:
 
 def _clear(ctx: Context, slot: Slot) -> None:
     """A stale nomination would keep blocking others."""
-    pod = slot.seat.pod
+    pod = slot.assignment.pod
     if pod.uid in ctx.cluster.pending and not slot.writing:  # else when that write returns
         clear_pod(ctx, pod)
 

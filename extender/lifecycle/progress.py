@@ -4,13 +4,13 @@ import math
 
 from extender.devices.held import awaits_devices
 from extender.lifecycle import barrier, evictions, plans, reports, wakes
+from extender.lifecycle.attempts import fault_in
 from extender.lifecycle.context import Context
 from extender.lifecycle.entries import ActivePlan, Phase, Slot
-from extender.lifecycle.scenes import fault_in
 from extender.objects.group import Condition
+from extender.planning.attempt import signature_of
 from extender.planning.decision import counted
 from extender.planning.rules.leaving import in_the_way
-from extender.planning.scene import likeness
 
 REFUSED_FOR = 300.0
 LONGEST_GRACE = 3600.0  # tenants choose their grace periods; no plan waits longer for one
@@ -28,7 +28,7 @@ def advance(ctx: Context, plan: ActivePlan) -> float:
     if not plan.slots:
         plans.complete(ctx, plan)
         return now
-    if not plan.absent and all(slot.seat.pod.placeholder for slot in plan.slots.values()):
+    if not plan.absent and all(slot.assignment.pod.placeholder for slot in plan.slots.values()):
         return _expect(ctx, plan)
     check_at = plan.checked + _CHECK_PAUSE_PER_MEMBER * len(plan.slots)
     if plan.suspect and now >= check_at and not _still_valid(ctx, plan):
@@ -49,7 +49,7 @@ def status(plan: ActivePlan) -> str:
 
 def _still_valid(ctx: Context, plan: ActivePlan) -> bool:
     plan.suspect, plan.checked = False, ctx.clock()
-    if reason := fault_in(ctx, plan.entry, plan.seats(), plan.hold):
+    if reason := fault_in(ctx, plan.entry, plan.assignments(), plan.hold):
         # Evicting again at once for room that was taken from us could go on for ever.
         plans.abandon(ctx, plan, reason, failure=plan.evicted)
     return not reason
@@ -58,7 +58,7 @@ def _still_valid(ctx: Context, plan: ActivePlan) -> bool:
 def _room_is_empty(ctx: Context, plan: ActivePlan) -> bool:
     """Whether the plan fits beside every pod that is still there, and the plans before it."""
     cluster, own = ctx.cluster, plan.hold
-    if in_the_way(cluster, plan.seats()):
+    if in_the_way(cluster, plan.assignments()):
         return False
     for node, amounts in own.amounts.items():
         number = cluster.nodes.numbers[node]
@@ -147,7 +147,7 @@ def _outwait(ctx: Context, plan: ActivePlan) -> float:
     """Wait for the pods that are leaving the plan's room, but not for ever."""
     cluster, timeout = ctx.cluster, ctx.policy.victim_timeout
     awaited = dict.fromkeys(plan.victims, plan.progressed)
-    blocking = {pod.uid for pod in in_the_way(cluster, plan.seats())}
+    blocking = {pod.uid for pod in in_the_way(cluster, plan.assignments())}
     for uid, pod in cluster.terminating.items():
         near = pod.node in plan.hold.amounts or uid in blocking
         if uid in awaited or (near and uid not in ctx.spared):
@@ -187,7 +187,7 @@ def _round(ctx: Context, plan: ActivePlan) -> None:
     """Wake the absent members again, or conclude that the scheduler refuses their nodes."""
     now, policy = ctx.clock(), ctx.policy
     plan.round_at = now + policy.wake_interval
-    real = [slot for slot in plan.slots.values() if not slot.seat.pod.placeholder]
+    real = [slot for slot in plan.slots.values() if not slot.assignment.pod.placeholder]
     wave = min(slot.wave for slot in real)
     absent = [slot for slot in real if not slot.waiting and slot.wave == wave]
     since = min((slot.arrived for slot in real if slot.waiting), default=plan.progressed)
@@ -211,13 +211,13 @@ def _round(ctx: Context, plan: ActivePlan) -> None:
 
 def _refused(ctx: Context, plan: ActivePlan, absent: list[Slot]) -> None:
     entry = plan.entry
-    for pod, _, node in (slot.seat for slot in absent):
-        entry.refused.setdefault(likeness(pod), {})[node] = ctx.clock() + REFUSED_FOR
-    entry.wary = True
-    pod, _, node = absent[0].seat
+    for pod, _, node in (slot.assignment for slot in absent):
+        entry.refused.setdefault(signature_of(pod), {})[node] = ctx.clock() + REFUSED_FOR
+    entry.offered_only = True
+    pod, _, node = absent[0].assignment
     why = f"kube-scheduler refused {counted(len(absent), 'member')}, such as {pod.name} on {node}"
     left_out = set(absent)
-    rest = [slot.seat for slot in plan.slots.values() if slot not in left_out]
+    rest = [slot.assignment for slot in plan.slots.values() if slot not in left_out]
     if not rest or fault_in(ctx, entry, rest, plan.hold):
         plans.abandon(ctx, plan, why, failure=True)
         return

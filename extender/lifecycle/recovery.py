@@ -6,12 +6,12 @@ and then without any victim that it does not need.
 
 from extender.cluster.running import State
 from extender.lifecycle import evictions, plans, record, trees, wakes
+from extender.lifecycle.attempts import checking_attempt, expecting
 from extender.lifecycle.context import Context
 from extender.lifecycle.entries import Entry
-from extender.lifecycle.scenes import checking_scene, expecting
 from extender.lifecycle.writes import Mark
 from extender.objects.pod import Pod
-from extender.planning.decision import Decision, Seat, Unit, counted
+from extender.planning.decision import Assignment, Decision, Unit, counted
 from extender.planning.tree import Tree, tree_of
 from extender.planning.verify import fault, needed
 from solver.plan import Outcome
@@ -89,15 +89,15 @@ def _resume(ctx: Context, entry: Entry, recorded: record.Recorded) -> None:
         entry.expect_until = entry.expect_until or expect_until
     if recorded.expects and (entry.expect_until or not recorded.anchor.node):
         tree = expecting(ctx, entry, tree)
-    seats = [
-        Seat(pod, key, node)
+    assignments = [
+        Assignment(pod, key, node)
         for key, leaf in tree.leaves.items()
         for pod in leaf.pending
         if pod.uid not in ctx.slots and (node := recorded.members.get(record.digest(pod.uid)))
     ]
     # A bound anchor keeps its record for good, so the plan counts only while members carry it too.
-    carried = [s for s in seats if (head := record.head_of(s.pod)) and head.id == recorded.id]
-    under_way = carried or any(seat.pod.placeholder for seat in seats)
+    carried = [s for s in assignments if (head := record.head_of(s.pod)) and head.id == recorded.id]
+    under_way = carried or any(assignment.pod.placeholder for assignment in assignments)
     if under_way or _fell_short(tree, recorded):
         for pod in tree.running():
             if (head := record.head_of(pod)) and head.id == recorded.id and head.first:
@@ -106,22 +106,22 @@ def _resume(ctx: Context, entry: Entry, recorded: record.Recorded) -> None:
         return
     trees.examine(ctx, entry)
     victims = _victims(ctx, recorded)
-    scene = checking_scene(ctx, entry, seats, None)
-    reason = scene if isinstance(scene, str) else fault(scene, seats, victims)
+    attempt = checking_attempt(ctx, entry, assignments, None)
+    reason = attempt if isinstance(attempt, str) else fault(attempt, assignments, victims)
     if victims and now < entry.rank.created + ctx.policy.preempt_after:
         reason = "it may not preempt yet"
-    if reason or isinstance(scene, str):
+    if reason or isinstance(attempt, str):
         ctx.journal("record rejected", group=str(entry.root), plan=recorded.id, reason=reason)
         return
-    victims = needed(scene, seats, victims)
-    message = f"{counted(len(seats), 'pod')} fit by the plan that was recorded earlier"
+    victims = needed(attempt, assignments, victims)
+    message = f"{counted(len(assignments), 'pod')} fit by the plan that was recorded earlier"
     outcome = Outcome.PREEMPTING if victims else Outcome.PLACED
     plan = plans.begin(
-        ctx, entry, Decision(outcome, message, tuple(seats), tuple(victims)), recorded.id
+        ctx, entry, Decision(outcome, message, tuple(assignments), tuple(victims)), recorded.id
     )
     plan.evicted = len(plan.victims) < len(recorded.victims)
-    for seat in carried:
-        slot, head = plan.slots[seat.pod.uid], record.head_of(seat.pod)
+    for assignment in carried:
+        slot, head = plan.slots[assignment.pod.uid], record.head_of(assignment.pod)
         slot.recorded, slot.first = True, bool(head and head.first)
     wakes.start_recording(ctx, plan, anchored=True)
     ctx.journal("resumed", group=str(entry.root), plan=plan.id, victims=len(plan.victims))

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from extender.lifecycle.context import Context
 from extender.lifecycle.entries import Entry
 from extender.lifecycle.writes import Annotate, Event, Result, SetCondition
-from extender.objects.group import Condition, Group
+from extender.objects.group import Condition, PodGroup
 from extender.objects.names import PLAN_ANNOTATION, WAITING_ANNOTATION
 from extender.planning.decision import Decision, counted
 
@@ -99,7 +99,7 @@ def announce(ctx: Context, entry: Entry, reason: str, message: str) -> None:
         ctx.write(Event(about.ref, reason, message[:MAX_MESSAGE], warning=True))
 
 
-def report_notes(ctx: Context, old: Group | None, new: Group) -> None:
+def report_notes(ctx: Context, old: PodGroup | None, new: PodGroup) -> None:
     """Events for what is wrong or not honoured in a group, once each."""
     said = (*old.notes, old.error) if old else ()
     for note in (*new.notes, new.error):

@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass, replace
 
 from extender.lifecycle import evictions, jobs, lone, plans, reports, wakes
+from extender.lifecycle.attempts import fault_in, planning_attempt, preempt_at
 from extender.lifecycle.context import Context
 from extender.lifecycle.entries import ActivePlan, Entry, Lane, Phase
-from extender.lifecycle.scenes import fault_in, planning_scene, preempt_at
+from extender.planning.attempt import Attempt
 from extender.planning.decision import Decision
-from extender.planning.scene import Scene
 from extender.planning.stages import Question, Stages, decide, reserve, share
 from extender.planning.tree import tree_of
 from extender.planning.victims import violations
@@ -73,8 +73,8 @@ def start(ctx: Context, lane: Lane) -> Solve | None:
             _spare_stuck(ctx)
             if entry.sizing:
                 stages = jobs.stages(ctx, entry, entry.sizing)
-            elif scene := planning_scene(ctx, entry):
-                stages = reserve(scene) if reserving else decide(scene)
+            elif attempt := planning_attempt(ctx, entry):
+                stages = reserve(attempt) if reserving else decide(attempt)
             else:
                 entry.fingerprint = 0
                 continue
@@ -145,7 +145,9 @@ def _unsettled(ctx: Context, entry: Entry) -> set[str]:
 def _conclude(ctx: Context, solve: Solve, decision: Decision) -> None:
     entry, now = solve.entry, ctx.clock()
     unfinished = decision.outcome is Outcome.TIMED_OUT or decision.cost != decision.bound
-    settle = decision.seats and entry.stale  # a good plan now beats a better one that is too late
+    settle = (
+        decision.assignments and entry.stale
+    )  # a good plan now beats a better one that is too late
     if (
         solve.lane is Lane.QUICK
         and ctx.policy.time_limit > QUICK_LIMIT
@@ -157,12 +159,12 @@ def _conclude(ctx: Context, solve: Solve, decision: Decision) -> None:
     entry.lane = Lane.QUICK
     if reason := _fault(ctx, entry, decision):
         _overtaken(ctx, entry, decision, reason)
-    elif decision.seats and not ctx.policy.dry_run and lone.go_first(ctx, entry, decision):
+    elif decision.assignments and not ctx.policy.dry_run and lone.go_first(ctx, entry, decision):
         entry.due = True
     else:
         _journal(ctx, entry, decision, now - solve.began)
         entry.timeouts = entry.timeouts + 1 if decision.outcome is Outcome.TIMED_OUT else 0
-        if ctx.policy.dry_run or not decision.seats:
+        if ctx.policy.dry_run or not decision.assignments:
             _park(ctx, solve, decision)
         elif decision.size:
             reports.planned(entry)
@@ -179,7 +181,7 @@ def _journal(ctx: Context, entry: Entry, decision: Decision, seconds: float) -> 
         group=str(entry.root),
         outcome=decision.outcome.value,
         proven=decision.proven,
-        placed=len(decision.seats),
+        placed=len(decision.assignments),
         victims=[pod.key for pod in decision.victim_pods],
         seconds=seconds,
         message=decision.message,
@@ -189,15 +191,15 @@ def _journal(ctx: Context, entry: Entry, decision: Decision, seconds: float) -> 
 def _fault(ctx: Context, entry: Entry, decision: Decision) -> str:
     if decision.size:
         return jobs.fault_in(ctx, entry, decision)
-    if not decision.seats:
+    if not decision.assignments:
         return ""
     # A budget that flaps must not keep a tree waiting for ever.
     if decision.victims and entry.stale < 3:
-        scene = Scene(ctx.cluster, ctx.policy, tree_of(ctx.cluster, entry.root), entry.rank)
-        [overdrawn] = violations(scene, [[pod.uid for pod in decision.victim_pods]])
+        attempt = Attempt(ctx.cluster, ctx.policy, tree_of(ctx.cluster, entry.root), entry.rank)
+        [overdrawn] = violations(attempt, [[pod.uid for pod in decision.victim_pods]])
         if overdrawn > decision.cost.violations:
             return "a PodDisruptionBudget allows fewer disruptions than it did"
-    return fault_in(ctx, entry, decision.seats, entry.kept, decision.victims)
+    return fault_in(ctx, entry, decision.assignments, entry.kept, decision.victims)
 
 
 def _commit(ctx: Context, entry: Entry, decision: Decision) -> ActivePlan:
@@ -267,11 +269,11 @@ def _reserve(ctx: Context, solve: Solve, decision: Decision) -> None:
         entry.lane, entry.reserving = Lane.SLOW, True
         return
     entry.lane = Lane.QUICK
-    wanted = {seat.pod.uid: seat.node for seat in decision.seats}
+    wanted = {assignment.pod.uid: assignment.node for assignment in decision.assignments}
     kept = {uid: node for uid, (_, node) in entry.kept.pods.items()} if entry.kept else {}
     if wanted != kept:
         plans.drop_kept(ctx, entry)
-        if decision.seats:
+        if decision.assignments:
             _keep(ctx, entry, decision)
             ctx.journal("reserved", group=str(entry.root), nodes=len(set(wanted.values())))
             if entry.verdict and not kept:
@@ -285,5 +287,5 @@ def _reserved(verdict: Decision) -> Decision:
 def _keep(ctx: Context, entry: Entry, decision: Decision) -> None:
     holds = ctx.cluster.holds
     entry.kept = holds.open(entry.root, entry.rank, reservation=True)
-    for pod, _, node in decision.seats:
+    for pod, _, node in decision.assignments:
         holds.add(entry.kept, pod, node)

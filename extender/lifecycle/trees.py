@@ -3,9 +3,9 @@
 import math
 
 from extender.lifecycle import evictions, jobs, lone, plans, progress, reports
+from extender.lifecycle.attempts import unplanned_tree
 from extender.lifecycle.context import Context
 from extender.lifecycle.entries import Entry, Lane, Phase
-from extender.lifecycle.scenes import unplanned_tree
 from extender.objects.group import Condition
 from extender.planning.decision import counted
 from extender.planning.tree import Tree, tree_of
@@ -59,7 +59,7 @@ def examine(ctx: Context, entry: Entry) -> None:
     for plan in entry.plans:
         plan.suspect = True
         for slot in list(plan.slots.values()):
-            pod = slot.seat.pod
+            pod = slot.assignment.pod
             if not pod.placeholder and pod.uid not in cluster.pending:
                 plans.drop_member(ctx, slot, f"{pod.name} is no longer pending")
     entry.unplanned = [p for p in pending if p.uid not in ctx.slots and ours]
@@ -89,7 +89,7 @@ def examine(ctx: Context, entry: Entry) -> None:
 
 def _may_plan_more(entry: Entry) -> bool:
     """Leftovers get plans of their own once the tree runs."""
-    expects = any(slot.seat.pod.placeholder for p in entry.plans for slot in p.slots.values())
+    expects = any(slot.assignment.pod.placeholder for p in entry.plans for slot in p.slots.values())
     return not expects and entry.standing
 
 

@@ -15,13 +15,13 @@ from extender.lifecycle import (
     solving,
     wakes,
 )
+from extender.lifecycle.attempts import preempt_at
 from extender.lifecycle.context import Context
 from extender.lifecycle.entries import ActivePlan, Answer, Entry, Slot
-from extender.lifecycle.scenes import preempt_at
 from extender.objects.pod import Pod
-from extender.planning.decision import Decision, Seat, Unit, counted
+from extender.planning.attempt import Attempt, signature_of
+from extender.planning.decision import Assignment, Decision, Unit, counted
 from extender.planning.rules import swap
-from extender.planning.scene import Scene, likeness
 from extender.planning.tree import lone_key, tree_of
 from extender.planning.victims import evictable, violations
 from solver.plan import Cost, Outcome
@@ -43,7 +43,7 @@ def refusals(ctx: Context, pod: Pod, nodes: Sequence[str]) -> dict[str, str]:
     _note_offers(ctx, pod, nodes)
     if slot is None:
         return dict.fromkeys(nodes, _why_waiting(ctx, pod))
-    node = slot.seat.node
+    node = slot.assignment.node
     if not slot.plan.hold.ready:
         slot.turned_away = True
         return dict.fromkeys(nodes, progress.status(slot.plan))
@@ -61,7 +61,7 @@ def refusals(ctx: Context, pod: Pod, nodes: Sequence[str]) -> dict[str, str]:
 def priorities(ctx: Context, pod: Pod, nodes: Sequence[str]) -> list[int]:
     """`prioritize`: a score for each node."""
     if (slot := ctx.slots.get(pod.uid)) is not None:
-        return [scores.MAX_SCORE * (node == slot.seat.node) for node in nodes]
+        return [scores.MAX_SCORE * (node == slot.assignment.node) for node in nodes]
     if ctx.policy.dry_run or is_member(ctx, pod):
         return [0] * len(nodes)
     return scores.packing(ctx.cluster, pod, nodes)
@@ -87,7 +87,7 @@ def preempt(
         entry = lone.adopt(ctx, pod, offers)
 
         def decided(plan: ActivePlan | None) -> None:
-            answer({plan.decision.seats[0].node: list(plan.victims)} if plan else {})
+            answer({plan.decision.assignments[0].node: list(plan.victims)} if plan else {})
 
         entry.asker = decided
         if pod.needs.unseen and (decision := _best_offer(ctx, entry, pod, offers)):
@@ -130,9 +130,9 @@ def _cannot_bind(ctx: Context, pod: Pod, node: str, slot: Slot | None) -> str:
         return _lone_refusals(ctx, pod, [node], last=True).get(node, "")
     if slot is None:
         return _why_waiting(ctx, pod)
-    if slot.seat.node != node:
+    if slot.assignment.node != node:
         wakes.wake_soon(ctx, slot)
-        return f"gangsat: {pod.key} is planned for {slot.seat.node}, not {node}"
+        return f"gangsat: {pod.key} is planned for {slot.assignment.node}, not {node}"
     return "" if slot.plan.hold.ready else progress.status(slot.plan)
 
 
@@ -179,12 +179,12 @@ def _note_offers(ctx: Context, pod: Pod, nodes: Sequence[str], *, always: bool =
     entry = ctx.entries.get(ctx.root_of(pod))
     if entry is None:
         return
-    alike = likeness(pod)
+    alike = signature_of(pod)
     refused = entry.refused.get(alike, {})
     news = bool(lifted := refused.keys() & nodes)
     for node in lifted:
         del refused[node]
-    needed = bool(entry.wary or pod.needs.unseen or pod.volumes or pod.claims)
+    needed = bool(entry.offered_only or pod.needs.unseen or pod.volumes or pod.claims)
     if needed or always:
         offered = entry.offered.setdefault(alike, set())
         news |= needed and not offered.issuperset(nodes)
@@ -202,7 +202,7 @@ def _best_offer(
     held_back = now < max(preempt_at(ctx, entry), entry.solve_at, evictions.credit_at(ctx))
     if held_back or not ctx.policy.serves(pod.scheduler):
         return None
-    scene = Scene(cluster, ctx.policy, tree_of(cluster, entry.root), entry.rank)
+    attempt = Attempt(cluster, ctx.policy, tree_of(cluster, entry.root), entry.rank)
     usable = cluster.nodes.usable(ctx.policy.pool)
     lists: dict[str, list[Pod]] = {}
     for node, uids in offers.items():
@@ -212,18 +212,18 @@ def _best_offer(
             and node not in cluster.holds.on_node
             and all(each.node == node and len(cluster.unit(each)) == 1 for each in pods)
             and usable[cluster.nodes.numbers[node]]
-            and len(evictable(scene, set(uids)).rows) == len(uids)
+            and len(evictable(attempt, set(uids)).rows) == len(uids)
         ):
             lists[node] = pods
     if not lists:
         return None
-    overdrawn = dict(zip(lists, violations(scene, [offers[node] for node in lists]), strict=True))
+    overdrawn = dict(zip(lists, violations(attempt, [offers[node] for node in lists]), strict=True))
     priorities = {node: sorted((p.priority for p in lists[node]), reverse=True) for node in lists}
     node = min(lists, key=lambda name: (overdrawn[name], priorities[name], name))
     return Decision(
         Outcome.PREEMPTING,
         f"it fits after {counted(len(lists[node]), 'eviction')} that kube-scheduler proposed",
-        (Seat(pod, entry.root, node),),
+        (Assignment(pod, entry.root, node),),
         tuple(Unit((each,), "kube-scheduler proposed it") for each in lists[node]),
         cost=Cost(overdrawn[node]),
     )

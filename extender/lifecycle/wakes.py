@@ -14,8 +14,8 @@ _SOONEST = 0.1
 
 def start_recording(ctx: Context, plan: ActivePlan, *, anchored: bool = False) -> None:
     """Write the anchor, then every other member. `anchored` says that the anchor is there."""
-    real = [slot for slot in plan.slots.values() if not slot.seat.pod.placeholder]
-    plan.unrecorded = {slot.seat.pod.uid for slot in real if not slot.recorded}
+    real = [slot for slot in plan.slots.values() if not slot.assignment.pod.placeholder]
+    plan.unrecorded = {slot.assignment.pod.uid for slot in real if not slot.recorded}
     if anchored or not real:
         _write_heads(ctx, plan)
     else:
@@ -57,9 +57,11 @@ def wake_due(ctx: Context, plan: ActivePlan) -> float:
 
 def _write_anchor(ctx: Context, slot: Slot) -> None:
     plan = slot.plan
-    seats = ((seat.pod, seat.node) for seat in plan.seats())
-    plan.anchor = record.encode_plan(plans.head(slot), ctx.clock(), seats, plan.victims.values())
-    plan.anchor_uid = slot.seat.pod.uid
+    assignments = ((assignment.pod, assignment.node) for assignment in plan.assignments())
+    plan.anchor = record.encode_plan(
+        plans.head(slot), ctx.clock(), assignments, plan.victims.values()
+    )
+    plan.anchor_uid = slot.assignment.pod.uid
     _write(ctx, slot, plan.anchor)
 
 
@@ -79,7 +81,7 @@ def _write(ctx: Context, slot: Slot, anchor: str | None) -> None:
     slot.writing, slot.wake_at, slot.turned_away = True, math.inf, False
     slot.wakes += slot.recorded
     ctx.write(
-        Annotate(slot.seat.pod.ref, notes, _nomination(slot)),
+        Annotate(slot.assignment.pod.ref, notes, _nomination(slot)),
         partial(_written, ctx, slot, bool(anchor)),
     )
 
@@ -89,16 +91,16 @@ def _nomination(slot: Slot) -> str:
 
     So a member with topology spread is nominated only if sampling hides its node, and alone there.
     """
-    pod, _, node = slot.seat
+    pod, _, node = slot.assignment
     if not pod.needs.spread:
         return node
     slots = slot.plan.slots.values()
-    hidden = (s for s in slots if s.sampled and s.seat.node == node and not s.waiting)
+    hidden = (s for s in slots if s.sampled and s.assignment.node == node and not s.waiting)
     return node if slot.sampled and next(hidden, None) is slot else ""
 
 
 def _written(ctx: Context, slot: Slot, anchor: bool, result: Result) -> None:
-    plan, pod = slot.plan, slot.seat.pod
+    plan, pod = slot.plan, slot.assignment.pod
     slot.writing = False
     ctx.touched.add(plan.entry)
     if plan.slots.get(pod.uid) is not slot:

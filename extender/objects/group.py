@@ -47,7 +47,7 @@ class Expected:
 
 
 @dataclass(frozen=True, slots=True)
-class Group:
+class PodGroup:
     key: GroupKey
     ref: Ref  # the object that defines it; one JobSet defines many groups
     created: float = 0.0

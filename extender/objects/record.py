@@ -3,11 +3,11 @@
 from typing import TypeAlias
 
 from extender.objects.devices import DeviceRecord
-from extender.objects.group import Group
+from extender.objects.group import PodGroup
 from extender.objects.node import Node
 from extender.objects.others import Budget, Namespace, PriorityClass, Volume, VolumeClaim
 from extender.objects.pod import Pod
 
 Record: TypeAlias = (
-    Pod | Node | Group | Budget | Namespace | PriorityClass | VolumeClaim | Volume | DeviceRecord
+    Pod | Node | PodGroup | Budget | Namespace | PriorityClass | VolumeClaim | Volume | DeviceRecord
 )

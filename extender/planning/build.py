@@ -1,4 +1,4 @@
-"""A scene as the solver's Problem, and the solver's Plan as a Decision."""
+"""An attempt as the solver's Problem, and the solver's Plan as a Decision."""
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
@@ -7,11 +7,11 @@ import numpy as np
 
 from extender.objects.group import GroupKey
 from extender.objects.pod import Pod
-from extender.planning.decision import Decision, Seat, Unit
+from extender.planning.attempt import Attempt, Room, signature_of
+from extender.planning.decision import Assignment, Decision, Unit
 from extender.planning.draft import Draft, ShapeDraft
 from extender.planning.room import add_room
 from extender.planning.rules import FAMILIES
-from extender.planning.scene import Room, Scene, likeness
 from extender.planning.victims import Choice, candidates
 from solver.plan import Plan
 from solver.problem import Group, Ints, Mask, Problem, Shape
@@ -33,18 +33,29 @@ class Built:
             for index, shape in enumerate(self.draft.shapes)
             for key, pods in shape.members.items()
         }
-        seats = tuple(
-            Seat(next(waiting[keys[p.group], p.shape]), keys[p.group], self.problem.nodes[p.node])
+        assignments = tuple(
+            Assignment(
+                next(waiting[keys[p.group], p.shape]), keys[p.group], self.problem.nodes[p.node]
+            )
             for p in plan.placements
             for _ in range(p.count)
         )
         units = self.units(victim.unit for victim in plan.victims)
         victims = tuple(Unit(tuple(units[victim.unit]), victim.reason) for victim in plan.victims)
-        proven = plan.proven and (self.draft.exact or bool(seats and not victims))
+        proven = plan.proven and (self.draft.exact or bool(assignments and not victims))
         unseen = (f"{n} is not modelled" for names in self.draft.unseen.values() for n in names)
-        message = "; ".join([plan.message, *dict.fromkeys(unseen if seats else self.draft.notes)])
+        message = "; ".join(
+            [plan.message, *dict.fromkeys(unseen if assignments else self.draft.notes)]
+        )
         return Decision(
-            plan.outcome, message, seats, victims, proven, plan.cost, plan.bound, plan.remedies
+            plan.outcome,
+            message,
+            assignments,
+            victims,
+            proven,
+            plan.cost,
+            plan.bound,
+            plan.remedies,
         )
 
     def units(self, numbers: Iterable[int]) -> dict[int, list[Pod]]:
@@ -62,16 +73,16 @@ class Built:
         return units
 
 
-def build(scene: Scene, room: Room, choice: Choice, *, checking: bool = False) -> Built:
+def build(attempt: Attempt, room: Room, choice: Choice, *, checking: bool = False) -> Built:
     """With `checking`, the problem serves only to check a plan, and is cheaper to build."""
-    cluster = scene.cluster
-    draft = _draft(scene, room, choice, {})
+    cluster = attempt.cluster
+    draft = _draft(attempt, room, choice, {})
     if len(choice.rows) and choice.evicting and not checking:
         if apart := _unequal_offers(draft):
-            draft = _draft(scene, room, choice, apart)
+            draft = _draft(attempt, room, choice, apart)
         _confine_to_offers(draft)
 
-    names = _names(scene)
+    names = _names(attempt)
     pending: dict[GroupKey, list[tuple[int, int]]] = {}
     for index, shape in enumerate(draft.shapes):
         for key, pods in shape.members.items():
@@ -82,62 +93,64 @@ def build(scene: Scene, room: Room, choice: Choice, *, checking: bool = False) -
         capacity=np.column_stack(draft.capacity),
         free=np.column_stack(draft.free),
         shapes=tuple(Shape(_requests(s), s.eligible, s.preference) for s in draft.shapes),
-        root=_group(scene, scene.tree.root, names, pending),
-        priority=scene.rank.priority,
-        candidates=candidates(scene, choice, np.column_stack(draft.freed), priced=not checking),
+        root=_group(attempt, attempt.tree.root, names, pending),
+        priority=attempt.rank.priority,
+        candidates=candidates(attempt, choice, np.column_stack(draft.freed), priced=not checking),
         rules=tuple(draft.rules),
-        max_victims=scene.policy.max_victims if choice.evicting else None,
+        max_victims=attempt.policy.max_victims if choice.evicting else None,
     )
     rows = cluster.running.pods
     return Built(problem, draft, names, rows.copy() if len(choice.rows) and not checking else rows)
 
 
-def _draft(scene: Scene, room: Room, choice: Choice, apart: Mapping[str, Hashable]) -> Draft:
+def _draft(attempt: Attempt, room: Room, choice: Choice, apart: Mapping[str, Hashable]) -> Draft:
     """Members to which `apart` gives different values, by UID, never share a shape."""
-    families = [(f, sign) for f in FAMILIES if (sign := f.signature(scene, room)) is not None]
-    refused = {alike: frozenset(nodes) for alike, nodes in scene.refused.items() if nodes}
+    families = [(f, sign) for f in FAMILIES if (sign := f.signature(attempt, room)) is not None]
+    refused = {alike: frozenset(nodes) for alike, nodes in attempt.refused.items() if nodes}
     shapes: dict[Hashable, ShapeDraft] = {}
-    for key, leaf in scene.tree.leaves.items():
+    for key, leaf in attempt.tree.leaves.items():
         for pod in leaf.pending:
-            told = refused.get(likeness(pod)) if refused else None
+            told = refused.get(signature_of(pod)) if refused else None
             identity = (pod.needs, told, apart.get(pod.uid), *(sign(pod) for _, sign in families))
             if (shape := shapes.get(identity)) is None:
-                preference = scene.cluster.nodes.preference(pod.needs.nodes)
-                shape = shapes[identity] = ShapeDraft(pod, {}, _eligible(scene, pod), preference)
+                preference = attempt.cluster.nodes.preference(pod.needs.nodes)
+                shape = shapes[identity] = ShapeDraft(pod, {}, _eligible(attempt, pod), preference)
             shape.members.setdefault(key, []).append(pod)
 
-    draft = Draft(scene, room, choice, list(shapes.values()))
+    draft = Draft(attempt, room, choice, list(shapes.values()))
     add_room(draft)
     for family, _ in families:
         family.apply(draft)
     return draft
 
 
-def _mask(scene: Scene, names: Iterable[str]) -> Mask:
-    nodes = scene.cluster.nodes
+def _mask(attempt: Attempt, names: Iterable[str]) -> Mask:
+    nodes = attempt.cluster.nodes
     mask = np.zeros(len(nodes), dtype=np.bool_)
     mask[[nodes.numbers[name] for name in names if name in nodes.numbers]] = True
     return mask
 
 
-def _eligible(scene: Scene, pod: Pod) -> Mask:
-    nodes, rules = scene.cluster.nodes, pod.needs.nodes
-    eligible = nodes.usable(scene.policy.pool) & nodes.selected(rules) & nodes.tolerated(rules)
-    if refused := scene.refused.get(likeness(pod)):
-        eligible &= ~_mask(scene, refused)
-    if scene.tree.lone and (offered := scene.offered.get(likeness(pod))) is not None:
-        eligible &= _mask(scene, offered)
+def _eligible(attempt: Attempt, pod: Pod) -> Mask:
+    nodes, rules = attempt.cluster.nodes, pod.needs.nodes
+    eligible = nodes.usable(attempt.policy.pool) & nodes.selected(rules) & nodes.tolerated(rules)
+    if refused := attempt.refused.get(signature_of(pod)):
+        eligible &= ~_mask(attempt, refused)
+    if attempt.tree.lone and (offered := attempt.offered.get(signature_of(pod))) is not None:
+        eligible &= _mask(attempt, offered)
     return eligible
 
 
 def _unequal_offers(draft: Draft) -> dict[str, Hashable]:
     """Each member's offered nodes by UID, in the shapes where those matter and differ."""
-    scene = draft.scene
+    attempt = draft.attempt
     unequal: dict[str, Hashable] = {}
     for index, shape in enumerate(draft.shapes):
-        if scene.wary or shape.pod.needs.unseen or draft.unseen.get(index):
-            alike = {pod.uid: likeness(pod) for pods in shape.members.values() for pod in pods}
-            offers = {each: frozenset(scene.offered.get(each, ())) for each in set(alike.values())}
+        if attempt.offered_only or shape.pod.needs.unseen or draft.unseen.get(index):
+            alike = {pod.uid: signature_of(pod) for pods in shape.members.values() for pod in pods}
+            offers = {
+                each: frozenset(attempt.offered.get(each, ())) for each in set(alike.values())
+            }
             if len(set(offers.values())) > 1:
                 unequal |= {uid: offers[each] for uid, each in alike.items()}
     return unequal
@@ -145,11 +158,11 @@ def _unequal_offers(draft: Draft) -> dict[str, Hashable]:
 
 def _confine_to_offers(draft: Draft) -> None:
     """Never evict on a guess: where the model may be wrong, use only nodes that were offered."""
-    scene = draft.scene
+    attempt = draft.attempt
     for index, shape in enumerate(draft.shapes):
         unseen = [*shape.pod.needs.unseen, *draft.unseen.get(index, ())]
-        if unseen or scene.wary:
-            offered = _mask(scene, scene.offered.get(likeness(shape.pod), ()))
+        if unseen or attempt.offered_only:
+            offered = _mask(attempt, attempt.offered.get(signature_of(shape.pod), ()))
             shape.eligible = shape.eligible & offered
             draft.exact = False
             cause = f"{', '.join(unseen)} is not modelled" if unseen else "a node was refused"
@@ -166,29 +179,29 @@ def _requests(shape: ShapeDraft) -> Ints:
     return np.column_stack(columns).astype(np.int64)
 
 
-def _names(scene: Scene) -> dict[GroupKey, str]:
+def _names(attempt: Attempt) -> dict[GroupKey, str]:
     """A PodGroup and a CompositePodGroup may share a name."""
-    leaves = {key.name for key in scene.tree.leaves}
+    leaves = {key.name for key in attempt.tree.leaves}
     return {
         key: f"{key.name} (composite)" if key.composite and key.name in leaves else key.name
-        for key in scene.tree.groups
+        for key in attempt.tree.groups
     }
 
 
 def _group(
-    scene: Scene,
+    attempt: Attempt,
     key: GroupKey,
     names: dict[GroupKey, str],
     pending: dict[GroupKey, list[tuple[int, int]]],
 ) -> Group:
-    tree, nodes = scene.tree, scene.cluster.nodes
+    tree, nodes = attempt.tree, attempt.cluster.nodes
     group, leaf = tree.groups[key], tree.leaves.get(key)
     taken = {pod.node for pod in leaf.running} if leaf else set()
-    taken.update(seat.node for seat in scene.siblings if seat.group == key)
+    taken.update(assignment.node for assignment in attempt.siblings if assignment.group == key)
     return Group(
         name=names[key],
         minimum=group.minimum,
-        children=tuple(_group(scene, c, names, pending) for c in tree.children.get(key, ())),
+        children=tuple(_group(attempt, c, names, pending) for c in tree.children.get(key, ())),
         pending=tuple(pending.get(key, ())),
         running=leaf.counted if leaf else 0,
         running_on=tuple(sorted(nodes.numbers[name] for name in taken if name in nodes.by_name)),

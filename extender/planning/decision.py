@@ -9,7 +9,7 @@ from extender.objects.sizing import Size
 from solver.plan import Cost, Outcome
 
 
-class Seat(NamedTuple):
+class Assignment(NamedTuple):
     """Where one member goes."""
 
     pod: Pod
@@ -28,7 +28,7 @@ class Unit(NamedTuple):
 class Decision:
     outcome: Outcome
     message: str
-    seats: tuple[Seat, ...] = ()
+    assignments: tuple[Assignment, ...] = ()
     victims: tuple[Unit, ...] = ()
     proven: bool = False
     cost: Cost = Cost()

@@ -7,7 +7,7 @@ import numpy as np
 
 from extender.objects.group import GroupKey
 from extender.objects.pod import Pod
-from extender.planning.scene import Room, Scene
+from extender.planning.attempt import Attempt, Room
 from extender.planning.victims import Choice
 from solver.problem import Ints, Mask, Resource, Rule
 
@@ -27,7 +27,7 @@ class ShapeDraft:
 class Draft:
     """The lists `capacity`, `free` and `freed` have one array for each of `resources`."""
 
-    scene: Scene
+    attempt: Attempt
     room: Room
     choice: Choice
     shapes: list[ShapeDraft]
@@ -54,10 +54,10 @@ class Draft:
     @cached_property
     def position(self) -> Ints:
         """For each row of the running table, its index among the candidates, or -1."""
-        position = np.full(len(self.scene.cluster.running.pods), -1, dtype=np.int64)
+        position = np.full(len(self.attempt.cluster.running.pods), -1, dtype=np.int64)
         position[self.choice.rows] = np.arange(len(self.choice.rows))
         return position
 
     @cached_property
     def promised(self) -> list[tuple[Pod, str]]:
-        return self.scene.promised(self.room)
+        return self.attempt.promised(self.room)

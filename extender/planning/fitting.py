@@ -7,8 +7,8 @@ from extender.cluster.state import Cluster
 from extender.objects.others import PriorityClass
 from extender.objects.pod import Pod
 from extender.objects.sizing import Size, Sizing
+from extender.planning.attempt import Attempt
 from extender.planning.decision import counted
-from extender.planning.scene import Scene
 from extender.planning.stages import Stages, decide
 from extender.planning.tree import Leaf, Tree
 from solver.plan import Outcome
@@ -48,15 +48,15 @@ def sized(cluster: Cluster, tree: Tree, sizing: Sizing, size: Size) -> Tree:
     return Tree(tree.root, {tree.root: group}, {}, {tree.root: Leaf(pods)})
 
 
-def fit(scene: Scene, sizing: Sizing, sizes: Sequence[Size]) -> Stages:
+def fit(attempt: Attempt, sizing: Sizing, sizes: Sequence[Size]) -> Stages:
     """The first of `sizes` that fits, with as many pods as it can; else why the last does not."""
     for size in sizes:
-        tree = sized(scene.cluster, scene.tree, sizing, size)
-        decision = yield from decide(replace(scene, tree=tree))
+        tree = sized(attempt.cluster, attempt.tree, sizing, size)
+        decision = yield from decide(replace(attempt, tree=tree))
         if decision.outcome is not Outcome.UNSCHEDULABLE:
             break
-    if decision.seats:
-        pods = counted(len(decision.seats), "pod") + (f" of {size}" if size.resources else "")
+    if decision.assignments:
+        pods = counted(len(decision.assignments), "pod") + (f" of {size}" if size.resources else "")
         message = f"{pods}: {decision.message}"
         return replace(decision, size=size, message=message)
     return replace(decision, message=f"no size fits; at {size}, {decision.message}", remedies=())

@@ -8,10 +8,10 @@ from extender.cluster.running import State
 from extender.cluster.state import Cluster
 from extender.objects.group import GroupKey
 from extender.objects.policy import Policy
+from extender.planning.attempt import Attempt
 from extender.planning.decision import Decision
 from extender.planning.fitting import fit, sized, sizing_of
 from extender.planning.placeholders import with_placeholders
-from extender.planning.scene import Scene
 from extender.planning.stages import Stages, decide, share
 from extender.planning.tree import Tree, tree_of
 from extender.planning.validity import obstacle
@@ -62,17 +62,17 @@ def plan_all(
         tree.losing = False  # no deletion will be seen here; its victims already count as gone
         decision = obstacle(cluster, tree)
         if sizing := sizing_of(cluster, tree):
-            scene = Scene(cluster, policy, tree, _at_best_size(cluster, tree).rank())
-            decision = run(fit(scene, sizing, sizing.sizes), policy.time_limit)
+            attempt = Attempt(cluster, policy, tree, _at_best_size(cluster, tree).rank())
+            decision = run(fit(attempt, sizing, sizing.sizes), policy.time_limit)
             if decision.size:
                 tree = sized(cluster, tree, sizing, decision.size)
-                _carry_out(replace(scene, tree=tree), decision)
+                _carry_out(replace(attempt, tree=tree), decision)
         elif decision is None:
             tree = with_placeholders(tree, started=False)
-            scene = Scene(cluster, policy, tree, tree.rank())
-            decision = run(decide(scene), policy.time_limit)
-            if decision.seats:
-                _carry_out(scene, decision)
+            attempt = Attempt(cluster, policy, tree, tree.rank())
+            decision = run(decide(attempt), policy.time_limit)
+            if decision.assignments:
+                _carry_out(attempt, decision)
         yield Result(tree, decision, time.perf_counter() - began)
 
 
@@ -89,12 +89,12 @@ def run(stages: Stages, time_limit: float) -> Decision:
         return decision
 
 
-def _carry_out(scene: Scene, decision: Decision) -> None:
-    cluster = scene.cluster
-    if reason := fault(scene, decision.seats, decision.victims):
-        raise AssertionError(f"the plan for {scene.tree.root} failed its check: {reason}")
+def _carry_out(attempt: Attempt, decision: Decision) -> None:
+    cluster = attempt.cluster
+    if reason := fault(attempt, decision.assignments, decision.victims):
+        raise AssertionError(f"the plan for {attempt.tree.root} failed its check: {reason}")
     for pod in decision.victim_pods:
         cluster.treat(pod.uid, State.LEAVING)
-    hold = cluster.holds.open(scene.tree.root, scene.rank)
-    for pod, _, node in decision.seats:
+    hold = cluster.holds.open(attempt.tree.root, attempt.rank)
+    for pod, _, node in decision.assignments:
         cluster.holds.add(hold, pod, node)

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from extender.objects.group import Expected, Group
+from extender.objects.group import Expected, PodGroup
 from extender.objects.needs import Needs
 from extender.objects.pod import Pod
 from extender.planning.tree import Leaf, Tree
@@ -33,7 +33,7 @@ def with_placeholders(tree: Tree, *, started: bool) -> Tree:
     return replace(tree, groups=groups, leaves=leaves)
 
 
-def _placeholders(tree: Tree, group: Group, expected: Expected, leaf: Leaf) -> list[Pod]:
+def _placeholders(tree: Tree, group: PodGroup, expected: Expected, leaf: Leaf) -> list[Pod]:
     members = leaf.running + leaf.pending
     known = members or [*tree.running(), *tree.pending()]
     if not known:

@@ -4,8 +4,8 @@ import numpy as np
 
 from extender.cluster.arrays import Tally
 from extender.cluster.holds import Hold
+from extender.planning.attempt import Attempt, Room
 from extender.planning.draft import Draft
-from extender.planning.scene import Room, Scene
 from extender.planning.victims import requests_of
 from solver.problem import Ints, Resource
 
@@ -20,7 +20,7 @@ def resource(name: str) -> Resource:
 
 def add_room(draft: Draft) -> None:
     """Add each resource that a member requests, and the accelerators that victims may have."""
-    scene, cluster = draft.scene, draft.scene.cluster
+    attempt, cluster = draft.attempt, draft.attempt.cluster
     asks = [dict(shape.pod.needs.requests) for shape in draft.shapes]
     wanted = {name for ask in asks for name in ask}
     names = sorted(wanted | {n for n in cluster.nodes.allocatable.names() if n.endswith("/gpu")})
@@ -31,18 +31,18 @@ def add_room(draft: Draft) -> None:
     if draft.room is Room.SOON:
         free += cluster.running.leaving.matrix(size, names)
     for priority, tally in cluster.holds.by_priority.items():
-        if draft.room is Room.NOW or priority >= scene.rank.priority:
+        if draft.room is Room.NOW or priority >= attempt.rank.priority:
             free -= tally.matrix(size, names)
-    own = scene.own
-    if own and not own.reservation and (draft.room is Room.NOW or own.binds(scene.rank)):
-        free += _held(scene, [own], names)
+    own = attempt.own
+    if own and not own.reservation and (draft.room is Room.NOW or own.binds(attempt.rank)):
+        free += _held(attempt, [own], names)
     nominated = Tally()
-    for pod in scene.nominees():
+    for pod in attempt.nominees():
         nominated.add(cluster.nodes.numbers[pod.nominated], pod.needs.requests)
     free -= nominated.matrix(size, names)
 
-    if reservations := [h for h in cluster.holds.reservations if scene.respects(h, draft.room)]:
-        reserved = _held(scene, reservations, names)
+    if reservations := [h for h in cluster.holds.reservations if attempt.respects(h, draft.room)]:
+        reserved = _held(attempt, reservations, names)
         free -= reserved
         # Evicting where a reservation is still short would free room for that one first.
         short = (reserved > 0) & (free < 0)
@@ -60,8 +60,8 @@ def add_room(draft: Draft) -> None:
         )
 
 
-def _held(scene: Scene, holds: list[Hold], names: list[str]) -> Ints:
-    nodes = scene.cluster.nodes
+def _held(attempt: Attempt, holds: list[Hold], names: list[str]) -> Ints:
+    nodes = attempt.cluster.nodes
     held = np.zeros((len(nodes), len(names)), dtype=np.int64)
     for hold in holds:
         if hold.amounts:

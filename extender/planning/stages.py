@@ -7,9 +7,9 @@ from collections.abc import Generator
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
+from extender.planning.attempt import Attempt, Room
 from extender.planning.build import build
 from extender.planning.decision import Decision, counted
-from extender.planning.scene import Room, Scene
 from extender.planning.victims import Choice, ending, evictable
 from solver.plan import Outcome, Plan
 from solver.problem import Problem
@@ -23,25 +23,27 @@ class Question(NamedTuple):
 Stages: TypeAlias = Generator[Question, Plan, Decision]
 
 
-def decide(scene: Scene) -> Stages:
+def decide(attempt: Attempt) -> Stages:
     """Try the room that is empty now, which is quick and starts at once, and then all the rest."""
-    cluster, members = scene.cluster, sum(1 for _ in scene.tree.pending())
+    cluster, members = attempt.cluster, sum(1 for _ in attempt.tree.pending())
     more_soon = bool(cluster.running.leaving) or any(
-        priority < scene.rank.priority for priority in cluster.holds.by_priority
+        priority < attempt.rank.priority for priority in cluster.holds.by_priority
     )
-    may_preempt = scene.may_preempt and scene.tree.may_preempt
+    may_preempt = attempt.may_preempt and attempt.tree.may_preempt
     last = not more_soon and not may_preempt
-    first = yield from _ask(scene, Room.NOW, Choice(), explain=last)
-    if last or len(first.seats) == members or (first.seats and not more_soon):
-        return _with_context(scene, first)
-    choice = evictable(scene) if may_preempt and not first.seats else Choice()
-    second = yield from _ask(scene, Room.SOON, choice, explain=not first.seats)
-    return first if first.seats and len(first.seats) >= len(second.seats) else second
+    first = yield from _ask(attempt, Room.NOW, Choice(), explain=last)
+    if last or len(first.assignments) == members or (first.assignments and not more_soon):
+        return _with_context(attempt, first)
+    choice = evictable(attempt) if may_preempt and not first.assignments else Choice()
+    second = yield from _ask(attempt, Room.SOON, choice, explain=not first.assignments)
+    return (
+        first if first.assignments and len(first.assignments) >= len(second.assignments) else second
+    )
 
 
-def reserve(scene: Scene) -> Stages:
+def reserve(attempt: Attempt) -> Stages:
     """Where the tree would go once the fewest running pods have ended."""
-    decision = yield from _ask(scene, Room.SOON, ending(scene), explain=False)
+    decision = yield from _ask(attempt, Room.SOON, ending(attempt), explain=False)
     return replace(decision, victims=())
 
 
@@ -50,30 +52,30 @@ def share(time_limit: float, spent: float, *, last: bool) -> float:
     return max(time_limit - spent, time_limit / 10) / (1 if last else 2)
 
 
-def _ask(scene: Scene, room: Room, choice: Choice, *, explain: bool) -> Stages:
-    built = build(scene, room, choice)
+def _ask(attempt: Attempt, room: Room, choice: Choice, *, explain: bool) -> Stages:
+    built = build(attempt, room, choice)
     decision = built.decision((yield Question(built.problem, explain)))
-    return _with_context(scene, decision) if room is Room.SOON else decision
+    return _with_context(attempt, decision) if room is Room.SOON else decision
 
 
-def _with_context(scene: Scene, decision: Decision) -> Decision:
+def _with_context(attempt: Attempt, decision: Decision) -> Decision:
     """Add what the solver cannot know to the reason that a tree does not fit."""
     if decision.outcome is not Outcome.UNSCHEDULABLE:
         return decision
     parts = [decision.message]
-    if not scene.tree.may_preempt:
-        fitting = scene.tree.groups[scene.tree.root].sizing and all(
-            pod.placeholder for pod in scene.tree.pending()
+    if not attempt.tree.may_preempt:
+        fitting = attempt.tree.groups[attempt.tree.root].sizing and all(
+            pod.placeholder for pod in attempt.tree.pending()
         )
         parts.append("it does not ask to preempt" if fitting else "its preemptionPolicy is Never")
-    elif scene.pause:
-        parts.append(f"it may preempt after waiting {scene.pause:g} s, as it has evicted in vain")
-    elif not scene.may_preempt:
-        parts.append(f"it may preempt after waiting {scene.policy.preempt_after:g} s")
-    if refused := {node for nodes in scene.refused.values() for node in nodes}:
+    elif attempt.pause:
+        parts.append(f"it may preempt after waiting {attempt.pause:g} s, as it has evicted in vain")
+    elif not attempt.may_preempt:
+        parts.append(f"it may preempt after waiting {attempt.policy.preempt_after:g} s")
+    if refused := {node for nodes in attempt.refused.values() for node in nodes}:
         parts.append(
             f"kube-scheduler refused {counted(len(refused), 'node')}, such as {min(refused)}"
         )
-    if any(scene.respects(hold, Room.SOON) for hold in scene.cluster.holds):
+    if any(attempt.respects(hold, Room.SOON) for hold in attempt.cluster.holds):
         parts.append("some room is held for groups ahead of it")
     return replace(decision, message="; ".join(parts))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from extender.cluster.holds import Rank
 from extender.cluster.running import State
 from extender.cluster.state import Cluster
-from extender.objects.group import Group, GroupKey
+from extender.objects.group import GroupKey, PodGroup
 from extender.objects.pod import Pod
 
 
@@ -29,7 +29,7 @@ class Tree:
     """The root may be missing from `groups`. A lone pod is a tree whose key has no API."""
 
     root: GroupKey
-    groups: dict[GroupKey, Group]  # parents first
+    groups: dict[GroupKey, PodGroup]  # parents first
     children: dict[GroupKey, list[GroupKey]]
     leaves: dict[GroupKey, Leaf]
     depth: int = 1
@@ -102,7 +102,7 @@ def _lone_tree(cluster: Cluster, root: GroupKey) -> Tree:
     tree = Tree(root, {}, {}, {root: Leaf()})
     pod = cluster.pod_named(root.namespace, root.name)
     if pod is not None and cluster.forest.group_of(pod) is None:
-        tree.groups[root] = Group(root, pod.ref, pod.created, foreign=True)
+        tree.groups[root] = PodGroup(root, pod.ref, pod.created, foreign=True)
         tree.leaves[root] = _leaf(cluster, tree, [pod])
     return tree
 

@@ -6,30 +6,32 @@ from dataclasses import replace
 
 import numpy as np
 
+from extender.planning.attempt import Attempt, Room
 from extender.planning.build import Built, build
-from extender.planning.decision import Seat, Unit
-from extender.planning.scene import Room, Scene
+from extender.planning.decision import Assignment, Unit
 from extender.planning.victims import Choice, evictable
 from solver.check import check
 from solver.plan import Placement
 
 
-def fault(scene: Scene, seats: Sequence[Seat], victims: Sequence[Unit] = ()) -> str:
-    """Why these seats and victims are no valid plan; empty if they are one.
+def fault(attempt: Attempt, assignments: Sequence[Assignment], victims: Sequence[Unit] = ()) -> str:
+    """Why these assignments and victims are no valid plan; empty if they are one.
 
     `victims` are those still to be condemned. Pods that are leaving count as gone.
     """
     try:
-        built, placements = _restate(scene, seats, victims)
+        built, placements = _restate(attempt, assignments, victims)
     except _Stale as stale:
         return str(stale)
     faults = check(built.problem, placements, np.unique(built.draft.choice.unit).tolist())
     return faults[0] if faults else ""
 
 
-def needed(scene: Scene, seats: Sequence[Seat], victims: Sequence[Unit]) -> list[Unit]:
+def needed(
+    attempt: Attempt, assignments: Sequence[Assignment], victims: Sequence[Unit]
+) -> list[Unit]:
     """The victims of a valid plan, less those that it can do without."""
-    built, placements = _restate(scene, seats, victims)
+    built, placements = _restate(attempt, assignments, victims)
     problem, pods = built.problem, built.problem.candidates
     asked = np.zeros_like(problem.free)
     for placement in placements:
@@ -57,14 +59,14 @@ class _Stale(Exception):
 
 
 def _restate(
-    scene: Scene, seats: Sequence[Seat], victims: Sequence[Unit]
+    attempt: Attempt, assignments: Sequence[Assignment], victims: Sequence[Unit]
 ) -> tuple[Built, list[Placement]]:
-    if not seats:
+    if not assignments:
         raise _Stale("no member is left to place")
     built = build(
-        replace(scene, reservations=False, offered={}),
+        replace(attempt, reservations=False, offered={}),
         Room.SOON,
-        _choice(scene, victims),
+        _choice(attempt, victims),
         checking=True,
     )
     shapes = {
@@ -73,9 +75,9 @@ def _restate(
         for key, pods in shape.members.items()
         for pod in pods
     }
-    nodes = scene.cluster.nodes
+    nodes = attempt.cluster.nodes
     counts: Counter[tuple[str, int, int]] = Counter()
-    for pod, group, node in seats:
+    for pod, group, node in assignments:
         if (shape := shapes.pop((group, pod.uid), None)) is None:
             raise _Stale(f"member {pod.name} is no longer pending")
         if node not in nodes.by_name:
@@ -84,9 +86,9 @@ def _restate(
     return built, [Placement(*where, count) for where, count in counts.items()]
 
 
-def _choice(scene: Scene, victims: Sequence[Unit]) -> Choice:
+def _choice(attempt: Attempt, victims: Sequence[Unit]) -> Choice:
     """The victims that still run, provided that they are whole units which the tree may evict."""
-    cluster = scene.cluster
+    cluster = attempt.cluster
     named = {pod.uid for unit in victims for pod in unit.pods}
     whole: set[str] = set()
     for uid in named:
@@ -96,7 +98,7 @@ def _choice(scene: Scene, victims: Sequence[Unit]) -> Choice:
         return Choice()
     if not whole <= named:
         raise _Stale(f"a victim's unit has gained {cluster.pods[min(whole - named)].key}")
-    choice = evictable(scene, whole)
+    choice = evictable(attempt, whole)
     allowed = {cluster.running.pod(row).uid for row in choice.rows.tolist()}
     if whole != allowed:
         raise _Stale(f"{cluster.pods[min(whole - allowed)].key} may not be evicted")

@@ -7,7 +7,7 @@ import numpy as np
 
 from extender.cluster import running as rows
 from extender.cluster.running import Running, State
-from extender.planning.scene import Scene
+from extender.planning.attempt import Attempt
 from solver.problem import Candidates, Ints, Mask
 
 
@@ -25,13 +25,13 @@ class Choice:
     evicting: bool = True
 
 
-def evictable(scene: Scene, among: Collection[str] | None = None) -> Choice:
+def evictable(attempt: Attempt, among: Collection[str] | None = None) -> Choice:
     """Every unit of strictly lower priority with no protected pod.
 
     `among` limits the look to these UIDs, which the caller has completed to whole units.
     """
-    running = scene.cluster.running
-    if not scene.tree.may_preempt:
+    running = attempt.cluster.running
+    if not attempt.tree.may_preempt:
         return Choice()
     if among is None:
         found = np.arange(len(running.pods), dtype=np.int64)
@@ -39,36 +39,36 @@ def evictable(scene: Scene, among: Collection[str] | None = None) -> Choice:
         found = np.array(sorted(running.rows[u] for u in among if u in running.rows), np.int64)
     state = running.table[found, rows.STATE]
     found = found[(state == State.LIVE) | (state == State.FIXED)]
-    stuck = [running.rows[uid] for uid in scene.cluster.terminating]
+    stuck = [running.rows[uid] for uid in attempt.cluster.terminating]
     found = found[~np.isin(found, stuck)]
     table = running.table[found]
-    unit, unreadable = _units(scene, found, table[:, rows.GROUP])
+    unit, unreadable = _units(attempt, found, table[:, rows.GROUP])
 
     priority = np.full(int(unit.max(initial=-1)) + 1, np.iinfo(np.int64).min)
     np.maximum.at(priority, unit, table[:, rows.PRIORITY])
-    allowed = priority < scene.rank.priority
-    allowed[unit[unreadable | _protected(scene, table)]] = False
+    allowed = priority < attempt.rank.priority
+    allowed[unit[unreadable | _protected(attempt, table)]] = False
     keep = allowed[unit]
     return Choice(found[keep], (np.cumsum(allowed) - 1)[unit[keep]], priority[unit[keep]])
 
 
-def ending(scene: Scene) -> Choice:
+def ending(attempt: Attempt) -> Choice:
     """The pods whose end a tree could wait for, with those that run to completion cheapest."""
-    running = scene.cluster.running
+    running = attempt.cluster.running
     table = running.table[: len(running.pods)]
     waitable = (table[:, rows.STATE] == State.LIVE) & (
         table[:, rows.TRAITS] & (rows.MIRROR | rows.DAEMON) == 0
     )
-    waitable[[running.rows[p.uid] for p in scene.tree.running() if p.uid in running.rows]] = False
+    waitable[[running.rows[p.uid] for p in attempt.tree.running() if p.uid in running.rows]] = False
     found = np.flatnonzero(waitable)
     endless = table[found, rows.TRAITS] & rows.ENDS == 0
-    priority = scene.rank.priority - 2 + endless.astype(np.int64)
+    priority = attempt.rank.priority - 2 + endless.astype(np.int64)
     return Choice(found, np.arange(len(found), dtype=np.int64), priority, evicting=False)
 
 
-def _units(scene: Scene, found: Ints, group: Ints) -> tuple[Ints, Mask]:
+def _units(attempt: Attempt, found: Ints, group: Ints) -> tuple[Ints, Mask]:
     """Each row's unit, numbered from 0, and whether its group cannot be read."""
-    cluster, running = scene.cluster, scene.cluster.running
+    cluster, running = attempt.cluster, attempt.cluster.running
     numbers: dict[object, int] = {}
     # One more entry than there are groups, for the -1 of a pod without any.
     shared = np.full(len(running.groups.values) + 1, -1, dtype=np.int64)
@@ -84,10 +84,10 @@ def _units(scene: Scene, found: Ints, group: Ints) -> tuple[Ints, Mask]:
     return unit, unreadable[group]
 
 
-def _protected(scene: Scene, table: Ints) -> Mask:
-    numbers = scene.cluster.running.namespaces.numbers
-    namespaces = [numbers[name] for name in scene.policy.protected_namespaces if name in numbers]
-    traits = rows.MIRROR | (0 if scene.policy.evict_kueue else rows.KUEUE)
+def _protected(attempt: Attempt, table: Ints) -> Mask:
+    numbers = attempt.cluster.running.namespaces.numbers
+    namespaces = [numbers[name] for name in attempt.policy.protected_namespaces if name in numbers]
+    traits = rows.MIRROR | (0 if attempt.policy.evict_kueue else rows.KUEUE)
     protected: Mask = (
         (table[:, rows.STATE] == State.FIXED)
         | (table[:, rows.TRAITS] & traits != 0)
@@ -107,14 +107,14 @@ def requests_of(running: Running, found: Ints, names: Sequence[str]) -> Ints:
     return requested
 
 
-def candidates(scene: Scene, choice: Choice, requests: Ints, *, priced: bool) -> Candidates:
+def candidates(attempt: Attempt, choice: Choice, requests: Ints, *, priced: bool) -> Candidates:
     """With `priced`, including all that the objective weighs; a check needs none of that."""
-    running = scene.cluster.running
+    running = attempt.cluster.running
     node = running.table[choice.rows, rows.NODE]
     if not (priced and choice.evicting and len(node)):
         return Candidates(node, requests, choice.unit, choice.priority)
-    budget_pod, budget, allowed = _budgets(scene, choice.rows)
-    gang, surplus = _gangs(scene, choice.rows)
+    budget_pod, budget, allowed = _budgets(attempt, choice.rows)
+    gang, surplus = _gangs(attempt, choice.rows)
     started = running.table[choice.rows, rows.STARTED]
     return Candidates(
         node, requests, choice.unit, choice.priority,
@@ -122,18 +122,18 @@ def candidates(scene: Scene, choice: Choice, requests: Ints, *, priced: bool) ->
     )  # fmt: skip
 
 
-def violations(scene: Scene, options: Sequence[Collection[str]]) -> list[int]:
+def violations(attempt: Attempt, options: Sequence[Collection[str]]) -> list[int]:
     """For each set of victims, by UID, how far evicting it would now overdraw the budgets."""
-    known = scene.cluster.running.rows
+    known = attempt.cluster.running.rows
     chosen = [[known[uid] for uid in uids if uid in known] for uids in options]
     found = np.array(sorted({row for each in chosen for row in each}), dtype=np.int64)
-    pods, budget, allowed = _budgets(scene, found)
+    pods, budget, allowed = _budgets(attempt, found)
     used = (np.bincount(budget[np.isin(found[pods], c)], minlength=len(allowed)) for c in chosen)
     return [int(np.maximum(each - allowed, 0).sum()) for each in used]
 
 
-def _budgets(scene: Scene, found: Ints) -> tuple[Ints, Ints, Ints]:
-    cluster, running = scene.cluster, scene.cluster.running
+def _budgets(attempt: Attempt, found: Ints) -> tuple[Ints, Ints, Ints]:
+    cluster, running = attempt.cluster, attempt.cluster.running
     position = np.full(len(running.pods), -1, dtype=np.int64)
     position[found] = np.arange(len(found))
     # Victims of earlier plans have used up a budget before its status shows it.
@@ -153,9 +153,9 @@ def _budgets(scene: Scene, found: Ints) -> tuple[Ints, Ints, Ints]:
     return np.concatenate(pods), np.concatenate(budgets), np.array(allowed, dtype=np.int64)
 
 
-def _gangs(scene: Scene, found: Ints) -> tuple[Ints, Ints]:
+def _gangs(attempt: Attempt, found: Ints) -> tuple[Ints, Ints]:
     """Each row's `single` gang, and how many live members each gang has above its minimum."""
-    forest, running = scene.cluster.forest, scene.cluster.running
+    forest, running = attempt.cluster.forest, attempt.cluster.running
     table = running.table[: len(running.pods)]
     live = table[(table[:, rows.STATE] == State.LIVE) & (table[:, rows.GROUP] >= 0), rows.GROUP]
     surplus = np.bincount(live, minlength=len(running.groups.values))

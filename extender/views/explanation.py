@@ -8,11 +8,11 @@ from extender.cluster.state import Cluster
 from extender.objects.group import GroupKey
 from extender.objects.kind import Json
 from extender.objects.policy import Policy
+from extender.planning.attempt import Attempt
 from extender.planning.decision import counted
 from extender.planning.fitting import fit, sizing_of
 from extender.planning.offline import Result, run
 from extender.planning.placeholders import with_placeholders
-from extender.planning.scene import Scene
 from extender.planning.stages import decide
 from extender.planning.tree import Leaf, Tree, tree_of
 from extender.planning.validity import obstacle
@@ -35,11 +35,11 @@ def solve_alone(cluster: Cluster, policy: Policy, tree: Tree) -> Result:
     began = time.perf_counter()
     decision = obstacle(cluster, tree)
     if sizing := sizing_of(cluster, tree_of(cluster, tree.root)):
-        scene = Scene(cluster, policy, tree, tree.rank())
-        decision = run(fit(scene, sizing, sizing.sizes), policy.time_limit)
+        attempt = Attempt(cluster, policy, tree, tree.rank())
+        decision = run(fit(attempt, sizing, sizing.sizes), policy.time_limit)
     elif decision is None:
         tree = with_placeholders(tree, started=False)
-        decision = run(decide(Scene(cluster, policy, tree, tree.rank())), policy.time_limit)
+        decision = run(decide(Attempt(cluster, policy, tree, tree.rank())), policy.time_limit)
     return Result(tree, decision, time.perf_counter() - began)
 
 
@@ -135,7 +135,7 @@ def _why_evicted(mark: str) -> str:
 
 def _hold_lines(held: Held) -> Iterator[str]:
     yield "Its plan" + ("" if held.age is None else f", recorded {duration(held.age)} ago") + ":"
-    yield from table(("POD", "NODE"), ((pod.name, node) for pod, node in held.seats), "  ")
+    yield from table(("POD", "NODE"), ((pod.name, node) for pod, node in held.assignments), "  ")
     if held.victims:
         yield ""
         yield from table(

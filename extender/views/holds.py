@@ -23,14 +23,16 @@ from extender.views.text import amount, natural
 @dataclass(slots=True)
 class Held:
     root: GroupKey
-    seats: list[tuple[Pod, str]] = field(default_factory=list)  # not bound yet, with their nodes
+    assignments: list[tuple[Pod, str]] = field(
+        default_factory=list
+    )  # not bound yet, with their nodes
     age: float | None = None  # None if the member that carried the whole plan is gone
     evictions: int = 0
     victims: list[Pod] = field(default_factory=list)  # those that still take room
 
     def room(self) -> dict[str, str]:
         total: Counter[str] = Counter()
-        for pod, _ in self.seats:
+        for pod, _ in self.assignments:
             total.update(dict(pod.needs.requests))
         return {name: amount(name, total[name]) for name in sorted(total) if name != "pods"}
 
@@ -46,7 +48,7 @@ def holds_of(cluster: Cluster, now: float) -> list[Held]:
     for pod in sorted(cluster.pending.values(), key=lambda pod: natural(pod.key)):
         if pod.record and (head := head_of(pod)):
             root = root_of(cluster, pod)
-            holds.setdefault((root, head.id), Held(root)).seats.append((pod, head.node))
+            holds.setdefault((root, head.id), Held(root)).assignments.append((pod, head.node))
 
     running: dict[str, Pod] = {}
     seen: set[GroupKey] = set()
@@ -54,7 +56,7 @@ def holds_of(cluster: Cluster, now: float) -> list[Held]:
         root = root_of(cluster, recorded.anchor)
         age = now - min(now, max(recorded.anchor.created, recorded.at))
         if root not in seen and (expected := list(_expected(cluster, root, recorded, age))):
-            holds.setdefault((root, recorded.id), Held(root)).seats.extend(expected)
+            holds.setdefault((root, recorded.id), Held(root)).assignments.extend(expected)
         seen.add(root)
         if (held := holds.get((root, recorded.id))) is not None:
             if recorded.victims and not running:
@@ -68,7 +70,7 @@ def holds_of(cluster: Cluster, now: float) -> list[Held]:
 def _expected(
     cluster: Cluster, root: GroupKey, recorded: Recorded, age: float
 ) -> Iterator[tuple[Pod, str]]:
-    """The seats of members that do not exist yet, until the default `--expect-timeout`."""
+    """The assignments of members that do not exist yet, until the default `--expect-timeout`."""
     leader = recorded.anchor
     if not recorded.expects or leader.finished or leader.terminating:
         return
@@ -83,7 +85,7 @@ def restore(cluster: Cluster, holds: Iterable[Held]) -> None:
     for held in holds:
         rank = tree_of(cluster, held.root).rank()
         hold = cluster.holds.open(held.root, rank)
-        for pod, node in held.seats:
+        for pod, node in held.assignments:
             cluster.holds.add(hold, pod, node)
         for pod in held.victims:
             if pod.priority < rank.priority:  # anyone can write a record
@@ -94,8 +96,8 @@ def hold_document(held: Held, *, whole: bool) -> Json:
     """Without the `whole` cluster, it is not known which victims are left."""
     return {
         "group": str(held.root),
-        "placements": {pod.key: node for pod, node in held.seats if not pod.placeholder},
-        "expected": {pod.key: node for pod, node in held.seats if pod.placeholder},
+        "placements": {pod.key: node for pod, node in held.assignments if not pod.placeholder},
+        "expected": {pod.key: node for pod, node in held.assignments if pod.placeholder},
         "room": held.room(),
         "evictions": held.evictions,
         "victimsLeft": [pod.key for pod in held.victims] if whole else None,

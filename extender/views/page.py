@@ -10,17 +10,17 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from extender.cluster.state import Cluster
 from extender.planning.decision import counted
 from extender.planning.offline import Result
-from extender.views.plans import proof_of, seats_of, victims_of
-from extender.views.racks import Picture, Rack, Role, Row, Share, picture_of
+from extender.views.plans import assignments_of, proof_of, victims_of
+from extender.views.racks import Picture, PodRole, Rack, Row, Share, picture_of
 from extender.views.text import amount, printable
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _LEGEND = {
-    Role.RUNNING: "keeps running",
-    Role.VICTIM: "victim",
-    Role.PLACED: "placed",
-    Role.LEAVING: "leaving anyway",
-    Role.HELD: "held for a tree ahead",
+    PodRole.RUNNING: "keeps running",
+    PodRole.VICTIM: "victim",
+    PodRole.PLACED: "placed",
+    PodRole.LEAVING: "leaving anyway",
+    PodRole.HELD: "held for a tree ahead",
 }
 _OPEN_ROWS = 12  # a longer table starts folded
 
@@ -57,7 +57,9 @@ def _add(parent: Element, tag: str, text: object = "", css: str = "", **more: st
 def _summary(section: Element, result: Result) -> None:
     decision = result.decision
     title = _add(section, "h2", result.tree.root)
-    _add(title, "span", decision.outcome, "outcome " + ("fits" if decision.seats else "waits"))
+    _add(
+        title, "span", decision.outcome, "outcome " + ("fits" if decision.assignments else "waits")
+    )
     _add(section, "p", " ".join(filter(None, (f"{decision.message}.", proof_of(decision)))))
     if decision.remedies:
         _add(section, "p", "What would let it start:")
@@ -118,9 +120,11 @@ def _tables(body: Element, result: Result) -> None:
     if victims := [(pod.key, pod.node, pod.priority, why) for pod, why in victims_of(decision)]:
         title = f"{counted(len(victims), 'victim')} of {root}"
         _table(body, title, ("Victim", "Node", "Priority", "Reason"), victims)
-    if seats := [(pod.name, group.name, node) for pod, group, node in seats_of(decision)]:
-        title = f"{counted(len(seats), 'placement')} of {root}"
-        _table(body, title, ("Pod", "Group", "Node"), seats)
+    if assignments := [
+        (pod.name, group.name, node) for pod, group, node in assignments_of(decision)
+    ]:
+        title = f"{counted(len(assignments), 'placement')} of {root}"
+        _table(body, title, ("Pod", "Group", "Node"), assignments)
 
 
 def _table(

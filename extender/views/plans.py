@@ -4,15 +4,18 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from extender.objects.kind import Json
 from extender.objects.pod import Pod
-from extender.planning.decision import Decision, Seat, counted
+from extender.planning.decision import Assignment, Decision, counted
 from extender.planning.offline import Result
 from extender.planning.tree import Tree
 from extender.views.text import natural, table
 from solver.plan import Cost
 
 
-def seats_of(decision: Decision) -> list[Seat]:
-    return sorted(decision.seats, key=lambda seat: (seat.pod.placeholder, natural(seat.pod.key)))
+def assignments_of(decision: Decision) -> list[Assignment]:
+    return sorted(
+        decision.assignments,
+        key=lambda assignment: (assignment.pod.placeholder, natural(assignment.pod.key)),
+    )
 
 
 def victims_of(decision: Decision) -> list[tuple[Pod, str]]:
@@ -23,17 +26,20 @@ def victims_of(decision: Decision) -> list[tuple[Pod, str]]:
 
 def plan_document(result: Result) -> Json:
     decision = result.decision
-    seats, victims = seats_of(decision), victims_of(decision)
-    size = decision.size and {"resources": dict(decision.size.resources), "parallelism": len(seats)}
+    assignments, victims = assignments_of(decision), victims_of(decision)
+    size = decision.size and {
+        "resources": dict(decision.size.resources),
+        "parallelism": len(assignments),
+    }
     return {
         "group": str(result.tree.root),
         "outcome": decision.outcome.value,
         "proven": decision.proven,
-        "placements": {pod.key: node for pod, _, node in seats if not pod.placeholder},
+        "placements": {pod.key: node for pod, _, node in assignments if not pod.placeholder},
         "victims": sorted(pod.key for pod, _ in victims),
         "message": decision.message,
         "seconds": round(result.seconds, 3),
-        "expected": {pod.key: node for pod, _, node in seats if pod.placeholder},
+        "expected": {pod.key: node for pod, _, node in assignments if pod.placeholder},
         "victimReasons": {pod.key: reason for pod, reason in victims},
         "remedies": list(decision.remedies),
         "cost": _cost_document(decision.cost),
@@ -63,8 +69,8 @@ def decision_lines(decision: Decision) -> Iterator[str]:
     yield f"  {decision.message}"
     if proof := proof_of(decision):
         yield f"  {proof}"
-    if decision.seats:
-        rows = [(pod.name, group.name, node) for pod, group, node in seats_of(decision)]
+    if decision.assignments:
+        rows = [(pod.name, group.name, node) for pod, group, node in assignments_of(decision)]
         yield ""
         yield from table(("POD", "GROUP", "NODE"), rows, "  ")
     if decision.victims:

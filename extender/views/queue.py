@@ -66,9 +66,9 @@ def standing_of(cluster: Cluster, tree: Tree, holds: Sequence[Held], now: float)
 
 
 def _under_way(holds: Sequence[Held]) -> tuple[str, str]:
-    seats = [pod for held in holds for pod, _ in held.seats]
-    message = f"room is held for {counted(len(seats), 'pod')}"
-    if expected := sum(pod.placeholder for pod in seats):
+    assignments = [pod for held in holds for pod, _ in held.assignments]
+    message = f"room is held for {counted(len(assignments), 'pod')}"
+    if expected := sum(pod.placeholder for pod in assignments):
         message += f", {expected} of them not created yet"
     if evictions := sum(held.evictions for held in holds):
         return Outcome.PREEMPTING.value, f"{message}, after {counted(evictions, 'eviction')}"
@@ -126,8 +126,8 @@ def status_lines(
     def described(held: Held) -> tuple[object, ...]:
         left = f" ({len(held.victims)} left)" if whole and held.evictions else ""
         return (
-            len(held.seats),
-            len({node for _, node in held.seats}),
+            len(held.assignments),
+            len({node for _, node in held.assignments}),
             f"{held.evictions}{left}",
             "?" if held.age is None else duration(held.age),
             ",".join(f"{name}={size}" for name, size in held.room().items()),

@@ -17,7 +17,7 @@ SMALL = 48  # with more nodes than this, a cluster or a rack shows only what the
 _ZONE = "topology.kubernetes.io/zone"
 
 
-class Role(StrEnum):
+class PodRole(StrEnum):
     RUNNING = "running"
     LEAVING = "leaving"  # terminating, or the victim of a plan that is not shown
     VICTIM = "victim"
@@ -27,7 +27,7 @@ class Role(StrEnum):
 
 class Share(NamedTuple):
     pod: Pod
-    role: Role
+    role: PodRole
     amount: int
 
 
@@ -55,9 +55,11 @@ class Picture(NamedTuple):
 
 def picture_of(cluster: Cluster, results: Sequence[Result]) -> Picture:
     """`cluster` is as `plan_all` left it."""
-    seats = [seat for result in results for seat in result.decision.seats]
+    assignments = [assignment for result in results for assignment in result.decision.assignments]
     victims = {pod.uid: pod for result in results for pod in result.decision.victim_pods}
-    touched = {seat.node for seat in seats} | {pod.node for pod in victims.values()}
+    touched = {assignment.node for assignment in assignments} | {
+        pod.node for pod in victims.values()
+    }
     resource, key = _resource(cluster, results), _rack_key(cluster, results)
 
     nodes = cluster.nodes.by_name
@@ -73,7 +75,7 @@ def picture_of(cluster: Cluster, results: Sequence[Result]) -> Picture:
             racks.append(Rack(rack, room, len(names)))
     rows = {row.node: row for rack in racks for row in rack.rows}
 
-    def share(pod: Pod, role: Role) -> Share:
+    def share(pod: Pod, role: PodRole) -> Share:
         return Share(pod, role, dict(pod.needs.requests).get(resource, 0))
 
     for pod in cluster.running.pods:
@@ -81,19 +83,21 @@ def picture_of(cluster: Cluster, results: Sequence[Result]) -> Picture:
             continue
         row = rows[pod.node]
         if pod.uid in victims:
-            row.before.append(share(pod, Role.VICTIM))
-        elif (staying := share(pod, Role.RUNNING)).amount:
+            row.before.append(share(pod, PodRole.VICTIM))
+        elif (staying := share(pod, PodRole.RUNNING)).amount:
             if cluster.running.state(pod.uid) is State.LEAVING:
-                row.before.append(staying._replace(role=Role.LEAVING))
+                row.before.append(staying._replace(role=PodRole.LEAVING))
             else:
                 row.before.append(staying)
                 row.after.append(staying)
-    placed = {seat.pod.uid for seat in seats}
+    placed = {assignment.pod.uid for assignment in assignments}
     for hold in cluster.holds:
         for pod, node in hold.pods.values():
             if node in rows:
-                rows[node].after.append(share(pod, Role.PLACED if pod.uid in placed else Role.HELD))
-    order = list(Role)
+                rows[node].after.append(
+                    share(pod, PodRole.PLACED if pod.uid in placed else PodRole.HELD)
+                )
+    order = list(PodRole)
     for row in rows.values():
         for shares in (row.before, row.after):
             shares.sort(key=lambda each: (order.index(each.role), natural(each.pod.key)))

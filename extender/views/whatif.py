@@ -7,7 +7,7 @@ from extender.cluster.state import Cluster
 from extender.files import load_documents
 from extender.files.documents import Document
 from extender.files.identity import identity
-from extender.objects.group import Group, GroupKey
+from extender.objects.group import GroupKey, PodGroup
 from extender.objects.kind import Json
 from extender.objects.pod import Pod
 from extender.planning.decision import counted
@@ -44,7 +44,7 @@ def overlay(
                 raw["metadata"]["creationTimestamp"] = stored[key]["metadata"]["creationTimestamp"]
         take_in(cluster, kind, raw)
         for record in kinds.read(kind, raw):
-            if isinstance(record, Group):
+            if isinstance(record, PodGroup):
                 groups.append(record.key)
             elif isinstance(record, Pod):
                 pods.append(record)

@@ -41,7 +41,7 @@ def _plan_is_near(ctx: Context, pod: Pod, nodes: Sequence[str]) -> bool:
     if (slot := ctx.slots.get(pod.uid)) is not None:
         # It cannot pass on this sample of the nodes, but its siblings are being nominated.
         plan = slot.plan
-        return bool(plan.unrecorded) and not plan.victims and slot.seat.node not in nodes
+        return bool(plan.unrecorded) and not plan.victims and slot.assignment.node not in nodes
     if ctx.policy.dry_run or (group := ctx.cluster.forest.group_of(pod)) is None:
         return False
     if (entry := ctx.entries.get(ctx.cluster.forest.root_of(group))) is None or entry.failures:

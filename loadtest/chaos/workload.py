@@ -28,10 +28,10 @@ _OWNER = {"apiVersion": "example.com/v1", "kind": "Run", "name": "run", "uid": "
 class Tree:
     name: str
     groups: list[Json]  # none for a lone pod
-    templates: dict[str, Json]  # by seat
+    templates: dict[str, Json]  # by index
     work: float  # seconds that it must still run at its minimum
     short_since: float | None = None  # None until it has run
-    pods: dict[str, str] = field(default_factory=dict)  # the name of the pod in each seat
+    pods: dict[str, str] = field(default_factory=dict)  # the name of the pod of each index
 
 
 def random_tree(name: str, dice: random.Random) -> Tree:
@@ -146,9 +146,9 @@ class Workload(Watch):
         elif tree.short_since is not None and now > tree.short_since + RESTART_AFTER:
             self._delete_pods(tree)
             tree.short_since = None
-        for seat, template in tree.templates.items():
-            if seat not in tree.pods or tree.pods[seat] in self._gone:
-                tree.pods[seat] = name = f"{seat}-{next(self._numbers)}"
+        for index, template in tree.templates.items():
+            if index not in tree.pods or tree.pods[index] in self._gone:
+                tree.pods[index] = name = f"{index}-{next(self._numbers)}"
                 metadata = {
                     "name": name,
                     "labels": template["metadata"].get("labels", {}) | {_TREE: tree.name},

@@ -50,8 +50,8 @@ def recorded_plan(cluster):
     pods = cluster.pods()
     [anchor] = [record for record in map(record_of, pods.values()) if "plan" in record]
     names = {digest(each["metadata"]["uid"]): name for name, each in pods.items()}
-    seats = anchor["plan"]["members"].items()
-    return anchor["id"], {names[short]: where for where, shorts in seats for short in shorts}
+    assignments = anchor["plan"]["members"].items()
+    return anchor["id"], {names[short]: where for where, shorts in assignments for short in shorts}
 
 
 @pytest.mark.parametrize(
@@ -71,7 +71,7 @@ def test_the_next_process_finishes_the_same_plan(cluster, proxy, step, done):
     cluster.create(job := gang("job", 4, priority="high"))
     third.wait(2)
     eventually(lambda: len(done(cluster)) == 2, "half of the step to be done")
-    plan, seats = recorded_plan(cluster)
+    plan, assignments = recorded_plan(cluster)
 
     cluster.extender.kill()
     # A fresh plan would take the new node and evict nobody. The intruder wants the held room.
@@ -84,8 +84,8 @@ def test_the_next_process_finishes_the_same_plan(cluster, proxy, step, done):
     third.clear()
     cluster.extender.start()
 
-    assert cluster.wait_bound(job) == seats
-    assert {record_of(cluster.pods()[name])["id"] for name in seats} == {plan}
+    assert cluster.wait_bound(job) == assignments
+    assert {record_of(cluster.pods()[name])["id"] for name in assignments} == {plan}
     assert cluster.victims() == UNIT
     assert cluster.placements("intruder") == {}
     wait_gauge(cluster.extender, "holds", 0)
@@ -94,14 +94,14 @@ def test_the_next_process_finishes_the_same_plan(cluster, proxy, step, done):
 def test_a_crash_at_the_barrier_binds_nobody_and_the_plan_goes_on(cluster, proxy):
     cluster.create(nodes(2, 2))
     asleep = gather_all_but(cluster, proxy, job := gang("job", 4), "job-3")
-    plan, seats = recorded_plan(cluster)
+    plan, assignments = recorded_plan(cluster)
 
     cluster.extender.kill()
     assert cluster.placements() == {}
     asleep.clear()
     cluster.extender.start()
 
-    assert cluster.wait_bound(job) == seats
+    assert cluster.wait_bound(job) == assignments
     assert {record_of(each)["id"] for each in cluster.pods().values()} == {plan}
     wait_gauge(cluster.extender, "holds", 0)
 

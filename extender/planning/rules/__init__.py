@@ -4,13 +4,13 @@ from collections.abc import Callable, Hashable
 from typing import Protocol
 
 from extender.objects.pod import Pod
+from extender.planning.attempt import Attempt, Room
 from extender.planning.draft import Draft
 from extender.planning.rules import affinity, devices, ports, repulsion, spread, swap, volumes
-from extender.planning.scene import Room, Scene
 
 
 class Family(Protocol):
-    def signature(self, scene: Scene, room: Room) -> Callable[[Pod], Hashable] | None:
+    def signature(self, attempt: Attempt, room: Room) -> Callable[[Pod], Hashable] | None:
         """What, besides `Needs`, tells two pending members apart. None if no rule applies."""
 
     def apply(self, draft: Draft) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from extender.cluster.state import Cluster
 from extender.objects.pod import Pod
+from extender.planning.attempt import Attempt, Room
 from extender.planning.draft import Draft
 from extender.planning.rules.census import (
     Census,
@@ -22,19 +23,18 @@ from extender.planning.rules.census import (
     present,
     staying,
 )
-from extender.planning.scene import Room, Scene
 from solver.problem import Affinity, Ints, Mask, Topology
 
 _Domain: TypeAlias = tuple[str, str | None]  # a label and its value; None if the node is unknown
 
 
-def signature(scene: Scene, room: Room) -> Signature | None:
-    tests = {pod.needs.affinity for pod in asking(scene, lambda needs: needs.affinity)}
-    return by_match(scene.cluster, tests) if tests else None
+def signature(attempt: Attempt, room: Room) -> Signature | None:
+    tests = {pod.needs.affinity for pod in asking(attempt, lambda needs: needs.affinity)}
+    return by_match(attempt.cluster, tests) if tests else None
 
 
 def apply(draft: Draft) -> None:
-    census = Census(draft.scene.cluster)
+    census = Census(draft.attempt.cluster)
     owners: dict[Terms, list[int]] = {}
     for index, shape in enumerate(draft.shapes):
         if shape.pod.needs.affinity:
@@ -45,7 +45,7 @@ def apply(draft: Draft) -> None:
 
 def _add(draft: Draft, terms: Terms, owners: list[int], rows: Ints) -> None:
     """Only a pod that stays is company: a leaving one may be gone, a promised one never come."""
-    cluster = draft.scene.cluster
+    cluster = draft.attempt.cluster
     keys = list(dict.fromkeys(term.key for term in terms))
     topologies = tuple(cluster.nodes.topology(key) for key in keys)
     labelled = np.any([topology.domain >= 0 for topology in topologies], axis=0)
@@ -78,7 +78,7 @@ def _beside(topologies: Sequence[Topology], nodes: Mask) -> Mask:
 
 
 def leaders(cluster: Cluster, pods: Sequence[Pod]) -> dict[str, int]:
-    """By UID, the wave (from 0) of each member that another needs bound first.
+    """By UID, the bind order (from 0) of each member that another needs bound first.
 
     kube-scheduler retries a pod that lacked company only when a match is bound, so such a pod
     never reaches the barrier while its match waits there. Call this once the plan's room is held:
@@ -93,8 +93,8 @@ def leaders(cluster: Cluster, pods: Sequence[Pod]) -> dict[str, int]:
         for terms in dict.fromkeys(pod.needs.affinity for pod in pods)
         if terms
     }
-    depth: dict[str, int] = {}  # how many waves must bind before a member can arrive
-    waves: dict[str, int] = {}
+    depth: dict[str, int] = {}  # how many rounds of leaders must bind before a member can arrive
+    order: dict[str, int] = {}
     waiting = list(pods)
     while waiting:
         ready: list[tuple[Pod, list[str]]] = []
@@ -107,11 +107,11 @@ def leaders(cluster: Cluster, pods: Sequence[Pod]) -> dict[str, int]:
             ready = [(pod, []) for pod in next(filter(None, firsts), waiting)]
         for pod, needed in ready:
             depth[pod.uid] = max((depth[uid] + 1 for uid in needed), default=0)
-            waves.update((uid, depth[uid]) for uid in needed)
+            order.update((uid, depth[uid]) for uid in needed)
             for company in companies.values():
                 company.arrive(pod)
         waiting = [pod for pod in waiting if pod.uid not in depth]
-    return waves
+    return order
 
 
 def _planned_node(cluster: Cluster, pod: Pod) -> str:

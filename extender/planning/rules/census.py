@@ -11,8 +11,8 @@ from extender.objects.needs import Needs, PodTerm
 from extender.objects.others import Namespace
 from extender.objects.pod import Pod
 from extender.objects.selectors import Requirement
+from extender.planning.attempt import Attempt, Room
 from extender.planning.draft import Draft
-from extender.planning.scene import Room, Scene
 from solver.problem import Ints, Mask, Matches
 
 Signature: TypeAlias = Callable[[Pod], Hashable]
@@ -23,9 +23,9 @@ def alike(_: Pod) -> None:
     """The signature of a family that reads nothing but `Needs`."""
 
 
-def asking(scene: Scene, asks: Callable[[Needs], object]) -> list[Pod]:
+def asking(attempt: Attempt, asks: Callable[[Needs], object]) -> list[Pod]:
     """One pending member for each distinct `Needs` of which `asks` holds."""
-    return list({id(pod.needs): pod for pod in scene.tree.pending() if asks(pod.needs)}.values())
+    return list({id(pod.needs): pod for pod in attempt.tree.pending() if asks(pod.needs)}.values())
 
 
 def covers(cluster: Cluster, term: PodTerm, namespace: str) -> bool:
@@ -77,7 +77,7 @@ def present(draft: Draft, rows: Ints) -> Ints:
     """Those of `rows` that are in the way: under `Room.SOON`, a leaving pod no longer is."""
     if draft.room is Room.NOW:
         return rows
-    return np.compress(draft.scene.cluster.running.table[rows, STATE] != State.LEAVING, rows)
+    return np.compress(draft.attempt.cluster.running.table[rows, STATE] != State.LEAVING, rows)
 
 
 def per_node(cluster: Cluster, rows: Ints, promised: Iterable[str] = ()) -> Ints:
@@ -93,18 +93,18 @@ def gather(
 ) -> Matches:
     """These pods as the solver takes them. A promised pod cannot be evicted."""
     position = draft.position[rows]
-    fixed = per_node(draft.scene.cluster, rows[position < 0], promised)
+    fixed = per_node(draft.attempt.cluster, rows[position < 0], promised)
     return Matches(tuple(shapes), position[position >= 0], fixed)
 
 
 def matching_shapes(draft: Draft, terms: Terms) -> list[int]:
-    cluster = draft.scene.cluster
+    cluster = draft.attempt.cluster
     return [i for i, shape in enumerate(draft.shapes) if matches(cluster, terms, shape.pod)]
 
 
 def matching_promised(draft: Draft, terms: Terms) -> list[str]:
     """The node of each promised pod that matches."""
-    return [node for pod, node in draft.promised if matches(draft.scene.cluster, terms, pod)]
+    return [node for pod, node in draft.promised if matches(draft.attempt.cluster, terms, pod)]
 
 
 class Census:

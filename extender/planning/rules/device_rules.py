@@ -35,7 +35,7 @@ def on_nodes(sites: Sites, values: Mask) -> Mask:
 
 
 def pending(draft: Draft, shapes: Sequence[int]) -> Matches:
-    return Matches(tuple(shapes), _NO_ROWS, np.zeros(len(draft.scene.cluster.nodes), np.int64))
+    return Matches(tuple(shapes), _NO_ROWS, np.zeros(len(draft.attempt.cluster.nodes), np.int64))
 
 
 def keep_apart(
@@ -53,7 +53,7 @@ def limit(
     advance to leave just that room.
     """
     domain, domains = topology.domain, len(topology.names)
-    nodes = draft.scene.cluster.running.table[draft.choice.rows[rows], NODE]
+    nodes = draft.attempt.cluster.running.table[draft.choice.rows[rows], NODE]
     full = room + np.bincount(domain[nodes], minlength=domains)
     top = max(1, int(full.max(initial=0)))
     present, first = np.unique(domain, return_index=True)
@@ -106,7 +106,7 @@ def _add_limit(draft: Draft, sites: Sites, supply: Supply, users: Sequence[Seque
     room = np.where(asks.any(axis=0), np.minimum(supply.free // lot, count), count)
 
     rows = np.flatnonzero(supply.freed)
-    site = sites.topology.domain[draft.scene.cluster.running.table[draft.choice.rows[rows], NODE]]
+    site = sites.topology.domain[draft.attempt.cluster.running.table[draft.choice.rows[rows], NODE]]
     short = room < count
     rows, site = rows[short[site]], site[short[site]]
     if (supply.freed[rows] != lot[site]).any() or (asks != lot)[:, short].any():

@@ -28,26 +28,26 @@ from extender.objects.devices import (
     Slice,
 )
 from extender.objects.pod import Pod
+from extender.planning.attempt import Attempt, Room
 from extender.planning.decision import counted
 from extender.planning.draft import Draft
 from extender.planning.rules import device_rules as rules
-from extender.planning.scene import Room, Scene
 from extender.translate.errors import show
 from solver.problem import Affinity, Ints, Mask, Together, Topology
 
 
-def signature(scene: Scene, room: Room) -> Callable[[Pod], Hashable] | None:
-    if not any(pod.claims for pod in scene.tree.pending()) or _blind(scene.cluster):
-        extended = _extended(scene.cluster)
-        if any(pod.claims or _asks(pod, extended) for pod in scene.tree.pending()):
+def signature(attempt: Attempt, room: Room) -> Callable[[Pod], Hashable] | None:
+    if not any(pod.claims for pod in attempt.tree.pending()) or _blind(attempt.cluster):
+        extended = _extended(attempt.cluster)
+        if any(pod.claims or _asks(pod, extended) for pod in attempt.tree.pending()):
             return lambda pod: bool(pod.claims)
         return None
-    wants = _wants(scene, scene.promised(room))
+    wants = _wants(attempt, attempt.promised(room))
     return lambda pod: wants[pod.uid]
 
 
 def apply(draft: Draft) -> None:
-    cluster = draft.scene.cluster
+    cluster = draft.attempt.cluster
     claiming = [index for index, shape in enumerate(draft.shapes) if shape.pod.claims]
     if claiming and _blind(cluster):
         _unseen(draft, claiming, f"spec.resourceClaims (no objects of {DEVICE_API}/v1 are known)")
@@ -81,10 +81,10 @@ def _asks(pod: Pod, resources: set[str]) -> list[str]:
     return [name for name, _ in pod.needs.requests if name in resources] if resources else []
 
 
-def _wants(scene: Scene, promised: list[tuple[Pod, str]]) -> dict[str, tuple[Want, ...]]:
-    cluster = scene.cluster
+def _wants(attempt: Attempt, promised: list[tuple[Pod, str]]) -> dict[str, tuple[Want, ...]]:
+    cluster = attempt.cluster
     placed = [*(pod for pod, _ in promised), *allocations_of(cluster).unlisted(cluster)]
-    return wants_of(cluster, list(scene.tree.pending()), placed)
+    return wants_of(cluster, list(attempt.tree.pending()), placed)
 
 
 def _unseen(draft: Draft, shapes: Iterable[int], feature: str) -> None:
@@ -111,13 +111,13 @@ class _Sharing:
 
 class _Builder:
     def __init__(self, draft: Draft) -> None:
-        self.draft, self.cluster = draft, draft.scene.cluster
-        scene = draft.scene
+        self.draft, self.cluster = draft, draft.attempt.cluster
+        attempt = draft.attempt
         # `plan` reads files, which may hold just some of the pods, and where nobody makes claims.
-        self.live = scene.policy.schedulers is not None
-        wants = _wants(scene, draft.promised)
+        self.live = attempt.policy.schedulers is not None
+        wants = _wants(attempt, draft.promised)
         self.wants = [wants[shape.pod.uid] for shape in draft.shapes]
-        waiting = (*scene.tree.pending(), *(pod for pod, _ in draft.promised))
+        waiting = (*attempt.tree.pending(), *(pod for pod, _ in draft.promised))
         self.ledger = Ledger(
             self.cluster,
             whole=self.live,
@@ -155,7 +155,7 @@ class _Builder:
 
     def _keep_promises(self) -> None:
         """In the same order for each `Room`, so that a plan for now also passes for soon."""
-        scene, ledger = self.draft.scene, self.ledger
+        attempt, ledger = self.draft.attempt, self.ledger
         masks = [part.devices for each in self.resolved.values() for part in each.parts]
         ours = np.any(masks, axis=0) if masks else None
         breadth: dict[Part, int] = {}
@@ -163,7 +163,7 @@ class _Builder:
         def turn(promise: tuple[Pod, str]) -> tuple[object, ...]:
             pod, node = promise
             holds = self.cluster.holds.of_pod.get(pod.uid, ())
-            tier = min((h.reservation + 2 * (not h.binds(scene.rank)) for h in holds), default=0)
+            tier = min((h.reservation + 2 * (not h.binds(attempt.rank)) for h in holds), default=0)
             parts = [part for use in uses_of(self.cluster, pod) for part in ledger.parts(use)]
             for part in set(parts) - breadth.keys():
                 breadth[part] = int(part.devices.sum())
@@ -314,7 +314,7 @@ class _Builder:
                 rules.stricter(draft, f"{sharing.name} is only planned together with pod {name}")
 
     def _all_or_none(self, shapes: list[int]) -> bool:
-        tree = self.draft.scene.tree
+        tree = self.draft.attempt.tree
         leaves = {key for shape in shapes for key in self.draft.shapes[shape].members}
         composites = tree.children if len(leaves) > 1 else {}
         return all(

@@ -6,22 +6,22 @@ from extender.cluster.running import STATE, State
 from extender.cluster.state import Cluster
 from extender.objects.needs import PodTerm
 from extender.objects.pod import Pod
-from extender.planning.decision import Seat
+from extender.planning.decision import Assignment
 from extender.planning.rules.census import matches
 from extender.planning.rules.ports import clashes
 
 
-def in_the_way(cluster: Cluster, seats: Sequence[Seat]) -> list[Pod]:
+def in_the_way(cluster: Cluster, assignments: Sequence[Assignment]) -> list[Pod]:
     """Those that keep a member off its node by a host port or by anti-affinity, either way.
 
     Until they are gone, kube-scheduler's silence about that member is no refusal.
     """
     running = cluster.running
-    own = {term for seat in seats for term in seat.pod.needs.anti_affinity}
+    own = {term for assignment in assignments for term in assignment.pod.needs.anti_affinity}
     listening: dict[str, list[Pod]] = {}
-    for seat in seats:
-        if seat.pod.needs.ports:
-            listening.setdefault(seat.node, []).append(seat.pod)
+    for assignment in assignments:
+        if assignment.pod.needs.ports:
+            listening.setdefault(assignment.node, []).append(assignment.pod)
     if not (own or listening or running.repelling):
         return []
 
@@ -30,9 +30,9 @@ def in_the_way(cluster: Cluster, seats: Sequence[Seat]) -> list[Pod]:
         return node.labels.get(term.key) if node else None
 
     guarded: dict[PodTerm, set[str | None]] = {term: set() for term in own}
-    for seat in seats:
-        for term in seat.pod.needs.anti_affinity:
-            guarded[term].add(domain(term, seat.node))
+    for assignment in assignments:
+        for term in assignment.pod.needs.anti_affinity:
+            guarded[term].add(domain(term, assignment.node))
     entered: dict[PodTerm, set[str | None]] = {}
 
     def blocks(pod: Pod) -> bool:
@@ -41,8 +41,12 @@ def in_the_way(cluster: Cluster, seats: Sequence[Seat]) -> list[Pod]:
             return True
         for term in pod.needs.anti_affinity:
             if term not in entered:
-                repelled = (seat for seat in seats if matches(cluster, (term,), seat.pod))
-                entered[term] = {domain(term, seat.node) for seat in repelled}
+                repelled = (
+                    assignment
+                    for assignment in assignments
+                    if matches(cluster, (term,), assignment.pod)
+                )
+                entered[term] = {domain(term, assignment.node) for assignment in repelled}
         sides = [(term, entered[term]) for term in pod.needs.anti_affinity]
         sides += [(term, guarded[term]) for term in own if matches(cluster, (term,), pod)]
         return any(

@@ -5,16 +5,16 @@ from collections.abc import Hashable, Iterable
 import numpy as np
 
 from extender.objects.needs import HostPort
+from extender.planning.attempt import Attempt, Room
 from extender.planning.draft import Draft
 from extender.planning.rules.census import Signature, alike, as_rows, asking, per_node, present
-from extender.planning.scene import Room, Scene
 from solver.problem import Resource
 
 _ANY = "0.0.0.0"
 
 
-def signature(scene: Scene, room: Room) -> Signature | None:
-    return alike if asking(scene, lambda needs: needs.ports) else None
+def signature(attempt: Attempt, room: Room) -> Signature | None:
+    return alike if asking(attempt, lambda needs: needs.ports) else None
 
 
 def apply(draft: Draft) -> None:
@@ -23,7 +23,7 @@ def apply(draft: Draft) -> None:
     Other pods use it up if they clash with it. A member on every address also takes its siblings'
     single addresses, so that those clash with it but not with one another.
     """
-    cluster, running = draft.scene.cluster, draft.scene.cluster.running
+    cluster, running = draft.attempt.cluster, draft.attempt.cluster.running
     users: dict[tuple[HostPort, ...], list[int]] = {}
     for row in running.special:
         if ports := running.pod(row).needs.ports:

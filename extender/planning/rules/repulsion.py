@@ -2,6 +2,7 @@
 
 from extender.objects.needs import PodTerm
 from extender.objects.pod import Pod
+from extender.planning.attempt import Attempt, Room
 from extender.planning.draft import Draft
 from extender.planning.rules.census import (
     Census,
@@ -16,17 +17,16 @@ from extender.planning.rules.census import (
     matching_shapes,
     present,
 )
-from extender.planning.scene import Room, Scene
 from solver.problem import Matches, Repulsion
 
 
-def signature(scene: Scene, room: Room) -> Signature | None:
-    owners = asking(scene, lambda needs: needs.anti_affinity)
+def signature(attempt: Attempt, room: Room) -> Signature | None:
+    owners = asking(attempt, lambda needs: needs.anti_affinity)
     terms = {term for pod in owners for term in pod.needs.anti_affinity}
-    nominated = [(pod, pod.nominated) for pod in scene.nominees()]
-    promised = scene.promised(room) if scene.cluster.holds.repelling else nominated
-    terms.update(_against(scene, promised))
-    return by_match(scene.cluster, [(term,) for term in terms]) if terms else None
+    nominated = [(pod, pod.nominated) for pod in attempt.nominees()]
+    promised = attempt.promised(room) if attempt.cluster.holds.repelling else nominated
+    terms.update(_against(attempt, promised))
+    return by_match(attempt.cluster, [(term,) for term in terms]) if terms else None
 
 
 def apply(draft: Draft) -> None:
@@ -36,7 +36,7 @@ def apply(draft: Draft) -> None:
 
 def _add_own(draft: Draft) -> None:
     """Among members one direction is enough, as the rule is about where they all end."""
-    cluster = draft.scene.cluster
+    cluster = draft.attempt.cluster
     census = Census(cluster)
     found: dict[PodTerm, Matches] = {}
     for index, shape in enumerate(draft.shapes):
@@ -54,8 +54,8 @@ def _add_own(draft: Draft) -> None:
 
 
 def _add_others(draft: Draft) -> None:
-    cluster = draft.scene.cluster
-    against = _against(draft.scene, draft.promised)
+    cluster = draft.attempt.cluster
+    against = _against(draft.attempt, draft.promised)
     for index, shape in enumerate(draft.shapes):
         by_key: dict[str, set[PodTerm]] = {}
         for term in against:
@@ -72,20 +72,20 @@ def _add_others(draft: Draft) -> None:
                 draft.rules.append(Repulsion(index, cluster.nodes.topology(key), others, label))
 
 
-def _against(scene: Scene, promised: list[tuple[Pod, str]]) -> list[PodTerm]:
+def _against(attempt: Attempt, promised: list[tuple[Pod, str]]) -> list[PodTerm]:
     """Other pods' terms that may match a member. Most fail on the namespace or on one label."""
-    cluster = scene.cluster
+    cluster = attempt.cluster
     terms = [
         term
         for term in (
             *cluster.running.repelling,
             *{term for pod, _ in promised for term in pod.needs.anti_affinity},
         )
-        if covers(cluster, term, scene.tree.root.namespace)
+        if covers(cluster, term, attempt.tree.root.namespace)
     ]
     if not terms:
         return []
-    labels = {label for pod in scene.tree.pending() for label in pod.labels.items()}
+    labels = {label for pod in attempt.tree.pending() for label in pod.labels.items()}
     return [
         term
         for term in terms

@@ -2,6 +2,7 @@
 
 from extender.objects.needs import PodTerm, SpreadTerm
 from extender.objects.pod import Pod
+from extender.planning.attempt import Attempt, Room
 from extender.planning.draft import Draft
 from extender.planning.rules.census import (
     Census,
@@ -14,18 +15,17 @@ from extender.planning.rules.census import (
     matching_shapes,
     staying,
 )
-from extender.planning.scene import Room, Scene
 from solver.problem import Matches, Spread
 
 
-def signature(scene: Scene, room: Room) -> Signature | None:
-    owners = asking(scene, lambda needs: needs.spread)
+def signature(attempt: Attempt, room: Room) -> Signature | None:
+    owners = asking(attempt, lambda needs: needs.spread)
     tests = {_counting(pod, term) for pod in owners for term in pod.needs.spread}
-    return by_match(scene.cluster, tests) if tests else None
+    return by_match(attempt.cluster, tests) if tests else None
 
 
 def apply(draft: Draft) -> None:
-    nodes, census = draft.scene.cluster.nodes, Census(draft.scene.cluster)
+    nodes, census = draft.attempt.cluster.nodes, Census(draft.attempt.cluster)
     found: dict[Terms, list[Matches]] = {}
     for index, shape in enumerate(draft.shapes):
         needs = shape.pod.needs
@@ -60,6 +60,6 @@ def _counting(pod: Pod, term: SpreadTerm) -> Terms:
 def _counts(draft: Draft, census: Census, terms: Terms) -> list[Matches]:
     """Promised pods may come or not, so the skew must hold both with and without them."""
     shapes, promised = matching_shapes(draft, terms), matching_promised(draft, terms)
-    rows = staying(draft.scene.cluster, census.rows(terms))
+    rows = staying(draft.attempt.cluster, census.rows(terms))
     counts = [gather(draft, shapes, rows)] if shapes or len(rows) else []
     return [*counts, gather(draft, shapes, rows, promised)] if promised else counts

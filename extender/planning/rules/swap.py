@@ -17,10 +17,10 @@ from extender.objects.names import SWAP_ANNOTATION
 from extender.objects.needs import Needs
 from extender.objects.node import Node
 from extender.objects.pod import Pod
+from extender.planning.attempt import Attempt, Room
 from extender.planning.draft import Draft
 from extender.planning.room import add_room, resource
 from extender.planning.rules.census import Signature, alike, as_rows, asking, present
-from extender.planning.scene import Room, Scene
 from solver.problem import Ints, Resource
 
 _CHARGED = Resource("memory at limits less usable swap", "bytes")
@@ -36,11 +36,11 @@ def refusals(cluster: Cluster, pod: Pod, nodes: Sequence[str]) -> dict[str, str]
         return dict.fromkeys(nodes, reason)
     known, running = cluster.nodes, cluster.running
     held = [
-        seat
+        assignment
         for hold in cluster.holds
         if not hold.reservation and hold.rank.priority >= pod.priority
-        for seat in hold.pods.values()
-        if seat[0].uid != pod.uid and seat[0].uid not in running.rows
+        for assignment in hold.pods.values()
+        if assignment[0].uid != pod.uid and assignment[0].uid not in running.rows
     ]
     bound = ((other, other.node) for other in map(running.pod, running.special))
     size = len(known)
@@ -75,12 +75,12 @@ def liking(cluster: Cluster, pod: Pod, nodes: Sequence[str]) -> list[int]:
     return [sign if name in known and known[name].swap else 0 for name in nodes]
 
 
-def signature(scene: Scene, room: Room) -> Signature | None:
-    return alike if asking(scene, lambda needs: needs.swap) else None
+def signature(attempt: Attempt, room: Room) -> Signature | None:
+    return alike if asking(attempt, lambda needs: needs.swap) else None
 
 
 def apply(draft: Draft) -> None:
-    offering = draft.scene.cluster.nodes.where("swap", lambda node: node.swap > 0)
+    offering = draft.attempt.cluster.nodes.where("swap", lambda node: node.swap > 0)
     for shape in draft.shapes:
         needs = shape.pod.needs
         if needs.swap is None:
@@ -104,7 +104,7 @@ def apply(draft: Draft) -> None:
 
 
 def _add_charges(draft: Draft) -> None:
-    cluster = draft.scene.cluster
+    cluster = draft.attempt.cluster
     nodes, running = cluster.nodes, cluster.running
     capacity, free, freed = _memory(draft)
     rows = present(draft, as_rows(r for r in running.special if _opts_in(running.pod(r).needs)))
@@ -127,7 +127,10 @@ def _memory(draft: Draft) -> tuple[Ints, Ints, Ints]:
     if resource("memory") not in draft.resources:
         pod = replace(draft.shapes[0].pod, needs=Needs((("memory", 1),)))
         draft = Draft(
-            draft.scene, draft.room, draft.choice, [replace(draft.shapes[0], pod=pod, requests=[])]
+            draft.attempt,
+            draft.room,
+            draft.choice,
+            [replace(draft.shapes[0], pod=pod, requests=[])],
         )
         add_room(draft)
     column = draft.resources.index(resource("memory"))

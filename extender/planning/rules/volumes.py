@@ -11,9 +11,9 @@ from extender.objects.needs import NodeTerm
 from extender.objects.others import Volume, VolumeClaim
 from extender.objects.pod import Pod
 from extender.objects.selectors import Requirement
+from extender.planning.attempt import Attempt, Room
 from extender.planning.draft import Draft
 from extender.planning.rules.census import Signature
-from extender.planning.scene import Room, Scene
 from solver.problem import Mask
 
 
@@ -23,19 +23,19 @@ class _Storage(NamedTuple):
     unseen: set[str]
 
 
-def signature(scene: Scene, room: Room) -> Signature | None:
-    if not any(pod.volumes for pod in scene.tree.pending()):
+def signature(attempt: Attempt, room: Room) -> Signature | None:
+    if not any(pod.volumes for pod in attempt.tree.pending()):
         return None
 
     def sign(pod: Pod) -> tuple[frozenset[object], bool, frozenset[str]]:
-        storage = _storage(scene.cluster, pod)
+        storage = _storage(attempt.cluster, pod)
         return frozenset(storage.reaches), bool(storage.missing), frozenset(storage.unseen)
 
     return sign
 
 
 def apply(draft: Draft) -> None:
-    cluster = draft.scene.cluster
+    cluster = draft.attempt.cluster
     missing: list[str] = []
     confined: list[tuple[int, str]] = []
     for index, shape in enumerate(draft.shapes):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from extender.objects.group import Group, GroupKey, Ref
+from extender.objects.group import GroupKey, PodGroup, Ref
 from extender.objects.kind import Json
 from extender.objects.names import DISRUPTION_ANNOTATION, PREFERRED_TOPOLOGY, TOPOLOGY_ANNOTATION
 from extender.translate.errors import show
@@ -49,11 +49,11 @@ class Source:
         """The object's own group, or one inside it. No object's name has a slash."""
         return GroupKey(self.api, self.namespace, "/".join((self.name, *parts)), composite)
 
-    def foreign(self, key: GroupKey, minimum: int, parent: GroupKey | None = None) -> Group:
+    def foreign(self, key: GroupKey, minimum: int, parent: GroupKey | None = None) -> PodGroup:
         """A plain gang of another project's API."""
-        return Group(key, self.ref, self.created, parent, minimum, foreign=True)
+        return PodGroup(key, self.ref, self.created, parent, minimum, foreign=True)
 
-    def root(self, group: Group, whole: bool, whole_up_to: int = 0) -> Group:
+    def root(self, group: PodGroup, whole: bool, whole_up_to: int = 0) -> PodGroup:
         """`group` as the annotations shape it. The other arguments are its default mode."""
         mode = self.annotations.choice(DISRUPTION_ANNOTATION, ("all", "single"))
         unreadable = not mode and self.annotations.raw.get(DISRUPTION_ANNOTATION)
@@ -65,7 +65,7 @@ class Source:
             preferred_topology=self.preferred_topology() or group.preferred_topology,
         )
 
-    def finish(self, groups: Iterable[Group]) -> tuple[Group, ...]:
+    def finish(self, groups: Iterable[PodGroup]) -> tuple[PodGroup, ...]:
         """Gives any error to every root, and the notes to the first."""
         finished = []
         notes = tuple(dict.fromkeys(self.notes))

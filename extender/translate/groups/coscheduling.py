@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from extender.objects.group import Expected, Group
+from extender.objects.group import Expected, PodGroup
 from extender.objects.kind import Json
 from extender.translate.groups import leaderworkerset
 from extender.translate.groups.common import Source
@@ -12,7 +12,7 @@ API = "scheduling.x-k8s.io"
 GROUP_LABEL = "scheduling.x-k8s.io/pod-group"
 
 
-def read_groups(raw: Json) -> tuple[Group, ...]:
+def read_groups(raw: Json) -> tuple[PodGroup, ...]:
     source = Source(raw)
     if source.spec.has("scheduleTimeoutSeconds"):
         source.notes.append(
@@ -25,7 +25,7 @@ def min_member(source: Source) -> int:
     return max(1, source.spec.integer("minMember", 1, 0))
 
 
-def flat_gang(source: Source) -> Group:
+def flat_gang(source: Source) -> PodGroup:
     """What `minResources` asks beyond the members that exist is held for those still to come."""
     group = source.foreign(source.key(), min_member(source))
     # Volcano also writes quota names here, such as requests.cpu, limits.cpu and count/pods.
@@ -39,7 +39,7 @@ def flat_gang(source: Source) -> Group:
     return replace(group, expected=Expected(total=total)) if total else group
 
 
-def shaped(source: Source, root: Group, minimum: int = 0) -> Group:
+def shaped(source: Source, root: PodGroup, minimum: int = 0) -> PodGroup:
     """The group does not say how many pods it has, so it is whole while it has no more than its
     minimum. A LeaderWorkerSet's replica is always whole.
     """

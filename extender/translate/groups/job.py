@@ -5,7 +5,7 @@ A Job with `spec.scheduling` needs no adapter: its controller creates a native P
 
 from dataclasses import replace
 
-from extender.objects.group import Group, GroupKey
+from extender.objects.group import GroupKey, PodGroup
 from extender.objects.kind import Json
 from extender.objects.names import MIN_COUNT_ANNOTATION
 from extender.objects.pod import Owner
@@ -21,14 +21,14 @@ def owner(namespace: str, name: str) -> Owner:
     return Owner("Job", name, GroupKey(API, namespace, name))
 
 
-def read_groups(raw: Json) -> tuple[Group, ...]:
+def read_groups(raw: Json) -> tuple[PodGroup, ...]:
     source = Source(raw)
     if asks_to_be_fitted(source):
         return source.finish([replace(_gang(source), sizing=read_sizing(source))])
     return source.finish([_gang(source)]) if opted_in(source) else ()
 
 
-def _gang(source: Source) -> Group:
+def _gang(source: Source) -> PodGroup:
     size = max(1, job_size(source.spec))
     minimum = _minimum(source, size)
     group = replace(source.foreign(source.key(), minimum), suspended=source.spec.flag("suspend"))

@@ -8,7 +8,7 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import NamedTuple
 
-from extender.objects.group import Group, GroupKey
+from extender.objects.group import GroupKey, PodGroup
 from extender.objects.kind import Json
 from extender.objects.names import MIN_COUNT_ANNOTATION, TOPOLOGY_ANNOTATION
 from extender.objects.pod import Owner
@@ -37,7 +37,7 @@ def owners(namespace: str, name: str, role: str, index: str) -> tuple[Owner, ...
     return tuple(Owner("JobSet", name, GroupKey(API, namespace, path)) for path in paths)
 
 
-def read_groups(raw: Json) -> tuple[Group, ...]:
+def read_groups(raw: Json) -> tuple[PodGroup, ...]:
     source = Source(raw)
     if not opted_in(source):
         return ()
@@ -47,11 +47,11 @@ def read_groups(raw: Json) -> tuple[Group, ...]:
     for role in _roles(source.spec):
         stages[role.stage].append(role)
     suspended = source.spec.flag("suspend")
-    groups: list[Group] = []
+    groups: list[PodGroup] = []
     for stage, roles in sorted(stages.items()):
         path = () if len(stages) == 1 else (f"stage.{stage + 1}",)
         key = source.key(*path, composite=True)
-        leaves: list[Group] = []
+        leaves: list[PodGroup] = []
         for role in roles:
             leaves += _leaves(source, role, key, MAX_GROUPS - len(groups) - len(leaves))
         if leaves:
@@ -80,7 +80,7 @@ def _roles(spec: Fields) -> list[Role]:
     return list(roles.values())
 
 
-def _leaves(source: Source, role: Role, parent: GroupKey, room: int) -> list[Group]:
+def _leaves(source: Source, role: Role, parent: GroupKey, room: int) -> list[PodGroup]:
     name, replicas = role.fields.text("name"), role.fields.integer("replicas", 1, 0)
     job = role.fields.child("template")
     annotations, spec = job.child("metadata").child("annotations"), job.child("spec")

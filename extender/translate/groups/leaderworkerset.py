@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from extender.objects.group import Group, GroupKey
+from extender.objects.group import GroupKey, PodGroup
 from extender.objects.kind import Json
 from extender.objects.names import MIN_COUNT_ANNOTATION
 from extender.objects.pod import Owner
@@ -23,7 +23,7 @@ def owner(namespace: str, name: str, index: str) -> Owner:
     return Owner("LeaderWorkerSet", name, GroupKey(API, namespace, f"{name}-{index}"))
 
 
-def read_groups(raw: Json) -> tuple[Group, ...]:
+def read_groups(raw: Json) -> tuple[PodGroup, ...]:
     source = Source(raw)
     if not opted_in(source):
         return ()

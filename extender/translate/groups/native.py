@@ -1,6 +1,6 @@
 """PodGroup and CompositePodGroup as of Kubernetes 1.37. gangsat's CRDs have the same spec."""
 
-from extender.objects.group import Condition, Group, GroupKey
+from extender.objects.group import Condition, GroupKey, PodGroup
 from extender.objects.kind import Json
 from extender.translate.errors import show
 from extender.translate.fields import Fields
@@ -16,19 +16,19 @@ _CONDITIONS = (
 )
 
 
-def read_group(raw: Json) -> Group:
+def read_group(raw: Json) -> PodGroup:
     source = Source(raw)
     spec = source.spec
     return build(source, disrupts_all(spec), spec.child("workloadRef").text("workloadName"))
 
 
-def build(source: Source, disrupt_all: bool, workload: str) -> Group:
+def build(source: Source, disrupt_all: bool, workload: str) -> PodGroup:
     """Reads the fields that every version of the API spells alike."""
     spec, status = source.spec, source.top.child("status")
     composite = source.ref.kind == "CompositePodGroup"
     minimum = gang_minimum(spec, "minGroupCount" if composite else "minCount")
     parent = spec.text("parentCompositePodGroupName")
-    return Group(
+    return PodGroup(
         key=GroupKey(source.api, source.namespace, source.name, composite),
         ref=source.ref,
         created=source.created,

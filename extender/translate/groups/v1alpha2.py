@@ -1,6 +1,6 @@
 """The PodGroup of Kubernetes 1.36, which spells two fields differently."""
 
-from extender.objects.group import Group
+from extender.objects.group import PodGroup
 from extender.objects.kind import Json
 from extender.translate.groups.common import Source
 from extender.translate.groups.native import build
@@ -8,7 +8,7 @@ from extender.translate.groups.native import build
 API_VERSION = "scheduling.k8s.io/v1alpha2"
 
 
-def read_group(raw: Json) -> Group:
+def read_group(raw: Json) -> PodGroup:
     source = Source(raw)
     spec = source.spec
     # A mode that cannot be read counts as the whole group, which never splits one.

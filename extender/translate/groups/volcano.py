@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from extender.objects.group import Group, GroupKey
+from extender.objects.group import GroupKey, PodGroup
 from extender.objects.kind import Json
 from extender.objects.names import TOPOLOGY_ANNOTATION
 from extender.objects.pod import Owner
@@ -28,7 +28,7 @@ def owners(namespace: str, name: str, task: str, partition: str) -> tuple[Owner,
     )
 
 
-def read_groups(raw: Json) -> tuple[Group, ...]:
+def read_groups(raw: Json) -> tuple[PodGroup, ...]:
     source = Source(raw)
     spec = source.spec
     if spec.text("queue", "default") != "default":
@@ -51,7 +51,7 @@ def read_groups(raw: Json) -> tuple[Group, ...]:
     return source.finish([shaped(source, root, sum(leaf.minimum for leaf in leaves)), *leaves])
 
 
-def _leaves(source: Source, parent: GroupKey) -> list[Group]:
+def _leaves(source: Source, parent: GroupKey) -> list[PodGroup]:
     """Every leaf is required. Empty if a flat gang says the same, or a tree cannot say it."""
     minimum, stated = min_member(source), source.spec.child("minTaskMember")
     tasks = {task: stated.integer(task, 0, 0) for task in stated.raw}
@@ -59,7 +59,7 @@ def _leaves(source: Source, parent: GroupKey) -> list[Group]:
         source.notes.append("spec.minTaskMember is not honoured: it adds up to more than minMember")
         tasks = {}
 
-    partitions: list[Group] = []
+    partitions: list[PodGroup] = []
     for policy in source.spec.children("subGroupPolicy"):
         task = _partitioned_task(policy)
         size = policy.integer("subGroupSize", 1, 1)
@@ -96,7 +96,7 @@ def _partitioned_task(policy: Fields) -> str:
     return labels.get(TASK, "") if plain and split else ""
 
 
-def _confined(source: Source, group: Group, holder: Fields) -> Group:
+def _confined(source: Source, group: PodGroup, holder: Fields) -> PodGroup:
     """A tier maps only if it is named after a node label: HyperNodes are not read."""
     if not holder.has("networkTopology"):
         return group

@@ -43,12 +43,12 @@ def planned(objects, node, victims=(), at=NOW - 30, expected=()):
     """The objects with a plan recorded on their pods, as `serve` does it."""
     objects = list(flatten(objects))
     pods = [raw["metadata"] for raw in objects if raw["kind"] == "Pod"]
-    seats = [(Pod("default", meta["name"], meta["name"]), node) for meta in pods]
-    seats += [(Pod("default", uid, uid, placeholder=True), node) for uid in expected]
+    assignments = [(Pod("default", meta["name"], meta["name"]), node) for meta in pods]
+    assignments += [(Pod("default", uid, uid, placeholder=True), node) for uid in expected]
     doomed = [Pod("default", name, name, node=node) for name in victims]
     head = Head("plan", node, True)
     for meta in pods:
-        text = encode_plan(head, at, seats, doomed) if meta is pods[0] else encode_head(head)
+        text = encode_plan(head, at, assignments, doomed) if meta is pods[0] else encode_head(head)
         meta["annotations"] = {"gangsat.io/plan": text}
     return objects
 

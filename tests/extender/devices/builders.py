@@ -159,7 +159,7 @@ def plan(*objects, **policy):
 
 
 def nodes_of(decision):
-    return sorted(seat.node for seat in decision.seats)
+    return sorted(assignment.node for assignment in decision.assignments)
 
 
 def victims_of(decision):

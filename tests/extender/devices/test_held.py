@@ -30,7 +30,7 @@ from tests.extender.devices.builders import (
 def holding(*objects):
     state = cluster(*objects)
     [result] = plan_all(state, Policy())
-    assert result.decision.seats
+    assert result.decision.assignments
     [hold] = state.holds
     return state, hold
 

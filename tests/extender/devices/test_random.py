@@ -89,11 +89,11 @@ def check(seed):
         return {d for d, o in enumerate(owners) if o < 0}.union(*map(held.get, victims))
 
     victims = victims_of(decision)
-    if decision.seats:
+    if decision.assignments:
         assert served(claims, items, free_without(victims))
     for order in itertools.permutations(claims) if victims else ():
         assert served(order, items, free_without(victims), tries=1)
-    if decision.proven and (victims or not decision.seats):
+    if decision.proven and (victims or not decision.assignments):
         fewer = len(victims) - 1 if victims else len(held)
         for cheaper in itertools.combinations(held, fewer):
             assert not served(claims, items, free_without(cheaper), tries=1)

@@ -79,7 +79,7 @@ def case(name, items, asks, fit, taken=(), **options):
 def test_how_many_pods_fit_one_node(items, wanted, taken, fit):
     others = [allocated("other", "a", taken)] if taken else []
     decision = plan(machine("a", items), others, wanted, gang("g", 8, each("t"), minimum=1))
-    assert len(decision.seats) == fit
+    assert len(decision.assignments) == fit
 
 
 def test_a_gang_spreads_over_the_nodes_that_have_devices():
@@ -101,7 +101,7 @@ def test_all_takes_a_different_number_on_each_node():
 def test_a_constraint_pairs_devices_of_two_drivers(nic_numa, fit):
     cluster = [machine("a", TWO_NUMA), pool("a", devices(1, numa=nic_numa), NIC)]
     wanted = template("t", ask(1), ask(1, of=NIC), constraints=[SAME_NUMA])
-    assert len(plan(cluster, wanted, gang("g", 2, each("t"), minimum=1)).seats) == fit
+    assert len(plan(cluster, wanted, gang("g", 2, each("t"), minimum=1)).assignments) == fit
 
 
 @pytest.mark.parametrize(("anys", "placed"), [(4, 6), (5, 0)])
@@ -110,7 +110,7 @@ def test_overlapping_selectors_share_the_devices(anys, placed):
     pods += [pod(f"any-{i}", each("any"), group="g") for i in range(anys)]
     wanted = [template("big", ask(1, BIG)), template("any", ask(1))]
     decision = plan(machine("a", MIXED), wanted, builders.pod_group("g", len(pods)), pods)
-    assert len(decision.seats) == placed
+    assert len(decision.assignments) == placed
 
 
 def test_two_gangs_never_get_the_same_devices():
@@ -123,19 +123,19 @@ def test_two_gangs_never_get_the_same_devices():
 def test_a_later_gang_gets_what_an_earlier_one_can_do_without():
     wanted = [template("big", ask(2, BIG)), template("any", ask(4))]
     gangs = [gang("x", 1, each("any")), gang("y", 1, each("big")), gang("z", 1, each("big"))]
-    assert [len(d.seats) for d in plans(machine("a", MIXED), wanted, gangs)] == [1, 1, 0]
+    assert [len(d.assignments) for d in plans(machine("a", MIXED), wanted, gangs)] == [1, 1, 0]
 
 
 def test_a_nominated_pod_keeps_its_devices():
     nominee = pod("n", each("t"), priority="high") | {"status": {"nominatedNodeName": "a"}}
     cluster = [machine("a", devices(2)), template("t", ask(1)), nominee]
-    assert len(plan(cluster, gang("g", 2, each("t"), minimum=1)).seats) == 1
+    assert len(plan(cluster, gang("g", 2, each("t"), minimum=1)).assignments) == 1
 
 
 def test_a_bound_pod_counts_before_its_claim_shows_an_allocation():
     cluster = [machine("a", devices(2)), claim("c", ask(1)), pod("p", named("c"), node="a")]
     decision = plan(cluster, template("t", ask(1)), gang("g", 2, each("t"), minimum=1))
-    assert len(decision.seats) == 1
+    assert len(decision.assignments) == 1
 
 
 def test_a_member_with_an_allocated_claim_is_confined_and_counted_once():
@@ -150,13 +150,13 @@ def test_a_member_with_an_allocated_claim_is_confined_and_counted_once():
 def test_a_held_pod_whose_claim_is_allocated_is_counted_once():
     cluster = [machine("a", devices(2)), allocated("c", "a", [0], ["x-0"]), template("t", ask(1))]
     _, second = plans(cluster, gang("x", 1, named("c")), gang("y", 2, each("t"), minimum=1))
-    assert len(second.seats) == 1
+    assert len(second.assignments) == 1
 
 
 def test_only_the_newest_generation_of_a_pool_counts():
     old, new = pool("a", devices(8), suffix="-old"), pool("a", devices(1), generation=2)
     wanted = [template("t", ask(1)), gang("g", 8, each("t"), minimum=1)]
-    assert len(plan(builders.node("a", 0), old, new, wanted).seats) == 1
+    assert len(plan(builders.node("a", 0), old, new, wanted).assignments) == 1
 
 
 def test_a_pool_with_a_missing_slice_is_left_out_and_named():
@@ -165,7 +165,7 @@ def test_a_pool_with_a_missing_slice_is_left_out_and_named():
     decision = plan(cluster, wanted)
     assert (decision.outcome, decision.proven) == (Outcome.UNSCHEDULABLE, False)
     assert f"1 device pool, such as '{GPU}/a'" in decision.message
-    assert plan(cluster, pool("a", devices(2), slices=2, suffix="-2"), wanted).seats
+    assert plan(cluster, pool("a", devices(2), slices=2, suffix="-2"), wanted).assignments
 
 
 def test_each_device_may_name_its_own_node():

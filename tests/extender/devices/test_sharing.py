@@ -49,13 +49,13 @@ def test_a_shared_claim_on_a_nodes_devices_counts_once_and_keeps_all_there(size,
     machines = [machine(name, devices(2), cpu=3) for name in "ab"]
     wanted = [claim("c", ask(2)), gang("g", size, named("c"), cpu=1, minimum=minimum)]
     decision = plan(machines, wanted)
-    assert (len(decision.seats), decision.proven) == (placed, True)
+    assert (len(decision.assignments), decision.proven) == (placed, True)
     assert len(set(nodes_of(decision))) <= 1
 
 
 def test_no_sharer_is_placed_without_the_devices():
     cluster = [machine("a", devices(1)), allocated("other", "a", [0])]
-    assert not plan(cluster, claim("c", ask(1)), gang("g", 3, named("c"), minimum=1)).seats
+    assert not plan(cluster, claim("c", ask(1)), gang("g", 3, named("c"), minimum=1)).assignments
 
 
 @pytest.mark.parametrize(("size", "racks"), [(4, 1), (5, 0)])
@@ -90,7 +90,7 @@ def test_a_second_gang_on_the_same_claim_joins_the_first():
     gangs = [gang(name, 2, named("c"), cpu=1) for name in "xyz"]
     first, second, third = plans(RACKS, LINKS, claim("c", ONE_LINK), gangs)
     assert racks_of(first) == racks_of(second) != []
-    assert not third.seats
+    assert not third.assignments
 
 
 @pytest.mark.parametrize(("groups", "racks"), [("xy", [0, 1]), ("xyz", [])])
@@ -109,7 +109,7 @@ def test_per_pod_claims_draw_on_each_racks_pool():
 def test_devices_that_all_nodes_reach_are_counted_once():
     everywhere = pool("all", devices(3), LINK, allNodes=True)
     decision = plan(RACKS, everywhere, template("t", ONE_LINK), gang("g", 8, each("t"), minimum=1))
-    assert len(decision.seats) == 3
+    assert len(decision.assignments) == 3
 
 
 def test_a_victim_frees_a_rack_wide_device_for_another_node():
@@ -137,7 +137,7 @@ def test_a_native_groups_template_yields_one_claim():
 def test_on_any_other_group_a_template_yields_a_claim_for_each_pod():
     group, *members = gang("g", 3, each("t"), minimum=1)
     group["spec"]["resourceClaims"] = [each("t")]
-    assert len(plan(RACKS, LINKS, template("t", ONE_LINK), group, members).seats) == 2
+    assert len(plan(RACKS, LINKS, template("t", ONE_LINK), group, members).assignments) == 2
 
 
 def test_pools_whose_nodes_overlap_in_part_are_not_modelled():
@@ -153,11 +153,11 @@ def test_more_sharers_than_a_claim_can_reserve_are_reported():
     assert (
         "257 pods would share ResourceClaim c, whose status.reservedFor has 256" in decision.message
     )
-    assert len(plan(cluster, gang("g", 260, named("c"), minimum=2)).seats) == 256
-    assert len(plan(cluster, native("g", 257, named("c"))).seats) == 257
+    assert len(plan(cluster, gang("g", 260, named("c"), minimum=2)).assignments) == 256
+    assert len(plan(cluster, native("g", 257, named("c"))).assignments) == 257
 
 
 def test_existing_reservations_leave_fewer_places():
     reserved = ["g-0", *(f"other-{i}" for i in range(254))]
     shared = allocated("c", "rack-0", [0], reserved, LINK, in_rack("rack-0"))
-    assert len(plan(RACKS, LINKS, shared, gang("g", 4, named("c"), minimum=1)).seats) == 2
+    assert len(plan(RACKS, LINKS, shared, gang("g", 4, named("c"), minimum=1)).assignments) == 2

@@ -4,8 +4,8 @@ import pytest
 
 from extender.cluster.intake import cluster_of
 from extender.objects.policy import Policy
+from extender.planning.attempt import Attempt, signature_of
 from extender.planning.offline import plan_all, run
-from extender.planning.scene import Scene, likeness
 from extender.planning.stages import decide
 from extender.planning.tree import tree_of
 from extender.views.plans import proof_of
@@ -200,14 +200,14 @@ def test_an_offered_node_vouches_for_one_pod_with_such_a_feature(size, victims):
     )
     [root] = state.forest.groups
     tree = tree_of(state, root)
-    scene = Scene(
+    attempt = Attempt(
         state,
         Policy(schedulers=None),
         tree,
         tree.rank(),
-        offered={likeness(next(tree.pending())): {"a"}},
+        offered={signature_of(next(tree.pending())): {"a"}},
     )
-    assert victims_of(run(decide(scene), 5)) == victims
+    assert victims_of(run(decide(attempt), 5)) == victims
 
 
 def test_without_any_object_of_the_api_claims_are_not_modelled():

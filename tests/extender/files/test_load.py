@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from extender.files import load
-from extender.objects.group import Group
+from extender.objects.group import PodGroup
 from extender.objects.pod import Pod
 from extender.translate.errors import BadInput
 from tests.extender.translate.builders import GI, container, node, pod, records, thing
@@ -327,7 +327,7 @@ def test_jobs_that_need_no_pods(loaded):
 )
 def test_expanded_pods_join_their_groups(loaded, name, members):
     found = loaded((EXAMPLES / "jobs" / f"{name}.yaml").read_text())
-    keys = {record.key for record in found if isinstance(record, Group)}
+    keys = {record.key for record in found if isinstance(record, PodGroup)}
     joined = [
         next(
             key for key in (*(owner.group for owner in record.owners), record.group) if key in keys

@@ -164,12 +164,14 @@ class LifeCycle(RuleBasedStateMachine):
                 assert short or len(world.cluster.holds.all) > 1, f"{name} sits on free room"
         if waiting and len(members) >= group.minimum and not world.cluster.holds.all:
             size, priority = gpus(waiting[0]), waiting[0].priority
-            seats = 0
+            assignments = 0
             for node in world.nodes.values():
                 there = [p for p in world.pods.values() if p.node == node.name]
                 staying = sum(gpus(pod) for pod in there if pod.priority >= priority)
-                seats += (dict(node.allocatable)[GPU] - staying) // size
-            assert seats < max(1, group.minimum - len(bound)), f"{name} could start, yet waits"
+                assignments += (dict(node.allocatable)[GPU] - staying) // size
+            assert assignments < max(1, group.minimum - len(bound)), (
+                f"{name} could start, yet waits"
+            )
         if name == "old" and lost_one and name not in self.harmed:
             assert not bound, "a unit was evicted in part"
 

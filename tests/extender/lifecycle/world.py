@@ -12,7 +12,7 @@ from extender.lifecycle import record, solving, verbs
 from extender.lifecycle.engine import Engine
 from extender.lifecycle.entries import Lane
 from extender.lifecycle.writes import Annotate, Bind, Delete, Event, Mark, Result, SetCondition
-from extender.objects.group import Group, GroupKey, Ref
+from extender.objects.group import GroupKey, PodGroup, Ref
 from extender.objects.names import OWN_API, PLAN_ANNOTATION, WAITING_ANNOTATION
 from extender.objects.needs import Needs
 from extender.objects.node import Node
@@ -70,7 +70,9 @@ class World:
         ref = Ref(f"{OWN_API}/v1alpha1", "PodGroup", "ns", name, f"uid-{name}")
         key = GroupKey(OWN_API, "ns", name)
         self.now += 0.001
-        self.store(OWN_GROUP, name, Group(key, ref, self.now, None, minimum or count, True, whole))
+        self.store(
+            OWN_GROUP, name, PodGroup(key, ref, self.now, None, minimum or count, True, whole)
+        )
         for index in range(count):
             self.add_pod(f"{name}-{index}", size, priority, name, **fields)
 
@@ -303,9 +305,13 @@ class World:
         held = []
         for entry in self.ctx.entries.values():
             for plan in entry.plans if entry.rank.priority >= pod.priority else ():
-                if seats := sum(gpus(seat.pod) for seat in plan.seats() if seat.node == node):
+                if assignments := sum(
+                    gpus(assignment.pod)
+                    for assignment in plan.assignments()
+                    if assignment.node == node
+                ):
                     freeing = sum(gpus(p) for p in plan.victims.values() if p.node == node)
-                    held.append(max(0, seats - freeing))
+                    held.append(max(0, assignments - freeing))
         if held and gpus(pod) and node in self.cluster.nodes.by_name:
             used = sum(gpus(other) for other in self.cluster.pods.values() if other.node == node)
             size = dict(self.cluster.nodes.by_name[node].allocatable)[GPU]

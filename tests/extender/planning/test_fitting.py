@@ -16,7 +16,7 @@ def fitted(*objects):
     for item in objects:
         item["metadata"]["uid"] = item["metadata"]["name"]
     decisions = [result.decision for result in plan_all(cluster_of(objects), Policy())]
-    return [d.size and (len(d.seats), dict(d.size.resources)[GPU]) for d in decisions]
+    return [d.size and (len(d.assignments), dict(d.size.resources)[GPU]) for d in decisions]
 
 
 def test_size_comes_before_parallelism():

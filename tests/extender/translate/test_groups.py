@@ -1,6 +1,6 @@
 import pytest
 
-from extender.objects.group import Condition, Expected, Group, GroupKey, Ref
+from extender.objects.group import Condition, Expected, GroupKey, PodGroup, Ref
 from extender.translate.groups.common import MAX_GROUPS
 from extender.translate.pod import read_pod
 from tests.extender.translate.builders import GI, container, pod, records, thing
@@ -53,7 +53,7 @@ def test_a_group_of_1_37(version):
     )
     api = version.partition("/")[0]
     assert records(raw) == (
-        Group(
+        PodGroup(
             GroupKey(api, "team", "g"),
             Ref(version, "PodGroup", "team", "g", ""),
             parent=GroupKey(api, "team", "root", composite=True),
@@ -74,7 +74,7 @@ def test_a_group_of_1_37(version):
 def test_a_basic_composite_has_the_defaults():
     (group,) = records(thing(OWN, "CompositePodGroup", schedulingPolicy={"basic": {}}))
     key = GroupKey("scheduling.gangsat.io", "team", "g", composite=True)
-    assert group == Group(key, group.ref, gang=False)
+    assert group == PodGroup(key, group.ref, gang=False)
 
 
 @pytest.mark.parametrize(("mode", "whole"), [(None, False), ("Pod", False), ("PodGroup", True)])

@@ -4,9 +4,9 @@ import copy
 
 from extender.cluster.intake import cluster_of
 from extender.objects.policy import Policy
+from extender.planning.attempt import Attempt, Room
 from extender.planning.build import build
 from extender.planning.offline import pending_roots, plan_all
-from extender.planning.scene import Room, Scene
 from extender.planning.tree import tree_of
 from extender.planning.victims import Choice
 from extender.sandbox.builders import PRIORITIES
@@ -37,15 +37,15 @@ def plan(*items):
 def problem(*items, room=Room.NOW):
     cluster = state(*items)
     tree = tree_of(cluster, pending_roots(cluster)[0])
-    return build(Scene(cluster, POLICY, tree, tree.rank()), room, Choice()).problem
+    return build(Attempt(cluster, POLICY, tree, tree.rank()), room, Choice()).problem
 
 
-def seats(decision):
-    return {seat.pod.name: seat.node for seat in decision.seats}
+def assignments(decision):
+    return {assignment.pod.name: assignment.node for assignment in decision.assignments}
 
 
 def used(decision):
-    return sorted(seat.node for seat in decision.seats)
+    return sorted(assignment.node for assignment in decision.assignments)
 
 
 def victims(decision):

@@ -9,10 +9,10 @@ from solver.plan import Outcome
 from tests.extender.planning.rules.builders import HOST, app, near, term
 from tests.extender.planning.rules.planning import (
     POLICY,
+    assignments,
     nominated,
     plan,
     plans,
-    seats,
     state,
     terminating,
     used,
@@ -142,7 +142,7 @@ def test_members_that_wait_for_each_other_do_not_fit():
 def test_leaders_of_a_held_plan(items, expected):
     cluster = state(nodes(2, per_rack=2), items)
     [result] = plan_all(cluster, POLICY)
-    assert seats(result.decision).keys() == cluster.pending.keys()
+    assert assignments(result.decision).keys() == cluster.pending.keys()
     assert leaders(cluster, list(cluster.pending.values())) == expected
 
 

@@ -12,9 +12,9 @@ import pytest
 
 from extender.cluster.intake import take_in
 from extender.cluster.state import Cluster
+from extender.planning.attempt import Attempt, Room
 from extender.planning.build import build
 from extender.planning.rules.census import matches
-from extender.planning.scene import Room, Scene
 from extender.planning.tree import lone_key, tree_of
 from extender.planning.victims import Choice
 from extender.sandbox.builders import namespace
@@ -100,7 +100,7 @@ def read(api):
 
 def feasible(cluster, pod):
     tree = tree_of(cluster, lone_key(pod))
-    problem = build(Scene(cluster, POLICY, tree, tree.rank()), Room.NOW, Choice()).problem
+    problem = build(Attempt(cluster, POLICY, tree, tree.rank()), Room.NOW, Choice()).problem
     return {
         name
         for number, name in enumerate(problem.nodes)

@@ -24,11 +24,11 @@ from tests.extender.planning.rules.builders import (
 )
 from tests.extender.planning.rules.planning import (
     POLICY,
+    assignments,
     nominated,
     plan,
     plans,
     problem,
-    seats,
     state,
     terminating,
     used,
@@ -79,7 +79,7 @@ class TestAPodInTheWay:
         job = gang("job", 1, nodeSelector={HOST: "node-1"}, **member)
         cluster = state(nodes(2), leaving, harmless, job)
         [result] = plan_all(cluster, POLICY)
-        assert [each.name for each in in_the_way(cluster, result.decision.seats)] == ["on-1"]
+        assert [each.name for each in in_the_way(cluster, result.decision.assignments)] == ["on-1"]
 
     def test_counts_while_it_is_held(self, member, other):
         decisions = plans(
@@ -113,7 +113,7 @@ def test_ports_clash_by_protocol_and_address(mine, theirs, fits, running):
         pod("mine", group="job", containers=listening(80, **mine)),
         pod("theirs", containers=listening(80, **theirs), **where),
     )
-    assert bool(decision.seats) == fits
+    assert bool(decision.assignments) == fits
 
 
 def test_a_range_of_ports_is_one_resource():
@@ -159,7 +159,7 @@ def test_a_term_sees_only_its_namespaces(scope, fits):
     team["metadata"]["labels"] = {"tier": "gold"}
     db = within("team", app("db", "db", node="node-0"))
     decision = plan(nodes(1), team, db, gang("job", 1, affinity=apart(term("db", **scope))))
-    assert bool(decision.seats) == fits
+    assert bool(decision.assignments) == fits
 
 
 def spreading(size, key=HOST, name="job", priority="", **more):
@@ -188,7 +188,7 @@ def test_spread_evicts_to_fill_the_emptiest_domain():
 )
 def test_which_domains_spread_counts(more, fits):
     tainted = node("tainted", taints=[{"key": "x", "effect": "NoSchedule"}])
-    assert bool(plan(nodes(1), tainted, spreading(2, **more)).seats) == fits
+    assert bool(plan(nodes(1), tainted, spreading(2, **more)).assignments) == fits
 
 
 def test_spread_counts_neither_terminating_pods_nor_other_namespaces():
@@ -221,7 +221,7 @@ def with_claims(*claims, **options):
 def test_each_member_goes_to_its_own_volume():
     disks = [bound_volume("a", among(HOST, "node-2")), bound_volume("b", among(RACK, "rack-1"))]
     decision = plan(nodes(3, per_rack=1), disks, with_claims("a", "b"))
-    assert seats(decision) == {"job-a": "node-2", "job-b": "node-1"}
+    assert assignments(decision) == {"job-a": "node-2", "job-b": "node-1"}
 
 
 def test_victims_are_chosen_where_the_volume_is():

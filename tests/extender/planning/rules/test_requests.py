@@ -11,7 +11,7 @@ from tests.extender.planning.rules.planning import nominated, plan, used, victim
 def fitting(*others, **spec):
     """How many such pods fit in 24 CPUs."""
     job = gang("job", 30, minimum=1, **{"containers": [container(cpu=1)]} | spec)
-    return len(plan(node("n", cpu=24), others, job).seats)
+    return len(plan(node("n", cpu=24), others, job).assignments)
 
 
 SIDECAR, INIT = container("side", cpu=2, sidecar=True), container("init", cpu=4)

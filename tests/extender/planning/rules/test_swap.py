@@ -52,7 +52,7 @@ def test_require_waits_for_a_node_that_offers_swap():
 def test_require_on_a_pod_that_gets_no_swap_says_so(sized, saying):
     options = swapping("require") | {"containers": [sized]}
     decision = plan(SWAP, gang("job", 1, **options))
-    assert not decision.seats
+    assert not decision.assignments
     assert saying in decision.message
     cluster = state(SWAP, pod("lone", **options))
     assert saying in refusals(cluster, cluster.pods["lone"], ["swap"])["swap"]
@@ -87,7 +87,7 @@ DENSITIES = pytest.mark.parametrize(
 
 @DENSITIES
 def test_how_many_members_fit(node, others, options, expected):
-    assert len(plan(node, others, gang("job", 20, minimum=1, **options)).seats) == expected
+    assert len(plan(node, others, gang("job", 20, minimum=1, **options)).assignments) == expected
 
 
 @DENSITIES
@@ -106,7 +106,7 @@ def test_each_node_has_its_own_density():
 
 
 def test_avoid_does_not_opt_in():
-    assert len(plan(PLAIN, gang("job", 20, minimum=1, **swapping("avoid"))).seats) == 12
+    assert len(plan(PLAIN, gang("job", 20, minimum=1, **swapping("avoid"))).assignments) == 12
 
 
 def test_a_victim_frees_its_whole_charge():
@@ -126,7 +126,7 @@ def test_a_terminating_pods_charge_is_room_on_its_way():
 def test_held_members_are_charged():
     first = gang("first", 3, priority="high", **swapping("prefer"))
     decisions = plans(PLAIN, first, gang("job", 4, minimum=1, **swapping("prefer")))
-    assert len(decisions["job"].seats) == 1
+    assert len(decisions["job"].assignments) == 1
 
     cluster = state(PLAIN, first, pod("lone", **swapping("prefer", 1, 4)))
     assert refusals(cluster, cluster.pods["lone"], ["plain"]) == {}
@@ -150,7 +150,7 @@ def test_an_ungrouped_pods_nodes(mode, refused, liked):
 
 def test_a_malformed_annotation_changes_nothing():
     decision = plan(PLAIN, gang("job", 12, **swapping("always")))
-    assert len(decision.seats) == 12
-    [note] = decision.seats[0].pod.notes
+    assert len(decision.assignments) == 12
+    [note] = decision.assignments[0].pod.notes
     assert SWAP_ANNOTATION in note
     assert "always" in note

@@ -1,4 +1,4 @@
-"""What one tree is planned against: the cluster, seen from its place in the queue."""
+"""One attempt to place a tree: the cluster, as it is seen from the tree's place in the queue."""
 
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from extender.cluster.state import Cluster
 from extender.objects.needs import Needs
 from extender.objects.pod import Pod
 from extender.objects.policy import Policy
-from extender.planning.decision import Seat
+from extender.planning.decision import Assignment
 from extender.planning.tree import Tree
 
 
@@ -19,7 +19,7 @@ class Room(Enum):
     SOON = auto()  # also what leaving pods take, and what lower priorities hold
 
 
-class Likeness(NamedTuple):
+class PodSignature(NamedTuple):
     """What the scheduler says of a node for one pod holds for all pods that share this."""
 
     needs: Needs
@@ -27,13 +27,13 @@ class Likeness(NamedTuple):
     claims: tuple[tuple[str, str], ...]  # each a template's name, or else a claim's
 
 
-def likeness(pod: Pod) -> Likeness:
+def signature_of(pod: Pod) -> PodSignature:
     claims = tuple((use.template, "" if use.template else use.claim) for use in pod.claims)
-    return Likeness(pod.needs, pod.volumes, claims)
+    return PodSignature(pod.needs, pod.volumes, claims)
 
 
 @dataclass(frozen=True, slots=True)
-class Scene:
+class Attempt:
     """`tree` lists as pending only the members to place."""
 
     cluster: Cluster
@@ -41,10 +41,10 @@ class Scene:
     tree: Tree
     rank: Rank
     own: Hold | None = None  # room that the plan may reuse
-    siblings: tuple[Seat, ...] = ()  # of the tree's other plans; they pin its topology
-    refused: Mapping[Likeness, Set[str]] = field(default_factory=dict)  # nodes ruled out
-    offered: Mapping[Likeness, Set[str]] = field(default_factory=dict)  # by the scheduler
-    wary: bool = False  # evict only for offered nodes, as the model has missed something
+    siblings: tuple[Assignment, ...] = ()  # of the tree's other plans; they pin its topology
+    refused: Mapping[PodSignature, Set[str]] = field(default_factory=dict)  # nodes ruled out
+    offered: Mapping[PodSignature, Set[str]] = field(default_factory=dict)  # by the scheduler
+    offered_only: bool = False  # evict only for offered nodes, as the model has missed something
     may_preempt: bool = True  # False until `--preempt-after` has passed, and during a pause
     pause: float = 0.0  # the length of that pause, which follows evictions that were in vain
     reservations: bool = True  # False when checking a plan that exists already
@@ -74,5 +74,5 @@ class Scene:
     def promised(self, room: Room) -> list[tuple[Pod, str]]:
         """Pods that are not bound yet but have a node: held or nominated ones."""
         holds = (hold for hold in self.cluster.holds if self.respects(hold, room))
-        held = [seat for hold in holds for seat in hold.pods.values()]
+        held = [assignment for hold in holds for assignment in hold.pods.values()]
         return held + [(pod, pod.nominated) for pod in self.nominees()]

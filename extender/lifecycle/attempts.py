@@ -1,4 +1,4 @@
-"""The scenes in which an entry's next plan is made, and an existing one is checked."""
+"""The attempts in which an entry's next plan is made, and an existing one is checked."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -9,9 +9,9 @@ from extender.lifecycle.entries import ActivePlan, Entry
 from extender.objects.group import GroupKey
 from extender.objects.needs import Needs
 from extender.objects.pod import Pod
-from extender.planning.decision import Seat, Unit
+from extender.planning.attempt import Attempt, PodSignature, signature_of
+from extender.planning.decision import Assignment, Unit
 from extender.planning.placeholders import with_placeholders
-from extender.planning.scene import Likeness, Scene, likeness
 from extender.planning.tree import Tree, tree_of
 from extender.planning.validity import obstacle
 from extender.planning.verify import fault
@@ -38,61 +38,61 @@ def preempt_at(ctx: Context, entry: Entry) -> float:
     return max(entry.since + ctx.policy.preempt_after, entry.paused_until)
 
 
-def planning_scene(ctx: Context, entry: Entry) -> Scene | None:
+def planning_attempt(ctx: Context, entry: Entry) -> Attempt | None:
     """None if the tree has changed so that it cannot be planned."""
     tree = unplanned_tree(ctx, tree_of(ctx.cluster, entry.root))
     if not any(tree.pending()) or obstacle(ctx.cluster, tree):
         return None
     now = ctx.clock()
-    return Scene(
+    return Attempt(
         ctx.cluster,
         ctx.policy,
         expecting(ctx, entry, tree),
         entry.rank,
         own=entry.kept,
-        siblings=_seats(entry.plans),
+        siblings=_assignments(entry.plans),
         refused=_refused(entry, tree, now),
         offered=entry.offered,
-        wary=entry.wary,
+        offered_only=entry.offered_only,
         may_preempt=now >= preempt_at(ctx, entry),
         pause=entry.pause if now < entry.paused_until else 0.0,
     )
 
 
-def checking_scene(
-    ctx: Context, entry: Entry, seats: Sequence[Seat], own: Hold | None
-) -> Scene | str:
-    """The scene in which only these seats' members are pending, or why there is none."""
+def checking_attempt(
+    ctx: Context, entry: Entry, assignments: Sequence[Assignment], own: Hold | None
+) -> Attempt | str:
+    """The attempt in which only these assignments' members are pending, or why there is none."""
     tree = tree_of(ctx.cluster, entry.root)
     if blocked := obstacle(ctx.cluster, tree):
         return blocked.message
     if tree.priority != entry.rank.priority:
         return "its priority has changed"
     placeholders: dict[GroupKey, list[Pod]] = {}
-    for seat in seats:
-        if seat.pod.placeholder:
-            placeholders.setdefault(seat.group, []).append(seat.pod)
-    seated = {seat.pod.uid for seat in seats}
+    for assignment in assignments:
+        if assignment.pod.placeholder:
+            placeholders.setdefault(assignment.group, []).append(assignment.pod)
+    assigned = {assignment.pod.uid for assignment in assignments}
     for key, leaf in tree.leaves.items():
-        leaf.pending = [p for p in leaf.pending if p.uid in seated] + placeholders.get(key, [])
+        leaf.pending = [p for p in leaf.pending if p.uid in assigned] + placeholders.get(key, [])
     if not any(tree.pending()):
         return "no member is left to place"
-    others = _seats(plan for plan in entry.plans if plan.hold is not own)
-    return Scene(ctx.cluster, ctx.policy, tree, entry.rank, own=own, siblings=others)
+    others = _assignments(plan for plan in entry.plans if plan.hold is not own)
+    return Attempt(ctx.cluster, ctx.policy, tree, entry.rank, own=own, siblings=others)
 
 
 def fault_in(
     ctx: Context,
     entry: Entry,
-    seats: Sequence[Seat],
+    assignments: Sequence[Assignment],
     own: Hold | None,
     victims: Sequence[Unit] = (),
 ) -> str:
-    scene = checking_scene(ctx, entry, seats, own)
-    return scene if isinstance(scene, str) else fault(scene, seats, victims)
+    attempt = checking_attempt(ctx, entry, assignments, own)
+    return attempt if isinstance(attempt, str) else fault(attempt, assignments, victims)
 
 
-def _refused(entry: Entry, tree: Tree, now: float) -> dict[Likeness, set[str]]:
+def _refused(entry: Entry, tree: Tree, now: float) -> dict[PodSignature, set[str]]:
     """The nodes to rule out for each member.
 
     One that was refused for a member with other volumes or claims counts until it is offered for
@@ -107,10 +107,10 @@ def _refused(entry: Entry, tree: Tree, now: float) -> dict[Likeness, set[str]]:
         shared.setdefault(alike.needs, set()).update(nodes)
     return {
         alike: own.get(alike, set()) | shared[alike.needs].difference(entry.offered.get(alike, ()))
-        for alike in (set(map(likeness, tree.pending())) if shared else ())
+        for alike in (set(map(signature_of, tree.pending())) if shared else ())
         if alike.needs in shared
     }
 
 
-def _seats(plans: Iterable[ActivePlan]) -> tuple[Seat, ...]:
-    return tuple(seat for plan in plans for seat in plan.seats())
+def _assignments(plans: Iterable[ActivePlan]) -> tuple[Assignment, ...]:
+    return tuple(assignment for plan in plans for assignment in plan.assignments())
