@@ -9,8 +9,8 @@ from extender.objects.kind import Json
 from extender.objects.others import PriorityClass
 from extender.objects.pod import Pod
 from extender.translate.errors import BadInput, show
-from extender.translate.needs import REQUIRED
 from extender.translate.others import read_budget
+from extender.translate.templates import add_defaults
 
 DEFAULT_POD_SLOTS = "110"
 SYSTEM_CLASSES = (
@@ -31,13 +31,7 @@ def admit_pod(raw: Json, classes: Mapping[str, PriorityClass]) -> None:
     spec = part(raw, "spec")
     if not spec.get("containers") and not spec.get("resources"):
         raise BadInput("spec.containers", "is required")
-    default_requests(spec)
-    if spec.get("hostNetwork"):
-        for container in _containers(spec):
-            for port in container.get("ports") or ():
-                port["hostPort"] = port.get("hostPort") or port.get("containerPort")
-    for term in pod_terms(spec):
-        _merge_label_keys(term, raw["metadata"].get("labels") or {})
+    add_defaults(raw)
     if not spec.get("priorityClassName") and spec.get("priority") is None:
         defaults = [known for known in classes.values() if known.default]
         if defaults:
@@ -53,44 +47,6 @@ def admit_pod(raw: Json, classes: Mapping[str, PriorityClass]) -> None:
         raise BadInput(
             "status.phase", f"must be Pending, Running, Succeeded or Failed, not {show(phase)}"
         )
-
-
-def _containers(spec: Json) -> list[Json]:
-    return [*(spec.get("containers") or ()), *(spec.get("initContainers") or ())]
-
-
-def default_requests(spec: Json) -> None:
-    """A limit without a request is also the request."""
-    requested: set[str] = set()
-    for container in _containers(spec):
-        resources = container.get("resources") or {}
-        if resources.get("limits"):
-            resources["requests"] = {**resources["limits"], **(resources.get("requests") or {})}
-        requested.update(resources.get("requests") or ())
-    # For the pod as a whole, what its containers request comes before its own limit.
-    resources = spec.get("resources") or {}
-    for name, limit in (resources.get("limits") or {}).items():
-        if name not in requested or name.startswith("hugepages-"):
-            part(resources, "requests").setdefault(name, limit)
-
-
-def pod_terms(spec: Json) -> list[Json]:
-    """The required affinity and anti-affinity terms."""
-    affinity = spec.get("affinity") or {}
-    return [
-        term
-        for kind in ("podAffinity", "podAntiAffinity")
-        for term in (affinity.get(kind) or {}).get(REQUIRED) or ()
-    ]
-
-
-def _merge_label_keys(term: Json, labels: Json) -> None:
-    selector = term.get("labelSelector")
-    for field, operator in (("matchLabelKeys", "In"), ("mismatchLabelKeys", "NotIn")):
-        for key in term.get(field) or ():
-            if selector is not None and key in labels:
-                merged = {"key": key, "operator": operator, "values": [labels[key] or ""]}
-                selector["matchExpressions"] = [*(selector.get("matchExpressions") or ()), merged]
 
 
 def admit_priority(spec: Json, classes: Mapping[str, PriorityClass]) -> None:

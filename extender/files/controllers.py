@@ -5,34 +5,20 @@ can be planned. Each function takes an admitted object and leaves it resumed.
 from collections.abc import Iterator
 
 from extender.files.admission import part
-from extender.files.yaml_reader import copied
+from extender.objects import names
 from extender.objects.kind import Json
 from extender.objects.names import NATIVE_API, PREFERRED_TOPOLOGY
 from extender.translate.errors import BadInput
-from extender.translate.fields import Fields
-from extender.translate.groups import jobset, leaderworkerset
+from extender.translate.fields import Fields, copied
 from extender.translate.groups.jobs import job_size
+from extender.translate.templates import made_from
 
 
-def _child(owner: Json, template: Json, kind: str, name: str, labels: Json) -> Json:
-    child: Json = copied(template)
-    meta = part(child, "metadata")
-    reference = {key: owner[key] for key in ("apiVersion", "kind")}
-    child["metadata"] = {
-        "name": name,
-        "namespace": owner["metadata"]["namespace"],
-        "labels": {**(meta.get("labels") or {}), **labels},
-        "annotations": meta.get("annotations") or {},
-        "ownerReferences": [{**reference, "name": owner["metadata"]["name"], "controller": True}],
-    }
-    return {**child, "apiVersion": "batch/v1" if kind == "Job" else "v1", "kind": kind}
-
-
-def _template(parent: Fields, key: str) -> Json:
+def _template(parent: Fields, key: str) -> Fields:
     template = parent.child(key)
     if not template.child("spec").raw.get("containers"):
         raise BadInput(f"{template.path}spec.containers", "is required")
-    return template.raw
+    return template
 
 
 def _resume(raw: Json) -> Fields:
@@ -47,14 +33,16 @@ def job_pods(job: Json) -> Iterator[Json]:
     spec, name = _resume(job), job["metadata"]["name"]
     template, size = _template(spec, "template"), job_size(spec)
     spec.check()
-    grouped = spec.has("scheduling") and not template["spec"].get("schedulingGroup") and size > 0
+    grouped = (
+        spec.has("scheduling") and not template.child("spec").has("schedulingGroup") and size > 0
+    )
     if grouped:
         yield _native_group(job, size)
     for index in range(size):
-        labels = {"job-name": name, "batch.kubernetes.io/job-name": name}
+        labels = dict.fromkeys(names.JOB_LABELS, name)
         if spec.text("completionMode") == "Indexed":
             labels["batch.kubernetes.io/job-completion-index"] = str(index)
-        pod = _child(job, template, "Pod", f"{name}-{index}", labels)
+        pod = made_from(template, job, f"{name}-{index}", labels)
         pod["spec"].setdefault("restartPolicy", "Never")
         if grouped:
             pod["spec"]["schedulingGroup"] = {"podGroupName": name}
@@ -73,10 +61,10 @@ def _native_group(job: Json, size: int) -> Json:
             )
     else:
         policy["basic"] = {}
-    group = _child(job, {"spec": spec}, "PodGroup", job["metadata"]["name"], {})
+    group = made_from(Fields({"spec": spec}), job, job["metadata"]["name"], {})
     if preferred := (job["metadata"].get("annotations") or {}).get(PREFERRED_TOPOLOGY):
         group["metadata"]["annotations"][PREFERRED_TOPOLOGY] = preferred
-    return {**group, "apiVersion": f"{NATIVE_API}/v1beta1"}
+    return {**group, "apiVersion": f"{NATIVE_API}/v1beta1", "kind": "PodGroup"}
 
 
 def jobset_jobs(raw: Json) -> Iterator[Json]:
@@ -90,14 +78,14 @@ def jobset_jobs(raw: Json) -> Iterator[Json]:
         spec.check()
         for index in range(replicas):
             labels = {
-                jobset.NAME_LABEL: name,
-                jobset.ROLE_LABEL: role_name,
-                jobset.INDEX_LABEL: str(index),
+                names.JOBSET_NAME: name,
+                names.JOBSET_ROLE: role_name,
+                names.JOBSET_INDEX: str(index),
             }
-            job = _child(raw, role.raw["template"], "Job", f"{name}-{role_name}-{index}", labels)
+            job = made_from(role.child("template"), raw, f"{name}-{role_name}-{index}", labels)
             job["spec"].setdefault("completionMode", "Indexed")
             part(part(job["spec"]["template"], "metadata"), "labels").update(labels)
-            yield job
+            yield job | {"apiVersion": "batch/v1", "kind": "Job"}
 
 
 def leader_worker_pods(raw: Json) -> Iterator[Json]:
@@ -110,9 +98,9 @@ def leader_worker_pods(raw: Json) -> Iterator[Json]:
     for replica in range(replicas):
         for index in range(size):
             labels = {
-                leaderworkerset.NAME_LABEL: name,
-                leaderworkerset.INDEX_LABEL: str(replica),
-                leaderworkerset.WORKER_LABEL: str(index),
+                names.LWS_NAME: name,
+                names.LWS_REPLICA: str(replica),
+                names.LWS_WORKER: str(index),
             }
             pod = f"{name}-{replica}-{index}" if index else f"{name}-{replica}"
-            yield _child(raw, worker if index else leader, "Pod", pod, labels)
+            yield made_from(worker if index else leader, raw, pod, labels)

@@ -6,12 +6,11 @@ from typing import Any, Literal, TypeAlias
 from extender.files.admission import part
 from extender.files.checks import check
 from extender.files.documents import read_documents
-from extender.files.yaml_reader import copied
 from extender.objects.kind import Json
 from extender.objects.names import GROUP_LABEL, NATIVE_API, OWN_API
 from extender.translate.errors import BadInput, show
-from extender.translate.fields import Fields, named
-from extender.translate.groups import native, v1alpha2
+from extender.translate.fields import Fields, copied, named
+from extender.translate.groups import native
 
 Target: TypeAlias = Literal["native", "gangsat"]
 
@@ -27,20 +26,16 @@ def convert_files(paths: Sequence[str], target: Target) -> list[Json]:
     documents = list(read_documents(paths, keep_bare=True))
     served = set()  # (namespace, Workload, template) that a group of the input was made from
     for document in documents:
-        try:
+        with document.blamed():
             if _kind(document.raw) and check(document.raw):
                 _modernise(document.raw)
                 link = Fields(document.raw).child("spec").child("workloadRef")
                 names = link.text("workloadName"), link.text("templateName")
                 served.add((_namespace(document.raw), *names))
-        except BadInput as error:
-            raise error.at(document.where) from None
     converted: list[Json] = []
     for document in documents:
-        try:
+        with document.blamed():
             converted += _convert(document.raw, target, served)
-        except BadInput as error:
-            raise error.at(document.where) from None
     return converted
 
 
@@ -56,7 +51,7 @@ def _namespace(raw: Json) -> str:
 
 def _modernise(raw: Json) -> None:
     """From the spelling of 1.36 to that of 1.37, in place."""
-    if raw["apiVersion"] != v1alpha2.API_VERSION:
+    if raw["apiVersion"] != native.V1ALPHA2:
         return
     spec = part(raw, "spec")
     for holder in (spec, *(spec.get("podGroupTemplates") or ())):

@@ -6,6 +6,7 @@ import json
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -47,6 +48,14 @@ class Document(NamedTuple):
             what += f", in the template of its {self.raw['kind']}"
         place = f"{self.file}:{self.line}" if self.line else self.file
         return f"{place}: {what if what.isprintable() else ascii(what)}"
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Names this object in any `BadInput` that is raised inside."""
+        try:
+            yield
+        except BadInput as error:
+            raise error.at(self.where) from None
 
 
 def read_documents(paths: Sequence[str], keep_bare: bool = False) -> Iterator[Document]:

@@ -10,7 +10,6 @@ from extender.objects.kind import Json, Kind
 from extender.translate import kinds
 from extender.translate.errors import BadInput
 from extender.translate.fields import Fields
-from extender.translate.groups import jobset, leaderworkerset
 
 MAX_CREATED = 50_000
 
@@ -20,10 +19,9 @@ _CONTROLLERS: dict[Kind, Callable[[Json], Iterator[Json]]] = {
     kinds.LEADER_WORKER_SET: controllers.leader_worker_pods,
 }
 _OWNER_LABELS = (
-    (kinds.JOB, "job-name"),
-    (kinds.JOB, "batch.kubernetes.io/job-name"),
-    (kinds.JOBSET, jobset.NAME_LABEL),
-    (kinds.LEADER_WORKER_SET, leaderworkerset.NAME_LABEL),
+    *((kinds.JOB, label) for label in names.JOB_LABELS),
+    (kinds.JOBSET, names.JOBSET_NAME),
+    (kinds.LEADER_WORKER_SET, names.LWS_NAME),
 )
 _SHAPING = (
     names.MIN_COUNT_ANNOTATION,
@@ -61,11 +59,9 @@ def expand(
     for key, document in found.items():
         expanded[key] = document
         if key.kind in _CONTROLLERS:
-            try:
+            with document.blamed():
                 if _needs_pods(key.kind, document.raw) and key not in running:
                     create(key, document)
-            except BadInput as error:
-                raise error.at(document.where) from None
     return expanded
 
 

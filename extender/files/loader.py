@@ -1,11 +1,9 @@
 """Reads manifests, and returns their objects as an API server would have stored them."""
 
-import gc
 import hashlib
 import uuid
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from extender.files import admission
@@ -21,6 +19,7 @@ from extender.translate.errors import BadInput
 from extender.translate.fields import Fields
 from extender.translate.others import read_priority_class
 from extender.translate.pod import read_pod
+from extender.translate.templates import pod_terms
 
 _EPOCH = datetime(2020, 1, 1, tzinfo=UTC).timestamp()
 
@@ -36,43 +35,22 @@ def load(paths: Sequence[str], existing: Sequence[Json] = ()) -> list[Json]:
 
 def load_documents(documents: Iterable[Document], existing: Sequence[Json] = ()) -> list[Json]:
     """`load`, for documents that are read already. It changes them."""
-    with _no_collection():
-        found = _collect(documents)
-        cluster = {
-            key: raw
-            for raw in existing
-            if (kind := kinds.kind_of(raw)) and (key := identity(kind, raw)) not in found
-        }
-        found = expand(found, cluster)
-        written = [key for key, document in found.items() if not is_stored(document.raw)]
-        everything = cluster | {key: document.raw for key, document in found.items()}
-        _stamp(written, everything)
-        classes = _classes(found, cluster)
-        for key in written:
-            with _blame(found[key]):
-                _admit(key.kind, found[key].raw, classes)
-        _count_budgets(found, everything)
-        return [*(document.raw for document in found.values()), *_namespaces(found, everything)]
-
-
-@contextmanager
-def _no_collection() -> Iterator[None]:
-    """JSON has no cycles, and the collector would walk a large snapshot again and again."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
-
-
-@contextmanager
-def _blame(document: Document) -> Iterator[None]:
-    try:
-        yield
-    except BadInput as error:
-        raise error.at(document.where) from None
+    found = _collect(documents)
+    cluster = {
+        key: raw
+        for raw in existing
+        if (kind := kinds.kind_of(raw)) and (key := identity(kind, raw)) not in found
+    }
+    found = expand(found, cluster)
+    written = [key for key, document in found.items() if not is_stored(document.raw)]
+    everything = cluster | {key: document.raw for key, document in found.items()}
+    _stamp(written, everything)
+    classes = _classes(found, cluster)
+    for key in written:
+        with found[key].blamed():
+            _admit(key.kind, found[key].raw, classes)
+    _count_budgets(found, everything)
+    return [*(document.raw for document in found.values()), *_namespaces(found, everything)]
 
 
 def _collect(documents: Iterable[Document]) -> dict[Identity, Document]:
@@ -80,7 +58,7 @@ def _collect(documents: Iterable[Document]) -> dict[Identity, Document]:
     found: dict[Identity, Document] = {}
     for position, document in enumerate(documents):
         raw = document.raw
-        with _blame(document):
+        with document.blamed():
             if not check(raw) or not (kind := kinds.kind_of(raw)):
                 continue
             meta = admission.part(raw, "metadata")
@@ -126,7 +104,7 @@ def _classes(
     ]
     for key, document in found.items():
         if key.kind is kinds.PRIORITY_CLASS:
-            with _blame(document):
+            with document.blamed():
                 if document.raw.get("value") is None:
                     raise BadInput("value", "is required, at the top level")
                 classes.append(read_priority_class(document.raw))
@@ -143,8 +121,7 @@ def _admit(kind: Kind, raw: Json, classes: dict[str, PriorityClass]) -> None:
         admission.admit_priority(admission.part(raw, "spec"), classes)
     for record in kinds.read(kind, raw):
         if error := getattr(record, "error", ""):
-            field, _, problem = error.partition(": ")
-            raise BadInput(field, problem)
+            raise BadInput(*error.split(": ", 1))
 
 
 def _count_budgets(found: dict[Identity, Document], everything: dict[Identity, Json]) -> None:
@@ -157,17 +134,17 @@ def _count_budgets(found: dict[Identity, Document], everything: dict[Identity, J
         if key.kind is kinds.POD and key.namespace in namespaces:
             pods[key.namespace].append(read_pod(raw))
     for key in budgets:
-        with _blame(found[key]):
+        with found[key].blamed():
             admission.admit_budget(found[key].raw, pods[key.namespace])
 
 
 def _namespaces(found: dict[Identity, Document], everything: dict[Identity, Json]) -> list[Json]:
     """The Namespaces that the input only implies, if some pod selects namespaces by label."""
     if not any(
-        term.get("namespaceSelector") is not None
+        term.has("namespaceSelector")
         for key, document in found.items()
         if key.kind is kinds.POD
-        for term in admission.pod_terms(document.raw.get("spec") or {})
+        for term in pod_terms(Fields(document.raw).child("spec"))
     ):
         return []
     return [

@@ -13,6 +13,7 @@ from typing import Any
 import yaml
 
 from extender.translate.errors import BadInput, show
+from extender.translate.fields import copied
 
 MAX_DEPTH = 100
 MAX_ALIASED = 2_000_000  # values that aliases may add to one file
@@ -49,7 +50,7 @@ class _Open:
 def documents(text: str, keep_bare: bool = False) -> Iterator[tuple[int, Any]]:
     """Each document, with the line that it starts on."""
     try:
-        yield from _Builder(keep_bare).build(text)
+        yield from _Composer(keep_bare).build(text)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         last = mark.line + 1 if mark else 0
@@ -61,7 +62,7 @@ def documents(text: str, keep_bare: bool = False) -> Iterator[tuple[int, Any]]:
         raise BadInput("", f"not valid YAML: {str(error).splitlines()[0]}") from None
 
 
-class _Builder:
+class _Composer:
     def __init__(self, keep_bare: bool) -> None:
         self.keep_bare = keep_bare
         self.stack = [_Open([])]
@@ -152,10 +153,3 @@ class _Builder:
             else:
                 top.value[top.key] = value
             top.key = None
-
-
-def copied(value: Any) -> Any:
-    """A deep copy of a JSON value."""
-    if type(value) is dict:
-        return {key: copied(item) for key, item in value.items()}
-    return [copied(item) for item in value] if type(value) is list else value

@@ -1,10 +1,9 @@
 """A group of any API, in the terms of Kubernetes 1.37."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from extender.objects.needs import Amounts, Needs
-from extender.objects.selectors import Labels
+from extender.objects.needs import Amounts, Template
 from extender.objects.sizing import Sizing
 
 
@@ -41,9 +40,8 @@ class Expected:
     """Members that are only created once the group's first ones run."""
 
     size: int = 0  # the group's members in the end, where a template says so
-    needs: Needs | None = None  # what each missing member asks
+    template: Template | None = None  # of each missing member
     total: Amounts = ()  # else `minResources`: what all members ask together
-    labels: Labels = field(default_factory=dict)  # of each missing member
 
 
 @dataclass(frozen=True, slots=True)

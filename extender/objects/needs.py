@@ -1,9 +1,9 @@
 """What a pod asks of a node. Hashable, so that the replicas of a job share one record."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from extender.objects.selectors import Selector
+from extender.objects.selectors import Labels, Selector
 
 # Sorted by name, without zeros. CPU is in millicores, everything else in whole units.
 Amounts: TypeAlias = tuple[tuple[str, int], ...]
@@ -85,3 +85,12 @@ class Needs:
     spread: tuple[SpreadTerm, ...] = ()
     swap: Swap | None = None
     unseen: tuple[str, ...] = ()  # constraints that the model cannot see, by name
+
+
+@dataclass(frozen=True, slots=True)
+class Template:
+    """A pod that does not exist yet, as its controller and the API server will make it."""
+
+    needs: Needs
+    labels: Labels = field(default_factory=dict)
+    priority_class: str = ""

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 
-from extender.objects.needs import Needs
-from extender.objects.selectors import Labels
+from extender.objects.needs import Template
 
 
 @dataclass(frozen=True, slots=True)
 class Size:
     resources: tuple[tuple[str, str], ...]  # of the sized container, as the user wrote them
-    needs: Needs  # of a pod at this size
+    template: Template  # of a pod at this size
     changes: bool  # the template must be changed to get it
 
     def __str__(self) -> str:
@@ -24,10 +23,8 @@ class Sizing:
     fewest: int  # pods
     most: int
     container: str
-    labels: Labels
     scheduler: str
     priority: int | None
-    priority_class: str
     may_preempt: bool
     indexed: bool  # it has one completion a pod, so `completions` follows `parallelism`
     version: str  # the `resourceVersion` that all this was read at

@@ -9,6 +9,7 @@ from extender.objects.pod import Pod
 from extender.objects.sizing import Size, Sizing
 from extender.planning.attempt import Attempt
 from extender.planning.decision import counted
+from extender.planning.placeholders import stand_ins
 from extender.planning.stages import Stages, decide
 from extender.planning.tree import Leaf, Tree
 from solver.plan import Outcome
@@ -26,24 +27,13 @@ def sized(cluster: Cluster, tree: Tree, sizing: Sizing, size: Size) -> Tree:
     """The tree that the Job would be at this size, with placeholders for its pods."""
     root = tree.groups[tree.root]
     classes = cluster.table(PriorityClass).values()
-    name = sizing.priority_class
+    name = size.template.priority_class
     known = next((c for c in classes if (c.name == name if name else c.default)), None)
-    pods = [
-        Pod(
-            root.key.namespace,
-            f"{root.key.name} (expected member {index + 1})",
-            f"{root.ref.uid}/{index}",
-            size.needs,
-            sizing.labels,
-            created=root.created,
-            scheduler=sizing.scheduler,
-            # As admission will have it: a template cannot give itself a priority.
-            priority=known.value if known else 0 if sizing.version else sizing.priority or 0,
-            may_preempt=sizing.may_preempt and (known is None or known.may_preempt),
-            placeholder=True,
-        )
-        for index in range(sizing.most)
-    ]
+    # As admission will have it: a template cannot give itself a priority.
+    priority = known.value if known else 0 if sizing.version else sizing.priority or 0
+    like = Pod("", "", "", created=root.created, scheduler=sizing.scheduler, priority=priority)
+    like.may_preempt = sizing.may_preempt and (known is None or known.may_preempt)
+    pods = stand_ins(root, size.template, range(sizing.most), like)
     group = replace(root, minimum=sizing.fewest, suspended=False)
     return Tree(tree.root, {tree.root: group}, {}, {tree.root: Leaf(pods)})
 

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from extender.objects.group import Expected, PodGroup
-from extender.objects.needs import Needs
+from extender.objects.needs import Needs, Template
 from extender.objects.pod import Pod
 from extender.planning.tree import Leaf, Tree
 from extender.planning.validity import MAX_MEMBERS
@@ -40,24 +40,31 @@ def _placeholders(tree: Tree, group: PodGroup, expected: Expected, leaf: Leaf) -
         return []
     model = max(known, key=lambda pod: pod.created)
     existing = len(members) + leaf.succeeded
-    if expected.needs is not None:
-        needs, count = expected.needs, expected.size - existing
+    if expected.template is not None:
+        template, count = expected.template, expected.size - existing
     else:
         needs, count = _share_out(expected, members, model)
+        template = Template(needs)
+    like = replace(model, priority=min(pod.priority for pod in known))
+    return stand_ins(group, template, range(existing, existing + min(count, MAX_MEMBERS)), like)
+
+
+def stand_ins(group: PodGroup, template: Template, numbers: range, like: Pod) -> list[Pod]:
+    """Pods of a template that queue and preempt as `like` does."""
     return [
         Pod(
-            model.namespace,
+            group.key.namespace,
             f"{group.key.name} (expected member {index + 1})",
             f"{group.ref.uid}/{group.key.name}/{index}",
-            needs,
-            expected.labels,
-            created=model.created,
-            scheduler=model.scheduler,
-            priority=min(pod.priority for pod in known),
-            may_preempt=model.may_preempt,
+            template.needs,
+            template.labels,
+            created=like.created,
+            scheduler=like.scheduler,
+            priority=like.priority,
+            may_preempt=like.may_preempt,
             placeholder=True,
         )
-        for index in range(existing, existing + min(count, MAX_MEMBERS))
+        for index in numbers
     ]
 
 

@@ -161,3 +161,10 @@ def named(raw: Json) -> tuple[Fields, Fields, str]:
     if not name:
         raise top.errors[0]
     return top, meta, name
+
+
+def copied(value: Any) -> Any:
+    """A deep copy of a JSON value."""
+    if type(value) is dict:
+        return {key: copied(item) for key, item in value.items()}
+    return [copied(item) for item in value] if type(value) is list else value

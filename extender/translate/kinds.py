@@ -2,20 +2,13 @@
 
 from collections.abc import Callable
 
+from extender.objects import names
 from extender.objects.devices import DEVICE_API
 from extender.objects.kind import Json, Kind
 from extender.objects.names import NATIVE_API, OWN_API
 from extender.objects.record import Record
 from extender.translate import devices, others
-from extender.translate.groups import (
-    coscheduling,
-    job,
-    jobset,
-    leaderworkerset,
-    native,
-    v1alpha2,
-    volcano,
-)
+from extender.translate.groups import coscheduling, job, jobset, leaderworkerset, native, volcano
 from extender.translate.node import read_node
 from extender.translate.pod import read_pod
 
@@ -32,20 +25,15 @@ OWN_GROUP = Kind(OWN_API, ("v1alpha1",), "podgroups", "PodGroup")
 OWN_COMPOSITE = Kind(OWN_API, ("v1alpha1",), "compositepodgroups", "CompositePodGroup")
 NATIVE_GROUP = Kind(NATIVE_API, ("v1beta1", "v1alpha3", "v1alpha2"), "podgroups", "PodGroup")
 NATIVE_COMPOSITE = Kind(NATIVE_API, ("v1alpha3",), "compositepodgroups", "CompositePodGroup")
-COSCHEDULING_GROUP = Kind(coscheduling.API, ("v1alpha1",), "podgroups", "PodGroup")
-VOLCANO_GROUP = Kind(volcano.API, ("v1beta1",), "podgroups", "PodGroup")
-JOB = Kind(job.API, ("v1",), "jobs", "Job")
-JOBSET = Kind(jobset.API, ("v1alpha2",), "jobsets", "JobSet")
-LEADER_WORKER_SET = Kind(leaderworkerset.API, ("v1",), "leaderworkersets", "LeaderWorkerSet")
+COSCHEDULING_GROUP = Kind(names.COSCHEDULING_API, ("v1alpha1",), "podgroups", "PodGroup")
+VOLCANO_GROUP = Kind(names.VOLCANO_API, ("v1beta1",), "podgroups", "PodGroup")
+JOB = Kind(names.JOB_API, ("v1",), "jobs", "Job")
+JOBSET = Kind(names.JOBSET_API, ("v1alpha2",), "jobsets", "JobSet")
+LEADER_WORKER_SET = Kind(names.LWS_API, ("v1",), "leaderworkersets", "LeaderWorkerSet")
 SLICE = Kind(DEVICE_API, ("v1",), "resourceslices", "ResourceSlice", namespaced=False)
 DEVICE_CLASS = Kind(DEVICE_API, ("v1",), "deviceclasses", "DeviceClass", namespaced=False)
 CLAIM = Kind(DEVICE_API, ("v1",), "resourceclaims", "ResourceClaim")
 CLAIM_TEMPLATE = Kind(DEVICE_API, ("v1",), "resourceclaimtemplates", "ResourceClaimTemplate")
-
-
-def _read_native_group(raw: Json) -> Record:
-    old = type(raw) is dict and raw.get("apiVersion") == v1alpha2.API_VERSION
-    return v1alpha2.read_group(raw) if old else native.read_group(raw)
 
 
 _READERS: dict[Kind, Callable[[Json], Record | tuple[Record, ...]]] = {
@@ -58,7 +46,7 @@ _READERS: dict[Kind, Callable[[Json], Record | tuple[Record, ...]]] = {
     VOLUME: others.read_volume,
     OWN_GROUP: native.read_group,
     OWN_COMPOSITE: native.read_group,
-    NATIVE_GROUP: _read_native_group,
+    NATIVE_GROUP: native.read_group,
     NATIVE_COMPOSITE: native.read_group,
     COSCHEDULING_GROUP: coscheduling.read_groups,
     VOLCANO_GROUP: volcano.read_groups,

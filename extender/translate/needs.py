@@ -5,7 +5,7 @@ once and share one record.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from extender.objects.kind import Json
 from extender.objects.names import SWAP_ANNOTATION
@@ -32,24 +32,26 @@ _COPIED = frozenset(
     {"resources", "overhead", "nodeSelector", "affinity", "tolerations", "hostNetwork"}
     | {"topologySpreadConstraints"}
 )
+_REPORTED = ("name", "resources", "allocatedResources")
 _needs: Callable[[Needs], Needs] = pool(4096)
 _tolerations: Callable[[tuple[Toleration, ...]], tuple[Toleration, ...]] = pool(1024)
 
 
-class Context(NamedTuple):
-    """What `Needs` depends on outside the spec."""
+def read_needs(
+    spec: Fields,
+    namespace: str,
+    labels: Labels,
+    unseen: tuple[str, ...],
+    swap: object,
+    critical: bool,
+    status: Fields | None,
+    infeasible: bool,
+) -> tuple[Needs, tuple[str, ...]]:
+    """The needs and any notes. Errors go to `spec`.
 
-    namespace: str
-    labels: Labels
-    unseen: tuple[str, ...] = ()
-    swap: object = None  # the annotation's value
-    critical: bool = False
-    status: Fields | None = None  # of a bound pod
-    infeasible: bool = False  # the kubelet has refused its resize
-
-
-def read_needs(spec: Fields, context: Context) -> tuple[Needs, tuple[str, ...]]:
-    """The needs and any notes. Errors go to `spec`."""
+    `swap` is the annotation's value. `status` is a bound pod's, and `infeasible` says that the
+    kubelet has refused its resize.
+    """
     raw = spec.raw
     brief = {key: raw[key] for key in _COPIED if key in raw}
     brief["containers"] = [
@@ -61,25 +63,15 @@ def read_needs(spec: Fields, context: Context) -> tuple[Needs, tuple[str, ...]]:
             {key: c.get(key) for key in ("name", "resources", "ports", "restartPolicy")}
             for c in spec.mappings("initContainers")
         ]
-    labels = {}
-    if "topologySpreadConstraints" in raw:
-        for constraint in spec.children("topologySpreadConstraints"):
-            for key in constraint.texts("matchLabelKeys"):
-                if key in context.labels:
-                    labels[key] = context.labels[key]
-    needs, notes, error = _read(
-        (
-            brief,
-            spec.path,
-            context.namespace if "affinity" in raw else "",
-            labels,
-            context.unseen,
-            context.swap,
-            context.critical,
-            None if context.status is None else _brief_status(context.status),
-            context.infeasible,
-        )
+    keys = (
+        key
+        for constraint in spec.children("topologySpreadConstraints")
+        for key in constraint.texts("matchLabelKeys")
     )
+    own = {k: labels[k] for k in keys if k in labels} if "topologySpreadConstraints" in raw else {}
+    namespace = namespace if "affinity" in raw else ""
+    bound = None if status is None else _brief_status(status)
+    needs, notes, error = _read((brief, namespace, own, unseen, swap, critical, bound, infeasible))
     if error:
         spec.errors.append(BadInput(*error))
     return needs, notes
@@ -90,34 +82,14 @@ def _brief_status(status: Fields) -> Json:
     brief = {"resources": raw.get("resources"), "allocatedResources": raw.get("allocatedResources")}
     for key in ("containerStatuses", "initContainerStatuses"):
         if key in raw:
-            brief[key] = [
-                {
-                    "name": report.get("name"),
-                    "resources": report.get("resources"),
-                    "allocatedResources": report.get("allocatedResources"),
-                }
-                for report in status.mappings(key)
-            ]
+            brief[key] = [{k: each.get(k) for k in _REPORTED} for each in status.mappings(key)]
     return brief
 
 
 @by_content(4096)
 def _read(key: Sequence[Any]) -> tuple[Needs, tuple[str, ...], tuple[str, str] | None]:
-    return _read_brief(*key)
-
-
-def _read_brief(
-    brief: Json,
-    path: str,
-    namespace: str,
-    labels: Labels,
-    unseen: list[str],
-    swap: object,
-    critical: bool,
-    status: Json | None,
-    infeasible: bool,
-) -> tuple[Needs, tuple[str, ...], tuple[str, str] | None]:
-    spec = Fields(brief, path)
+    brief, namespace, labels, unseen, swap, critical, status, infeasible = key
+    spec = Fields(brief, "spec.")
     bound = None if status is None else Fields(status, "status.", spec.errors)
     affinity = spec.child("affinity")
     mode = next((mode for mode in MODES if mode == swap), None)

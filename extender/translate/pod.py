@@ -6,7 +6,7 @@ from extender.objects.pod import ClaimUse, Pod
 from extender.translate.fields import Fields, named
 from extender.translate.groups.kueue import admitted
 from extender.translate.links import links
-from extender.translate.needs import Context, read_needs
+from extender.translate.needs import read_needs
 from extender.translate.sharing import share
 from extender.translate.swap import CRITICAL_PRIORITY
 from extender.translate.volumes import read_volumes
@@ -48,13 +48,11 @@ def read_pod(raw: Json) -> Pod:
         controller = "Node"
 
     volumes, unseen = read_volumes(spec, name)
-    claims = _claims(spec, status) if "resourceClaims" in spec.raw else ()
+    claims = resource_claims(spec, status) if "resourceClaims" in spec.raw else ()
     swap = annotations.raw.get(SWAP_ANNOTATION)
     critical = swap is not None and (priority >= CRITICAL_PRIORITY or controller == "Node")
-    context = Context(
-        namespace, labels, unseen, swap, critical, status if node else None, infeasible
-    )
-    needs, notes = read_needs(spec, context)
+    bound = status if node else None
+    needs, notes = read_needs(spec, namespace, labels, unseen, swap, critical, bound, infeasible)
     group, owners = links(namespace, labels, annotations, spec, controller, owner)
     gates = spec.mappings("schedulingGates")
 
@@ -91,21 +89,17 @@ def read_pod(raw: Json) -> Pod:
     )
 
 
-def _claims(spec: Fields, status: Fields) -> tuple[ClaimUse, ...]:
-    return tuple(ClaimUse(*claim) for claim in resource_claims(spec, status))
-
-
-def resource_claims(spec: Fields, status: Fields) -> list[tuple[str, str, str]]:
-    """(entry, claim, template) of a pod or a group. A template's claim is named in the status."""
+def resource_claims(spec: Fields, status: Fields) -> tuple[ClaimUse, ...]:
+    """Those of a pod or a group. A template's claim is named in the status."""
     made = {
         item.text("name"): item.text("resourceClaimName")
         for item in status.children("resourceClaimStatuses")
     }
-    return [
-        (
+    return tuple(
+        ClaimUse(
             item.required("name"),
             item.text("resourceClaimName") or made.get(item.text("name"), ""),
             item.text("resourceClaimTemplateName"),
         )
         for item in spec.children("resourceClaims")
-    ]
+    )

@@ -7,10 +7,10 @@ transparent. Only values that hold nothing but names, selectors and amounts are 
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
+from extender.objects import names
 from extender.objects.devices import DEVICE_API
 from extender.objects.kind import Json, Kind
 from extender.objects.names import NATIVE_API, OWN_API
-from extender.translate.groups import coscheduling, job, jobset, leaderworkerset, volcano
 
 Rule: TypeAlias = "Mapping[str, Rule] | Callable[[Any], Any] | None"
 
@@ -22,8 +22,8 @@ _ANNOTATIONS = frozenset(
         "alpha.jobset.sigs.k8s.io/node-selector",
         "leaderworkerset.sigs.k8s.io/exclusive-topology",
         "leaderworkerset.sigs.k8s.io/subgroup-exclusive-topology",
-        volcano.GROUP_ANNOTATION,
-        volcano.TASK,
+        names.VOLCANO_GROUP,
+        names.VOLCANO_TASK,
     }
 )
 
@@ -120,23 +120,23 @@ RULES: dict[tuple[str, str], dict[str, Rule]] = {
     (NATIVE_API, "CompositePodGroup"): _GROUP,
     (OWN_API, "PodGroup"): _GROUP,
     (OWN_API, "CompositePodGroup"): _GROUP,
-    (coscheduling.API, "PodGroup"): _fields(
+    (names.COSCHEDULING_API, "PodGroup"): _fields(
         spec=_fields("minMember minResources scheduleTimeoutSeconds")
     ),
-    (volcano.API, "PodGroup"): _fields(
+    (names.VOLCANO_API, "PodGroup"): _fields(
         spec=_fields(
             """minMember minResources minTaskMember queue priorityClassName networkTopology
             topologyAffinity subGroupPolicy"""
         )
     ),
-    (job.API, "Job"): _fields(
+    (names.JOB_API, "Job"): _fields(
         spec=_JOB_SPEC,
         status=_fields("active terminating startTime", conditions=_fields("type status")),
     ),
-    (jobset.API, "JobSet"): _fields(
+    (names.JOBSET_API, "JobSet"): _fields(
         spec=_fields("suspend startupPolicy", replicatedJobs=_REPLICATED_JOB)
     ),
-    (leaderworkerset.API, "LeaderWorkerSet"): _fields(
+    (names.LWS_API, "LeaderWorkerSet"): _fields(
         spec=_fields(
             "replicas startupPolicy rolloutStrategy",
             leaderWorkerTemplate=_fields(

@@ -14,7 +14,7 @@ from extender.translate.sharing import share
 MAX_GROUPS = 4096  # that one object may define
 
 
-class Source:
+class Definition:
     """An object that defines groups, and the notes gathered while reading it."""
 
     def __init__(self, raw: Json) -> None:

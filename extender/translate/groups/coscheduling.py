@@ -4,16 +4,13 @@ from dataclasses import replace
 
 from extender.objects.group import Expected, PodGroup
 from extender.objects.kind import Json
-from extender.translate.groups import leaderworkerset
-from extender.translate.groups.common import Source
+from extender.objects.names import LWS_NAME
+from extender.translate.groups.common import Definition
 from extender.translate.resources import amounts, resource_list
-
-API = "scheduling.x-k8s.io"
-GROUP_LABEL = "scheduling.x-k8s.io/pod-group"
 
 
 def read_groups(raw: Json) -> tuple[PodGroup, ...]:
-    source = Source(raw)
+    source = Definition(raw)
     if source.spec.has("scheduleTimeoutSeconds"):
         source.notes.append(
             "spec.scheduleTimeoutSeconds is not honoured: a gang holds nothing until it fits"
@@ -21,11 +18,11 @@ def read_groups(raw: Json) -> tuple[PodGroup, ...]:
     return source.finish([shaped(source, flat_gang(source))])
 
 
-def min_member(source: Source) -> int:
+def min_member(source: Definition) -> int:
     return max(1, source.spec.integer("minMember", 1, 0))
 
 
-def flat_gang(source: Source) -> PodGroup:
+def flat_gang(source: Definition) -> PodGroup:
     """What `minResources` asks beyond the members that exist is held for those still to come."""
     group = source.foreign(source.key(), min_member(source))
     # Volcano also writes quota names here, such as requests.cpu, limits.cpu and count/pods.
@@ -39,9 +36,9 @@ def flat_gang(source: Source) -> PodGroup:
     return replace(group, expected=Expected(total=total)) if total else group
 
 
-def shaped(source: Source, root: PodGroup, minimum: int = 0) -> PodGroup:
+def shaped(source: Definition, root: PodGroup, minimum: int = 0) -> PodGroup:
     """The group does not say how many pods it has, so it is whole while it has no more than its
     minimum. A LeaderWorkerSet's replica is always whole.
     """
-    replica = leaderworkerset.NAME_LABEL in source.meta.labels("labels")
+    replica = LWS_NAME in source.meta.labels("labels")
     return source.root(root, True, 0 if replica else minimum or root.minimum)

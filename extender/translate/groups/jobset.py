@@ -8,23 +8,19 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import NamedTuple
 
-from extender.objects.group import GroupKey, PodGroup
+from extender.objects import names
+from extender.objects.group import Expected, GroupKey, PodGroup
 from extender.objects.kind import Json
-from extender.objects.names import MIN_COUNT_ANNOTATION, TOPOLOGY_ANNOTATION
-from extender.objects.pod import Owner
 from extender.translate.fields import Fields
-from extender.translate.groups.common import MAX_GROUPS, Source, label_key
-from extender.translate.groups.jobs import expected, job_size, opted_in
+from extender.translate.groups.common import MAX_GROUPS, Definition, label_key
+from extender.translate.groups.jobs import job_size, opted_in
+from extender.translate.templates import read_template
 
-API = "jobset.x-k8s.io"
-NAME_LABEL = "jobset.sigs.k8s.io/jobset-name"
-ROLE_LABEL = "jobset.sigs.k8s.io/replicatedjob-name"
-INDEX_LABEL = "jobset.sigs.k8s.io/job-index"
 _EXCLUSIVE = "alpha.jobset.sigs.k8s.io/exclusive-topology"
 _BY_NODE_SELECTOR = "alpha.jobset.sigs.k8s.io/node-selector"
 
 
-class Role(NamedTuple):
+class ReplicatedJob(NamedTuple):
     """A replicated job. It is `late` if its Jobs are only created once others are ready."""
 
     fields: Fields
@@ -32,18 +28,13 @@ class Role(NamedTuple):
     late: bool
 
 
-def owners(namespace: str, name: str, role: str, index: str) -> tuple[Owner, ...]:
-    paths = (f"{name}/{role}/{index}", f"{name}/{role}")
-    return tuple(Owner("JobSet", name, GroupKey(API, namespace, path)) for path in paths)
-
-
 def read_groups(raw: Json) -> tuple[PodGroup, ...]:
-    source = Source(raw)
+    source = Definition(raw)
     if not opted_in(source):
         return ()
-    if source.annotations.has(MIN_COUNT_ANNOTATION):
-        source.notes.append(f"{MIN_COUNT_ANNOTATION} is not honoured: a JobSet starts whole")
-    stages: defaultdict[int, list[Role]] = defaultdict(list)
+    if source.annotations.has(names.MIN_COUNT_ANNOTATION):
+        source.notes.append(f"{names.MIN_COUNT_ANNOTATION} is not honoured: a JobSet starts whole")
+    stages: defaultdict[int, list[ReplicatedJob]] = defaultdict(list)
     for role in _roles(source.spec):
         stages[role.stage].append(role)
     suspended = source.spec.flag("suspend")
@@ -60,9 +51,9 @@ def read_groups(raw: Json) -> tuple[PodGroup, ...]:
     return source.finish(groups)
 
 
-def _roles(spec: Fields) -> list[Role]:
+def _roles(spec: Fields) -> list[ReplicatedJob]:
     in_order = spec.child("startupPolicy").text("startupPolicyOrder") == "InOrder"
-    roles: dict[str, Role] = {}
+    roles: dict[str, ReplicatedJob] = {}
     for fields in spec.children("replicatedJobs"):
         name = fields.required("name")
         if name in roles:
@@ -76,11 +67,11 @@ def _roles(spec: Fields) -> list[Role]:
             complete = item.choice("status", ("Ready", "Complete")) == "Complete"
             waits.append((earlier.stage + complete, not complete))
         stage, late = max(waits, default=(0, in_order and bool(roles)))
-        roles[name] = Role(fields, stage, late)
+        roles[name] = ReplicatedJob(fields, stage, late)
     return list(roles.values())
 
 
-def _leaves(source: Source, role: Role, parent: GroupKey, room: int) -> list[PodGroup]:
+def _leaves(source: Definition, role: ReplicatedJob, parent: GroupKey, room: int) -> list[PodGroup]:
     name, replicas = role.fields.text("name"), role.fields.integer("replicas", 1, 0)
     job = role.fields.child("template")
     annotations, spec = job.child("metadata").child("annotations"), job.child("spec")
@@ -89,7 +80,7 @@ def _leaves(source: Source, role: Role, parent: GroupKey, room: int) -> list[Pod
         return []
     holders = (annotations, source.annotations)
     exclusive = next(filter(None, (label_key(holder, _EXCLUSIVE) for holder in holders)), "")
-    topology = label_key(annotations, TOPOLOGY_ANNOTATION) or exclusive
+    topology = label_key(annotations, names.TOPOLOGY_ANNOTATION) or exclusive
     preferred = source.preferred_topology(annotations)
 
     apart = bool(topology or preferred)
@@ -103,12 +94,15 @@ def _leaves(source: Source, role: Role, parent: GroupKey, room: int) -> list[Pod
         minimum = 1  # JobSet's webhook refuses a Job's other pods until its first has a node
     else:
         minimum = members
+    labels = {names.JOBSET_NAME: source.name, names.JOBSET_ROLE: name}
     leaf = replace(
         source.foreign(source.key(name), minimum, parent),
         topology=topology,
         preferred_topology=preferred,
-        expected=expected(source, spec.child("template"), members) if minimum < members else None,
     )
+    if minimum < members:
+        template = read_template(spec.child("template"), source.top.raw, labels)
+        leaf = replace(leaf, expected=Expected(members, template))
     if not apart:
         return [leaf]
     return [replace(leaf, key=source.key(name, str(index))) for index in range(replicas)]

@@ -1,30 +1,21 @@
-"""A LeaderWorkerSet: each replica, a leader with its workers, is a gang of its own."""
+"""A LeaderWorkerSet: each replica, a leader with its workers, is a gang named like its leader."""
 
 import re
 from dataclasses import replace
 
-from extender.objects.group import GroupKey, PodGroup
+from extender.objects.group import Expected, GroupKey, PodGroup
 from extender.objects.kind import Json
-from extender.objects.names import MIN_COUNT_ANNOTATION
-from extender.objects.pod import Owner
-from extender.translate.groups.common import MAX_GROUPS, Source, label_key
-from extender.translate.groups.jobs import expected, opted_in
+from extender.objects.names import LWS_NAME, MIN_COUNT_ANNOTATION
+from extender.translate.groups.common import MAX_GROUPS, Definition, label_key
+from extender.translate.groups.jobs import opted_in
+from extender.translate.templates import read_template
 
-API = "leaderworkerset.x-k8s.io"
-NAME_LABEL = "leaderworkerset.sigs.k8s.io/name"
-INDEX_LABEL = "leaderworkerset.sigs.k8s.io/group-index"
-WORKER_LABEL = "leaderworkerset.sigs.k8s.io/worker-index"
 _EXCLUSIVE = "leaderworkerset.sigs.k8s.io/exclusive-topology"
 _SUBGROUP_EXCLUSIVE = "leaderworkerset.sigs.k8s.io/subgroup-exclusive-topology"
 
 
-def owner(namespace: str, name: str, index: str) -> Owner:
-    """A replica's group is named like its leader pod."""
-    return Owner("LeaderWorkerSet", name, GroupKey(API, namespace, f"{name}-{index}"))
-
-
 def read_groups(raw: Json) -> tuple[PodGroup, ...]:
-    source = Source(raw)
+    source = Definition(raw)
     if not opted_in(source):
         return ()
     if source.annotations.has(MIN_COUNT_ANNOTATION):
@@ -37,8 +28,8 @@ def read_groups(raw: Json) -> tuple[PodGroup, ...]:
     # Under an exclusive topology, too, the workers are only created once the leader has a node.
     policy = source.spec.choice("startupPolicy", ("LeaderCreated", "LeaderReady"))
     if size > 1 and (policy == "LeaderReady" or exclusive):
-        workers = expected(source, template.child("workerTemplate"), size)
-        gang = replace(gang, minimum=1, expected=workers)
+        workers = read_template(template.child("workerTemplate"), raw, {LWS_NAME: source.name})
+        gang = replace(gang, minimum=1, expected=Expected(size, workers))
         if source.annotations.has(_SUBGROUP_EXCLUSIVE):
             source.notes.append(
                 f"{_SUBGROUP_EXCLUSIVE} is not honoured in the room held for workers that do not "
@@ -50,12 +41,12 @@ def read_groups(raw: Json) -> tuple[PodGroup, ...]:
     if count > MAX_GROUPS:
         source.notes.append(f"spec.replicas: only the first {MAX_GROUPS} replicas are gangs")
     return source.finish(
-        replace(gang, key=owner(source.namespace, source.name, str(index)).group)
+        replace(gang, key=GroupKey(source.api, source.namespace, f"{source.name}-{index}"))
         for index in range(min(count, MAX_GROUPS))
     )
 
 
-def _most_replicas(source: Source) -> int:
+def _most_replicas(source: Definition) -> int:
     """With the extra ones that a rolling update may add."""
     replicas = source.spec.integer("replicas", 1, 0)
     update = source.spec.child("rolloutStrategy").child("rollingUpdateConfiguration")

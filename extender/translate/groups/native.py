@@ -1,13 +1,12 @@
-"""PodGroup and CompositePodGroup as of Kubernetes 1.37. gangsat's CRDs have the same spec."""
+"""PodGroup and CompositePodGroup of Kubernetes 1.36 and 1.37. gangsat's CRDs have 1.37's spec."""
 
 from extender.objects.group import Condition, GroupKey, PodGroup
 from extender.objects.kind import Json
-from extender.translate.errors import show
 from extender.translate.fields import Fields
-from extender.translate.groups.common import Source
+from extender.translate.groups.common import Definition, label_key
 from extender.translate.pod import PREEMPTION_POLICIES, resource_claims
-from extender.translate.selectors import is_label_key
 
+V1ALPHA2 = "scheduling.k8s.io/v1alpha2"
 # 1.36 calls the condition PodGroupScheduled.
 _CONDITIONS = (
     "PodGroupInitiallyScheduled",
@@ -17,16 +16,13 @@ _CONDITIONS = (
 
 
 def read_group(raw: Json) -> PodGroup:
-    source = Source(raw)
-    spec = source.spec
-    return build(source, disrupts_all(spec), spec.child("workloadRef").text("workloadName"))
-
-
-def build(source: Source, disrupt_all: bool, workload: str) -> PodGroup:
-    """Reads the fields that every version of the API spells alike."""
+    source = Definition(raw)
     spec, status = source.spec, source.top.child("status")
+    old = source.ref.api_version == V1ALPHA2
+    link = spec.child("podGroupTemplateRef").child("workload") if old else spec.child("workloadRef")
+    disrupt_all = _disrupts_all(spec, old)
     composite = source.ref.kind == "CompositePodGroup"
-    minimum = gang_minimum(spec, "minGroupCount" if composite else "minCount")
+    minimum = _gang_minimum(spec, "minGroupCount" if composite else "minCount")
     parent = spec.text("parentCompositePodGroupName")
     return PodGroup(
         key=GroupKey(source.api, source.namespace, source.name, composite),
@@ -36,12 +32,12 @@ def build(source: Source, disrupt_all: bool, workload: str) -> PodGroup:
         minimum=minimum or 1,
         gang=minimum is not None,
         disrupt_all=disrupt_all,
-        topology=topology_key(spec),
+        topology=_topology_key(spec),
         preferred_topology=source.preferred_topology(),
         priority=spec.integer("priority") if spec.has("priority") else None,
         priority_class=spec.text("priorityClassName"),
         may_preempt=spec.choice("preemptionPolicy", PREEMPTION_POLICIES) != "Never",
-        workload=workload,
+        workload=link.text("workloadName"),
         claims=tuple((name, claim) for name, claim, _ in resource_claims(spec, status)),
         condition=_condition(status),
         notes=tuple(source.notes),
@@ -49,7 +45,7 @@ def build(source: Source, disrupt_all: bool, workload: str) -> PodGroup:
     )
 
 
-def gang_minimum(spec: Fields, count: str, default: int | None = None) -> int | None:
+def _gang_minimum(spec: Fields, count: str) -> int | None:
     """The field `count` of a gang policy; None for a basic one."""
     policy = spec.child("schedulingPolicy")
     if policy.has("gang") == policy.has("basic"):
@@ -59,16 +55,18 @@ def gang_minimum(spec: Fields, count: str, default: int | None = None) -> int | 
         policy.mapping("basic")
         return None
     gang = policy.child("gang")
-    if default is None and not gang.has(count):
+    if not gang.has(count):
         gang.fail(count, "is required")
-    return gang.integer(count, default or 1, 1)
+    return gang.integer(count, 1, 1)
 
 
-def disrupts_all(spec: Fields) -> bool:
+def _disrupts_all(spec: Fields, old: bool) -> bool:
     """A mode that cannot be read counts as `all`, which never splits a group."""
     mode = spec.raw.get("disruptionMode")
     if mode is None:
         return False
+    if old:
+        return spec.choice("disruptionMode", ("Pod", "PodGroup")) != "Pod"
     if type(mode) is dict:
         chosen = [name for name in ("single", "all") if mode.get(name) is not None]
         if len(chosen) == 1 and type(mode[chosen[0]]) is dict:
@@ -77,17 +75,14 @@ def disrupts_all(spec: Fields) -> bool:
     return True
 
 
-def topology_key(spec: Fields) -> str:
+def _topology_key(spec: Fields) -> str:
     constraints = spec.child("schedulingConstraints")
     items = constraints.children("topology")
     if not items:
         return ""
     if len(items) > 1:
         constraints.fail("topology", "takes one key; nest groups to constrain several levels")
-    key = items[0].required("key")
-    if not is_label_key(key):
-        items[0].fail("key", f"{show(key)} is not a label key")
-    return key
+    return items[0].required("key") and label_key(items[0], "key")
 
 
 def _condition(status: Fields) -> Condition | None:

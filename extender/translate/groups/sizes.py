@@ -10,10 +10,11 @@ from extender.objects.kind import Json
 from extender.objects.sizing import Size, Sizing
 from extender.translate.errors import BadInput, show
 from extender.translate.fields import Fields
-from extender.translate.groups.common import Source
-from extender.translate.groups.jobs import expected, job_size
+from extender.translate.groups.common import Definition
+from extender.translate.groups.jobs import job_size
 from extender.translate.groups.kueue import QUEUE_LABEL
 from extender.translate.quantity import parse_quantity
+from extender.translate.templates import read_template
 
 MAX_SIZES = 16
 MAX_PODS = 8192
@@ -22,11 +23,11 @@ _RESOURCE = re.compile(r"cpu|memory|ephemeral-storage|hugepages-\w+|[a-z0-9.-]+/
 _FORM = '[{"nvidia.com/gpu": 4, "cpu": "16"}, {"nvidia.com/gpu": 2, "cpu": "8"}]'
 
 
-def asks_to_be_fitted(source: Source) -> bool:
+def asks_to_be_fitted(source: Definition) -> bool:
     return source.annotations.has(names.SIZES_ANNOTATION)
 
 
-def read_sizing(source: Source) -> Sizing | None:
+def read_sizing(source: Definition) -> Sizing | None:
     """None if the Job is to be left alone; `source.notes` then says why, if that is not plain."""
     if source.meta.child("labels").has(QUEUE_LABEL):
         source.notes.append(f"{names.SIZES_ANNOTATION} is ignored: Kueue manages this Job")
@@ -47,7 +48,7 @@ def read_sizing(source: Source) -> Sizing | None:
     return sizing if resumed or (suspended and _at_rest(source)) else None
 
 
-def _resumed(source: Source) -> float:
+def _resumed(source: Definition) -> float:
     """When gangsat resumed this very Job; 0 if it has not. A copied annotation does not count."""
     try:
         fitted = orjson.loads(source.annotations.text(names.FITTED_ANNOTATION) or "{}")
@@ -56,7 +57,7 @@ def _resumed(source: Source) -> float:
         return 0.0
 
 
-def _at_rest(source: Source) -> bool:
+def _at_rest(source: Definition) -> bool:
     status = source.top.child("status")
     true = {c.text("type") for c in status.children("conditions") if c.text("status") == "True"}
     return (
@@ -67,7 +68,7 @@ def _at_rest(source: Source) -> bool:
     )
 
 
-def _sizing(source: Source, resumed: float) -> Sizing:
+def _sizing(source: Definition, resumed: float) -> Sizing:
     template = source.spec.child("template")
     pod = template.child("spec")
     container = _container(source, pod)
@@ -85,10 +86,8 @@ def _sizing(source: Source, resumed: float) -> Sizing:
         fewest=fewest,
         most=most,
         container=container.text("name"),
-        labels=template.child("metadata").labels("labels"),
         scheduler=pod.text("schedulerName", "default-scheduler"),
         priority=pod.integer("priority") if pod.has("priority") else None,
-        priority_class=pod.text("priorityClassName"),
         may_preempt=str(preempt).lower() == "true"
         and pod.text("preemptionPolicy") != "Never"
         and not resumed,
@@ -98,7 +97,7 @@ def _sizing(source: Source, resumed: float) -> Sizing:
     )
 
 
-def _container(source: Source, pod: Fields) -> Fields:
+def _container(source: Definition, pod: Fields) -> Fields:
     containers = {container.text("name"): container for container in pod.children("containers")}
     name = source.annotations.text(names.CONTAINER_ANNOTATION) or next(iter(containers), "")
     if name not in containers:
@@ -106,7 +105,7 @@ def _container(source: Source, pod: Fields) -> Fields:
     return containers[name]
 
 
-def _parallelism(source: Source, now: int, indexed: bool) -> tuple[int, int]:
+def _parallelism(source: Definition, now: int, indexed: bool) -> tuple[int, int]:
     text = source.annotations.raw.get(names.PARALLELISM_ANNOTATION, max(1, now))
     match = _RANGE.fullmatch(str(text))
     fewest, most = (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
@@ -116,7 +115,7 @@ def _parallelism(source: Source, now: int, indexed: bool) -> tuple[int, int]:
     return fewest, most
 
 
-def _sizes(source: Source) -> list[dict[str, str]]:
+def _sizes(source: Definition) -> list[dict[str, str]]:
     text = sizes = source.annotations.raw[names.SIZES_ANNOTATION]
     try:
         sizes = orjson.loads(text)
@@ -143,7 +142,7 @@ def _check_amount(name: str, amount: Any) -> None:
         raise _bad(names.SIZES_ANNOTATION, amount, f"an amount of {name}")
 
 
-def _size(source: Source, template: Fields, container: Fields, wanted: dict[str, str]) -> Size:
+def _size(source: Definition, template: Fields, container: Fields, wanted: dict[str, str]) -> Size:
     resources = container.child("resources")
     limits = resources.mapping("limits")
     requests = limits | resources.mapping("requests")
@@ -153,14 +152,13 @@ def _size(source: Source, template: Fields, container: Fields, wanted: dict[str,
     pod = template.child("spec")
     containers = [sized if raw is container.raw else raw for raw in pod.mappings("containers")]
     resized = Fields(template.raw | {"spec": pod.raw | {"containers": containers}}, template.path)
-    needs = expected(source, resized, 1).needs
+    made = read_template(resized, source.top.raw, dict.fromkeys(names.JOB_LABELS, source.name))
     resized.check()
-    assert needs is not None
     same = all(
         name in requests and parse_quantity(requests[name]) == parse_quantity(amount)
         for name, amount in wanted.items()
     )
-    return Size(tuple(wanted.items()), needs, changes=not same)
+    return Size(tuple(wanted.items()), made, changes=not same)
 
 
 def _bad(annotation: str, value: object, wanted: str) -> BadInput:

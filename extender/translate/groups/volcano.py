@@ -4,32 +4,17 @@ from dataclasses import replace
 
 from extender.objects.group import GroupKey, PodGroup
 from extender.objects.kind import Json
-from extender.objects.names import TOPOLOGY_ANNOTATION
-from extender.objects.pod import Owner
+from extender.objects.names import TOPOLOGY_ANNOTATION, VOLCANO_PARTITION, VOLCANO_TASK
 from extender.translate.errors import show
 from extender.translate.fields import Fields
-from extender.translate.groups.common import MAX_GROUPS, Source
+from extender.translate.groups.common import MAX_GROUPS, Definition
 from extender.translate.groups.coscheduling import flat_gang, min_member, shaped
+from extender.translate.links import OTHER_PODS
 from extender.translate.selectors import is_label_key
-
-API = "scheduling.volcano.sh"
-GROUP_ANNOTATION = "scheduling.k8s.io/group-name"
-TASK = "volcano.sh/task-spec"
-PARTITION_LABEL = "volcano.sh/partition-id"
-_OTHERS = "(other pods)"
-
-
-def owners(namespace: str, name: str, task: str, partition: str) -> tuple[Owner, ...]:
-    """The leaves that a pod may belong to if its group is a tree, most specific first."""
-    paths = [f"{task}/{partition}"] if task and partition else []
-    paths += [task, _OTHERS] if task else [_OTHERS]
-    return tuple(
-        Owner("PodGroup", name, GroupKey(API, namespace, f"{name}/{path}")) for path in paths
-    )
 
 
 def read_groups(raw: Json) -> tuple[PodGroup, ...]:
-    source = Source(raw)
+    source = Definition(raw)
     spec = source.spec
     if spec.text("queue", "default") != "default":
         source.notes.append("spec.queue is not honoured: gangsat has no quotas or fair shares")
@@ -51,7 +36,7 @@ def read_groups(raw: Json) -> tuple[PodGroup, ...]:
     return source.finish([shaped(source, root, sum(leaf.minimum for leaf in leaves)), *leaves])
 
 
-def _leaves(source: Source, parent: GroupKey) -> list[PodGroup]:
+def _leaves(source: Definition, parent: GroupKey) -> list[PodGroup]:
     """Every leaf is required. Empty if a flat gang says the same, or a tree cannot say it."""
     minimum, stated = min_member(source), source.spec.child("minTaskMember")
     tasks = {task: stated.integer(task, 0, 0) for task in stated.raw}
@@ -66,8 +51,8 @@ def _leaves(source: Source, parent: GroupKey) -> list[PodGroup]:
         count = max(policy.integer("minSubGroups", 0, 0), tasks.get(task, 0) // size)
         if not task or not 0 < count <= MAX_GROUPS - len(partitions):
             source.notes.append(
-                f"{policy.path[:-1]} is not honoured: it must select by {TASK}, split by "
-                f"{PARTITION_LABEL} and require from 1 to {MAX_GROUPS} subgroups"
+                f"{policy.path[:-1]} is not honoured: it must select by {VOLCANO_TASK}, split by "
+                f"{VOLCANO_PARTITION} and require from 1 to {MAX_GROUPS} subgroups"
             )
             continue
         leaf = _confined(source, source.foreign(parent, size, parent), policy)
@@ -84,7 +69,7 @@ def _leaves(source: Source, parent: GroupKey) -> list[PodGroup]:
         return []
     if not partitions and len(leaves) < 2 and (len(stated.raw) < 2 or not leaves):
         return []
-    return [*leaves, source.foreign(source.key(_OTHERS), 0, parent)]
+    return [*leaves, source.foreign(source.key(OTHER_PODS), 0, parent)]
 
 
 def _partitioned_task(policy: Fields) -> str:
@@ -92,11 +77,11 @@ def _partitioned_task(policy: Fields) -> str:
     selector = policy.child("labelSelector")
     labels = selector.labels("matchLabels")
     plain = len(labels) == 1 and not selector.mappings("matchExpressions")
-    split = policy.texts("matchLabelKeys") == [PARTITION_LABEL]
-    return labels.get(TASK, "") if plain and split else ""
+    split = policy.texts("matchLabelKeys") == [VOLCANO_PARTITION]
+    return labels.get(VOLCANO_TASK, "") if plain and split else ""
 
 
-def _confined(source: Source, group: PodGroup, holder: Fields) -> PodGroup:
+def _confined(source: Definition, group: PodGroup, holder: Fields) -> PodGroup:
     """A tier maps only if it is named after a node label: HyperNodes are not read."""
     if not holder.has("networkTopology"):
         return group

@@ -6,6 +6,7 @@ from extender.lifecycle import record
 from extender.lifecycle.entries import Lane
 from extender.objects.group import Expected, GroupKey
 from extender.objects.names import OWN_API, PLAN_ANNOTATION
+from extender.objects.needs import Template
 from extender.translate.kinds import OWN_GROUP
 from tests.extender.lifecycle.world import World
 
@@ -75,7 +76,7 @@ def test_a_leftover_that_does_not_fit_does_not_disturb_the_wait_for_expected_mem
     top = GroupKey(OWN_API, "ns", "top", composite=True)
     main = world.groups["main"]
     world.store(OWN_GROUP, "top", replace(main, key=top, ref=main.ref._replace(name="top")))
-    expected = Expected(3, world.pods["main-0"].needs)
+    expected = Expected(3, Template(world.pods["main-0"].needs))
     world.change(OWN_GROUP, "main", parent=top, expected=expected)
     world.change(OWN_GROUP, "extra", parent=top)
     world.restart()

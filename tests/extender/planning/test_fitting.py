@@ -6,9 +6,10 @@ from extender.cluster.intake import cluster_of
 from extender.files import load
 from extender.objects.policy import Policy
 from extender.planning.offline import plan_all
-from extender.sandbox.builders import GPU, nodes
+from extender.sandbox.builders import GPU, nodes, pod
 from extender.sandbox.shipped import shipped
 from extender.translate.kinds import JOB, read
+from extender.translate.needs import REQUIRED
 from tests.e2e.test_sizes import job
 
 
@@ -77,3 +78,24 @@ def test_the_replacement_policy_is_advised():
     [group] = read(JOB, raw)
     assert group.sizing
     assert "podReplacementPolicy: Failed" in group.notes[0]
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        {"labelSelector": {"matchLabels": {"batch.kubernetes.io/job-name": "a"}}},
+        {"labelSelector": {}, "matchLabelKeys": ["job-name"]},
+    ],
+)
+def test_the_size_respects_anti_affinity_on_the_job_name(term):
+    raw = job("a", 1, parallelism="1-6")
+    terms = [term | {"topologyKey": "kubernetes.io/hostname"}]
+    raw["spec"]["template"]["spec"]["affinity"] = {"podAntiAffinity": {REQUIRED: terms}}
+    assert fitted(*nodes(2), pod("other", node="node-0"), raw) == [(2, "1")]
+
+
+def test_the_size_respects_pod_level_limits():
+    raw, host = job("a", 1, parallelism="1-6"), nodes(1)[0]
+    host["status"]["allocatable"]["hugepages-2Mi"] = "2Gi"
+    raw["spec"]["template"]["spec"]["resources"] = {"limits": {"hugepages-2Mi": "1Gi"}}
+    assert fitted(host, raw) == [(2, "1")]

@@ -275,7 +275,7 @@ def test_a_jobset_holds_room_for_jobs_that_wait_for_readiness_but_not_for_comple
         "g/work": 0,
     }
     assert [group.key.name for group in groups if group.expected] == ["g/work"]
-    assert (groups[-1].expected.size, groups[-1].expected.needs.requests) == (4, WORKER)
+    assert (groups[-1].expected.size, groups[-1].expected.template.needs.requests) == (4, WORKER)
 
 
 def test_other_jobsets_that_start_with_a_leader():
@@ -312,7 +312,11 @@ def test_each_replica_of_a_leader_worker_set_is_a_gang():
 )
 def test_a_leader_that_comes_first_expects_its_workers(fields):
     (group,) = lws(**fields)
-    assert (group.minimum, group.expected.size, group.expected.needs.requests) == (1, 3, WORKER)
+    assert (group.minimum, group.expected.size, group.expected.template.needs.requests) == (
+        1,
+        3,
+        WORKER,
+    )
 
 
 def test_one_object_defines_a_bounded_number_of_groups():
