@@ -92,5 +92,5 @@ class Template:
     """A pod that does not exist yet, as its controller and the API server will make it."""
 
     needs: Needs
-    labels: Labels = field(default_factory=dict)
+    labels: Labels = field(default_factory=dict, hash=False)
     priority_class: str = ""
