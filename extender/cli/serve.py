@@ -103,10 +103,11 @@ def serve(
     import uvloop
 
     from extender.api.client import Client, ConfigError
-    from extender.service import server, telemetry
+    from extender.service import telemetry
     from extender.service.live import Election, LiveReplica
     from extender.translate.errors import BadInput
     from extender.translate.selectors import parse_selector
+    from extender.webhooks import server
 
     telemetry.configure_logs(log_level)
     if not (_is_loopback(host) or tls_client_ca or allow_plain_http):

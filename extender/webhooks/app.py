@@ -1,59 +1,49 @@
 """The routes."""
 
 import time
-from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple
+from collections.abc import Awaitable, Callable, Coroutine
+from functools import partial
+from typing import Any
 
 import orjson
-from fastapi import FastAPI, Response
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import PlainTextResponse
+from fastapi.routing import APIRoute
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from starlette.routing import Route
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.requests import ClientDisconnect
 
 from extender.service import telemetry
+from extender.service.leader import Leader
 from extender.service.replica import Replica
 from extender.webhooks import bodies, verbs
-from extender.webhooks.bodies import BadRequest
+from extender.webhooks.bodies import BadRequest, BindArgs, NodeArgs, PreemptArgs
 from extender.webhooks.forward import FORWARDED, Forwarder
 
 _NO_LEADER = "gangsat: no replica is ready to decide"
 _LEADER_BUDGET = 0.5  # for a hand-over to finish
 _FORWARD_TIMEOUT = 3.0
-
-
-class Verb(NamedTuple):
-    parse: Callable[[bytes], Any]
-    answer: Callable[..., Awaitable[object]]
-    # Without a leader nothing is known of holds. The next leader wakes the pods turned away here.
-    without_leader: Callable[[Any], object]
-
-
-_VERBS = {
-    "filter": Verb(
-        bodies.node_args,
-        verbs.filter_nodes,
-        lambda args: verbs.filter_reply(args, dict.fromkeys(args.names, _NO_LEADER)),
-    ),
-    "prioritize": Verb(bodies.node_args, verbs.prioritize, lambda args: []),
-    "preempt": Verb(bodies.preempt_args, verbs.preempt, lambda args: verbs.preempt_reply({})),
-    "bind": Verb(bodies.bind_args, verbs.bind, lambda args: {"Error": _NO_LEADER}),
+_REFUSALS: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": bodies.RefusedRequest, "description": "400: malformed. 413: too large."}
 }
 
 
-def probes(replica: Replica) -> FastAPI:
+def probes(replica: Replica, openapi_url: str | None = None) -> FastAPI:
     """Health and metrics alone, for a port that the kubelet can reach without a certificate."""
-    app = FastAPI(openapi_url=None)
+    app = FastAPI(
+        title="gangsat", version="1", openapi_url=openapi_url, docs_url=None, redoc_url=None
+    )
 
-    @app.get("/healthz")
+    @app.get("/healthz", response_class=PlainTextResponse)
     async def healthz() -> Response:
-        return Response("ok\n", media_type="text/plain")
+        return PlainTextResponse("ok\n")
 
-    @app.get("/readyz")
+    @app.get("/readyz", response_class=PlainTextResponse)
     async def readyz() -> Response:
         reason = replica.unready()
-        return Response(f"{reason or 'ok'}\n", 503 if reason else 200, media_type="text/plain")
+        return PlainTextResponse(f"{reason or 'ok'}\n", 503 if reason else 200)
 
-    @app.get("/metrics")
+    @app.get("/metrics", response_class=PlainTextResponse)
     async def metrics() -> Response:
         telemetry.update_gauges(replica.leader.ctx if replica.leader else None)
         return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
@@ -61,74 +51,112 @@ def probes(replica: Replica) -> FastAPI:
     return app
 
 
-def webhooks(replica: Replica, forward: Forwarder) -> ASGIApp:
-    """The probes and the verbs.
+def webhooks(replica: Replica, forward: Forwarder) -> FastAPI:
+    """The probes and the verbs."""
+    app = probes(replica, "/openapi.json")
+    app.router.route_class = VerbRoute
+    post = partial(app.post, responses=_REFUSALS)
 
-    The scheduler waits for each call in turn, and FastAPI's middleware and router take as long as
-    `filter` itself, so a verb's POST goes around them. The bodies are checked by hand.
-    """
-    app = probes(replica)
-    routes = {f"/{name}": _Route(replica, forward, name) for name in _VERBS}
-    for path, route in routes.items():
-        app.router.routes.append(Route(path, route, methods=["POST"]))  # answers other methods
-
-    async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
-        direct = routes.get(scope["path"]) if scope.get("method") == "POST" else None
-        await (direct or app)(scope, receive, send)
-
-    return dispatch
-
-
-class _Route:
-    def __init__(self, replica: Replica, forward: Forwarder, name: str) -> None:
-        self._replica = replica
-        self._forward = forward
-        self._name = name
-        self._verb = _VERBS[name]
-        self._seconds = telemetry.WEBHOOK_SECONDS.labels(name)
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        began, headers = time.perf_counter(), dict(scope["headers"])
-        try:
-            body = await _body(int(headers.get(b"content-length") or 0), receive)
-            status, reply = 200, await self._answer(body, FORWARDED.encode() in headers, receive)
-        except BadRequest as error:
-            status, reply = error.status, orjson.dumps({"Error": str(error), "field": error.field})
-        except orjson.JSONEncodeError:  # echoing Nodes that are nested beyond reason
-            status = 400
-            reply = orjson.dumps({"Error": "Nodes: is nested too deeply", "field": "Nodes"})
-        head = [(b"content-length", b"%d" % len(reply)), (b"content-type", b"application/json")]
-        await send({"type": "http.response.start", "status": status, "headers": head})
-        await send({"type": "http.response.body", "body": reply})
-        self._seconds.observe(time.perf_counter() - began)
-
-    async def _answer(self, body: bytes, forwarded: bool, receive: Receive) -> bytes:
-        replica, name, verb = self._replica, self._name, self._verb
-        args = verb.parse(body)
+    async def answer(
+        request: Request,
+        decide: Callable[[Leader], Awaitable[object]],
+        without_leader: Callable[[], object],
+        waits: float = 0.0,
+    ) -> Response:
+        """The leader's reply, from this process or another."""
         if replica.leader is None:
             await replica.until(lambda: replica.leader or replica.leader_url(), _LEADER_BUDGET)
         if (leader := replica.leader) is not None:
-            extra = (receive,) if name == "bind" else ()
-            return orjson.dumps(await verb.answer(replica, leader, args, *extra))
-        if (url := replica.leader_url()) and not forwarded:
-            timeout = _FORWARD_TIMEOUT + (replica.policy.bind_timeout if name == "bind" else 0)
-            moved = replica.leader_moved.wait
-            if reply := await self._forward(f"{url}/{name}", body, timeout, receive, moved):
-                return reply
-        if name == "filter" and replica.leader_url():
-            # A leader that we cannot reach will not wake this pod, but a back-off ends by itself.
-            return orjson.dumps({"Error": _NO_LEADER})
-        return orjson.dumps(verb.without_leader(args))
+            return _json(await decide(leader))
+        if (url := replica.leader_url()) and FORWARDED not in request.headers:
+            url, body = url + request.scope["path"], await request.body()
+            ends = request.receive, replica.leader_moved.wait
+            if reply := await forward(url, body, _FORWARD_TIMEOUT + waits, *ends):
+                return Response(reply, media_type="application/json")
+        return _json(without_leader())
+
+    @post("/filter", response_model=bodies.FilterResult)
+    async def filter(args: NodeArgs, request: Request) -> Response:
+        """A member passes only its planned node; any other pod, where it takes no held room."""
+
+        def refuse() -> object:
+            if replica.leader_url():
+                # A leader that we cannot reach will not wake this pod; a back-off ends by itself.
+                return {"Error": _NO_LEADER}
+            # Nothing is known of holds. The next leader wakes the pods turned away here.
+            return verbs.filter_reply(args, dict.fromkeys(args.names, _NO_LEADER))
+
+        return await answer(request, partial(verbs.filter_nodes, replica, args=args), refuse)
+
+    @post("/prioritize", response_model=list[bodies.HostPriority])
+    async def prioritize(args: NodeArgs, request: Request) -> Response:
+        """A member's planned node first; for any other pod, what keeps whole nodes free."""
+        return await answer(request, partial(verbs.prioritize, replica, args=args), list)
+
+    @post("/preempt", response_model=bodies.PreemptResult)
+    async def preempt(args: PreemptArgs, request: Request) -> Response:
+        """A lone pod's best victims among the offered nodes. For a member, gangsat evicts."""
+        decide = partial(verbs.preempt, replica, args=args)
+        return await answer(request, decide, lambda: verbs.preempt_reply({}))
+
+    @post("/bind", response_model=bodies.BindResult)
+    async def bind(args: BindArgs, request: Request) -> Response:
+        """A member waits for the rest of its plan; any other pod binds at once."""
+        decide = partial(verbs.bind, replica, args=args, hung_up=request.receive)
+        waits = replica.policy.bind_timeout
+        return await answer(request, decide, lambda: {"Error": _NO_LEADER}, waits)
+
+    return app
 
 
-async def _body(announced: int, receive: Receive) -> bytes:
-    chunks, size = [], 0
-    while max(announced, size) <= bodies.MAX_BODY:
-        message = await receive()
-        if message["type"] != "http.request":
-            raise BadRequest("body", "was cut short")
-        chunks.append(message.get("body", b""))
-        size += len(chunks[-1])
-        if not message.get("more_body") and size <= bodies.MAX_BODY:
-            return b"".join(chunks)
-    raise BadRequest("body", f"is larger than {bodies.MAX_BODY} bytes", 413)
+class VerbRoute(APIRoute):
+    """Times a verb, bounds its body, and refuses a bad one in the protocol's own terms."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle, seconds = super().get_route_handler(), telemetry.WEBHOOK_SECONDS.labels(self.name)
+
+        async def timed(request: Request) -> Response:
+            began = time.perf_counter()
+            try:
+                return await handle(await _JsonRequest.read(request))
+            except RequestValidationError as error:
+                return _refusal(BadRequest.of(error.errors()[0]))
+            except BadRequest as error:
+                return _refusal(error)
+            except orjson.JSONEncodeError:  # echoing Nodes that are nested beyond reason
+                return _refusal(BadRequest("Nodes", "is nested too deeply"))
+            finally:
+                seconds.observe(time.perf_counter() - began)
+
+        return timed
+
+
+class _JsonRequest(Request):
+    """A request whose body has been read, and decoded as JSON whatever its Content-Type."""
+
+    @classmethod
+    async def read(cls, request: Request) -> Request:
+        too_large = BadRequest("body", f"is larger than {bodies.MAX_BODY} bytes", 413)
+        if int(request.headers.get("content-length") or 0) > bodies.MAX_BODY:
+            raise too_large
+        chunks, size = [], 0
+        try:
+            async for chunk in request.stream():
+                chunks.append(chunk)
+                if (size := size + len(chunk)) > bodies.MAX_BODY:
+                    raise too_large
+        except ClientDisconnect:
+            raise BadRequest("body", "was cut short") from None
+        headers = [(b"content-type", b"application/json"), *request.scope["headers"]]
+        read = cls({**request.scope, "headers": headers}, request.receive)
+        read._body = b"".join(chunks)
+        read._json = bodies.decode(read._body)
+        return read
+
+
+def _json(content: object, status: int = 200) -> Response:
+    return Response(orjson.dumps(content), status, media_type="application/json")
+
+
+def _refusal(error: BadRequest) -> Response:
+    return _json({"Error": str(error), "field": error.field}, error.status)

@@ -1,19 +1,27 @@
-"""Reading the scheduler's requests. Only what is used is checked; unknown fields are ignored."""
+"""The extender protocol's bodies. Only what is used is checked; unknown fields are ignored."""
 
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Annotated, Any, NotRequired, Self
 
 import orjson
+from pydantic import BaseModel, Field, GetPydanticSchema, model_validator, with_config
+from typing_extensions import TypedDict
 
 from extender.objects.kind import Json
-
-T = TypeVar("T")
 
 # Above 5,000 whole Node objects, as a scheduler without `nodeCacheCapable` sends them.
 MAX_BODY = 128 * 1024 * 1024
 MAX_NODES = 100_000
 
-_TYPES: dict[type, str] = {dict: "an object", list: "a list", str: "a string"}
+_PROBLEMS = {
+    "missing": "is required",
+    "string_too_short": "is required",
+    "string_type": "must be a string",
+    "list_type": "must be a list",
+    "dict_type": "must be an object",
+    "model_attributes_type": "must be an object",
+}
 
 
 class BadRequest(Exception):
@@ -22,100 +30,153 @@ class BadRequest(Exception):
         self.field = field
         self.status = status
 
-
-@dataclass(slots=True)
-class NodeArgs:
-    """The request of `filter` and `prioritize`. `items` are the Nodes, if it sent them whole."""
-
-    pod: Json
-    names: list[str]
-    items: list[Json] | None
-
-
-@dataclass(slots=True)
-class PreemptArgs:
-    pod: Json
-    offers: dict[str, list[str]]  # victims' UIDs by node
+    @classmethod
+    def of(cls, error: Mapping[str, Any]) -> Self:
+        """From one of FastAPI's validation errors, whose location starts with "body"."""
+        field = ""
+        for step in error["loc"][1:]:
+            keyed = isinstance(step, int) or field.endswith("Victims")
+            field += f"[{str(step)[:253]}]" if keyed else f".{step}"
+        return cls(field[1:] or "body", _PROBLEMS.get(error["type"], error["msg"]))
 
 
-@dataclass(slots=True)
-class BindArgs:
-    namespace: str
-    name: str
-    uid: str
-    node: str
-
-
-def node_args(body: bytes) -> NodeArgs:
-    data = _object(body)
-    pod, items = _pod(data), None
-    if (names := _get(data, "NodeNames")) is not None:
-        if not set(map(type, _typed(names, list, "NodeNames"))) <= {str}:
-            raise BadRequest("NodeNames", "must be a list of strings")
-    elif (nodes := _get(data, "Nodes")) is not None:
-        items = _typed(_typed(nodes, dict, "Nodes").get("items") or [], list, "Nodes.items")
-        names = [_metadata(item, "name", f"Nodes.items[{i}]") for i, item in enumerate(items)]
-    else:
-        raise BadRequest("NodeNames", "is required, unless Nodes is given")
-    if len(names) > MAX_NODES:
-        raise BadRequest("NodeNames", f"has more than {MAX_NODES} nodes", 413)
-    return NodeArgs(pod, names, items)
-
-
-def preempt_args(body: bytes) -> PreemptArgs:
-    data = _object(body)
-    pod, offers = _pod(data), {}
-    field = "NodeNameToMetaVictims"
-    if whole := _get(data, field) is None and _get(data, "NodeNameToVictims") is not None:
-        field = "NodeNameToVictims"
-    for node, victims in _typed(_get(data, field), dict, field).items():
-        where = f"{field}[{node[:253]}]"
-        pods = _typed(_get(_typed(victims, dict, where), "Pods") or [], list, f"{where}.Pods")
-        offers[node] = [
-            _metadata(victim, "uid", f"{where}.Pods[{i}]")
-            if whole
-            else _text(_typed(victim, dict, f"{where}.Pods[{i}]"), "UID", f"{where}.Pods[{i}].")
-            for i, victim in enumerate(pods)
-        ]
-    return PreemptArgs(pod, offers)
-
-
-def bind_args(body: bytes) -> BindArgs:
-    data = _object(body)
-    return BindArgs(*(_text(data, key) for key in ("PodNamespace", "PodName", "PodUID", "Node")))
-
-
-def _object(body: bytes) -> Json:
+def decode(body: bytes) -> object:
     try:
-        return _typed(orjson.loads(body), dict, "body")  # orjson refuses nesting beyond 1,024
+        return orjson.loads(body)  # which refuses nesting beyond 1,024
     except orjson.JSONDecodeError as error:
         raise BadRequest("body", f"is not JSON: {error}") from None
 
 
-def _get(data: Json, key: str) -> Any:
-    """Go matches keys whatever their case, so other callers may spell them otherwise."""
-    if key in data:
-        return data[key]
-    return next((value for name, value in data.items() if name.lower() == key.lower()), None)
+Text = Annotated[str, Field(min_length=1)]
 
 
-def _typed(value: object, expected: type[T], field: str) -> T:
-    if not isinstance(value, expected):
-        raise BadRequest(field, "is required" if value is None else f"must be {_TYPES[expected]}")
-    return value
+@with_config(extra="allow")
+class Metadata(TypedDict):
+    name: Text
+    uid: NotRequired[str]
 
 
-def _text(data: Json, key: str, prefix: str = "") -> str:
-    return _typed(_get(data, key) or None, str, prefix + key)
+@with_config(extra="allow")
+class KubernetesObject(TypedDict):
+    """A whole Pod or Node."""
+
+    metadata: Metadata
 
 
-def _metadata(item: object, key: str, where: str) -> str:
-    metadata = _typed(_typed(item, dict, where).get("metadata"), dict, f"{where}.metadata")
-    return _text(metadata, key, f"{where}.metadata.")
+Whole = Annotated[Json, GetPydanticSchema(lambda _, schema_of: schema_of(KubernetesObject))]
 
 
-def _pod(data: Json) -> Json:
-    pod: Json = _typed(_get(data, "Pod"), dict, "Pod")
-    _metadata(pod, "name", "Pod")
-    _typed(pod["metadata"].get("uid", ""), str, "Pod.metadata.uid")
-    return pod
+class _GoStruct(BaseModel):
+    @model_validator(mode="before")
+    @classmethod
+    def _as_go_reads_it(cls, data: object) -> object:
+        """Keys match whatever their case, and null stands for an absent field."""
+        if not isinstance(data, dict):
+            return data
+        keys = {str(field.alias).lower(): field.alias for field in cls.__pydantic_fields__.values()}
+        return {keys.get(key.lower()): value for key, value in data.items() if value is not None}
+
+
+class NodeList(_GoStruct):
+    items: list[Whole] = Field([], alias="items", fail_fast=True)
+
+
+class NodeArgs(_GoStruct):
+    """The request of `filter` and `prioritize`, with the nodes by name or whole."""
+
+    pod: Whole = Field(alias="Pod")
+    node_names: list[str] | None = Field(None, alias="NodeNames", fail_fast=True)
+    nodes: NodeList | None = Field(None, alias="Nodes")
+
+    @property
+    def items(self) -> list[Json] | None:
+        return self.nodes.items if self.nodes and self.node_names is None else None
+
+    @cached_property
+    def names(self) -> list[str]:
+        return self.node_names or [item["metadata"]["name"] for item in self.items or ()]
+
+    @model_validator(mode="after")
+    def _has_nodes(self) -> Self:
+        if self.node_names is None and self.nodes is None:
+            raise BadRequest("NodeNames", "is required, unless Nodes is given")
+        if len(self.names) > MAX_NODES:
+            raise BadRequest("NodeNames", f"has more than {MAX_NODES} nodes", 413)
+        return self
+
+
+class MetaPod(_GoStruct):
+    uid: Text = Field(alias="UID")
+
+
+class MetaVictims(_GoStruct):
+    pods: list[MetaPod] = Field([], alias="Pods", fail_fast=True)
+
+
+class VictimPod(_GoStruct):
+    """A whole Pod, of which only the UID is read."""
+
+    metadata: MetaPod = Field(alias="metadata")
+
+
+class WholeVictims(_GoStruct):
+    pods: list[VictimPod] = Field([], alias="Pods", fail_fast=True)
+
+
+class PreemptArgs(_GoStruct):
+    """The victims that the scheduler offers on each node, by UID or whole."""
+
+    pod: Whole = Field(alias="Pod")
+    by_uid: dict[str, MetaVictims] | None = Field(None, alias="NodeNameToMetaVictims")
+    whole: dict[str, WholeVictims] | None = Field(None, alias="NodeNameToVictims")
+
+    @cached_property
+    def offers(self) -> dict[str, list[str]]:
+        """Victims' UIDs by node."""
+        if self.by_uid is not None:
+            return {node: [pod.uid for pod in each.pods] for node, each in self.by_uid.items()}
+        whole = self.whole or {}
+        return {node: [pod.metadata.uid for pod in each.pods] for node, each in whole.items()}
+
+    @model_validator(mode="after")
+    def _has_offers(self) -> Self:
+        if self.by_uid is None and self.whole is None:
+            raise BadRequest("NodeNameToMetaVictims", "is required")
+        return self
+
+
+class BindArgs(_GoStruct):
+    namespace: Text = Field(alias="PodNamespace")
+    name: Text = Field(alias="PodName")
+    uid: Text = Field(alias="PodUID")
+    node: Text = Field(alias="Node")
+
+
+class FilterResult(TypedDict):
+    """The nodes that pass, in the form that they came in, and the reason for each other one."""
+
+    NodeNames: NotRequired[list[str]]
+    Nodes: NotRequired[NodeList]
+    FailedNodes: NotRequired[dict[str, str]]
+    FailedAndUnresolvableNodes: NotRequired[dict[str, str]]
+    Error: str
+
+
+class HostPriority(TypedDict):
+    Host: str
+    Score: Annotated[int, Field(ge=0, le=10)]
+
+
+class PreemptResult(TypedDict):
+    """One node with its victims, or none to decline."""
+
+    NodeNameToMetaVictims: dict[str, MetaVictims]
+
+
+class BindResult(TypedDict):
+    Error: str
+
+
+class RefusedRequest(TypedDict):
+    Error: str
+    field: str

@@ -1,6 +1,6 @@
 """The control: an extender that decides nothing. Its `filter` only parses and echoes its body.
 
-It has the same parser, server and event loop as gangsat.
+It has the same kind of route, request model, server and event loop as gangsat.
 """
 
 import sys
@@ -9,17 +9,20 @@ import orjson
 import uvicorn
 from fastapi import FastAPI, Request, Response
 
+from extender.webhooks.app import VerbRoute
+from extender.webhooks.bodies import NodeArgs
+
 app = FastAPI(openapi_url=None)
+app.router.route_class = VerbRoute
 
 
 @app.post("/filter")
-async def echo(request: Request) -> Response:
-    return Response(orjson.dumps(orjson.loads(await request.body())), media_type="application/json")
+async def echo(args: NodeArgs, request: Request) -> Response:
+    return Response(orjson.dumps({"NodeNames": args.names}), media_type="application/json")
 
 
 @app.post("/prioritize")
-async def no_scores(request: Request) -> Response:
-    await request.body()
+async def no_scores(args: NodeArgs, request: Request) -> Response:
     return Response(b"[]", media_type="application/json")
 
 

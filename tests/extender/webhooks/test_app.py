@@ -9,6 +9,7 @@ import orjson
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydantic import ValidationError
 
 from extender.cluster.intake import cluster_of
 from extender.objects.policy import Policy
@@ -155,6 +156,39 @@ async def test_a_body_above_the_limit_is_refused_unread():
         assert (await client.post("/filter", content=b"{}", headers=length)).status_code == 413
 
 
+async def test_keys_match_in_any_case_and_victims_may_come_whole():
+    victim = stored(pod("low", 2, node="a"))
+    async with serving(node("a", 2), victim) as client:
+        reply = await post(client, "filter", pod=LONE, nodenames=["a"], Nodes=None)
+    assert reply["NodeNames"] == ["a"]
+    body = {"Pod": LONE, "NodeNameToVictims": {"a": {"Pods": [victim]}, "b": {"Pods": None}}}
+    assert bodies.PreemptArgs.model_validate(body).offers == {"a": ["uid-low"], "b": []}
+
+
+async def test_the_openapi_document_has_each_verbs_request_and_replies():
+    async with serving() as client:
+        document = (await client.get("/openapi.json")).json()
+        assert (await client.get("/docs")).status_code == 404
+        assert (await client.get("/filter")).status_code == 405
+
+    def keys(message):
+        schema = message["content"]["application/json"]["schema"]
+        name = schema.get("items", schema)["$ref"].rpartition("/")[2]
+        return document["components"]["schemas"][name]["properties"].keys()
+
+    for verb, asked, answered in [
+        ("filter", "NodeNames", "FailedAndUnresolvableNodes"),
+        ("prioritize", "Nodes", "Score"),
+        ("preempt", "NodeNameToVictims", "NodeNameToMetaVictims"),
+        ("bind", "PodUID", "Error"),
+    ]:
+        route = document["paths"][f"/{verb}"]["post"]
+        assert asked in keys(route["requestBody"])
+        assert answered in keys(route["responses"]["200"])
+        assert keys(route["responses"]["4XX"]) == {"Error", "field"}
+        assert "422" not in route["responses"]
+
+
 async def test_probes_and_metrics():
     async with serving(node("a")) as client:
         await post(client, "filter", Pod=LONE, NodeNames=["a"])
@@ -176,16 +210,24 @@ JSON = st.recursive(
 )
 
 
+def parse(model, text):
+    try:
+        return model.model_validate(bodies.decode(text))
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise bodies.BadRequest.of(first | {"loc": ("body", *first["loc"])}) from None
+
+
 @settings(derandomize=True, max_examples=200, deadline=None, database=None)
 @given(
     st.dictionaries(st.sampled_from(KEYS), JSON, max_size=4), st.booleans(), st.binary(max_size=4)
 )
 def test_any_body_is_read_or_refused_by_field(body, with_pod, noise):
     content = orjson.dumps(({"Pod": LONE} if with_pod else {}) | body)
-    for parse in (bodies.node_args, bodies.preempt_args, bodies.bind_args):
+    for model in (bodies.NodeArgs, bodies.PreemptArgs, bodies.BindArgs):
         for text in (content, content[:7] + noise + content[7:]):
             try:
-                args = parse(text)
+                args = parse(model, text)
             except bodies.BadRequest as error:
                 named = str(error).startswith(("body", "Pod", "Node"))
                 assert named
