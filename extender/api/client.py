@@ -1,22 +1,23 @@
-"""Requests to the API server, in raw JSON.
+"""Requests to the API server, in raw JSON, on kubernetes-asyncio's REST client.
 
-Traffic runs in three lanes, so that none can starve another: ordinary requests share a bounded
-pool; urgent ones (the lease) have a pool of their own; and discovery, lists and watches each open
-a new connection, so that a retry can reach another server behind a load balancer.
+There are three pools, so that no traffic can starve another: ordinary requests take turns; urgent
+ones (the lease) wait for none; and discovery, lists and watches each open a new connection, so
+that a retry can reach another server behind a load balancer.
 """
 
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import urlencode
 
 import aiohttp
 import orjson
 import structlog
-from aiohttp.abc import AbstractStreamWriter
-from yarl import URL
+from multidict import CIMultiDict
 
 from extender.api import metrics
 from extender.api.config import Config, ConfigError, Credentials, load
@@ -38,6 +39,8 @@ CREDENTIALS_AGE = 60.0
 CREDENTIALS_PAUSE = 1.0  # after a reload that brought nothing new
 
 _JSON = "application/json"
+# Compression would cost both sides more time than it saves inside a cluster.
+_HEADERS = {"User-Agent": "gangsat", "Accept": _JSON, "Accept-Encoding": "identity"}
 _NETWORK_ERRORS = (aiohttp.ClientError, OSError)  # TimeoutError is an OSError
 
 
@@ -65,28 +68,38 @@ class ApiError(Exception):
         self.reply = reply
 
 
-class _GuardedBody(aiohttp.BytesPayload):
-    """Asks the guard at the last moment: aiohttp holds the headers back until the body is written.
+_NOT_SENT = Reply(NOT_SENT, {"message": "not sent: it is no longer allowed"})
 
-    By then the request has had its turn and its connection, and no other task runs in between.
-    """
 
-    sent = False
-    refused = False
+@dataclass(slots=True)
+class _Attempt:
+    guard: Callable[[], bool] | None
+    sent: bool = False
 
-    def __init__(self, data: bytes, guard: Callable[[], bool]) -> None:
-        super().__init__(data)
-        self._data = data
-        self._guard = guard
 
-    async def write_with_length(
-        self, writer: AbstractStreamWriter, content_length: int | None
-    ) -> None:
-        if not self._guard():
-            self.refused = True
-            raise PermissionError("the guard said no")
-        self.sent = True
-        await writer.write(self._data)
+class _NotAllowed(Exception):
+    """Not an OSError, after which aiohttp would try again."""
+
+
+_attempt: ContextVar[_Attempt] = ContextVar("attempt")
+
+
+async def _before_sending(*_: object) -> None:
+    """Asks the guard at the last moment, when the request has had its turn and its connection."""
+    attempt = _attempt.get()
+    if attempt.guard and not attempt.guard():
+        raise _NotAllowed
+    attempt.sent = True
+
+
+async def _on_redirect(*_: object) -> None:
+    raise aiohttp.ClientError("it redirects, which no API server does")
+
+
+_HOOKS = aiohttp.TraceConfig()
+_HOOKS.on_request_headers_sent.append(_before_sending)
+_HOOKS.on_request_redirect.append(_on_redirect)
+_HOOKS.freeze()
 
 
 class Client:
@@ -95,15 +108,12 @@ class Client:
         self.server = config.server
         self._config = config
         self._credentials = credentials
-        self._tls = config.tls(credentials)
         self._reload_at = time.monotonic() + CREDENTIALS_AGE
         self._no_reload_before = 0.0
         self._reloading: asyncio.Task[None] | None = None
-        self._base = str(URL(config.server)).rstrip("/")
         self._turns = asyncio.Semaphore(CONCURRENCY)
-        self._ordinary = self._session(reuse=True)
-        self._urgent = self._session(reuse=True)
-        self._fresh = self._session(reuse=False)
+        self._closing = AsyncExitStack()
+        self._pools = self._new_pools(credentials)
 
     @classmethod
     async def connect(cls, kubeconfig: str | None, context: str | None) -> "Client":
@@ -114,8 +124,7 @@ class Client:
     async def close(self) -> None:
         if self._reloading:
             self._reloading.cancel()
-        for session in (self._ordinary, self._urgent, self._fresh):
-            await session.close()
+        await self._closing.aclose()
 
     async def request(
         self,
@@ -133,14 +142,12 @@ class Client:
         `guard` is asked just before each attempt is written to the connection. A 429 is retried
         when the server says, a few times. With `parse` off, a success has an empty body.
         """
-        url = self._url(path, params)
-        data = None if body is None else orjson.dumps(body)
-        headers = {"Accept": _JSON, "Content-Type": content_type}
+        url, headers = self._url(path, params), {"Content-Type": content_type}
         # The turn is kept while waiting out a 429, so an overloaded server gets fewer requests.
         async with self._turns:
             for attempts_left in reversed(range(ATTEMPTS)):
                 reply = await self._send(
-                    self._ordinary, method, url, data, headers, TIMEOUT, guard, parse
+                    "ordinary", method, url, body, headers, TIMEOUT, guard, parse
                 )
                 if reply.status != 429 or not attempts_left:
                     break
@@ -149,9 +156,7 @@ class Client:
 
     async def urgent(self, method: str, path: str, body: object = None, *, timeout: float) -> Reply:
         """One attempt that waits behind no other request."""
-        data = None if body is None else orjson.dumps(body)
-        headers = {"Accept": _JSON, "Content-Type": _JSON}
-        return await self._send(self._urgent, method, self._url(path), data, headers, timeout)
+        return await self._send("urgent", method, self._url(path), body, {}, timeout)
 
     async def read(
         self,
@@ -165,7 +170,7 @@ class Client:
         """One GET, on a new connection. `peek` is shown the first bytes as soon as they come."""
         # A list comes in many small writes, and compressing it saves both sides more than it costs.
         url, headers = self._url(path, params), {"Accept": accept, "Accept-Encoding": "gzip"}
-        return await self._send(self._fresh, "GET", url, None, headers, timeout, peek=peek)
+        return await self._send("fresh", "GET", url, None, headers, timeout, peek=peek)
 
     @asynccontextmanager
     async def stream(
@@ -178,9 +183,9 @@ class Client:
         timeout = aiohttp.ClientTimeout(connect=CONNECT_TIMEOUT, sock_read=silence)
         used = self._current_credentials()
         url = self._url(path, params)
+        _attempt.set(_Attempt(None))
         try:
-            response = await self._open(self._fresh, "GET", url, None, {"Accept": _JSON}, timeout)
-            async with response:
+            async with await self._open("fresh", "GET", url, None, {}, timeout) as response:
                 metrics.REQUESTS.labels("WATCH", response.status).inc()
                 if response.status != 200:
                     reply = _reply(response, await response.read(), parse=True)
@@ -191,25 +196,23 @@ class Client:
         except _NETWORK_ERRORS as error:
             raise ApiError(f"watch {path}", self._no_reply(error)) from error
 
-    def _session(self, reuse: bool) -> aiohttp.ClientSession:
-        return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, force_close=not reuse),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            # Compression would cost both sides more time than it saves inside a cluster.
-            headers={"User-Agent": "gangsat", "Accept-Encoding": "identity"},
-            proxy=self._config.proxy,
-        )
+    def _new_pools(self, credentials: Credentials) -> dict[str, Any]:
+        pools = {name: self._config.pool(credentials) for name in ("ordinary", "urgent", "fresh")}
+        for pool in pools.values():
+            pool.pool_manager.trace_configs.append(_HOOKS)
+            self._closing.push_async_callback(pool.close)
+        pools["fresh"].pool_manager.headers["Connection"] = "close"
+        return pools
 
-    def _url(self, path: str, params: Mapping[str, str | int] | None = None) -> URL:
-        query = f"?{urlencode(params)}" if params else ""
-        return URL(f"{self._base}{path}{query}", encoded=True)
+    def _url(self, path: str, params: Mapping[str, str | int] | None = None) -> str:
+        return f"{self.server}{path}?{urlencode(params or {})}".rstrip("?")
 
     async def _send(
         self,
-        session: aiohttp.ClientSession,
+        pool: str,
         method: str,
-        url: URL,
-        data: bytes | None,
+        url: str,
+        body: object,
         headers: dict[str, str],
         timeout: float,
         guard: Callable[[], bool] | None = None,
@@ -220,21 +223,19 @@ class Client:
         limits = aiohttp.ClientTimeout(total=timeout, connect=CONNECT_TIMEOUT)
         for last in (False, True):
             used = self._current_credentials()
-            guarded = _GuardedBody(data or b"", guard) if guard else None
-            if guard and not guard():  # spares a connection
-                reply = _not_sent()
-            else:
-                try:
-                    body = guarded or data
-                    async with await self._open(session, method, url, body, headers, limits) as got:
-                        head = b""
-                        if peek:
-                            peek(head := await got.content.readany())
-                        reply = _reply(got, head + await got.read(), parse)
-                except _NETWORK_ERRORS as error:
-                    # aiohttp repeats a PUT or DELETE whose connection broke, so it can be both.
-                    unsent = guarded and guarded.refused and not guarded.sent
-                    reply = _not_sent() if unsent else self._no_reply(error)
+            _attempt.set(attempt := _Attempt(guard))
+            try:
+                if guard and not guard():  # spares a connection
+                    raise _NotAllowed
+                async with await self._open(pool, method, url, body, headers, limits) as got:
+                    head = b""
+                    if peek:
+                        peek(head := await got.content.readany())
+                    reply = _reply(got, head + await got.read(), parse)
+            except _NotAllowed:  # aiohttp repeats a PUT or DELETE whose connection broke
+                reply = self._no_reply(ConnectionResetError()) if attempt.sent else _NOT_SENT
+            except _NETWORK_ERRORS as error:
+                reply = self._no_reply(error)
             metrics.REQUESTS.labels(method, reply.status).inc()
             if reply.status != 401 or last or not await self._replace(used):
                 break
@@ -242,25 +243,20 @@ class Client:
 
     async def _open(
         self,
-        session: aiohttp.ClientSession,
+        pool: str,
         method: str,
-        url: URL,
-        data: _GuardedBody | bytes | None,
+        url: str,
+        body: object,
         headers: dict[str, str],
         timeout: aiohttp.ClientTimeout,
     ) -> aiohttp.ClientResponse:
+        sent = CIMultiDict([*(_HEADERS | headers).items(), *self._config.impersonation])
         if authorization := self._credentials.authorization:
-            headers = {**headers, "Authorization": authorization}
-        return await session.request(
-            method,
-            url,
-            data=data,
-            headers=headers,
-            timeout=timeout,
-            ssl=self._tls,
-            server_hostname=self._config.server_name,
-            allow_redirects=False,
+            sent["Authorization"] = authorization
+        response: aiohttp.ClientResponse = await self._pools[pool].request(
+            method, url, headers=sent, body=body, _preload_content=False, _request_timeout=timeout
         )
+        return response
 
     def _no_reply(self, error: BaseException) -> Reply:
         reason = str(error) or type(error).__name__
@@ -289,16 +285,12 @@ class Client:
         try:
             new = await self._config.credentials(refused)
             if new.certificate != old.certificate:
-                self._tls = self._config.tls(new)  # pools are keyed by it, so they start anew
+                self._pools = self._new_pools(new)  # the old ones finish what they carry
             self._credentials = new
         except ConfigError as error:
             log.warning("keeping the old credentials", error=str(error))
         if refused and self._credentials == old:
             self._no_reload_before = time.monotonic() + CREDENTIALS_PAUSE
-
-
-def _not_sent() -> Reply:
-    return Reply(NOT_SENT, {"message": "not sent: it is no longer allowed"})
 
 
 def _reply(response: aiohttp.ClientResponse, data: bytes, parse: bool) -> Reply:

@@ -8,7 +8,7 @@ import yaml
 
 from extender.api import client as client_module
 from extender.api import config
-from extender.api.client import NO_REPLY, NOT_SENT, Client
+from extender.api.client import NO_REPLY, NOT_SENT, ApiError, Client
 from extender.api.paths import path_of
 from extender.sandbox.builders import pod
 from extender.sandbox.process import free_port
@@ -183,3 +183,23 @@ async def test_an_exec_plugin_runs_again_only_when_its_token_is_refused(proxy, t
         answer.unlink()
         assert (await client.request("GET", "/api")).ok
     assert [call.status for call in proxy.calls] == [401, 200, 200]
+
+
+async def test_impersonation_holds_for_requests_lists_and_watches(api, control_plane):
+    extra = {"example.com/scopes": ["view", "edit"]}
+    other = {"as": "ada", "as-uid": "7", "as-groups": ["red", "blue"], "as-user-extra": extra}
+    token = control_plane.credentials.tokens["admin"]
+    kubeconfig = with_user(control_plane.write_kubeconfig(), token=token, **other)
+    async with connected(kubeconfig) as client:
+        reviews = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
+        review = await client.request("POST", reviews, {"kind": "SelfSubjectReview"})
+        assert (await client.read("/api/v1/pods")).status == 403
+        with pytest.raises(ApiError, match='User "ada" cannot watch'):
+            async with client.stream("/api/v1/pods", {"watch": "true"}, silence=30):
+                pass
+    assert review.body["status"]["userInfo"] == {
+        "username": "ada",
+        "uid": "7",
+        "groups": ["red", "blue", "system:authenticated"],
+        "extra": extra,
+    }

@@ -10,6 +10,7 @@ import yaml
 
 from extender.api import config
 from extender.api.client import Client, ConfigError
+from extender.sandbox.shipped import shipped
 from extender.tls import issue
 
 
@@ -34,19 +35,25 @@ def write(path, document):
         ("users: [token: s3cret: {", "not valid YAML at line 1"),
         ("- a list", "expected a mapping"),
         ("", "current-context is not set"),
-        (kubeconfig(contexts="x"), "contexts must be a list"),
-        (kubeconfig(contexts=[]), "no context named 'x'"),
-        (kubeconfig(context={"cluster": "other"}), "no cluster named 'other'"),
-        (kubeconfig(context={"user": "other"}), "no user named 'other'"),
-        (kubeconfig({"server": "127.0.0.1:1"}), "cluster.server must be"),
-        (kubeconfig({"server": "https://127.0.0.1:port"}), "cluster.server must be"),
+        (kubeconfig(contexts="x"), "contexts list to have 'name'"),
+        (kubeconfig(contexts=[]), "contexts list"),
+        (kubeconfig(context={"cluster": "other"}), "object with name other in"),
+        (kubeconfig(context={"user": "other"}), "object with name other in"),
+        (kubeconfig({"server": "127.0.0.1:1"}), "server: Input should be a valid URL"),
+        (kubeconfig({"server": "https://127.0.0.1:port"}), "server: Input should be a valid URL"),
         (kubeconfig({"certificate-authority": "absent"}), "certificate-authority: cannot read"),
         (kubeconfig({"certificate-authority-data": "a"}), "certificate-authority-data is not"),
         (kubeconfig({"certificate-authority-data": "YWJj"}), "certificate-authority:"),
         (kubeconfig(user={"client-certificate-data": "YWJj"}), "client-certificate and client-key"),
         (kubeconfig(user={"tokenFile": "absent"}), "tokenFile: cannot read"),
         (kubeconfig(user={"token": "s3cret\nmore"}), "not one line"),
-        (kubeconfig(user={"as": "someone"}), "impersonation"),
+        (kubeconfig(user={"as-groups": ["some"]}), "impersonation needs `as`"),
+        (
+            kubeconfig(user={"as": "a", "as-groups": "some"}),
+            "as-groups: Input should be a valid list",
+        ),
+        (kubeconfig(user={"exec": {"env": [{"name": "s3cret"}]}}), "missing key 'command'"),
+        (kubeconfig(contexts=[{"name": "x", "note": "s3cret"}]), "Expected key context"),
         (kubeconfig(user={"exec": {"apiVersion": "v1", "command": "./absent"}}), "plug-in failed"),
     ],
 )
@@ -88,9 +95,29 @@ async def test_a_client_certificate_may_be_inline_or_a_file(tmp_path):
     loaded = config.load(write(tmp_path / "config", kubeconfig(user=user)), None)
     credentials = await loaded.credentials(False)
     assert credentials.certificate.split() == (pair.cert + pair.key).split()
-    assert loaded.tls(credentials).check_hostname
+    pool = loaded.pool(credentials)
+    assert pool.pool_manager.connector._ssl.check_hostname
+    await pool.close()
 
 
 def test_start_up_does_not_load_the_generated_models():
     script = "import sys, extender.api.feed; sys.exit('kubernetes_asyncio' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "--help",
+        "plan -f examples/cluster.yaml -f examples/gang.yaml",
+        "status -f examples/cluster.yaml -f examples/gang.yaml",
+        "convert -f examples/jobs/workload.yaml",
+        "doctor --scheduler-config scheduler-config/second-scheduler.yaml",
+    ],
+)
+def test_a_command_that_touches_no_cluster_does_not_import_the_library(command):
+    arguments = [sys.executable, "-X", "importtime", "-m", "extender", *command.split()]
+    done = subprocess.run(arguments, capture_output=True, text=True, cwd=shipped("."))
+    assert done.returncode == 0, done.stdout
+    assert "extender.cli" in done.stderr
+    assert "kubernetes_asyncio" not in done.stderr
