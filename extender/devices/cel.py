@@ -36,7 +36,7 @@ _ENVIRONMENT = celpy.Environment()
 sys.setrecursionlimit(_limit)  # the library raises it for the whole process
 
 
-class Program:
+class CelProgram:
     """Raises `Unsupported` for an expression that it cannot evaluate as Kubernetes does."""
 
     def __init__(self, expression: str, meter: Meter) -> None:

@@ -16,8 +16,8 @@ from extender.devices.ways import (
     bottlenecks,
     inside,
     order_matters,
+    pods_served,
     rows,
-    slots,
     span,
     union,
 )
@@ -100,7 +100,9 @@ def _add_disjoint(encoding: Encoding, index: int, ways: Ways, stock: Stock) -> N
 
     def lost(way: Way) -> int:
         """The pods that only fit on devices gathered from several holders."""
-        return slots(way, soon) - sum(slots(way, part) for part in (stock.free, *stock.victims))
+        return pods_served(way, soon) - sum(
+            pods_served(way, part) for part in (stock.free, *stock.victims)
+        )
 
     def promise(way: Way) -> tuple[int, int]:
         lacking = sum(r.number - (stock.free & r.devices).bit_count() % r.number for r in rows(way))
@@ -113,7 +115,7 @@ def _add_disjoint(encoding: Encoding, index: int, ways: Ways, stock: Stock) -> N
     for position, row in enumerate(rows(best)):
 
         def measure(devices: int, row: Need = row) -> int:
-            whole = sum(slots(way, devices) for way in rest)
+            whole = sum(pods_served(way, devices) for way in rest)
             return (devices & row.devices).bit_count() + row.number * whole
 
         name = _name(best, row.devices)

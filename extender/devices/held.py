@@ -7,13 +7,13 @@ import numpy as np
 from extender.cluster.holds import Hold, Rank
 from extender.cluster.state import Cluster
 from extender.devices.ledger import Ledger, Pledge
-from extender.devices.parts import Part, bitset, joint_ways
+from extender.devices.parts import ClaimPart, bitset, joint_ways
 from extender.devices.uses import uses_of
 from extender.devices.ways import TooTangled, order_matters, pick
 from extender.objects.pod import Pod
 
 
-def contests(ledger: Ledger, pledge: Pledge, parts: Sequence[Part]) -> bool:
+def contests(ledger: Ledger, pledge: Pledge, parts: Sequence[ClaimPart]) -> bool:
     """Whether a pod with these parts may be given what the pledge needs, or the reverse."""
     near = ledger.layout.devices_at(pledge.node)
     try:

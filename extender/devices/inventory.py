@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from extender.cluster.state import Cluster
-from extender.devices.verdicts import Exhausted, Meter, Selector, Unsupported, Verdict
+from extender.devices.verdicts import DeviceSelector, Exhausted, Meter, Unsupported, Verdict
 from extender.objects.devices import Device, DeviceId, Reach, Slice, Value
 from extender.objects.matching import tolerates
 from extender.objects.needs import NodeRules, Toleration
@@ -60,7 +60,7 @@ class Inventory:
         self.reaches = list(reaches)
         self._selections: dict[Filter, Selection] = {}
         self._bins: dict[str, Ints] = {}
-        self._selectors: dict[str, Selector] = earlier._selectors if earlier else {}
+        self._selectors: dict[str, DeviceSelector] = earlier._selectors if earlier else {}
         # Remembered, so that a plan and its check agree on what is modelled.
         self._too_costly: set[frozenset[Filter]] = earlier._too_costly if earlier else set()
 
@@ -97,7 +97,7 @@ class Inventory:
         for expression in wanted.selectors:
             try:
                 if expression not in self._selectors:
-                    self._selectors[expression] = Selector(expression, meter)
+                    self._selectors[expression] = DeviceSelector(expression, meter)
                 verdict = self._selectors[expression].verdict
                 verdicts = [verdict(self.devices[number], meter) for number in found]
             except Unsupported as error:

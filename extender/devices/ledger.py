@@ -10,7 +10,7 @@ import numpy as np
 from extender.cluster.running import STATE, State
 from extender.cluster.state import Cluster
 from extender.devices.inventory import Inventory, inventory_of
-from extender.devices.parts import Part, bitset, resolve, unpacked
+from extender.devices.parts import ClaimPart, bitset, resolve, unpacked
 from extender.devices.reach import layout_of
 from extender.devices.uses import Use, uses_of
 from extender.devices.ways import TooTangled, pick
@@ -68,7 +68,7 @@ class Pledge(NamedTuple):
 
     pod: Pod
     node: int
-    part: Part
+    part: ClaimPart
     devices: Ints  # set aside for it
     met: bool  # False if too few were left, so that it wants all that could serve it
 
@@ -92,7 +92,7 @@ class Ledger:
         self.shared: list[tuple[list[int], list[int]]] = []  # devices, and the rows that keep them
         self.pledges: list[Pledge] = []
         self.settled: dict[Hashable, list[int]] = {}  # unallocated claims' devices, by `Use.key`
-        self._parts: dict[ClaimSpec, list[Part]] = {}
+        self._parts: dict[ClaimSpec, list[ClaimPart]] = {}
         self._whole = whole
         groups = cluster.forest.groups.values()
         self._kept = {*kept, *((g.key.namespace, name) for g in groups for _, name in g.claims)}
@@ -107,7 +107,7 @@ class Ledger:
                 self.settled[use.key] = [n for p in pledges if p.met for n in p.devices.tolist()]
                 self.pledges += pledges
 
-    def parts(self, use: Use) -> list[Part]:
+    def parts(self, use: Use) -> list[ClaimPart]:
         if use.spec is None:
             return []
         if use.spec not in self._parts:
@@ -115,7 +115,7 @@ class Ledger:
             self._parts[use.spec] = resolved[use.spec].parts
         return self._parts[use.spec]
 
-    def _pledge(self, pod: Pod, node: int, part: Part, spare: Mask | None) -> Pledge:
+    def _pledge(self, pod: Pod, node: int, part: ClaimPart, spare: Mask | None) -> Pledge:
         near = self.layout.devices_at(node)
         free, leaving = bitset(self.free[near]), bitset(self.leaving[near])
         avoided = 0 if spare is None else bitset(spare[near])

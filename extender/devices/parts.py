@@ -11,7 +11,7 @@ import numpy as np
 
 from extender.cluster.state import Cluster
 from extender.devices.inventory import Filter, Inventory, Selection
-from extender.devices.ways import Need, TooTangled, Way, Ways, simplest, slots
+from extender.devices.ways import Need, TooTangled, Way, Ways, pods_served, simplest
 from extender.objects.devices import MAX_DEVICES, Alternative, ClaimSpec, DeviceClass, Match
 from solver.problem import Ints, Mask
 
@@ -22,7 +22,7 @@ _MOST_REQUESTS = 128  # distinct ones, in one tree
 class Option(NamedTuple):
     alternative: Alternative
     selection: Selection
-    matches: tuple[int, ...]  # the constraints that cover it, as indexes of `Part.bins`
+    matches: tuple[int, ...]  # the constraints that cover it, as indexes of `ClaimPart.bins`
 
     @property
     def label(self) -> str:
@@ -32,7 +32,7 @@ class Option(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class ClaimPart:
     requests: tuple[tuple[Option, ...], ...]
     bins: tuple[Ints, ...]  # for each constraint, each device's value
     _known: dict[bytes, Ways] = field(default_factory=dict)
@@ -99,7 +99,7 @@ def unpacked(chosen: int, devices: Ints) -> Ints:
     return devices[[index for index in range(chosen.bit_length()) if chosen >> index & 1]]
 
 
-def joint_ways(parts: Sequence[Part], devices: Ints) -> Ways:
+def joint_ways(parts: Sequence[ClaimPart], devices: Ints) -> Ways:
     """The ways to serve several parts at once."""
     each = [part.ways(devices) for part in parts]
     if len(each) == 1:
@@ -125,15 +125,15 @@ def _within(way: Way, covered: list[bool], group: int) -> Way:
 
 
 def _possible(way: Way) -> bool:
-    return all(need.devices for need in way) and slots(way, -1) > 0
+    return all(need.devices for need in way) and pods_served(way, -1) > 0
 
 
 @dataclass
 class Resolved:
     """What one claim spec comes to."""
 
-    parts: list[Part] = field(default_factory=list)
-    visits: list[Part] = field(default_factory=list)  # they need devices but take none away
+    parts: list[ClaimPart] = field(default_factory=list)
+    visits: list[ClaimPart] = field(default_factory=list)  # they need devices but take none away
     unseen: list[str] = field(default_factory=list)
     fault: str = ""  # why no node can serve it
 
@@ -176,7 +176,7 @@ def _resolve(
             )
             for request in requests
         )
-        part = Part(options, tuple(inventory.bins(match.attribute) for match in matches))
+        part = ClaimPart(options, tuple(inventory.bins(match.attribute) for match in matches))
         harmless = {o.alternative.admin or o.selection.shareable for r in options for o in r}
         if len(harmless) > 1:
             unseen.append("a constraint or a choice between shared and exclusive devices")

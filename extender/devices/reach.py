@@ -63,7 +63,7 @@ class Sites:
     local: bool  # each site is one node, and has that node's number
 
 
-class Layout:
+class DeviceLayout:
     """An inventory on the nodes as they are now."""
 
     def __init__(self, inventory: Inventory, nodes: Nodes) -> None:
@@ -132,9 +132,9 @@ class Layout:
         return found
 
 
-def layout_of(inventory: Inventory, nodes: Nodes) -> Layout:
+def layout_of(inventory: Inventory, nodes: Nodes) -> DeviceLayout:
     """Built again only when a slice or a node has changed."""
-    kept: list[Layout] = nodes.cached("devices", list)
+    kept: list[DeviceLayout] = nodes.cached("devices", list)
     if not kept or kept[0].inventory is not inventory:
-        kept[:] = [Layout(inventory, nodes)]
+        kept[:] = [DeviceLayout(inventory, nodes)]
     return kept[0]

@@ -7,12 +7,12 @@ from typing import TypeAlias
 import numpy as np
 
 from extender.devices.columns import Encoding, Stock, encode
-from extender.devices.parts import Part, joint_ways
+from extender.devices.parts import ClaimPart, joint_ways
 from extender.devices.reach import Sites
 from extender.devices.ways import TooTangled
 from solver.problem import Ints, Mask
 
-Demand: TypeAlias = tuple[Part, ...]  # what one pod takes of a family of devices
+Demand: TypeAlias = tuple[ClaimPart, ...]  # what one pod takes of a family of devices
 
 FREE, TAKEN = -1, -2  # a device's state; any other is the candidate whose eviction frees it
 _MOST_COLUMNS = 64
@@ -30,7 +30,7 @@ class Supply:
 
 
 @dataclass(eq=False)
-class Survey:
+class SiteSurvey:
     open: Mask  # (demands, S): the site could serve the demand if it were empty
     supplies: dict[Hashable, Supply] = field(default_factory=dict)
     apart: dict[tuple[int, int], Mask] = field(default_factory=dict)  # (S,), by pair of demands
@@ -39,9 +39,9 @@ class Survey:
 
 def survey(
     demands: Sequence[Demand], sites: Sites, state: Ints, candidates: int, *, evicting: bool
-) -> Survey:
+) -> SiteSurvey:
     """Raises `TooTangled`."""
-    result = Survey(np.zeros((len(demands), len(sites.topology.names)), dtype=np.bool_))
+    result = SiteSurvey(np.zeros((len(demands), len(sites.topology.names)), dtype=np.bool_))
     for devices, stock, alike, victims in _kinds(demands, sites, state):
         ways = [joint_ways(demand, devices) for demand in demands]
         _enter(result, encode(ways, stock, evicting=evicting), alike, victims, candidates)
@@ -76,7 +76,9 @@ def _kinds(
         yield devices, stock, np.array(alike), np.array(victims, dtype=np.int64)
 
 
-def _enter(result: Survey, encoding: Encoding, sites: Ints, victims: Ints, candidates: int) -> None:
+def _enter(
+    result: SiteSurvey, encoding: Encoding, sites: Ints, victims: Ints, candidates: int
+) -> None:
     demands, size = result.open.shape
     result.open[:, sites] = np.array([[d not in encoding.closed] for d in range(demands)])
     result.stricter |= encoding.stricter

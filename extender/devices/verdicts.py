@@ -42,13 +42,13 @@ class Meter:
             raise Exhausted
 
 
-class Selector:
+class DeviceSelector:
     """Both methods raise `Unsupported` and `Exhausted`."""
 
     def __init__(self, expression: str, meter: Meter) -> None:
-        from extender.devices.cel import Program
+        from extender.devices.cel import CelProgram
 
-        self._program = Program(expression, meter)
+        self._program = CelProgram(expression, meter)
         self._known: dict[tuple[Read, ...], dict[Hashable, Verdict]] = {}
         self._size = 0
 

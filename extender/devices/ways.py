@@ -62,14 +62,14 @@ def rows(way: Way) -> tuple[Need, ...]:
     return tuple(Need(devices, inside(way, devices)) for devices in bottlenecks(way))
 
 
-def slots(way: Way, free: int) -> int:
+def pods_served(way: Way, free: int) -> int:
     """How many pods the free devices serve in this way."""
     return min((free & row.devices).bit_count() // row.number for row in rows(way))
 
 
 def pick(ways: Ways, free: int, spare: int = 0) -> int | None:
     """The first devices that serve one pod, or None. Those in `spare` are taken last."""
-    way = next((way for way in ways if slots(way, free)), None)
+    way = next((way for way in ways if pods_served(way, free)), None)
     if way is None:
         return None
 
@@ -80,7 +80,7 @@ def pick(ways: Ways, free: int, spare: int = 0) -> int | None:
     for need in way:
         kept |= sum(islice(best_first(need.devices & free), total))
     for device in reversed(list(best_first(kept))):
-        if slots(way, kept ^ device):
+        if pods_served(way, kept ^ device):
             kept ^= device
     return kept
 

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from extender.doctor.config import SchedulerConfig
 from extender.doctor.finding import Finding, Findings, error, ok, some, unless_any, warning
 from extender.doctor.settings import Serving, command_of, gates_on, minor_of, values
-from extender.doctor.survey import BOOTSTRAP, Survey
+from extender.doctor.survey import BOOTSTRAP, Surveyed
 from extender.objects.kind import Json
 from extender.sandbox.shipped import read_manifests, shipped
 from extender.translate.kinds import NATIVE_GROUP, OWN_COMPOSITE, OWN_GROUP
@@ -29,7 +29,7 @@ _LEASE_AGE = timedelta(minutes=2)  # wide, since it compares two machines' clock
 
 
 def check_cluster(
-    found: Survey, serving: Serving, config: SchedulerConfig | None, now: datetime
+    found: Surveyed, serving: Serving, config: SchedulerConfig | None, now: datetime
 ) -> Iterator[Finding]:
     schedulers = serving.schedulers or (config.profiles if config else frozenset({"gangsat"}))
     yield from _apis(found)
@@ -42,7 +42,7 @@ def check_cluster(
         yield warning("access", f"not checked, {what}", "run this as a cluster administrator")
 
 
-def _apis(found: Survey) -> Findings:
+def _apis(found: Surveyed) -> Findings:
     minor = minor_of(found.version) or 0
     if 0 < minor < OLDEST:
         yield error("apis", f"Kubernetes {found.version} is too old", f"upgrade to 1.{OLDEST}")
@@ -62,7 +62,7 @@ def _apis(found: Survey) -> Findings:
         )
 
 
-def _definitions(found: Survey) -> Findings:
+def _definitions(found: Surveyed) -> Findings:
     fix = "kubectl apply -f deploy/crds"
     for kind in (OWN_GROUP, OWN_COMPOSITE):
         if not found.served[kind]:
@@ -89,7 +89,7 @@ def _fields(definition: Json) -> set[str]:
     return fields
 
 
-def _rights(found: Survey) -> Findings:
+def _rights(found: Surveyed) -> Findings:
     if found.denied == []:
         yield ok("rbac", f"{found.subject} has every right that gangsat uses")
     verbs = defaultdict(list)
@@ -101,7 +101,7 @@ def _rights(found: Survey) -> Findings:
         yield error("rbac", f"{found.subject} may not {denied}", fix)
 
 
-def _install(found: Survey, dependent: frozenset[str], now: datetime) -> Findings:
+def _install(found: Surveyed, dependent: frozenset[str], now: datetime) -> Findings:
     """`dependent` names the profiles that stop while gangsat is down."""
     if not found.deployment:
         if found.deployment is not None:
@@ -132,7 +132,7 @@ def _install(found: Survey, dependent: frozenset[str], now: datetime) -> Finding
             )
 
 
-def _gates(found: Survey, schedulers: frozenset[str]) -> Findings:
+def _gates(found: Surveyed, schedulers: frozenset[str]) -> Findings:
     """Of the kube-scheduler processes that call gangsat."""
     specs = [found.pod_spec]
     if own := "default-scheduler" in schedulers:
@@ -178,7 +178,7 @@ def _scheduler(container: Json, server: int, own: bool) -> Findings:
         yield error("install", problem, f"set the tag of its image to a v1.{server} release")
 
 
-def _nodes(found: Survey, selector: str, schedulers: frozenset[str]) -> Findings:
+def _nodes(found: Surveyed, selector: str, schedulers: frozenset[str]) -> Findings:
     if found.nodes is None or found.placed is None:
         return
     selects = parse_selector(selector).matches

@@ -26,7 +26,7 @@ _WITHOUT = {
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class ExtenderEntry:
     """One item of `extenders`."""
 
     field: str
@@ -45,7 +45,7 @@ class Entry:
 class SchedulerConfig:
     where: str
     profiles: frozenset[str]
-    entries: tuple[Entry, ...]  # those that call gangsat
+    entries: tuple[ExtenderEntry, ...]  # those that call gangsat
     shares_lease: bool
     max_backoff: int
 
@@ -85,7 +85,7 @@ def _read(raw: Json, where: str) -> SchedulerConfig:
     )
 
 
-def _entry(raw: Json, field: str) -> Entry:
+def _entry(raw: Json, field: str) -> ExtenderEntry:
     url, timeout = _get(raw, "urlPrefix", "", field), _get(raw, "httpTimeout", "0s", field)
     try:
         host = urlsplit(url).hostname
@@ -96,7 +96,7 @@ def _entry(raw: Json, field: str) -> Entry:
     if not re.fullmatch(f"({_PART})+", timeout):
         raise BadInput(f"{field}.httpTimeout", f"must be like 10s or 5m, not {show(timeout)}")
     seconds = sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, timeout))
-    return Entry(
+    return ExtenderEntry(
         field,
         url,
         host,

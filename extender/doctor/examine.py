@@ -11,7 +11,7 @@ from extender.doctor.cluster import check_cluster
 from extender.doctor.config import SchedulerConfig, check_config, read_config
 from extender.doctor.finding import Finding, error, warning
 from extender.doctor.settings import Serving, serving
-from extender.doctor.survey import Survey, survey
+from extender.doctor.survey import Surveyed, survey
 from extender.files.documents import read_documents
 from extender.translate.errors import BadInput
 from extender.translate.selectors import parse_selector
@@ -45,7 +45,7 @@ def examine(
     return [*check_cluster(found, flags, config, datetime.now(UTC)), *rest]
 
 
-async def _survey(namespace: str, kubeconfig: str | None, context: str | None) -> Survey:
+async def _survey(namespace: str, kubeconfig: str | None, context: str | None) -> Surveyed:
     structlog.configure(logger_factory=structlog.ReturnLoggerFactory())  # failures are raised
     if not kubeconfig and len(usual := kubeconfigs()) == 1:
         kubeconfig = str(usual[0])  # as for kubectl, it comes before a pod's service account
@@ -61,7 +61,7 @@ async def _survey(namespace: str, kubeconfig: str | None, context: str | None) -
         await client.close()
 
 
-def _installed_config(found: Survey) -> SchedulerConfig | None:
+def _installed_config(found: Surveyed) -> SchedulerConfig | None:
     if found.config_map is None:
         return None
     if not found.config_map:

@@ -19,7 +19,7 @@ _REVIEWS = "/apis/authorization.k8s.io/v1"
 
 
 @dataclass(slots=True)
-class Survey:
+class Surveyed:
     """What could not be read is None, with the reason in `unread`."""
 
     namespace: str
@@ -47,9 +47,9 @@ class Survey:
         return next((words for words in commands if "serve" in words), [])
 
 
-async def survey(client: Client, namespace: str) -> Survey:
+async def survey(client: Client, namespace: str) -> Surveyed:
     """Raises `ApiError` only if the server does not answer at all."""
-    found = Survey(namespace)
+    found = Surveyed(namespace)
 
     async def get(what: str, path: str, **params: str) -> Json | None:
         reply = await client.request("GET", path, params=params)
@@ -85,7 +85,7 @@ async def survey(client: Client, namespace: str) -> Survey:
     return found
 
 
-async def _review_rights(client: Client, found: Survey) -> None:
+async def _review_rights(client: Client, found: Surveyed) -> None:
     """Those of the Deployment's account; without one, of whoever would run `gangsat serve`."""
     if found.deployment is None:
         return
@@ -119,7 +119,7 @@ async def _review_rights(client: Client, found: Survey) -> None:
     found.denied = [right for right, granted in zip(rights, answers, strict=True) if not granted]
 
 
-async def _count_pods(client: Client, found: Survey) -> None:
+async def _count_pods(client: Client, found: Surveyed) -> None:
     async with aclosing(pages(client, NODE, "v1")) as listing:
         nodes = [
             {"metadata": each["metadata"], "spec": each.get("spec", {})}

@@ -7,7 +7,7 @@ from types import FrameType
 
 from extender.sandbox.binaries import Binaries
 from extender.sandbox.client import ALL_NAMESPACES
-from extender.sandbox.components import Extender, Scheduler
+from extender.sandbox.components import Extender, KubeScheduler
 from extender.sandbox.kubelet import Kubelet
 from extender.sandbox.plane import ControlPlane
 from extender.sandbox.shipped import Json
@@ -22,7 +22,7 @@ def running_cluster(
     """A control plane that holds `objects`, with gangsat, kube-scheduler and a stand-in kubelet."""
     with ControlPlane(binaries) as plane, Kubelet(plane.api.within(ALL_NAMESPACES)):
         extender = Extender(plane, serve_flags).start(wait=False)
-        scheduler = Scheduler(plane, extender.url).start(wait=False)
+        scheduler = KubeScheduler(plane, extender.url).start(wait=False)
         for each in objects:
             plane.api.apply(each)
         extender.wait_ready()

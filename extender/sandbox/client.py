@@ -15,7 +15,7 @@ from typing import Any
 import orjson
 
 from extender.objects.names import OWN_API
-from extender.sandbox.errors import ApiError
+from extender.sandbox.errors import RequestFailed
 from extender.sandbox.process import connect
 from extender.sandbox.shipped import Json
 
@@ -39,8 +39,8 @@ def kind_of(item: Json) -> str:
     return f"{item['apiVersion']}/{item['kind']}"
 
 
-class Client:
-    """Safe to share between threads. A refusal raises `ApiError`."""
+class SyncClient:
+    """Safe to share between threads. A refusal raises `RequestFailed`."""
 
     def __init__(self, url: str, token: str, tls: ssl.SSLContext | None) -> None:
         self.url = url
@@ -50,7 +50,7 @@ class Client:
         self._connections: dict[threading.Thread, http.client.HTTPConnection] = {}
         self._resources: dict[str, tuple[str, str, bool]] = {}
 
-    def within(self, namespace: str) -> Client:
+    def within(self, namespace: str) -> SyncClient:
         """The same client with another default namespace, or with `ALL_NAMESPACES`."""
         other = copy.copy(self)
         other.namespace = namespace
@@ -77,7 +77,7 @@ class Client:
                 message = orjson.loads(content)["message"]
             except (ValueError, KeyError):
                 message = content.decode(errors="replace")
-            raise ApiError(response.status, f"{method} {path}: {response.status} {message}")
+            raise RequestFailed(response.status, f"{method} {path}: {response.status} {message}")
         reply: Json = orjson.loads(content)
         return reply
 
@@ -114,7 +114,7 @@ class Client:
         """Creates the object, or merges it into the one that exists."""
         try:
             return self.create(item)
-        except ApiError as error:
+        except RequestFailed as error:
             if error.status != 409:
                 raise
         return self._for(item).patch(kind_of(item), item["metadata"]["name"], item)
@@ -134,11 +134,11 @@ class Client:
             options["preconditions"] = {"uid": uid}
         try:
             self.request("DELETE", self.path(kind, name), options)
-        except ApiError as error:
+        except RequestFailed as error:
             if error.status != 404:
                 raise
 
-    def _for(self, item: Json) -> Client:
+    def _for(self, item: Json) -> SyncClient:
         return self.within(item["metadata"].get("namespace") or self.namespace)
 
     def _resource(self, kind: str) -> tuple[str, str, bool]:
@@ -152,7 +152,7 @@ class Client:
                     found = (prefix, each["name"], each["namespaced"])
                     self._resources[f"{version}/{each['kind']}"] = found
         if key not in self._resources:
-            raise ApiError(404, f"{version} has no kind {kind}")
+            raise RequestFailed(404, f"{version} has no kind {kind}")
         return self._resources[key]
 
     def _connection(self) -> http.client.HTTPConnection:

@@ -68,7 +68,7 @@ class _Component(Process):
         return (self.get("/healthz")[0] if status == 404 else status) == 200
 
 
-class Scheduler(_Component):
+class KubeScheduler(_Component):
     """kube-scheduler with a shipped configuration; with no `extender_url`, the stock scheduler.
 
     `settings` replaces top-level fields, and `extender_settings` fields of both extender entries.

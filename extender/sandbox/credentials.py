@@ -19,7 +19,7 @@ _GROUPS = {
 }
 
 
-class Credentials:
+class Keys:
     def __init__(self, folder: Path) -> None:
         self.tokens = {user: secrets.token_hex(16) for user in _GROUPS}
         rows = "".join(f"{self.tokens[user]},{user},{user},{_GROUPS[user]}\n" for user in _GROUPS)

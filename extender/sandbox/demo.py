@@ -11,7 +11,7 @@ from extender.objects.names import GROUP_LABEL
 from extender.sandbox.assembly import running_cluster
 from extender.sandbox.binaries import Binaries
 from extender.sandbox.builders import GPU, RACK
-from extender.sandbox.client import Client
+from extender.sandbox.client import SyncClient
 from extender.sandbox.errors import SandboxError
 from extender.sandbox.history import History, condition
 from extender.sandbox.shipped import Json, read_manifests, shipped
@@ -70,12 +70,12 @@ def _wait(done: Callable[[], bool], problem: str) -> None:
         time.sleep(0.05)
 
 
-def _evictions(api: Client) -> dict[str, str]:
+def _evictions(api: SyncClient) -> dict[str, str]:
     events = api.items("Event", fieldSelector="reason=Preempted,involvedObject.kind=Pod")
     return {event["involvedObject"]["name"]: event["message"] for event in events}
 
 
-def _nodes_table(api: Client, new: set[str]) -> Table:
+def _nodes_table(api: SyncClient, new: set[str]) -> Table:
     table = _table("Rack", "Node", "GPUs", "Pods (priority)")
     pods = api.items("Pod")
     for node in api.items("Node"):

@@ -9,7 +9,7 @@ class NoBinaries(SandboxError):
     """Kubernetes and etcd were neither found nor installed."""
 
 
-class ApiError(SandboxError):
+class RequestFailed(SandboxError):
     """The API server refused a request."""
 
     def __init__(self, status: int, message: str) -> None:

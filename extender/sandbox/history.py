@@ -1,6 +1,6 @@
 """What happened to pods, as the API told it, including pods that are gone."""
 
-from extender.sandbox.client import Client
+from extender.sandbox.client import SyncClient
 from extender.sandbox.shipped import Json
 from extender.sandbox.watch import Watch
 
@@ -12,7 +12,7 @@ def condition(item: Json, kind: str) -> Json:
 
 
 class History(Watch):
-    def __init__(self, api: Client) -> None:
+    def __init__(self, api: SyncClient) -> None:
         super().__init__(api, "Pod", self._record)
         self.changes: list[tuple[str, Json]] = []  # (event type, pod), in the API's order
 

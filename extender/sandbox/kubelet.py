@@ -2,8 +2,8 @@
 
 import datetime
 
-from extender.sandbox.client import STRATEGIC, Client
-from extender.sandbox.errors import ApiError
+from extender.sandbox.client import STRATEGIC, SyncClient
+from extender.sandbox.errors import RequestFailed
 from extender.sandbox.shipped import Json
 from extender.sandbox.watch import Watch
 
@@ -11,7 +11,7 @@ from extender.sandbox.watch import Watch
 class Kubelet(Watch):
     """Marks bound pods Running and finishes deletions, in the namespace of `api`."""
 
-    def __init__(self, api: Client) -> None:
+    def __init__(self, api: SyncClient) -> None:
         super().__init__(api, "Pod", self._sync)
         self._held: set[str] = set()
 
@@ -36,7 +36,7 @@ class Kubelet(Watch):
                     api.delete("Pod", name, uid=uid)
             elif pod["status"]["phase"] == "Pending":
                 api.patch("Pod", name, _started(pod), "status", STRATEGIC)
-        except ApiError as error:
+        except RequestFailed as error:
             if error.status not in (404, 409):  # else the pod changed, and another event follows
                 raise
 

@@ -13,9 +13,9 @@ import yaml
 
 from extender.sandbox.binaries import Binaries
 from extender.sandbox.builders import priority_classes
-from extender.sandbox.client import Client
-from extender.sandbox.credentials import Credentials, write_private
-from extender.sandbox.errors import ApiError, SandboxError
+from extender.sandbox.client import SyncClient
+from extender.sandbox.credentials import Keys, write_private
+from extender.sandbox.errors import RequestFailed, SandboxError
 from extender.sandbox.process import START_TIMEOUT, Process, fetch, free_port
 from extender.sandbox.shipped import Json, read_manifests, shipped
 
@@ -55,7 +55,7 @@ class ApiServer(Process):
         self.port = free_port()
         self.url = f"https://127.0.0.1:{self.port}"
         self._credentials = credentials = plane.credentials
-        self.api = Client(self.url, credentials.tokens["admin"], credentials.tls)
+        self.api = SyncClient(self.url, credentials.tokens["admin"], credentials.tls)
         command = [
             (binaries or plane.binaries).path("kube-apiserver"),
             f"--etcd-servers={plane.etcd.url}",
@@ -97,7 +97,7 @@ class ControlPlane:
         self.folder = folder or Path(tempfile.mkdtemp(prefix="gangsat-"))
         self.folder.mkdir(parents=True, exist_ok=True)
         self.keep_logs = folder is not None
-        self.credentials = Credentials(self.folder)
+        self.credentials = Keys(self.folder)
         self.processes: list[Process] = []
         self._names: set[str] = set()
         self.etcd = self.add(Etcd(binaries, self.folder))
@@ -184,6 +184,6 @@ class ControlPlane:
     def _serves(self, kind: str) -> bool:
         try:
             self.api.items(kind)
-        except ApiError:
+        except RequestFailed:
             return False
         return True

@@ -9,8 +9,8 @@ from typing import Self
 
 import orjson
 
-from extender.sandbox.client import Client
-from extender.sandbox.errors import ApiError
+from extender.sandbox.client import SyncClient
+from extender.sandbox.errors import RequestFailed
 from extender.sandbox.process import connect
 from extender.sandbox.shipped import Json
 
@@ -22,7 +22,7 @@ class Watch:
     lists again, so `handle` may see an object twice.
     """
 
-    def __init__(self, api: Client, kind: str, handle: Callable[[str, Json], None]) -> None:
+    def __init__(self, api: SyncClient, kind: str, handle: Callable[[str, Json], None]) -> None:
         self._api = api
         self._kind = kind
         self._handle = handle
@@ -57,7 +57,7 @@ class Watch:
                 if not self._version:
                     self._list()
                 self._follow()
-            except ApiError:
+            except RequestFailed:
                 self._version = ""
             except (OSError, http.client.HTTPException, orjson.JSONDecodeError):
                 pass  # the server is away, or cut an event short
@@ -79,11 +79,11 @@ class Watch:
             self._socket = connection.sock
             response = connection.getresponse()
             if response.status != 200:
-                raise ApiError(response.status, f"GET {path}: {response.status}")
+                raise RequestFailed(response.status, f"GET {path}: {response.status}")
             for line in response:
                 event = orjson.loads(line)
                 if event["type"] == "ERROR":
-                    raise ApiError(event["object"]["code"], event["object"]["message"])
+                    raise RequestFailed(event["object"]["code"], event["object"]["message"])
                 if self._stopping.is_set():
                     return
                 self._see(event["type"], event["object"])

@@ -7,7 +7,7 @@ from functools import partial
 from queue import SimpleQueue
 
 from extender.objects.names import PLAN_ANNOTATION
-from extender.sandbox.components import Extender, Scheduler
+from extender.sandbox.components import Extender, KubeScheduler
 from extender.sandbox.shipped import Json
 from loadtest.chaos.workload import Workload
 from tests.e2e.harness.faulty import BINDINGS, DELETIONS, MARKS, RECORDS
@@ -25,7 +25,7 @@ class Faults:
         self,
         proxy: FaultProxy,
         replicas: list[Extender],
-        scheduler: Scheduler,
+        scheduler: KubeScheduler,
         workload: Workload,
         dice: random.Random,
     ) -> None:

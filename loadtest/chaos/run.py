@@ -11,8 +11,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from extender.sandbox.client import Client
-from extender.sandbox.components import Extender, Scheduler
+from extender.sandbox.client import SyncClient
+from extender.sandbox.components import Extender, KubeScheduler
 from extender.sandbox.plane import ControlPlane
 from loadtest.chaos.faults import LEASE, Faults
 from loadtest.chaos.judge import Verdict, judge
@@ -59,7 +59,7 @@ class Result:
         return complete and self.verdict.clean and not self.unfinished and not self.log["error"]
 
 
-def run(plane: ControlPlane, api: Client, settings: Settings) -> Result:
+def run(plane: ControlPlane, api: SyncClient, settings: Settings) -> Result:
     """The cluster must have no nodes, and the namespace of `api` no pods."""
     result, began = Result(), time.monotonic()
     flags = [str(part) for flag in _FLAGS.items() for part in flag]
@@ -70,7 +70,7 @@ def run(plane: ControlPlane, api: Client, settings: Settings) -> Result:
         count = 0 if settings.stock else 2
         replicas = [Extender(plane, flags, kubeconfig=proxy.kubeconfig()) for _ in range(count)]
         service = enter(Service([replica.port for replica in replicas]))
-        scheduler = Scheduler(plane, service.url if replicas else None)
+        scheduler = KubeScheduler(plane, service.url if replicas else None)
         for process in (*replicas, scheduler):
             enter(process.start(wait=False))
         for process in (*replicas, scheduler):

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import orjson
 
-from extender.sandbox.client import Client
+from extender.sandbox.client import SyncClient
 from extender.sandbox.shipped import Json
 from extender.sandbox.watch import Watch
 
@@ -22,7 +22,7 @@ class Change(NamedTuple):
 
 
 class Watcher(contextlib.ExitStack):
-    def __init__(self, api: Client) -> None:
+    def __init__(self, api: SyncClient) -> None:
         super().__init__()
         self._api = api
         # Kept as text: collecting garbage among so many objects would stall the proxy's thread.

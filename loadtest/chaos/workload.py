@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from extender.sandbox.builders import RACK, composite, gang, node, pod
-from extender.sandbox.client import Client, kind_of
+from extender.sandbox.client import SyncClient, kind_of
 from extender.sandbox.history import condition
 from extender.sandbox.shipped import Json
 from extender.sandbox.watch import Watch
@@ -63,7 +63,7 @@ def _tree(name: str, items: list[Json], work: float) -> Tree:
 class Workload(Watch):
     """`tick` recreates lost pods, ends terminating ones, and deletes trees that have run."""
 
-    def __init__(self, api: Client, nodes: int, dice: random.Random) -> None:
+    def __init__(self, api: SyncClient, nodes: int, dice: random.Random) -> None:
         super().__init__(api, "Pod", self._see_pod)
         self.api = api
         self.trees: dict[str, Tree] = {}

@@ -6,7 +6,7 @@ from typing import Self
 
 import orjson
 
-from extender.sandbox.client import Client
+from extender.sandbox.client import SyncClient
 from extender.sandbox.shipped import Json
 from loadtest import objects
 from loadtest.service.rows import WrongResult
@@ -14,7 +14,7 @@ from loadtest.service.rows import WrongResult
 NAMES = 500  # the scheduler's sample of 5,000 nodes
 
 
-def filter_body(api: Client, pod: Json, nodes: int) -> Json:
+def filter_body(api: SyncClient, pod: Json, nodes: int) -> Json:
     """Creates the pod, and returns what the scheduler would send for it."""
     names = [objects.node_name(i) for i in range(min(NAMES, nodes))]
     return {"Pod": api.create(pod), "Nodes": None, "NodeNames": names}

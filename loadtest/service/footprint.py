@@ -6,7 +6,7 @@ import numpy as np
 import psutil
 
 from extender.sandbox.builders import namespace
-from extender.sandbox.components import Scheduler
+from extender.sandbox.components import KubeScheduler
 from extender.sandbox.plane import ControlPlane
 from extender.sandbox.process import Process
 from extender.sandbox.shipped import Json
@@ -27,7 +27,7 @@ def at_scale(plane: ControlPlane, nodes: int, pods: int, samples: int) -> list[R
     standing = Copies(plane, "standing", nodes)
     _grow(plane, standing, range(pods))
     body = filter_body(plane.api, objects.pod("lone"), nodes)
-    with (scheduler := Scheduler(plane, None)).start(wait=False):
+    with (scheduler := KubeScheduler(plane, None)).start(wait=False):
         theirs = _start_up(plane, scheduler)
     with (extender := Gangsat(plane)).start(wait=False):
         ours = _start_up(plane, extender)
@@ -61,7 +61,10 @@ def over_time(plane: ControlPlane, nodes: int, each: int, rounds: int) -> Row:
     api.create(namespace(api.namespace))
     work = placing.Workload("", max(2, each // 100 * 2), 2)
     copies, memory = Copies(plane, "passing", nodes), []
-    with Gangsat(plane) as extender, Scheduler(plane, extender.url, settings=placing.UNTHROTTLED):
+    with (
+        Gangsat(plane) as extender,
+        KubeScheduler(plane, extender.url, settings=placing.UNTHROTTLED),
+    ):
         for number in range(rounds):
             numbers = range(number * each, (number + 1) * each - work.pods)
             groups, members = work.objects(True, f"round-{number}")

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from extender.sandbox.builders import namespace, pod_group
-from extender.sandbox.client import Client, kind_of
-from extender.sandbox.components import Scheduler
+from extender.sandbox.client import SyncClient, kind_of
+from extender.sandbox.components import KubeScheduler
 from extender.sandbox.plane import ControlPlane
 from extender.sandbox.process import Process, connect
 from extender.sandbox.shipped import Json
@@ -72,7 +72,7 @@ def _run(plane: ControlPlane, work: Workload, side: str) -> Json:
         if side != "stock":
             extender = Gangsat(plane) if side == "gangsat" else Echo(plane.folder)
             processes[side], url = stack.enter_context(extender), extender.url
-        scheduler = Scheduler(plane, url, settings=UNTHROTTLED, extender_settings=verbs)
+        scheduler = KubeScheduler(plane, url, settings=UNTHROTTLED, extender_settings=verbs)
         stack.enter_context(scheduler)
         processes["kube-scheduler"] = scheduler
         usage.settle(processes.values())
@@ -85,7 +85,7 @@ def _run(plane: ControlPlane, work: Workload, side: str) -> Json:
     return {"seconds": round(seconds, 3), "cpu": cpu, "attempts": attempts}
 
 
-def place(api: Client, groups: list[Json], pods: list[Json]) -> float:
+def place(api: SyncClient, groups: list[Json], pods: list[Json]) -> float:
     """Create the groups and then the pods, in order. Seconds from the first to the last bind."""
     version = api.request("GET", api.path("Pod", limit="1"))["metadata"]["resourceVersion"]
     with ThreadPoolExecutor(_CREATORS + 1) as pool:
@@ -99,18 +99,18 @@ def place(api: Client, groups: list[Json], pods: list[Json]) -> float:
         return time.perf_counter() - began
 
 
-def clear(plane: ControlPlane, api: Client, groups: list[Json], pods: list[Json]) -> None:
+def clear(plane: ControlPlane, api: SyncClient, groups: list[Json], pods: list[Json]) -> None:
     folder = f"/registry/pods/{api.namespace}"
     Store(plane).delete(f"{folder}/{pod['metadata']['name']}" for pod in pods)
     if groups:
         api.delete("PodGroup")
 
 
-def _create(api: Client, item: Json) -> None:
+def _create(api: SyncClient, item: Json) -> None:
     api.request("POST", api.path(kind_of(item)), item)
 
 
-def _wait_bound(api: Client, version: str, count: int) -> None:
+def _wait_bound(api: SyncClient, version: str, count: int) -> None:
     """Until `count` pods have got a node since that resource version.
 
     The watch is in protobuf, like the scheduler's. In JSON it would share the cost of encoding
@@ -130,7 +130,7 @@ def _wait_bound(api: Client, version: str, count: int) -> None:
                 count -= event.startswith(b"\n\x05ADDED")
 
 
-def _check(api: Client, count: int) -> None:
+def _check(api: SyncClient, count: int) -> None:
     nodes = Counter(pod["spec"].get("nodeName") for pod in api.items("Pod"))
     if nodes.total() != count or None in nodes or max(nodes.values()) > _GPUS:
         raise WrongResult(f"pods are missing, unbound or on a full node: {nodes.most_common(3)}")

@@ -14,7 +14,7 @@ from itertools import islice
 import orjson
 
 from extender.sandbox.builders import namespace
-from extender.sandbox.errors import ApiError
+from extender.sandbox.errors import RequestFailed
 from extender.sandbox.plane import ControlPlane
 from extender.sandbox.process import connect
 from extender.sandbox.shipped import Json
@@ -88,7 +88,7 @@ class Copies:
             try:
                 self._api.request("GET", path)
                 return
-            except ApiError:
+            except RequestFailed:
                 if time.monotonic() > deadline:
                     raise
                 time.sleep(0.1)

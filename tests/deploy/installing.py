@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from extender.sandbox.components import Extender, Scheduler
+from extender.sandbox.components import Extender, KubeScheduler
 from extender.sandbox.process import fetch, free_port
 from extender.sandbox.shipped import shipped
 from tests.e2e.harness.commands import run
@@ -87,6 +87,6 @@ class Site:
         config = yaml.safe_load(text.replace("/etc/kubernetes", str(self.folder)))
         config["clientConnection"]["kubeconfig"] = str(kubeconfig)
         flags = [each for each in flags if not each.startswith("--config=")]
-        process = Scheduler(self.plane, None, flags=flags)
+        process = KubeScheduler(self.plane, None, flags=flags)
         process.config.write_text(yaml.safe_dump(config))
         return process.start(wait=False)

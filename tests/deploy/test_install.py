@@ -4,8 +4,8 @@ import pytest
 import yaml
 
 from extender.sandbox.builders import gang, nodes, pod
-from extender.sandbox.components import ControllerManager, Scheduler
-from extender.sandbox.errors import ApiError
+from extender.sandbox.components import ControllerManager, KubeScheduler
+from extender.sandbox.errors import RequestFailed
 from extender.sandbox.history import condition
 from extender.sandbox.kubelet import Kubelet
 from extender.sandbox.plane import ControlPlane
@@ -45,7 +45,7 @@ def placed(api, objects):
 
 def test_beside_a_second_scheduler(site):
     api = site.plane.api
-    Scheduler(site.plane, None, scheduler_name="default-scheduler").start(wait=False)
+    KubeScheduler(site.plane, None, scheduler_name="default-scheduler").start(wait=False)
     install, remove = blocks(PAGE, "Beside a second scheduler")
 
     said = site.shell(install)
@@ -54,7 +54,7 @@ def test_beside_a_second_scheduler(site):
     assert "2 replicas are ready" in said
     assert "default-scheduler can take held room" in said
     assert len({each["spec"]["nodeName"] for each in site.api.items("Pod")}) == 2
-    with pytest.raises(ApiError, match='violates PodSecurity "restricted'):
+    with pytest.raises(RequestFailed, match='violates PodSecurity "restricted'):
         site.api.create(pod("unconfined"))
     assert not may(api, USER, "get", "", "secrets", namespace=NAMESPACE)
     edit = api.get("rbac.authorization.k8s.io/v1/ClusterRole", "edit")["rules"]

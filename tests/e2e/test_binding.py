@@ -3,7 +3,7 @@
 import pytest
 
 from extender.sandbox.builders import gang, node, nodes, pod
-from extender.sandbox.errors import ApiError
+from extender.sandbox.errors import RequestFailed
 from tests.e2e.harness.faulty import (  # noqa: F401
     BINDINGS,
     DELETIONS,
@@ -48,7 +48,7 @@ def admission(control_plane):
 
     def in_force():
         body = {"metadata": {"name": "refused-probe"}, "target": {"name": "any"}}
-        with pytest.raises(ApiError) as refusal:
+        with pytest.raises(RequestFailed) as refusal:
             api.request("POST", api.path("Pod", "refused-probe", "binding"), body)
         return "not today" in str(refusal.value)
 

@@ -3,9 +3,9 @@
 import pytest
 
 from extender.sandbox.builders import node, pod
-from extender.sandbox.client import Client
-from extender.sandbox.components import ControllerManager, Scheduler
-from extender.sandbox.errors import ApiError
+from extender.sandbox.client import SyncClient
+from extender.sandbox.components import ControllerManager, KubeScheduler
+from extender.sandbox.errors import RequestFailed
 from extender.sandbox.kubelet import Kubelet
 from tests.e2e.harness.waiting import eventually
 
@@ -13,13 +13,13 @@ from tests.e2e.harness.waiting import eventually
 def test_a_service_account_has_only_the_rights_that_it_was_given(api, control_plane):
     api.create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "nobody"}})
     token = control_plane.service_account_token(api.namespace, "nobody")
-    with pytest.raises(ApiError, match=f"403 .*system:serviceaccount:{api.namespace}:nobody"):
-        Client(api.url, token, api.tls).items("Pod")
+    with pytest.raises(RequestFailed, match=f"403 .*system:serviceaccount:{api.namespace}:nobody"):
+        SyncClient(api.url, token, api.tls).items("Pod")
 
 
 def test_the_stock_scheduler_and_the_kubelet_run_a_jobs_pods(api, control_plane):
     ControllerManager(control_plane, ["job"]).start()
-    Scheduler(control_plane, None).start()
+    KubeScheduler(control_plane, None).start()
     template = {"spec": pod("any", restartPolicy="Never")["spec"]}
     job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "job"}}
     with Kubelet(api):

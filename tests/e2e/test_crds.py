@@ -3,7 +3,7 @@
 import pytest
 
 from extender.sandbox.builders import RACK, composite, pod_group
-from extender.sandbox.errors import ApiError
+from extender.sandbox.errors import RequestFailed
 from extender.sandbox.shipped import shipped
 from tests.e2e.harness.commands import kubectl
 
@@ -54,7 +54,7 @@ def test_disruption_mode_defaults_to_single(api, build):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_group_is_refused_with_the_field_named(api, group, said):
-    with pytest.raises(ApiError) as refusal:
+    with pytest.raises(RequestFailed) as refusal:
         api.create(group)
     assert said in str(refusal.value)
 
@@ -84,7 +84,7 @@ def test_no_other_field_may_be_added_removed_or_changed(api, build):
     else:
         changes.append(("full", "schedulingPolicy", {"gang": {"minGroupCount": 1}}))
     for name, field, value in changes:
-        with pytest.raises(ApiError, match=rf"{field} is immutable|only gang\.minCount"):
+        with pytest.raises(RequestFailed, match=rf"{field} is immutable|only gang\.minCount"):
             api.patch(kind, name, {"spec": {field: value}})
 
 

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from extender.sandbox.builders import gang, node, nodes, pod
-from extender.sandbox.components import Scheduler
+from extender.sandbox.components import KubeScheduler
 from tests.e2e.harness.faulty import BINDINGS, MARKS, cluster, proxy  # noqa: F401
 
 # ruff: noqa: F811
@@ -18,7 +18,7 @@ scale_up_first = pytest.mark.extender("--preempt-after", "3")
 @pytest.fixture
 def stock(cluster):
     """Makes pods for a second, stock kube-scheduler."""
-    Scheduler(cluster.plane, None, scheduler_name="stock").start()
+    KubeScheduler(cluster.plane, None, scheduler_name="stock").start()
     return lambda name, where, **options: pod(
         name, scheduler="stock", nodeSelector={"kubernetes.io/hostname": where}, **options
     )

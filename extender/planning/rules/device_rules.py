@@ -7,7 +7,7 @@ import numpy as np
 from extender.cluster.running import NODE
 from extender.devices.columns import KEPT_APART
 from extender.devices.reach import Sites
-from extender.devices.sites import Supply, Survey
+from extender.devices.sites import SiteSurvey, Supply
 from extender.planning.draft import Draft
 from solver.problem import Ints, Mask, Matches, Repulsion, Resource, Spread, Topology
 
@@ -65,7 +65,9 @@ def limit(
     ]
 
 
-def add_survey(draft: Draft, sites: Sites, survey: Survey, users: Sequence[Sequence[int]]) -> None:
+def add_survey(
+    draft: Draft, sites: Sites, survey: SiteSurvey, users: Sequence[Sequence[int]]
+) -> None:
     """`users` has the shapes of each demand."""
     for demand, shapes in enumerate(users):
         confine(draft, shapes, on_nodes(sites, survey.open[demand]))

@@ -13,7 +13,7 @@ from extender.cluster.running import NODE
 from extender.cluster.state import Cluster
 from extender.devices.held import contests
 from extender.devices.ledger import Ledger, allocations_of
-from extender.devices.parts import Part, resolve
+from extender.devices.parts import ClaimPart, resolve
 from extender.devices.reach import Sites, reachable
 from extender.devices.sites import FREE, TAKEN, Demand, survey
 from extender.devices.uses import uses_of
@@ -52,7 +52,7 @@ def apply(draft: Draft) -> None:
     if claiming and _blind(cluster):
         _unseen(draft, claiming, f"spec.resourceClaims (no objects of {DEVICE_API}/v1 are known)")
     elif claiming:
-        _Builder(draft).run()
+        _DeviceRules(draft).run()
     extended = _extended(cluster)
     for shape in draft.shapes:
         for name in _asks(shape.pod, extended):
@@ -104,12 +104,12 @@ class _Sharing:
     """The shapes that use one unallocated claim."""
 
     name: str
-    parts: list[Part]
+    parts: list[ClaimPart]
     shapes: list[int] = field(default_factory=list)
     charged: int = 0
 
 
-class _Builder:
+class _DeviceRules:
     def __init__(self, draft: Draft) -> None:
         self.draft, self.cluster = draft, draft.attempt.cluster
         attempt = draft.attempt
@@ -125,7 +125,7 @@ class _Builder:
         )
         specs = {want.spec for wants in self.wants for want in wants if want.spec is not None}
         self.resolved = resolve(self.cluster, self.ledger.inventory, specs)
-        self.charges: list[list[Part]] = [[] for _ in draft.shapes]
+        self.charges: list[list[ClaimPart]] = [[] for _ in draft.shapes]
         self.sharings: dict[Hashable, _Sharing] = {}
 
     def run(self) -> None:
@@ -158,7 +158,7 @@ class _Builder:
         attempt, ledger = self.draft.attempt, self.ledger
         masks = [part.devices for each in self.resolved.values() for part in each.parts]
         ours = np.any(masks, axis=0) if masks else None
-        breadth: dict[Part, int] = {}
+        breadth: dict[ClaimPart, int] = {}
 
         def turn(promise: tuple[Pod, str]) -> tuple[object, ...]:
             pod, node = promise
@@ -222,7 +222,7 @@ class _Builder:
         free = ledger.free | ledger.leaving if draft.room is Room.SOON else ledger.free
         return np.where(free, FREE, np.where(holder >= 0, holder, TAKEN))
 
-    def _add_family(self, parts: set[Part], devices: Mask, state: Ints) -> None:
+    def _add_family(self, parts: set[ClaimPart], devices: Mask, state: Ints) -> None:
         draft = self.draft
         users: dict[Demand, list[int]] = {}
         for shape, charges in enumerate(self.charges):
@@ -276,7 +276,7 @@ class _Builder:
             rules.confine(self.draft, shapes, ~ledger.layout.nodes_near(contested))
             rules.stricter(self.draft, "nodes are avoided where a held pod wants similar devices")
 
-    def _add_visit(self, shape: int, part: Part) -> None:
+    def _add_visit(self, shape: int, part: ClaimPart) -> None:
         """The devices must be there, but need not be free."""
         layout = self.ledger.layout
         nodes = layout.nodes_near(part.devices)
@@ -352,9 +352,9 @@ class _Builder:
             )
 
 
-def _families(parts: Iterable[Part]) -> list[tuple[set[Part], Mask]]:
+def _families(parts: Iterable[ClaimPart]) -> list[tuple[set[ClaimPart], Mask]]:
     """The parts in groups that have no device in common, with each group's devices."""
-    families: list[tuple[set[Part], Mask]] = []
+    families: list[tuple[set[ClaimPart], Mask]] = []
     for part in dict.fromkeys(parts):
         members, devices, rest = {part}, part.devices, []
         for family in families:

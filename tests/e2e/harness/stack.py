@@ -3,8 +3,8 @@
 import contextlib
 
 from extender.sandbox.client import ALL_NAMESPACES
-from extender.sandbox.components import Extender, Scheduler
-from extender.sandbox.errors import ApiError
+from extender.sandbox.components import Extender, KubeScheduler
+from extender.sandbox.errors import RequestFailed
 from extender.sandbox.process import free_port
 
 # A killed extender need not wait for its own lease, and a refusal is seen in seconds.
@@ -46,7 +46,7 @@ class Stack:
             self.scheduler.kill()
         self._options = options
         options = {"extender_url": f"http://127.0.0.1:{self.port}"} | options
-        self.scheduler = Scheduler(self.plane, **options)
+        self.scheduler = KubeScheduler(self.plane, **options)
         return self.scheduler.start(wait)
 
     def stop(self):
@@ -65,7 +65,7 @@ def wipe(api):
     for kind in WIPED:
         try:
             items = everywhere.items(kind)
-        except ApiError as error:
+        except RequestFailed as error:
             if error.status == 404:  # this release does not serve the kind
                 continue
             raise
@@ -77,6 +77,6 @@ def wipe(api):
 
 
 def _drop_finalizers(api, kind, metadata):
-    with contextlib.suppress(ApiError):  # gone meanwhile
+    with contextlib.suppress(RequestFailed):  # gone meanwhile
         patch = {"metadata": {"finalizers": None}}
         api.within(metadata.get("namespace", "")).patch(kind, metadata["name"], patch)

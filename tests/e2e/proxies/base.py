@@ -16,7 +16,7 @@ import orjson
 from aiohttp import web
 from yarl import URL
 
-from extender.sandbox.client import Client
+from extender.sandbox.client import SyncClient
 from extender.sandbox.process import free_port
 
 _PASSED_ON = ("Accept", "Authorization", "Content-Type", "User-Agent")
@@ -76,7 +76,7 @@ class Proxy:
         self.plane = plane
         self.port = free_port()
         self.url = f"https://127.0.0.1:{self.port}"
-        self.api = Client(self.url, plane.credentials.tokens["admin"], plane.credentials.tls)
+        self.api = SyncClient(self.url, plane.credentials.tokens["admin"], plane.credentials.tls)
         self.upstreams = [each.url for each in upstreams or [plane.server]]
         self.calls = []
         self._turns = itertools.count()

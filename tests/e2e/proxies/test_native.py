@@ -5,7 +5,7 @@ import pytest
 from extender.objects.names import NATIVE_API
 from extender.sandbox.builders import pod, pod_group
 from extender.sandbox.client import STRATEGIC
-from extender.sandbox.errors import ApiError
+from extender.sandbox.errors import RequestFailed
 from tests.e2e.proxies.native import NativeProxy
 
 
@@ -23,5 +23,5 @@ def test_objects_written_through_it_read_back_in_each_version(api, control_plane
             group = through.patch(f"{new}/PodGroup", "g", patch, "status", STRATEGIC)
         assert (group["apiVersion"], group["spec"]["disruptionMode"]) == (new, {"all": {}})
         assert [each["type"] for each in group["status"]["conditions"]] == ["A", "B"]
-        with pytest.raises(ApiError, match="404"):
+        with pytest.raises(RequestFailed, match="404"):
             through.get(f"{old}/PodGroup", "g")

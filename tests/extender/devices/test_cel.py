@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from extender.devices.inventory import Filter, Inventory
-from extender.devices.verdicts import Exhausted, Meter, Selector, Unsupported, Verdict
+from extender.devices.verdicts import DeviceSelector, Exhausted, Meter, Unsupported, Verdict
 from extender.translate.devices import read_slice
 from tests.extender.devices.builders import pool
 from tests.extender.devices.expressions import DEVICE, EXPRESSIONS, OWN
@@ -20,7 +20,7 @@ def numbered(count):
 
 def verdict(expression):
     [device] = read_slice(pool("a", [DEVICE])).devices
-    return Selector(expression, Meter()).verdict(device, Meter())
+    return DeviceSelector(expression, Meter()).verdict(device, Meter())
 
 
 @pytest.mark.parametrize(("expression", "wanted"), EXPRESSIONS.items())
@@ -54,7 +54,7 @@ def test_what_cannot_be_evaluated_is_never_guessed(expression, why):
 
 
 def test_devices_that_differ_only_in_what_is_not_read_share_an_evaluation():
-    selector, meter = Selector(f"{OWN}.odd", Meter()), Meter(100)
+    selector, meter = DeviceSelector(f"{OWN}.odd", Meter()), Meter(100)
     verdicts = [selector.verdict(device, meter) for device in numbered(1000).devices]
     assert verdicts == [Verdict.NO, Verdict.YES] * 500
 
@@ -74,7 +74,7 @@ def test_a_remembered_verdict_is_not_used_for_a_device_that_differs(expression):
 
 def test_the_work_for_one_tree_is_bounded():
     costly = f'{TEN}.all(a, {TEN}.all(b, {OWN}.uuid != ""))'
-    selector, meter = Selector(costly, Meter()), Meter(2000)
+    selector, meter = DeviceSelector(costly, Meter()), Meter(2000)
     with pytest.raises(Exhausted):
         [selector.verdict(device, meter) for device in numbered(10).devices]
 

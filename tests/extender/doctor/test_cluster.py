@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from extender.cli import app
 from extender.doctor.cluster import check_cluster
 from extender.doctor.settings import serving
-from extender.doctor.survey import Survey
+from extender.doctor.survey import Surveyed
 from extender.sandbox.builders import node, pod
 from extender.sandbox.shipped import read_manifests, shipped
 from extender.translate.kinds import KINDS, NATIVE_GROUP, OWN_GROUP
@@ -27,7 +27,7 @@ def manifest(kind):
 
 def healthy(minor=34, *flags):
     deployment = manifest("Deployment") | {"status": {"readyReplicas": 2}}
-    found = Survey("gangsat-system", f"v1.{minor}.1-gke.2", deployment=deployment, denied=[])
+    found = Surveyed("gangsat-system", f"v1.{minor}.1-gke.2", deployment=deployment, denied=[])
     found.served = {kind: kind.versions for kind in KINDS}
     found.nodes, found.placed = [node("a", taints=[TAINT])], Counter()
     scheduler = found.pod_spec["containers"][1]

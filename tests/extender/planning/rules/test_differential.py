@@ -19,7 +19,7 @@ from extender.planning.tree import lone_key, tree_of
 from extender.planning.victims import Choice
 from extender.sandbox.builders import namespace
 from extender.sandbox.client import ALL_NAMESPACES
-from extender.sandbox.components import Scheduler
+from extender.sandbox.components import KubeScheduler
 from extender.sandbox.history import condition
 from extender.translate.kinds import kind_of
 from solver.check import check
@@ -120,7 +120,7 @@ def test_feasible_nodes_are_those_that_the_scheduler_offers(api, control_plane, 
         return all(tried.values()) and tried
 
     # Started last, so its caches hold everything before it tries the first pod.
-    with Scheduler(control_plane, f"http://127.0.0.1:{recorder.server_port}"):
+    with KubeScheduler(control_plane, f"http://127.0.0.1:{recorder.server_port}"):
         verdicts = eventually(all_tried, "the scheduler to try every pod")
 
     differences = {}
