@@ -11,8 +11,8 @@ import typer
 from typer.testing import CliRunner
 
 from extender.cli import app
-from extender.lifecycle import record
 from extender.objects import names
+from extender.scheduling.execution import record
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

@@ -5,26 +5,17 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from extender.views.text import printable
-
-if TYPE_CHECKING:
-    from extender.objects.policy import Policy
 
 
 class Format(StrEnum):
     table = "table"
     json = "json"
     yaml = "yaml"
-
-
-def _seconds(value: float) -> float:
-    if not 0 < value <= 86400:
-        raise typer.BadParameter("must be more than 0 and at most 86400 seconds")
-    return value
 
 
 def checked_namespace(value: str | None) -> str | None:
@@ -54,54 +45,6 @@ Kubeconfig = Annotated[
 ]
 Context = Annotated[str | None, typer.Option(metavar="NAME", help="A context of the kubeconfig.")]
 Namespace = Annotated[str | None, namespace_option("Default: that of the context.")]
-TimeLimit = Annotated[
-    float, typer.Option(metavar="SECONDS", callback=_seconds, help="For solving each tree.")
-]
-NodeSelector = Annotated[
-    str, typer.Option(metavar="SELECTOR", help="Use only these nodes, such as pool=gpu.")
-]
-MaxVictims = Annotated[
-    int | None,
-    typer.Option(min=0, metavar="N", help="The most pods that one plan may evict, as for serve."),
-]
-ProtectedNamespaces = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--protected-namespace",
-        metavar="NAME",
-        help="Evict nothing there. Repeatable. Default: kube-system.",
-    ),
-]
-EvictKueue = Annotated[
-    bool, typer.Option("--evict-kueue", help="Allow evicting pods that Kueue admitted.")
-]
-
-
-def policy_of(
-    time_limit: float,
-    node_selector: str,
-    max_victims: int | None,
-    protected_namespaces: list[str] | None,
-    evict_kueue: bool,
-) -> "Policy":
-    """The policy of a local solve, which plans for every scheduler. Raises `BadInput`."""
-    from extender.objects.policy import Policy
-    from extender.translate.errors import BadInput
-    from extender.translate.selectors import parse_selector
-
-    try:
-        pool = parse_selector(node_selector)
-    except BadInput as error:
-        raise error.at("--node-selector") from None
-    usual = Policy()
-    return Policy(
-        schedulers=None,
-        pool=pool,
-        time_limit=time_limit,
-        max_victims=usual.max_victims if max_victims is None else max_victims,
-        protected_namespaces=frozenset(protected_namespaces or usual.protected_namespaces),
-        evict_kueue=evict_kueue,
-    )
 
 
 @contextmanager

@@ -2,19 +2,19 @@
 
 import ipaddress
 import socket
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
+from extender.cli.policy import DECIDING, SERVING, with_policy
 from extender.objects.policy import Policy
 
 if TYPE_CHECKING:
     from extender.service.replica import Replica
     from extender.tls.contexts import Certificates
-
-_USUAL = Policy()
 
 
 class LogLevel(StrEnum):
@@ -28,10 +28,11 @@ def _flag(text: str, **options: Any) -> Any:
     return typer.Option(help=text, **options)
 
 
-def _seconds(text: str, least: float = 0.01) -> Any:
+def _seconds(text: str, least: float) -> Any:
     return typer.Option(help=text, min=least, max=1e9, metavar="SECONDS")
 
 
+@with_policy(DECIDING | SERVING)
 def serve(
     kubeconfig: Annotated[str | None, _flag("Default: in-cluster, else the usual file.")] = None,
     context: Annotated[str | None, _flag("The kubeconfig context.")] = None,
@@ -42,46 +43,6 @@ def serve(
         int | None, _flag("Also serve probes and metrics here, without TLS.", min=1, max=65535)
     ] = None,
     probe_host: Annotated[str | None, _flag("The probes' address. Default: --host.")] = None,
-    scheduler_name: Annotated[
-        list[str] | None, _flag("Plan for this schedulerName; repeatable. Default: gangsat.")
-    ] = None,
-    node_selector: Annotated[str, _flag("Plan only onto nodes with these labels.")] = "",
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Log plans for every scheduler; write nothing.")
-    ] = False,
-    time_limit: Annotated[float, _seconds("For one tree's solve.")] = _USUAL.time_limit,
-    preempt_after: Annotated[
-        float, _seconds("Before a tree may evict, so that scale-up can go first.", 0)
-    ] = _USUAL.preempt_after,
-    reserve_after: Annotated[
-        float, _seconds("Before a waiting tree keeps freed room.", 0)
-    ] = _USUAL.reserve_after,
-    max_victims: Annotated[int, _flag("Pods that one plan may evict.", min=0)] = _USUAL.max_victims,
-    evictions_per_minute: Annotated[
-        int, _flag("The eviction rate limit.", min=1)
-    ] = _USUAL.evictions_per_minute,
-    protected_namespace: Annotated[
-        list[str] | None, _flag("Evict nothing here, as in kube-system; repeatable.")
-    ] = None,
-    evict_kueue: Annotated[
-        bool, typer.Option("--evict-kueue", help="Also evict pods that Kueue admitted.")
-    ] = False,
-    wake_interval: Annotated[
-        float, _seconds("Between wakes of an absent member.")
-    ] = _USUAL.wake_interval,
-    wakes: Annotated[int, _flag("Unanswered wakes that mean a refusal.", min=1)] = _USUAL.wakes,
-    bind_timeout: Annotated[
-        float, _seconds("At the barrier; keep it below the bind httpTimeout.")
-    ] = _USUAL.bind_timeout,
-    victim_timeout: Annotated[
-        float, _seconds("For a victim, past its grace period.")
-    ] = _USUAL.victim_timeout,
-    expect_timeout: Annotated[
-        float, _seconds("For members that do not exist yet.")
-    ] = _USUAL.expect_timeout,
-    release_after: Annotated[
-        float, _seconds("Before a gang that was bound in part is released.")
-    ] = _USUAL.release_after,
     discovery_interval: Annotated[float, _seconds("Between looks for new APIs.", 0.1)] = 30,
     leader_elect: Annotated[bool, _flag("Decide only while holding the Lease.")] = True,
     lease_namespace: Annotated[str | None, _flag("Default: its own, else default.")] = None,
@@ -98,6 +59,8 @@ def serve(
         bool, typer.Option("--allow-plain-http", help="Listen beyond loopback without mutual TLS.")
     ] = False,
     log_level: Annotated[LogLevel, _flag("Logs are JSON, on standard error.")] = LogLevel.INFO,
+    *,
+    policy: Policy,
 ) -> None:
     """Answer kube-scheduler's extender calls."""
     import uvloop
@@ -105,8 +68,6 @@ def serve(
     from extender.api.client import Client, ConfigError
     from extender.service import telemetry
     from extender.service.live import Election, LiveReplica
-    from extender.translate.errors import BadInput
-    from extender.translate.selectors import parse_selector
     from extender.webhooks import server
 
     telemetry.configure_logs(log_level)
@@ -115,29 +76,8 @@ def serve(
             f"--host {host} is beyond loopback, where anyone could bind pods through gangsat: give "
             "--tls-cert, --tls-key and --tls-client-ca, or accept that with --allow-plain-http"
         )
-    try:
-        pool = parse_selector(node_selector)
-    except BadInput as error:
-        _fail(f"--node-selector: {error.problem}")
-    everyone = (dry_run or snapshot) and not scheduler_name
-    policy = Policy(
-        schedulers=None if everyone else frozenset(scheduler_name or ["gangsat"]),
-        pool=pool,
-        dry_run=dry_run,
-        time_limit=time_limit,
-        preempt_after=preempt_after,
-        reserve_after=reserve_after,
-        max_victims=max_victims,
-        evictions_per_minute=evictions_per_minute,
-        protected_namespaces=_USUAL.protected_namespaces | frozenset(protected_namespace or ()),
-        evict_kueue=evict_kueue,
-        wake_interval=wake_interval,
-        wakes=wakes,
-        bind_timeout=bind_timeout,
-        victim_timeout=victim_timeout,
-        expect_timeout=expect_timeout,
-        release_after=release_after,
-    )
+    if policy.schedulers is None and not (policy.dry_run or snapshot):
+        policy = replace(policy, schedulers=Policy().schedulers)
     certificates = _certificates(tls_cert, tls_key, tls_client_ca)
     address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
     url = advertise_url or f"{'https' if certificates else 'http'}://{address}"
@@ -167,7 +107,7 @@ def serve(
                     await Client.connect(kubeconfig, context),
                     policy,
                     discovery_interval,
-                    election if leader_elect and not dry_run else None,
+                    election if leader_elect and not policy.dry_run else None,
                 )
             )
         except (ConfigError, ValueError) as error:

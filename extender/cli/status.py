@@ -14,17 +14,16 @@ def status(
     files: options.Saved = None,
 ) -> None:
     """List the trees that wait, in queue order, and the room that is held for plans."""
-    from extender.views.holds import holds_of
-    from extender.views.queue import queue_of, status_document, status_lines
+    from extender.scheduling.recorded import recorded_view
     from extender.views.source import Source
+    from extender.views.status import status_document, status_lines
 
     with bad_input_exits(), Progress(say) as progress, reading():
         source = Source(files, kubeconfig, context, progress.step)
         only = None if all_namespaces else namespace or source.namespace
-        _, cluster, now, whole = source.trees(only)
-    holds = [held for held in holds_of(cluster, now) if only in (None, held.root.namespace)]
-    queue = [s for s in queue_of(cluster, holds, now) if only in (None, s.tree.root.namespace)]
-    if not queue and output is Format.table:
+        look = source.trees(only)
+    view = recorded_view(look.cluster, look.now).within(only)
+    if not view.queue and output is Format.table:
         say(f"No tree is waiting in {f'namespace {only}' if only else 'any namespace'}.")
-    lines = status_lines(queue, holds, whole=whole, namespaces=all_namespaces)
-    emit(output, status_document(queue, holds, whole=whole), lines)
+    lines = status_lines(view, whole=look.every_pod, namespaces=all_namespaces)
+    emit(output, status_document(view, whole=look.every_pod), lines)

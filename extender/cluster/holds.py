@@ -1,8 +1,9 @@
-"""Room kept for plans."""
+"""Room that is kept for trees, indexed."""
 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import NamedTuple
 
 from extender.cluster.arrays import Tally
@@ -12,29 +13,36 @@ from extender.objects.group import GroupKey, Ref
 from extender.objects.pod import Pod
 
 
-class Rank(NamedTuple):
-    """A place in the queue; the lowest goes first."""
+class Place(NamedTuple):
+    """In the queue; the lowest goes first."""
 
     demotion: int  # the priority, negated
     whole: bool  # False for a tree that is running below its minimum
     created: float
     order: int = 0
 
-    @property
-    def priority(self) -> int:
-        return -self.demotion
+
+class Precedence(NamedTuple):
+    """A firm hold yields only to a higher priority, and any other to every earlier place."""
+
+    priority: int
+    place: Place
+
+
+class HoldKind(StrEnum):
+    PLAN = "Plan"
+    RETRY = "Retry"  # of a plan that failed or came too late, while the tree is planned again
+    RESERVATION = "Reservation"  # for a tree that has waited long, as running pods end
+    FITTED = "Fitted"  # for the pods that a resumed Job is about to create
 
 
 @dataclass(eq=False)
 class Hold:
-    """A plan's hold yields only to a higher priority.
-
-    A reservation is room that a tree waits for: it yields to everything ahead of it in the queue.
-    """
-
     root: GroupKey
-    rank: Rank
-    reservation: bool = False
+    kind: HoldKind
+    precedence: Precedence
+    expires: float
+    firm: bool  # its room is empty or on its way; else the tree only waits for it
     number: int = 0  # rises with the time of creation
     ready: bool = False  # its room is really empty
     pods: dict[str, tuple[Pod, str]] = field(default_factory=dict)  # by UID, with the node
@@ -42,9 +50,15 @@ class Hold:
     freeing: dict[str, Counter[str]] = field(default_factory=dict)  # what its victims still take
     turned_away: set[Ref] = field(default_factory=set)
 
-    def binds(self, rank: Rank) -> bool:
-        """Whether a pod of that rank must leave this room alone."""
-        return self.rank <= rank if self.reservation else self.rank.priority >= rank.priority
+    def binds(self, other: Precedence) -> bool:
+        """Whether a pod of that precedence must leave this room alone."""
+        own = self.precedence
+        return own.priority >= other.priority if self.firm else own.place <= other.place
+
+    def goes_before(self, other: "Hold") -> bool:
+        """Whether this one gets room that comes free, where both wait for it."""
+        earlier = self.ready or self.number < other.number
+        return self is not other and self.firm and earlier and self.binds(other.precedence)
 
     def beyond_victims(self, node: str, resource: str) -> int:
         """What it needs on a node besides the room that its own victims will leave."""
@@ -55,9 +69,9 @@ class Hold:
 class Holds:
     def __init__(self, nodes: Nodes) -> None:
         self.all: set[Hold] = set()
-        self.reservations: set[Hold] = set()
+        self.soft: set[Hold] = set()  # those that are not firm
         self.on_node: dict[str, set[Hold]] = {}
-        self.by_priority: dict[int, Tally] = {}  # without the reservations
+        self.by_priority: dict[int, Tally] = {}  # of the firm ones
         self.of_pod: dict[str, set[Hold]] = {}  # by UID
         self.repelling: dict[Hold, set[str]] = {}  # UIDs of the held pods with anti-affinity
         self._nodes = nodes
@@ -66,12 +80,14 @@ class Holds:
     def __iter__(self) -> Iterator[Hold]:
         return iter(self.all)
 
-    def open(self, root: GroupKey, rank: Rank, *, reservation: bool = False) -> Hold:
+    def open(
+        self, root: GroupKey, kind: HoldKind, precedence: Precedence, expires: float, *, firm: bool
+    ) -> Hold:
         self._count += 1
-        hold = Hold(root, rank, reservation, self._count)
+        hold = Hold(root, kind, precedence, expires, firm, self._count)
         self.all.add(hold)
-        if reservation:
-            self.reservations.add(hold)
+        if not firm:
+            self.soft.add(hold)
         return hold
 
     def add(self, hold: Hold, pod: Pod, node: str) -> None:
@@ -82,8 +98,10 @@ class Holds:
         if pod.needs.anti_affinity:
             self.repelling.setdefault(hold, set()).add(pod.uid)
         number = self._nodes.take(node)
-        if not hold.reservation:
-            self.by_priority.setdefault(hold.rank.priority, Tally()).add(number, pod.needs.requests)
+        if hold.firm:
+            self.by_priority.setdefault(hold.precedence.priority, Tally()).add(
+                number, pod.needs.requests
+            )
 
     def remove(self, hold: Hold, uid: str) -> None:
         if uid not in hold.pods:
@@ -96,14 +114,14 @@ class Holds:
         unlink(self.of_pod, uid, hold)
         unlink(self.repelling, hold, uid)
         number = self._nodes.numbers[node]
-        if not hold.reservation:
-            self.by_priority[hold.rank.priority].add(number, pod.needs.requests, -1)
-            if not self.by_priority[hold.rank.priority]:
-                del self.by_priority[hold.rank.priority]
+        if hold.firm:
+            self.by_priority[hold.precedence.priority].add(number, pod.needs.requests, -1)
+            if not self.by_priority[hold.precedence.priority]:
+                del self.by_priority[hold.precedence.priority]
         self._nodes.give_back(number)
 
     def close(self, hold: Hold) -> None:
         for uid in list(hold.pods):
             self.remove(hold, uid)
         self.all.discard(hold)
-        self.reservations.discard(hold)
+        self.soft.discard(hold)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from extender.cluster.holds import Hold, Rank
+from extender.cluster.holds import Hold, Precedence
 from extender.cluster.state import Cluster
 from extender.devices.ledger import Ledger, Pledge
 from extender.devices.parts import ClaimPart, bitset, joint_ways
@@ -24,12 +24,16 @@ def contests(ledger: Ledger, pledge: Pledge, parts: Sequence[ClaimPart]) -> bool
 
 
 def holds_on_devices(
-    cluster: Cluster, pod: Pod, nodes: Iterable[str], rank: Rank
+    cluster: Cluster, pod: Pod, nodes: Iterable[str], precedence: Precedence
 ) -> dict[str, Hold]:
-    """The nodes where the pod would take devices that are held against its rank, and for whom."""
+    """The nodes where the pod would take devices that are held against it, and for whom."""
     uses = [use for use in uses_of(cluster, pod) if not use.allocated]
     own = cluster.holds.of_pod.get(pod.uid, ())
-    holds = [hold for hold in cluster.holds if hold not in own and hold.binds(rank)] if uses else []
+    holds = (
+        [hold for hold in cluster.holds if hold not in own and hold.binds(precedence)]
+        if uses
+        else []
+    )
     if not any(held.claims for hold in holds for held, _ in hold.pods.values()):
         return {}
     ledger = Ledger(cluster, whole=True)
@@ -70,8 +74,7 @@ def awaits_devices(cluster: Cluster, own: Hold) -> bool:
     ledger.free |= ledger.abandoned
     ledger.leaving = staying.copy()
     for hold in sorted(cluster.holds, key=lambda hold: hold.number):
-        ahead = hold.binds(own.rank) and (hold.ready or hold.number < own.number)
-        if hold is not own and ahead and not hold.reservation:
+        if hold.goes_before(own):
             for pod, node in hold.pods.values():
                 ledger.promise(pod, node)
     before = len(ledger.pledges)

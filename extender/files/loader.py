@@ -33,8 +33,10 @@ def load(paths: Sequence[str], existing: Sequence[Json] = ()) -> list[Json]:
     return load_documents(read_documents(paths), existing)
 
 
-def load_documents(documents: Iterable[Document], existing: Sequence[Json] = ()) -> list[Json]:
-    """`load`, for documents that are read already. It changes them."""
+def load_documents(
+    documents: Iterable[Document], existing: Sequence[Json] = (), now: float = 0.0
+) -> list[Json]:
+    """`load`, for documents that are read already. It changes them. New ones are made `now`."""
     found = _collect(documents)
     cluster = {
         key: raw
@@ -44,7 +46,7 @@ def load_documents(documents: Iterable[Document], existing: Sequence[Json] = ())
     found = expand(found, cluster)
     written = [key for key, document in found.items() if not is_stored(document.raw)]
     everything = cluster | {key: document.raw for key, document in found.items()}
-    _stamp(written, everything)
+    _stamp(written, everything, now)
     classes = _classes(found, cluster)
     for key in written:
         with found[key].blamed():
@@ -79,12 +81,12 @@ def _collect(documents: Iterable[Document]) -> dict[Identity, Document]:
     return found
 
 
-def _stamp(written: list[Identity], everything: dict[Identity, Json]) -> None:
+def _stamp(written: list[Identity], everything: dict[Identity, Json], now: float) -> None:
     """Gives UIDs that are the same on every run, and makes new objects the youngest, in order."""
     if not written:
         return
     times = (Fields(raw["metadata"]).time("creationTimestamp") for raw in everything.values())
-    latest = min(max(_EPOCH, *times), _EPOCH * 100)
+    latest = min(max(_EPOCH, now, *times), _EPOCH * 100)
     for position, key in enumerate(written, 1):
         meta = everything[key]["metadata"]
         if not meta.get("uid"):

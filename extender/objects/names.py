@@ -24,6 +24,7 @@ FITTED_ANNOTATION = "gangsat.io/fitted"
 # Written by gangsat on pods.
 PLAN_ANNOTATION = "gangsat.io/plan"
 WAITING_ANNOTATION = "gangsat.io/waiting"
+REPORT_ANNOTATION = "gangsat.io/report"
 WAKE_ANNOTATION = "gangsat.io/wake"
 
 # Other projects' API groups, and the marks by which their pods name a group or a job.

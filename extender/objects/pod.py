@@ -55,6 +55,7 @@ class Pod:
     claims: tuple[ClaimUse, ...] = ()
     record: str = ""  # the annotation `gangsat.io/plan`
     waiting: str = ""  # the annotation `gangsat.io/waiting`
+    report: str = ""  # the annotation `gangsat.io/report`
     notes: tuple[str, ...] = ()  # such as a malformed annotation: reported as events
     error: str = ""  # names the field; such a pod is never planned
     placeholder: bool = False  # stands for a member that does not exist yet

@@ -11,6 +11,8 @@ class Policy:
     pool: Selector = Selector()
     dry_run: bool = False
     time_limit: float = 5.0
+    quick_limit: float = 0.5  # of the first try that every tree gets
+    pause_per_member: float = 0.0001  # between two looks at a tree that keeps changing
 
     preempt_after: float = 0.0
     reserve_after: float = 120.0

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
-from extender.cluster.holds import Hold, Rank
+from extender.cluster.holds import Hold
 from extender.cluster.state import Cluster
 from extender.objects.needs import Needs
 from extender.objects.pod import Pod
 from extender.objects.policy import Policy
 from extender.planning.decision import Assignment
+from extender.planning.rights import Rights
 from extender.planning.tree import Tree
 
 
@@ -39,7 +40,7 @@ class Attempt:
     cluster: Cluster
     policy: Policy
     tree: Tree
-    rank: Rank
+    rights: Rights
     own: Hold | None = None  # room that the plan may reuse
     siblings: tuple[Assignment, ...] = ()  # of the tree's other plans; they pin its topology
     refused: Mapping[PodSignature, Set[str]] = field(default_factory=dict)  # nodes ruled out
@@ -52,9 +53,9 @@ class Attempt:
     def respects(self, hold: Hold, room: Room) -> bool:
         if hold is self.own:
             return False
-        if hold.reservation:
-            return self.reservations and hold.binds(self.rank)
-        return room is Room.NOW or hold.binds(self.rank)
+        if not hold.firm:
+            return self.reservations and hold.binds(self.rights.precedence)
+        return room is Room.NOW or hold.binds(self.rights.precedence)
 
     def nominees(self) -> Iterator[Pod]:
         """Other pods for which a scheduler keeps their nominated node against this tree."""
@@ -63,7 +64,7 @@ class Attempt:
         for uid in sorted(cluster.nominated.keys() - cluster.holds.of_pod.keys()):
             pod = cluster.nominated[uid]
             if (
-                pod.priority >= self.rank.priority
+                pod.priority >= self.rights.priority
                 and pod.nominated in cluster.nodes.by_name
                 and all(pod.uid != member.uid for member in own)
                 # Our members' nominations are our own, and a stale one is about to be cleared.

@@ -94,7 +94,7 @@ def build(attempt: Attempt, room: Room, choice: Choice, *, checking: bool = Fals
         free=np.column_stack(draft.free),
         shapes=tuple(Shape(_requests(s), s.eligible, s.preference) for s in draft.shapes),
         root=_group(attempt, attempt.tree.root, names, pending),
-        priority=attempt.rank.priority,
+        priority=attempt.rights.evicts_below,
         candidates=candidates(attempt, choice, np.column_stack(draft.freed), priced=not checking),
         rules=tuple(draft.rules),
         max_victims=attempt.policy.max_victims if choice.evicting else None,

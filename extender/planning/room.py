@@ -4,6 +4,8 @@ import numpy as np
 
 from extender.cluster.arrays import Tally
 from extender.cluster.holds import Hold
+from extender.cluster.state import Cluster
+from extender.devices.held import awaits_devices
 from extender.planning.attempt import Attempt, Room
 from extender.planning.draft import Draft
 from extender.planning.victims import requests_of
@@ -24,24 +26,24 @@ def add_room(draft: Draft) -> None:
     asks = [dict(shape.pod.needs.requests) for shape in draft.shapes]
     wanted = {name for ask in asks for name in ask}
     names = sorted(wanted | {n for n in cluster.nodes.allocatable.names() if n.endswith("/gpu")})
-    size = len(cluster.nodes)
+    size, precedence = len(cluster.nodes), attempt.rights.precedence
 
     capacity = cluster.nodes.allocatable.matrix(size, names)
     free = capacity - cluster.running.used.matrix(size, names)
     if draft.room is Room.SOON:
         free += cluster.running.leaving.matrix(size, names)
     for priority, tally in cluster.holds.by_priority.items():
-        if draft.room is Room.NOW or priority >= attempt.rank.priority:
+        if draft.room is Room.NOW or priority >= precedence.priority:
             free -= tally.matrix(size, names)
     own = attempt.own
-    if own and not own.reservation and (draft.room is Room.NOW or own.binds(attempt.rank)):
+    if own and own.firm and (draft.room is Room.NOW or own.binds(precedence)):
         free += _held(attempt, [own], names)
     nominated = Tally()
     for pod in attempt.nominees():
         nominated.add(cluster.nodes.numbers[pod.nominated], pod.needs.requests)
     free -= nominated.matrix(size, names)
 
-    if reservations := [h for h in cluster.holds.reservations if attempt.respects(h, draft.room)]:
+    if reservations := [h for h in cluster.holds.soft if attempt.respects(h, draft.room)]:
         reserved = _held(attempt, reservations, names)
         free -= reserved
         # Evicting where a reservation is still short would free room for that one first.
@@ -58,6 +60,19 @@ def add_room(draft: Draft) -> None:
             freed[:, index],
             [ask.get(name, 0) for ask in asks],
         )
+
+
+def is_empty(cluster: Cluster, own: Hold) -> bool:
+    """Whether a hold fits beside every pod that is still there, and the holds before it."""
+    for node, amounts in own.amounts.items():
+        number = cluster.nodes.numbers[node]
+        before = [hold for hold in cluster.holds.on_node[node] if hold.goes_before(own)]
+        for name, amount in amounts.items():
+            taken = cluster.running.used.at(number, name)
+            taken += sum(hold.beyond_victims(node, name) for hold in before)
+            if taken + amount > cluster.nodes.allocatable.at(number, name):
+                return False
+    return not awaits_devices(cluster, own)
 
 
 def _held(attempt: Attempt, holds: list[Hold], names: list[str]) -> Ints:

@@ -27,7 +27,7 @@ def decide(attempt: Attempt) -> Stages:
     """Try the room that is empty now, which is quick and starts at once, and then all the rest."""
     cluster, members = attempt.cluster, sum(1 for _ in attempt.tree.pending())
     more_soon = bool(cluster.running.leaving) or any(
-        priority < attempt.rank.priority for priority in cluster.holds.by_priority
+        priority < attempt.rights.precedence.priority for priority in cluster.holds.by_priority
     )
     may_preempt = attempt.may_preempt and attempt.tree.may_preempt
     last = not more_soon and not may_preempt

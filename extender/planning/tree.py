@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from extender.cluster.holds import Rank
 from extender.cluster.running import State
 from extender.cluster.state import Cluster
 from extender.objects.group import GroupKey, PodGroup
@@ -45,6 +44,9 @@ class Tree:
     def running(self) -> Iterator[Pod]:
         return (pod for leaf in self.leaves.values() for pod in leaf.running)
 
+    def unbound(self) -> list[Pod]:
+        return [pod for leaf in self.leaves.values() for pod in (*leaf.pending, *leaf.gated)]
+
     @property
     def priority(self) -> int:
         return min((pod.priority for pod in (*self.pending(), *self.running())), default=0)
@@ -53,11 +55,6 @@ class Tree:
     def may_preempt(self) -> bool:
         root = self.groups.get(self.root)
         return bool(root and root.may_preempt) and all(pod.may_preempt for pod in self.pending())
-
-    def rank(self, order: int = 0) -> Rank:
-        root = self.groups.get(self.root)
-        short = any(self.running()) and not self.satisfied(self.root)
-        return Rank(-self.priority, not short, root.created if root else 0.0, order)
 
     def satisfied(self, key: GroupKey, count: Callable[[Leaf], int] = lambda x: x.counted) -> bool:
         """Whether a group reaches its minimum; by default with the members that are bound."""
@@ -79,6 +76,11 @@ class Tree:
 
 def lone_key(pod: Pod) -> GroupKey:
     return GroupKey("", pod.namespace, pod.name)
+
+
+def root_of(cluster: Cluster, pod: Pod) -> GroupKey:
+    group = cluster.forest.group_of(pod)
+    return lone_key(pod) if group is None else cluster.forest.root_of(group)
 
 
 def tree_of(cluster: Cluster, root: GroupKey) -> Tree:

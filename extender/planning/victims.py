@@ -7,6 +7,7 @@ import numpy as np
 
 from extender.cluster import running as rows
 from extender.cluster.running import Running, State
+from extender.cluster.state import Cluster
 from extender.planning.attempt import Attempt
 from solver.problem import Candidates, Ints, Mask
 
@@ -46,7 +47,7 @@ def evictable(attempt: Attempt, among: Collection[str] | None = None) -> Choice:
 
     priority = np.full(int(unit.max(initial=-1)) + 1, np.iinfo(np.int64).min)
     np.maximum.at(priority, unit, table[:, rows.PRIORITY])
-    allowed = priority < attempt.rank.priority
+    allowed = priority < attempt.rights.evicts_below
     allowed[unit[unreadable | _protected(attempt, table)]] = False
     keep = allowed[unit]
     return Choice(found[keep], (np.cumsum(allowed) - 1)[unit[keep]], priority[unit[keep]])
@@ -62,7 +63,7 @@ def ending(attempt: Attempt) -> Choice:
     waitable[[running.rows[p.uid] for p in attempt.tree.running() if p.uid in running.rows]] = False
     found = np.flatnonzero(waitable)
     endless = table[found, rows.TRAITS] & rows.ENDS == 0
-    priority = attempt.rank.priority - 2 + endless.astype(np.int64)
+    priority = attempt.rights.evicts_below - 2 + endless.astype(np.int64)
     return Choice(found, np.arange(len(found), dtype=np.int64), priority, evicting=False)
 
 
@@ -113,7 +114,7 @@ def candidates(attempt: Attempt, choice: Choice, requests: Ints, *, priced: bool
     node = running.table[choice.rows, rows.NODE]
     if not (priced and choice.evicting and len(node)):
         return Candidates(node, requests, choice.unit, choice.priority)
-    budget_pod, budget, allowed = _budgets(attempt, choice.rows)
+    budget_pod, budget, allowed = _budgets(attempt.cluster, choice.rows)
     gang, surplus = _gangs(attempt, choice.rows)
     started = running.table[choice.rows, rows.STARTED]
     return Candidates(
@@ -122,18 +123,18 @@ def candidates(attempt: Attempt, choice: Choice, requests: Ints, *, priced: bool
     )  # fmt: skip
 
 
-def violations(attempt: Attempt, options: Sequence[Collection[str]]) -> list[int]:
+def violations(cluster: Cluster, options: Sequence[Collection[str]]) -> list[int]:
     """For each set of victims, by UID, how far evicting it would now overdraw the budgets."""
-    known = attempt.cluster.running.rows
+    known = cluster.running.rows
     chosen = [[known[uid] for uid in uids if uid in known] for uids in options]
     found = np.array(sorted({row for each in chosen for row in each}), dtype=np.int64)
-    pods, budget, allowed = _budgets(attempt, found)
+    pods, budget, allowed = _budgets(cluster, found)
     used = (np.bincount(budget[np.isin(found[pods], c)], minlength=len(allowed)) for c in chosen)
     return [int(np.maximum(each - allowed, 0).sum()) for each in used]
 
 
-def _budgets(attempt: Attempt, found: Ints) -> tuple[Ints, Ints, Ints]:
-    cluster, running = attempt.cluster, attempt.cluster.running
+def _budgets(cluster: Cluster, found: Ints) -> tuple[Ints, Ints, Ints]:
+    running = cluster.running
     position = np.full(len(running.pods), -1, dtype=np.int64)
     position[found] = np.arange(len(found))
     # Victims of earlier plans have used up a budget before its status shows it.

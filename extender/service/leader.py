@@ -1,4 +1,4 @@
-"""Runs the life cycle on the event loop for one term of leadership."""
+"""Runs the scheduler on the event loop for one term of leadership."""
 
 import asyncio
 import math
@@ -8,16 +8,16 @@ from collections.abc import Mapping
 import structlog
 
 from extender.cluster.state import Cluster
-from extender.lifecycle import solving
-from extender.lifecycle.engine import Engine
-from extender.lifecycle.entries import Lane
 from extender.objects.policy import Policy
+from extender.scheduling.scheduler import Effort, Scheduler, Solve
+from extender.scheduling.writes import Outgoing, Result
 from extender.service import telemetry
-from extender.service.outbox import Outbox, Writer
+from extender.service.sender import Sender, Writer
 from extender.service.workers import Worker
 
 log = structlog.get_logger()
 
+_AFTER_ERROR = 0.05
 # Seconds since the epoch, to compare with the API's times, but never set back or forward.
 _EPOCH = time.time() - time.monotonic()
 
@@ -28,15 +28,14 @@ def clock() -> float:
 
 class Leader:
     def __init__(
-        self, cluster: Cluster, policy: Policy, writer: Writer, workers: Mapping[Lane, Worker]
+        self, cluster: Cluster, policy: Policy, writer: Writer, workers: Mapping[Effort, Worker]
     ) -> None:
-        self.engine = Engine(cluster, policy, clock, telemetry.journal)
-        self.ctx = self.engine.ctx
+        self.scheduler = Scheduler(cluster, policy, clock, telemetry.journal)
         self.closed = False
         self.waits_repaid_at = 0.0  # of `filter` calls that waited for a plan in vain
         self._workers = workers
-        self._outbox = Outbox(writer, self.poke)
-        self._solves: dict[Lane, tuple[solving.Solve, asyncio.Task[None]]] = {}
+        self._sender = Sender(writer, self._written)
+        self._solves: dict[Effort, tuple[Solve, asyncio.Task[None]]] = {}
         self._loop = asyncio.get_running_loop()
         self._poked = False
         self._timer: asyncio.TimerHandle | None = None
@@ -45,14 +44,13 @@ class Leader:
         self.poke()
 
     def poke(self) -> None:
-        """Have the engine take a step soon. Pokes within one turn of the loop share it."""
+        """Have the scheduler take a step soon. Pokes within one turn of the loop share it."""
         if not self._poked:
             self._poked = True
             self._loop.call_soon(self._step)
 
     def poke_if_needed(self) -> None:
-        ctx = self.ctx
-        if ctx.touched or ctx.outbox or ctx.freed or ctx.settled:
+        if self.scheduler.needs_step:
             self.poke()
 
     async def next_step(self, timeout: float) -> None:
@@ -63,36 +61,34 @@ class Leader:
 
     async def drain(self, timeout: float) -> None:
         """Finish the binds and the unit deletions that have begun, and begin nothing more."""
-        self.engine.drain()
+        self.scheduler.drain()
         self._step()
-        await self._outbox.settle(timeout)
+        await self._sender.settle(timeout)
 
     def close(self) -> None:
         self.closed = True
-        for lane, (_, task) in self._solves.items():
-            self._workers[lane].cancel()
+        for effort, (_, task) in self._solves.items():
+            self._workers[effort].cancel()
             task.cancel()
-        self._outbox.close()
-        self.engine.close()
+        self._sender.close()
+        self.scheduler.close()
 
     def _step(self) -> None:
         self._poked = False
         if self.closed:
             return
-        if not self.ctx.draining:
-            try:
-                at = self.engine.step()
-                for lane in Lane:
-                    self._tend(lane)
-                if self.ctx.touched:  # by a solve that failed to start
-                    at = clock()
-            except Exception:
-                log.exception("error")
-                at = clock() + 1
-            self._set_timer(at)
-        writes, self.ctx.outbox = self.ctx.outbox, []
-        for write, done in writes:
-            self._outbox.send(write, done)
+        try:
+            at = self.scheduler.step()
+            for effort in Effort:
+                self._tend(effort)
+        except Exception:
+            log.exception("error")
+            at = clock() + 1
+        self._set_timer(at)
+        for outgoing in self.scheduler.take_writes():
+            self._sender.send(outgoing)
+        if self.scheduler.needs_step:  # a solve failed to start
+            self._set_timer(min(at, clock() + _AFTER_ERROR))
         watchers, self._watchers = self._watchers, set()
         for watcher in watchers:
             watcher.set_result(None)
@@ -108,24 +104,27 @@ class Leader:
         self._timer_at = math.inf
         self.poke()
 
-    def _tend(self, lane: Lane) -> None:
-        if lane in self._solves:
-            if self._solves[lane][0].moot:
-                self._workers[lane].cancel()
-        elif (solve := solving.start(self.ctx, lane)) is not None:
-            self._solves[lane] = (solve, asyncio.create_task(self._answer(solve)))
+    def _written(self, outgoing: Outgoing, result: Result) -> None:
+        self.scheduler.written(outgoing, result)
+        self.poke()
 
-    async def _answer(self, solve: solving.Solve) -> None:
+    def _tend(self, effort: Effort) -> None:
+        if effort in self._solves:
+            if self._solves[effort][0].moot:
+                self._workers[effort].cancel()
+        elif (solve := self.scheduler.start_solve(effort)) is not None:
+            self._solves[effort] = (solve, asyncio.create_task(self._answer(solve)))
+
+    async def _answer(self, solve: Solve) -> None:
+        worker = self._workers[solve.effort]
         try:
-            asked = clock()
-            await self._workers[solve.lane].ready()
-            solve.began += clock() - asked  # a process's start-up is no part of the time limit
+            await worker.ready()  # a process's start-up is no part of the time limit
             while True:
-                problem, explain = solve.question
-                plan = await self._workers[solve.lane].solve(problem, solve.limit(clock()), explain)
-                if self.ctx.draining or not solving.answer(self.ctx, solve, plan):
+                (problem, explain), asked = solve.question, clock()
+                plan = await worker.solve(problem, solve.limit, explain)
+                if not self.scheduler.solved(solve, plan, clock() - asked):
                     break
         except Exception as error:
-            solving.fail(self.ctx, solve.entry, error)
-        del self._solves[solve.lane]
+            self.scheduler.solve_failed(solve, error)
+        del self._solves[solve.effort]
         self.poke()

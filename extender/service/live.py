@@ -170,7 +170,7 @@ class LiveReplica(Replica):
         if unreadable != self.cluster.unreadable:
             self.cluster.unreadable = unreadable
             if self.leader is not None:
-                self.leader.engine.readability_changed()
+                self.leader.scheduler.readability_changed()
                 self.leader.poke()
         self._changed.set()
         self._notify()

@@ -5,11 +5,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from extender.cluster.state import Change, Cluster
-from extender.lifecycle.entries import Lane
 from extender.objects.pod import Pod
 from extender.objects.policy import Policy
+from extender.scheduling.scheduler import Effort
 from extender.service.leader import Leader
-from extender.service.outbox import Writer
+from extender.service.sender import Writer
 from extender.service.workers import Worker
 
 
@@ -20,7 +20,7 @@ class Replica(ABC):
         self.leader: Leader | None = None
         self.stopping = False
         self.leader_moved = asyncio.Event()  # set, and replaced, when `leader_url` changes
-        self._workers = {lane: Worker(background=lane is Lane.SLOW) for lane in Lane}
+        self._workers = {effort: Worker(background=effort is Effort.FULL) for effort in Effort}
         self._watchers: list[asyncio.Future[None]] = []
 
     @abstractmethod
@@ -67,7 +67,7 @@ class Replica(ABC):
         return True
 
     def _lead(self, writer: Writer) -> None:
-        self._workers[Lane.QUICK].start()
+        self._workers[Effort.QUICK].start()
         self.leader = Leader(self.cluster, self.policy, writer, self._workers)
         self._notify()
 
@@ -78,7 +78,7 @@ class Replica(ABC):
 
     def _observe(self, changes: list[Change]) -> None:
         if self.leader is not None and changes:
-            self.leader.engine.observe(changes)
+            self.leader.scheduler.observe(changes)
             self.leader.poke_if_needed()
         if self._watchers:
             self._notify()

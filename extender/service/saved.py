@@ -1,11 +1,12 @@
 """Serving a saved cluster: writes change the copy in memory, and nothing else."""
 
 import asyncio
-from dataclasses import replace
 
-from extender.lifecycle.writes import Bind, Delete, Result, Write
 from extender.objects.pod import Pod
+from extender.scheduling.writes import Result, Write
+from extender.service.leader import clock
 from extender.service.replica import Replica
+from extender.simulation.memory import apply_write
 
 
 class SavedReplica(Replica):
@@ -22,10 +23,6 @@ class SavedReplica(Replica):
         return True
 
     async def _write(self, write: Write) -> Result:
-        if isinstance(write, Bind | Delete):
-            pod = self.cluster.pods.get(write.pod.uid)
-            if pod is None:
-                return Result(410, "the pod does not exist")
-            after = replace(pod, node=write.node) if isinstance(write, Bind) else None
-            self._observe(self.cluster.put_pod((pod.namespace, pod.name), after))
-        return Result()
+        result, changes = apply_write(self.cluster, write, clock())
+        self._observe(changes)
+        return result

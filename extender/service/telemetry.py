@@ -8,8 +8,9 @@ from typing import Any
 import orjson
 import structlog
 from prometheus_client import Counter, Gauge, Histogram
+from structlog.typing import EventDict
 
-from extender.lifecycle.context import Context
+from extender.scheduling.view import View
 
 log = structlog.get_logger()
 
@@ -24,32 +25,40 @@ _COUNTERS = {
     "evicted": Counter("gangsat_victims", "Pods evicted"),
     "cancelled": Counter("gangsat_plans_cancelled", "Plans given up"),
     "released": Counter("gangsat_gangs_released", "Gangs that were bound in part and released"),
-    "error": Counter("gangsat_errors", "Internal errors"),
 }
 _WASTED = Counter("gangsat_plans_cancelled_after_evicting", "Plans given up after an eviction")
+_ERRORS = Counter("gangsat_errors", "Internal errors")
 
-_GAUGES: dict[Gauge, Callable[[Context], float]] = {
-    Gauge("gangsat_leader", "1 while this replica leads"): lambda ctx: 1,
-    Gauge("gangsat_holds", "Holds, reservations included"): lambda ctx: len(ctx.cluster.holds.all),
-    Gauge("gangsat_held_pods", "Pods that room is held for"): lambda ctx: len(
-        ctx.cluster.holds.of_pod
+_GAUGES: dict[Gauge, Callable[[View], float]] = {
+    Gauge("gangsat_leader", "1 while this replica leads"): lambda view: 1,
+    Gauge("gangsat_holds", "Holds, reservations included"): lambda view: len(view.holds),
+    Gauge("gangsat_held_pods", "Pods that room is held for"): lambda view: sum(
+        len(held.placements) for held in view.holds
     ),
-    Gauge("gangsat_barrier_pods", "Members at the barrier"): lambda ctx: sum(
-        bool(slot.waiting) for slot in ctx.slots.values()
+    Gauge("gangsat_barrier_pods", "Members at the barrier"): lambda view: sum(
+        held.at_barrier for held in view.holds
     ),
-    Gauge("gangsat_waiting_trees", "Trees with members that have no plan"): lambda ctx: sum(
-        bool(entry.root.api and entry.unplanned) for entry in ctx.entries.values()
+    Gauge("gangsat_waiting_trees", "Trees with members that have no plan"): lambda view: sum(
+        bool(each.unplanned) for each in view.queue if not each.tree.lone
     ),
-    Gauge("gangsat_longest_wait_seconds", "Of the trees in the queue"): lambda ctx: max(
-        (ctx.clock() - entry.since for entry in ctx.entries.values() if entry.root.api), default=0
+    Gauge("gangsat_longest_wait_seconds", "Of the trees in the queue"): lambda view: max(
+        (each.waited for each in view.queue if not each.tree.lone), default=0
     ),
 }
+
+
+def _count_errors(logger: object, method: str, line: EventDict) -> EventDict:
+    """Whichever part of the process logs one."""
+    if line["level"] == "error":
+        _ERRORS.inc()
+    return line
 
 
 def configure_logs(level: str) -> None:
     structlog.configure(
         processors=[
             structlog.processors.add_log_level,
+            _count_errors,
             structlog.processors.TimeStamper(fmt="iso"),
             structlog.processors.format_exc_info,
             structlog.processors.JSONRenderer(orjson.dumps),
@@ -75,6 +84,6 @@ def journal(event: str, /, **fields: Any) -> None:
         _WASTED.inc()
 
 
-def update_gauges(ctx: Context | None) -> None:
+def update_gauges(view: View | None) -> None:
     for gauge, read in _GAUGES.items():
-        gauge.set(read(ctx) if ctx else 0)
+        gauge.set(read(view) if view else 0)

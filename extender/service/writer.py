@@ -1,4 +1,4 @@
-"""The life cycle's writes as API requests."""
+"""The scheduler's writes as API requests."""
 
 import asyncio
 import secrets
@@ -7,7 +7,10 @@ from datetime import UTC, datetime
 
 from extender.api.client import NO_REPLY, NOT_SENT, Client, Reply
 from extender.api.paths import path_of
-from extender.lifecycle.writes import (
+from extender.objects.group import Ref
+from extender.objects.kind import Json
+from extender.objects.names import FITTED_ANNOTATION
+from extender.scheduling.writes import (
     Annotate,
     Bind,
     Delete,
@@ -18,9 +21,6 @@ from extender.lifecycle.writes import (
     SetCondition,
     Write,
 )
-from extender.objects.group import Ref
-from extender.objects.kind import Json
-from extender.objects.names import FITTED_ANNOTATION
 
 _STRATEGIC = "application/strategic-merge-patch+json"
 _APPLY = "application/apply-patch+yaml"

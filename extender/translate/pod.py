@@ -1,7 +1,12 @@
 """A Pod's JSON to its record. This runs for every pod event and every webhook call."""
 
 from extender.objects.kind import Json
-from extender.objects.names import PLAN_ANNOTATION, SWAP_ANNOTATION, WAITING_ANNOTATION
+from extender.objects.names import (
+    PLAN_ANNOTATION,
+    REPORT_ANNOTATION,
+    SWAP_ANNOTATION,
+    WAITING_ANNOTATION,
+)
 from extender.objects.pod import ClaimUse, Pod
 from extender.translate.fields import Fields, named
 from extender.translate.groups.kueue import admitted
@@ -83,6 +88,7 @@ def read_pod(raw: Json) -> Pod:
         volumes=volumes,
         claims=claims,
         record=annotations.text(PLAN_ANNOTATION),
+        report=annotations.text(REPORT_ANNOTATION),
         waiting=annotations.text(WAITING_ANNOTATION),
         notes=notes,
         error=top.error,

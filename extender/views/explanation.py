@@ -1,46 +1,32 @@
 """`gangsat explain`: one tree, what `serve` and the scheduler say of it, and a plan made here."""
 
-import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from extender.cluster.state import Cluster
 from extender.objects.group import GroupKey
 from extender.objects.kind import Json
-from extender.objects.policy import Policy
-from extender.planning.attempt import Attempt
 from extender.planning.decision import counted
-from extender.planning.fitting import fit, sizing_of
-from extender.planning.offline import Result, run
-from extender.planning.placeholders import with_placeholders
-from extender.planning.stages import decide
-from extender.planning.tree import Leaf, Tree, tree_of
-from extender.planning.validity import obstacle
+from extender.planning.tree import Leaf, Tree
+from extender.scheduling.reasons import Status
+from extender.scheduling.view import Held, Queued
+from extender.simulation.planner import Planned
 from extender.translate.fields import Fields
-from extender.views.holds import Held, hold_document
 from extender.views.plans import decision_lines, plan_document
-from extender.views.queue import SCHEDULED, Standing, priority_of, standing_document
+from extender.views.status import (
+    evictees_of,
+    hold_document,
+    placements_of,
+    priority_of,
+    queued_document,
+)
 from extender.views.text import duration, table
 
 
 class Explanation(NamedTuple):
-    standing: Standing
+    queued: Queued
     holds: list[Held]
     scheduler_says: str
-    result: Result | None  # None if it has a plan already, has no need of one, or cannot be solved
-
-
-def solve_alone(cluster: Cluster, policy: Policy, tree: Tree) -> Result:
-    """As `serve` would now: beside the holds, whatever else is in the queue. Changes nothing."""
-    began = time.perf_counter()
-    decision = obstacle(cluster, tree)
-    if sizing := sizing_of(cluster, tree_of(cluster, tree.root)):
-        attempt = Attempt(cluster, policy, tree, tree.rank())
-        decision = run(fit(attempt, sizing, sizing.sizes), policy.time_limit)
-    elif decision is None:
-        tree = with_placeholders(tree, started=False)
-        decision = run(decide(Attempt(cluster, policy, tree, tree.rank())), policy.time_limit)
-    return Result(tree, decision, time.perf_counter() - began)
+    result: Planned | None  # None if it has a plan already, has no need of one, or cannot be solved
 
 
 def scheduler_says(objects: Sequence[Json], tree: Tree) -> str:
@@ -80,9 +66,9 @@ def _group_document(tree: Tree, key: GroupKey) -> Json:
 
 
 def explanation_document(explanation: Explanation, *, whole: bool) -> Json:
-    standing, holds, says, result = explanation
-    tree = standing.tree
-    return standing_document(standing) | {
+    queued, holds, says, result = explanation
+    tree = queued.tree
+    return queued_document(queued) | {
         "schedulerMessage": says or None,
         "groups": [_group_document(tree, key) for key, _ in _walk(tree, tree.root)],
         "holds": [hold_document(held, whole=whole) for held in holds],
@@ -91,17 +77,19 @@ def explanation_document(explanation: Explanation, *, whole: bool) -> Json:
 
 
 def explanation_lines(explanations: Sequence[Explanation]) -> Iterator[str]:
-    for position, (standing, holds, says, result) in enumerate(explanations):
-        tree = standing.tree
+    for position, (queued, holds, says, result) in enumerate(explanations):
+        tree = queued.tree
         if position:
             yield ""
-        waiting = "" if standing.state == SCHEDULED else f", waiting {duration(standing.waited)}"
-        yield f"{tree.root}: {standing.state} (priority {priority_of(tree)}{waiting})"
-        agrees = result is not None and result.decision.message == standing.reason
-        yield f"  {standing.reason if agrees else standing.message}"
-        # The scheduler mostly repeats gangsat's reason, unless it is the one that objects.
-        if says and (f"gangsat: {tree.root}: " not in says or "refused" in standing.message):
-            yield f"  kube-scheduler says of {says}"
+        report = queued.report
+        waiting = (
+            "" if report.status is Status.SCHEDULED else f", waiting {duration(queued.waited)}"
+        )
+        yield f"{tree.root}: {report.status} (priority {priority_of(tree)}{waiting})"
+        agrees = result is not None and result.decision.message == str(report.reason)
+        yield f"  {report.reason if agrees else report}"
+        if says:  # it mostly quotes gangsat, which need not be read twice
+            yield f"  kube-scheduler says of {says.replace(str(report), '(as above)')}"
         yield ""
         yield from _tree_lines(tree)
         for held in holds:
@@ -129,26 +117,19 @@ def _tree_lines(tree: Tree) -> Iterator[str]:
     yield from table(header, rows, "  ")
 
 
-def _why_evicted(mark: str) -> str:
-    return mark.removeprefix("gangsat: ").partition(" [eviction ")[0]
-
-
 def _hold_lines(held: Held) -> Iterator[str]:
     yield "Its plan" + ("" if held.age is None else f", recorded {duration(held.age)} ago") + ":"
-    yield from table(("POD", "NODE"), ((pod.name, node) for pod, node in held.assignments), "  ")
+    yield from table(("POD", "NODE"), ((pod.name, node) for pod, node in placements_of(held)), "  ")
     if held.victims:
-        yield ""
-        yield from table(
-            ("VICTIM", "NODE", "PRIORITY", "TERMINATING", "REASON"),
+        rows = (
             (
-                (
-                    pod.key,
-                    pod.node,
-                    pod.priority,
-                    "yes" if pod.terminating else "no",
-                    _why_evicted(pod.disruption or "not evicted yet"),
-                )
-                for pod in held.victims
-            ),
-            "  ",
+                pod.key,
+                pod.node,
+                pod.priority,
+                "yes" if pod.terminating else "no",
+                why or "not evicted yet",
+            )
+            for pod, why in evictees_of(held)
         )
+        yield ""
+        yield from table(("VICTIM", "NODE", "PRIORITY", "TERMINATING", "REASON"), rows, "  ")

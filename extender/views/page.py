@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from extender.cluster.state import Cluster
 from extender.planning.decision import counted
-from extender.planning.offline import Result
+from extender.simulation.planner import Planned
 from extender.views.plans import assignments_of, proof_of, victims_of
 from extender.views.racks import Picture, PodRole, Rack, Row, Share, picture_of
 from extender.views.text import amount, printable
@@ -25,7 +25,7 @@ _LEGEND = {
 _OPEN_ROWS = 12  # a longer table starts folded
 
 
-def page(cluster: Cluster, results: Sequence[Result]) -> str:
+def page(cluster: Cluster, results: Sequence[Planned]) -> str:
     html = Element("html", lang="en")
     head = _add(html, "head")
     _add(head, "meta", charset="utf-8")
@@ -54,7 +54,7 @@ def _add(parent: Element, tag: str, text: object = "", css: str = "", **more: st
     return element
 
 
-def _summary(section: Element, result: Result) -> None:
+def _summary(section: Element, result: Planned) -> None:
     decision = result.decision
     title = _add(section, "h2", result.tree.root)
     _add(
@@ -115,7 +115,7 @@ def _bar(grid: Element, row: Row, shares: list[Share], resource: str) -> None:
     _add(grid, "div", f"{amount(resource, used)}/{amount(resource, row.capacity)}", "used")
 
 
-def _tables(body: Element, result: Result) -> None:
+def _tables(body: Element, result: Planned) -> None:
     decision, root = result.decision, result.tree.root
     if victims := [(pod.key, pod.node, pod.priority, why) for pod, why in victims_of(decision)]:
         title = f"{counted(len(victims), 'victim')} of {root}"

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from extender.objects.kind import Json
 from extender.objects.pod import Pod
 from extender.planning.decision import Assignment, Decision, counted
-from extender.planning.offline import Result
 from extender.planning.tree import Tree
+from extender.simulation.planner import Planned
 from extender.views.text import natural, table
 from solver.plan import Cost
 
@@ -24,7 +24,7 @@ def victims_of(decision: Decision) -> list[tuple[Pod, str]]:
     return sorted(victims, key=lambda victim: natural(victim[0].key))
 
 
-def plan_document(result: Result) -> Json:
+def plan_document(result: Planned) -> Json:
     decision = result.decision
     assignments, victims = assignments_of(decision), victims_of(decision)
     size = decision.size and {
@@ -55,7 +55,7 @@ def _cost_document(cost: Cost) -> Json:
     }
 
 
-def plan_lines(results: Sequence[Result]) -> Iterator[str]:
+def plan_lines(results: Sequence[Planned]) -> Iterator[str]:
     if not results:
         yield "No tree is pending."
     for position, result in enumerate(results):

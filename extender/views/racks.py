@@ -9,7 +9,7 @@ from typing import NamedTuple
 from extender.cluster.running import State
 from extender.cluster.state import Cluster
 from extender.objects.pod import Pod
-from extender.planning.offline import Result
+from extender.simulation.planner import Planned
 from extender.views.text import natural
 
 SMALL = 48  # with more nodes than this, a cluster or a rack shows only what the plans touch
@@ -53,7 +53,7 @@ class Picture(NamedTuple):
     all_nodes: int
 
 
-def picture_of(cluster: Cluster, results: Sequence[Result]) -> Picture:
+def picture_of(cluster: Cluster, results: Sequence[Planned]) -> Picture:
     """`cluster` is as `plan_all` left it."""
     assignments = [assignment for result in results for assignment in result.decision.assignments]
     victims = {pod.uid: pod for result in results for pod in result.decision.victim_pods}
@@ -104,7 +104,7 @@ def picture_of(cluster: Cluster, results: Sequence[Result]) -> Picture:
     return Picture(resource, key, racks, len(members), len(nodes))
 
 
-def _resource(cluster: Cluster, results: Sequence[Result]) -> str:
+def _resource(cluster: Cluster, results: Sequence[Planned]) -> str:
     """An extended resource if the trees ask for one; else what they take the largest part of."""
     asked: Counter[str] = Counter()
     offered: Counter[str] = Counter()
@@ -116,7 +116,7 @@ def _resource(cluster: Cluster, results: Sequence[Result]) -> str:
     return max(known, key=lambda name: ("/" in name, asked[name] / offered[name]), default="pods")
 
 
-def _rack_key(cluster: Cluster, results: Sequence[Result]) -> str:
+def _rack_key(cluster: Cluster, results: Sequence[Planned]) -> str:
     """The trees' tightest topology key; else a label that is named for racks; else the zone."""
     values = defaultdict(set)
     for node in cluster.nodes.by_name.values():

@@ -25,6 +25,7 @@ class Look(NamedTuple):
     cluster: Cluster
     now: float  # for a snapshot, when it was taken
     every_pod: bool
+    dated: bool = True  # False for files that do not say when they were saved
 
 
 class Source:
@@ -41,8 +42,9 @@ class Source:
         self._from: Look | Live
         if files:
             documents = list(read_documents(files))
-            now, objects = taken_at(documents) or time.time(), load_documents(documents)
-            self._from, self.namespace = Look(objects, cluster_of(objects), now, True), "default"
+            taken, self.namespace = taken_at(documents), "default"
+            objects = load_documents(documents, now=taken or 0.0)
+            self._from = Look(objects, cluster_of(objects), taken or time.time(), True, bool(taken))
         else:
             self._from = Live(kubeconfig, context)
             self.namespace = self._from.namespace

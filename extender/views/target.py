@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from extender.cluster.state import Cluster
 from extender.objects.group import GroupKey
-from extender.views.holds import root_of
+from extender.planning.tree import root_of
 from extender.views.text import natural
 
 _SHORT = {"po": "pod", "pg": "podgroup", "cpg": "compositepodgroup", "lws": "leaderworkerset"}

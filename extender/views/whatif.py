@@ -23,7 +23,7 @@ def in_namespace(documents: Sequence[Document], namespace: str) -> None:
 
 
 def overlay(
-    existing: Sequence[Json], documents: Sequence[Document], note: Callable[[str], None]
+    existing: Sequence[Json], documents: Sequence[Document], now: float, note: Callable[[str], None]
 ) -> tuple[Cluster, set[GroupKey]]:
     """The cluster with the manifests in it, and the roots of the trees that they add to.
 
@@ -34,7 +34,7 @@ def overlay(
     replaced: list[str] = []
     groups: list[GroupKey] = []
     pods: list[Pod] = []
-    for raw in load_documents(documents, existing):
+    for raw in load_documents(documents, existing, now):
         kind = kinds.kind_of(raw)
         assert kind is not None
         key = identity(kind, raw)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import orjson
+import structlog
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import PlainTextResponse
@@ -45,7 +46,7 @@ def probes(replica: Replica, openapi_url: str | None = None) -> FastAPI:
 
     @app.get("/metrics", response_class=PlainTextResponse)
     async def metrics() -> Response:
-        telemetry.update_gauges(replica.leader.ctx if replica.leader else None)
+        telemetry.update_gauges(replica.leader.scheduler.view() if replica.leader else None)
         return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
 
     return app
@@ -125,6 +126,9 @@ class VerbRoute(APIRoute):
                 return _refusal(error)
             except orjson.JSONEncodeError:  # echoing Nodes that are nested beyond reason
                 return _refusal(BadRequest("Nodes", "is nested too deeply"))
+            except Exception:
+                structlog.get_logger().exception("error", verb=self.name)
+                return _json({"Error": "gangsat: internal error"}, 500)
             finally:
                 seconds.observe(time.perf_counter() - began)
 

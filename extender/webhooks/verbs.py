@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TypeVar
 
-from extender.lifecycle import barrier, lone, verbs
 from extender.objects.kind import Json
 from extender.objects.pod import Pod
+from extender.scheduling.reasons import Code, Reason
 from extender.service.leader import Leader, clock
 from extender.service.replica import Replica
 from extender.translate.errors import BadInput
@@ -27,9 +27,11 @@ QUEUE_BUDGET = 1.0  # a lone pod's bind waits this long for a tree ahead of it t
 async def filter_nodes(replica: Replica, leader: Leader, args: NodeArgs) -> Json:
     pod = await _pod(replica, args.pod)
     await patience.wait_for_plan(leader, pod, args.names)
-    refused = verbs.refusals(leader.ctx, replica.cluster.pods.get(pod.uid, pod), args.names)
+    refused = leader.scheduler.verbs.filter(replica.cluster.pods.get(pod.uid, pod), args.names)
     leader.poke_if_needed()
-    return filter_reply(args, refused)
+    shared = {id(reason): reason for reason in refused.values()}  # a few, for thousands of nodes
+    texts = {key: reason.signed() for key, reason in shared.items()}
+    return filter_reply(args, {node: texts[id(reason)] for node, reason in refused.items()})
 
 
 def filter_reply(args: NodeArgs, refused: dict[str, str]) -> Json:
@@ -44,7 +46,7 @@ def filter_reply(args: NodeArgs, refused: dict[str, str]) -> Json:
 
 
 async def prioritize(replica: Replica, leader: Leader, args: NodeArgs) -> list[Json]:
-    scores = verbs.priorities(leader.ctx, await _pod(replica, args.pod), args.names)
+    scores = leader.scheduler.verbs.prioritize(await _pod(replica, args.pod), args.names)
     pairs = zip(args.names, scores, strict=True)
     if len(scores) <= FULL_SCORES:
         return [{"Host": name, "Score": score} for name, score in pairs]
@@ -59,14 +61,12 @@ async def preempt(replica: Replica, leader: Leader, args: PreemptArgs) -> Json:
     await replica.until(lambda: not uid or uid in replica.cluster.pods, WATCH_BUDGET)
     chosen: asyncio.Future[dict[str, list[str]]] = asyncio.get_running_loop().create_future()
     answer = partial(_resolve, chosen)
-    entry = verbs.preempt(leader.ctx, replica.cluster.pods.get(pod.uid, pod), args.offers, answer)
-    asker = entry.asker if entry else None
+    leader.scheduler.verbs.preempt(replica.cluster.pods.get(pod.uid, pod), args.offers, answer)
     leader.poke()
     try:
         await asyncio.wait([chosen], timeout=PREEMPT_BUDGET)
     finally:
-        if entry and entry.asker is asker:
-            entry.asker = None
+        leader.scheduler.verbs.cancel_preempt(answer)
     return preempt_reply(chosen.result() if chosen.done() else {})
 
 
@@ -82,35 +82,36 @@ def preempt_reply(victims: dict[str, list[str]]) -> Json:
 async def bind(
     replica: Replica, leader: Leader, args: BindArgs, hung_up: Callable[[], Awaitable[object]]
 ) -> Json:
-    return {"Error": await _bind(replica, leader, args, hung_up)}
+    rejection = await _bind(replica, leader, args, hung_up)
+    return {"Error": rejection.signed() if rejection else ""}
 
 
 async def _bind(
     replica: Replica, leader: Leader, args: BindArgs, hung_up: Callable[[], Awaitable[object]]
-) -> str:
-    ctx, pods = leader.ctx, replica.cluster.pods
+) -> Reason | None:
+    verbs, pods = leader.scheduler.verbs, replica.cluster.pods
     # Only the watched pod tells for certain whether it is a member.
     await replica.until(lambda: args.uid in pods, BIND_WATCH_BUDGET)
-    if (pod := pods.get(args.uid)) and not pod.node and not verbs.is_member(ctx, pod):
+    if (pod := pods.get(args.uid)) and not pod.node and not replica.cluster.forest.group_of(pod):
         await replica.until(partial(replica.knows_owners, pod), BIND_WATCH_BUDGET)
         deadline = clock() + QUEUE_BUDGET
-        while not leader.closed and lone.behind_undecided(ctx, pod) and clock() < deadline:
+        while not leader.closed and verbs.behind_undecided(pod) and clock() < deadline:
             leader.poke_if_needed()
             await leader.next_step(deadline - clock())
     pod = pods.get(args.uid)
     if pod is None or (pod.namespace, pod.name) != (args.namespace, args.name):
-        return f"gangsat: there is no pod {args.namespace}/{args.name} with UID {args.uid}"
+        return Code.UNKNOWN_POD(pod=f"{args.namespace}/{args.name}", uid=args.uid)
 
-    error: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+    error: asyncio.Future[Reason | None] = asyncio.get_running_loop().create_future()
     answer = partial(_resolve, error)
-    verbs.bind(ctx, pod, args.node, answer)
+    at_barrier = verbs.bind(pod, args.node, answer)
     leader.poke()
     if error.done():
         return error.result()
-    late = partial(answer, "gangsat: the rest of its plan did not arrive in time")
-    timer = asyncio.get_running_loop().call_later(ctx.policy.bind_timeout, late)
+    late = partial(answer, Code.BARRIER_TIMEOUT())
+    timer = asyncio.get_running_loop().call_later(replica.policy.bind_timeout, late)
     watcher = None
-    if pod.uid not in ctx.binding:  # a bind that is on its way cannot be taken back
+    if at_barrier:  # a bind that is on its way cannot be taken back
         watcher = asyncio.ensure_future(hung_up())
         watcher.add_done_callback(lambda _: late())
     try:
@@ -119,7 +120,7 @@ async def _bind(
         timer.cancel()
         if watcher is not None:
             watcher.cancel()
-            barrier.depart(ctx, pod.uid, answer)  # unless the barrier has let it go
+            verbs.cancel_bind(pod.uid, answer)  # unless the barrier has let it go
             leader.poke_if_needed()
 
 

@@ -1,4 +1,4 @@
-"""Replays a trace of training jobs on a cluster that is too small for its peaks.
+"""Replays a trace of training jobs on the real Scheduler, in a cluster too small for its peaks.
 
 The trace gives arrival, duration and GPUs. The rest is assumed: nodes of 8 GPUs; a larger job is an
 `all` gang of 8-GPU pods; priorities are drawn by seed; a job saves its work every hour, and when
@@ -8,22 +8,31 @@ of priority, then age, and a job that does not fit holds nothing.
 
 import heapq
 import math
-from bisect import insort
-from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 
 import numpy as np
 
+from extender.cluster.state import Cluster
+from extender.objects.group import GroupKey, PodGroup, Ref
+from extender.objects.names import OWN_API
+from extender.objects.needs import Needs
+from extender.objects.node import Node
+from extender.objects.pod import Pod
+from extender.objects.policy import Policy
+from extender.scheduling.scheduler import Solve
+from extender.scheduling.writes import Annotate, Bind, Delete, Outgoing
+from extender.simulation.driver import Driver, unhurried
+from extender.translate.kinds import NODE, OWN_GROUP
 from loadtest.solver.cluster import PRIORITIES
 from loadtest.solver.measure import WrongPlanError
 from loadtest.solver.traces import amount, read
-from solver.check import check
 from solver.plan import Plan
-from solver.problem import Candidates, Group, Problem, Resource, Shape
+from solver.problem import Problem
 
+GPU = "nvidia.com/gpu"
 NODE_GPUS = 8
 CHECKPOINT = 3600
 _HOUR = 3600
@@ -86,41 +95,37 @@ def replay(jobs: Sequence[Job], nodes: int, planner: Callable[[Problem], Plan]) 
     return _Replay(jobs, nodes, planner).run()
 
 
-@dataclass(frozen=True)
-class _Run:
-    started: float
-    ends: float
-    nodes: list[int]
+class _Replay(Driver):
+    """Stands in for kube-scheduler, which binds what is nominated, and for the jobs' controller."""
 
-
-class _Replay:
     def __init__(self, jobs: Sequence[Job], nodes: int, planner: Callable[[Problem], Plan]) -> None:
+        cluster = Cluster()
+        for name in (f"node-{index}" for index in range(nodes)):
+            cluster.put(NODE, ("", name), (Node(name, {}, ((GPU, NODE_GPUS),)),))
+        policy = Policy(reserve_after=math.inf, evictions_per_minute=10**9)
+        super().__init__(cluster, unhurried(policy), 0.0)
         self._jobs, self._planner = jobs, planner
-        self._names = tuple(f"node-{index}" for index in range(nodes))
-        self._now = 0.0
-        # The GPUs on each node that are free, or held below a priority.
-        self._free = np.full(nodes, NODE_GPUS, dtype=np.int64)
-        self._within_reach = {job.priority: self._free.copy() for job in jobs}
-        # Jobs of one priority and size fit alike, so only the oldest of each is tried.
-        self._queues: dict[tuple[int, int, int], list[int]] = defaultdict(list)
-        self._running: dict[int, _Run] = {}
-        self._endings: list[tuple[float, int]] = []
+        self._nominated: dict[str, str] = {}  # nodes by UID
+        self._runs = [0] * len(jobs)  # how often each has been submitted
+        self._started: dict[int, float] = {}
+        self._endings: list[tuple[float, int, int]] = []
+        self._evicted_jobs: list[int] = []
         self._left = [job.duration for job in jobs]
-        self._waited = [-job.submitted for job in jobs]
+        self._waited = [0.0] * len(jobs)
         self._evicted, self._lost, self._held = 0, 0.0, 0.0
 
     def run(self) -> Totals:
         for index, job in enumerate(self._jobs):
             self._advance(job.submitted)
-            self._now = job.submitted
-            self._enqueue(index)
+            self.now = job.submitted
+            self._submit(index)
             self._start_what_fits()
         self._advance(math.inf)
-        if any(self._queues.values()):
+        if self.cluster.pending:
             raise ValueError("a job is larger than the cluster")
         waits = np.array(self._waited) / 60
         gangs = waits[[job.pods > 1 for job in self._jobs]]
-        available = len(self._names) * NODE_GPUS * max(self._jobs[-1].submitted, 1)
+        available = len(self.cluster.nodes.by_name) * NODE_GPUS * max(self._jobs[-1].submitted, 1)
         return Totals(
             self._evicted,
             self._lost / _HOUR,
@@ -130,78 +135,74 @@ class _Replay:
             self._held / available,
         )
 
+    def solve(self, turn: Solve) -> Plan:
+        return self._planner(replace(turn.question.problem, max_victims=None))
+
+    def journal(self, event: str, /, **fields: object) -> None:
+        super().journal(event, **fields)
+        if event in ("overtaken", "cancelled"):  # nothing changes during a solve here
+            raise WrongPlanError(f"the plan of {fields['group']} is wrong: {fields['reason']}")
+
+    def land(self, outgoing: Outgoing) -> None:
+        super().land(outgoing)
+        write = outgoing.write
+        if isinstance(write, Annotate) and write.nominate:
+            self._nominated[write.pod.uid] = write.nominate
+        elif isinstance(write, Bind | Delete):
+            index = int(write.pod.name.partition("-")[0])
+            if isinstance(write, Bind) and index not in self._started:
+                self._started[index] = self.now
+                self._waited[index] += self.now
+                ends = self.now + self._left[index]
+                heapq.heappush(self._endings, (ends, index, self._runs[index]))
+            elif isinstance(write, Delete) and index in self._started:
+                self._evict(index)
+
     def _advance(self, until: float) -> None:
         while self._endings and self._endings[0][0] <= until:
-            ends, index = heapq.heappop(self._endings)
-            if index in self._running and self._running[index].ends == ends:
-                self._now = ends
+            ends, index, run = heapq.heappop(self._endings)
+            if run == self._runs[index]:
+                self.now = ends
                 self._stop(index)
+                for number in range(self._jobs[index].pods):
+                    self.scheduler.observe(self.cluster.put_pod(("ns", f"{index}-{number}"), None))
+                self.scheduler.observe(self.cluster.put(OWN_GROUP, ("ns", str(index)), None))
                 self._start_what_fits()
 
-    def _enqueue(self, index: int) -> None:
-        job = self._jobs[index]
-        insort(self._queues[job.priority, job.pods, job.pod_gpus], index)
-
     def _start_what_fits(self) -> None:
-        while heads := [
-            (-priority, queue[0], queue)
-            for (priority, pods, gpus), queue in self._queues.items()
-            if queue and (self._within_reach[priority] // gpus).sum() >= pods
-        ]:
-            self._start(min(heads)[2].pop(0))
+        while True:
+            self.settle()
+            nominated, self._nominated = self._nominated, {}
+            for uid, node in nominated.items():
+                self.scheduler.verbs.bind(self.cluster.pods[uid], node, lambda rejection: None)
+            while self._evicted_jobs:
+                self._submit(self._evicted_jobs.pop())
+            if not (turn := self.next_solve()):
+                return
+            while self.answer(turn):
+                pass
 
-    def _start(self, index: int) -> None:
-        job = self._jobs[index]
-        lower = [other for other in self._running if self._jobs[other].priority < job.priority]
-        problem = self._problem(job, lower)
-        plan = self._planner(problem)
-        units = [victim.unit for victim in plan.victims]
-        if faults := check(problem, plan.placements, units):
-            raise WrongPlanError(f"job {index} fits, but its plan is {plan.outcome}: {faults[0]}")
-        for unit in units:
-            self._evict(lower[unit])
-        nodes = [placement.node for placement in plan.placements for _ in range(placement.count)]
-        self._running[index] = run = _Run(self._now, self._now + self._left[index], nodes)
-        self._release(job, nodes, -job.pod_gpus)
-        self._waited[index] += self._now
-        heapq.heappush(self._endings, (run.ends, index))
+    def _submit(self, index: int) -> None:
+        job, name = self._jobs[index], str(index)
+        self._runs[index] += 1
+        self._waited[index] -= self.now
+        key, ref = GroupKey(OWN_API, "ns", name), Ref(OWN_API, "PodGroup", "ns", name, name)
+        group = PodGroup(key, ref, job.submitted, minimum=job.pods, disrupt_all=True)
+        self.scheduler.observe(self.cluster.put(OWN_GROUP, ("ns", name), (group,)))
+        needs = Needs(((GPU, job.pod_gpus),))
+        for pod_name in (f"{index}-{number}" for number in range(job.pods)):
+            uid, facts = f"{pod_name}/{self._runs[index]}", {"priority": job.priority, "group": key}
+            pod = Pod("ns", pod_name, uid, needs, created=self.now, scheduler="gangsat", **facts)
+            self.scheduler.observe(self.cluster.put_pod(("ns", pod_name), pod))
 
     def _evict(self, index: int) -> None:
-        job, ran = self._jobs[index], self._now - self._running[index].started
+        job, ran = self._jobs[index], self.now - self._started[index]
         self._stop(index)
         self._left[index] -= ran - ran % CHECKPOINT
         self._lost += job.gpus * (ran % CHECKPOINT)
         self._evicted += job.pods
-        self._waited[index] -= self._now
-        self._enqueue(index)
+        self._evicted_jobs.append(index)
 
     def _stop(self, index: int) -> None:
-        job, run, end = self._jobs[index], self._running.pop(index), self._jobs[-1].submitted
-        self._held += job.gpus * (min(self._now, end) - min(run.started, end))
-        self._release(job, run.nodes, job.pod_gpus)
-
-    def _release(self, job: Job, nodes: list[int], gpus: int) -> None:
-        blocked = [room for level, room in self._within_reach.items() if level <= job.priority]
-        for room in (self._free, *blocked):
-            for node in nodes:
-                room[node] += gpus
-
-    def _problem(self, job: Job, lower: list[int]) -> Problem:
-        rows = [
-            (node, unit, self._jobs[other].priority, run.started, self._jobs[other].pod_gpus)
-            for unit, other in enumerate(lower)
-            for run in [self._running[other]]
-            for node in run.nodes
-        ]
-        node, unit, priority, started, gpus = np.array(rows, np.int64).reshape(-1, 5).T.copy()
-        size = len(self._names)
-        return Problem(
-            nodes=self._names,
-            resources=(Resource("nvidia.com/gpu", accelerator=True),),
-            capacity=np.full((size, 1), NODE_GPUS, dtype=np.int64),
-            free=self._free[:, None].copy(),
-            shapes=(Shape(np.array([job.pod_gpus], np.int64), np.ones(size, dtype=np.bool_)),),
-            root=Group("job", job.pods, pending=((0, job.pods),)),
-            priority=job.priority,
-            candidates=Candidates(node, gpus[:, None], unit, priority, started=started),
-        )
+        started, end = self._started.pop(index), self._jobs[-1].submitted
+        self._held += self._jobs[index].gpus * (min(self.now, end) - min(started, end))

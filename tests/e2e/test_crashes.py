@@ -6,10 +6,10 @@ import signal
 import orjson
 import pytest
 
-from extender.lifecycle.record import digest
 from extender.objects.names import PLAN_ANNOTATION
 from extender.sandbox.builders import gang, node, nodes, pod
 from extender.sandbox.history import condition
+from extender.scheduling.execution.record import digest
 from tests.e2e.harness.faulty import (  # noqa: F401
     BINDINGS,
     DELETIONS,

@@ -115,7 +115,7 @@ def leaders(cluster: Cluster, pods: Sequence[Pod]) -> dict[str, int]:
 
 
 def _planned_node(cluster: Cluster, pod: Pod) -> str:
-    holds = (hold for hold in cluster.holds.of_pod.get(pod.uid, ()) if not hold.reservation)
+    holds = (hold for hold in cluster.holds.of_pod.get(pod.uid, ()) if hold.firm)
     return next((hold.pods[pod.uid][1] for hold in holds), pod.node)
 
 

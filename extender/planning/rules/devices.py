@@ -163,7 +163,8 @@ class _DeviceRules:
         def turn(promise: tuple[Pod, str]) -> tuple[object, ...]:
             pod, node = promise
             holds = self.cluster.holds.of_pod.get(pod.uid, ())
-            tier = min((h.reservation + 2 * (not h.binds(attempt.rank)) for h in holds), default=0)
+            own = attempt.rights.precedence
+            tier = min(((not h.firm) + 2 * (not h.binds(own)) for h in holds), default=0)
             parts = [part for use in uses_of(self.cluster, pod) for part in ledger.parts(use)]
             for part in set(parts) - breadth.keys():
                 breadth[part] = int(part.devices.sum())

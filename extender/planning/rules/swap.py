@@ -38,7 +38,7 @@ def refusals(cluster: Cluster, pod: Pod, nodes: Sequence[str]) -> dict[str, str]
     held = [
         assignment
         for hold in cluster.holds
-        if not hold.reservation and hold.rank.priority >= pod.priority
+        if hold.firm and hold.precedence.priority >= pod.priority
         for assignment in hold.pods.values()
         if assignment[0].uid != pod.uid and assignment[0].uid not in running.rows
     ]

@@ -121,7 +121,7 @@ SYSTEM = within("kube-system", pod("batch", 2, node="a"))
         (FULL[1], ["--max-victims", "1"], True),
         (FULL[1], ["--protected-namespace", "x", "--protected-namespace", "default"], False),
         (SYSTEM, [], False),
-        (SYSTEM, ["--protected-namespace", "x"], True),
+        (SYSTEM, ["--protected-namespace", "x"], False),
         (KUEUE, [], False),
         (KUEUE, ["--evict-kueue"], True),
         (FULL[1], ["--node-selector", "pool=gpu"], False),

@@ -4,9 +4,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from extender.lifecycle.record import Head, encode_head, encode_plan
 from extender.objects.pod import Pod
 from extender.sandbox.builders import RACK, composite, gang, members, node, pod, pod_group
+from extender.scheduling.execution.record import Head, encode_head, encode_plan, report_annotations
+from extender.scheduling.reasons import Code, Report, Status
 from tests.e2e.harness.cluster import flatten
 from tests.extender.views.helpers import (
     EXAMPLES,
@@ -138,7 +139,7 @@ def test_a_plan_whose_members_are_bound_holds_nothing():
 
 
 def test_a_hold_outlives_the_member_that_carried_its_plan():
-    group, _anchor, other = planned(gang("job", 2, minimum=1), "a")
+    group, _first, other = planned(gang("job", 2, minimum=1), "a")
 
     [hold] = status(group, other)["holds"]
 
@@ -312,3 +313,50 @@ def test_explain_handles_trees_that_need_no_solve(objects, state, says):
 
     assert text.startswith(f"default/x: {state} ")
     assert text.count(says) == 1
+
+
+def behind_a_reservation(created):
+    """`large` needs both nodes, and `small` fits on the free one."""
+    large = stored(gang("large", 2, 8), created=created)
+    small = stored(gang("small", 1, 8), created="2030-01-01T00:09:59Z")
+    return node("a"), node("b"), pod("busy", 8, node="a"), large, small
+
+
+@pytest.mark.parametrize(
+    ("created", "flags", "outcome"),
+    [
+        pytest.param("2030-01-01T00:00:00Z", [], "Unschedulable", id="it has waited long"),
+        pytest.param("2030-01-01T00:09:00Z", [], "Placed", id="it has waited a minute"),
+        pytest.param("2030-01-01T00:09:00Z", ["--reserve-after", "30"], "Unschedulable", id="flag"),
+    ],
+)
+def test_explain_and_plan_keep_a_tree_behind_a_reservation(created, flags, outcome):
+    objects = behind_a_reservation(created)
+
+    [tree] = explain("small", objects, flags=flags)
+    planned = as_json("plan", "-f", "-", *flags, exits=1, **saved(objects))["plans"]
+
+    assert tree["plan"]["outcome"] == planned[1]["outcome"] == outcome
+
+
+def test_files_that_are_no_snapshot_do_not_say_how_long_a_tree_has_waited():
+    objects = manifest(stored(behind_a_reservation("2020-01-01T00:00:00Z")))
+
+    planned = as_json("plan", "-f", "-", exits=1, stdin=objects)["plans"]
+
+    assert [each["outcome"] for each in planned] == ["Unschedulable", "Placed"]
+
+
+def test_explain_plans_a_lone_pod():
+    [tree] = explain("alone", node("a"), pod("batch", 8, node="a"), pod("alone", priority="high"))
+
+    assert tree["plan"]["victims"] == ["default/batch"]
+
+
+def test_a_report_gives_the_state_of_a_group_without_conditions():
+    report = Report(Status.UNSCHEDULABLE, Code.QUOTED(text="a; to start it: b"), ("add 1 node",))
+    notes = report_annotations("default/job", report)
+
+    text = gangsat("status", "-f", "-", **saved(gang("job", 1, annotations=notes))).stdout
+
+    assert text.splitlines()[1].endswith("Unschedulable   a; to start it: b")

@@ -5,9 +5,9 @@ import itertools
 
 from extender.cluster.intake import cluster_of
 from extender.objects.policy import Policy
-from extender.planning.offline import plan_all
 from extender.sandbox import builders
 from extender.sandbox.builders import PRIORITIES, RACK
+from extender.simulation.planner import plan_all
 
 GPU, LINK, NIC = "gpu.example.com", "link.example.com", "nic.example.com"
 BIG = f'device.attributes["{GPU}"].model == "big"'

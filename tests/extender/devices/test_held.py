@@ -2,10 +2,10 @@
 
 import pytest
 
-from extender.cluster.holds import Rank
 from extender.devices.held import awaits_devices, holds_on_devices
 from extender.objects.policy import Policy
-from extender.planning.offline import plan_all
+from extender.planning.rights import rights_at
+from extender.simulation.planner import plan_all
 from tests.extender.devices.builders import (
     BIG,
     LINK,
@@ -36,7 +36,9 @@ def holding(*objects):
 
 
 def closed_to(state, nodes, priority=0):
-    return sorted(holds_on_devices(state, state.pods["lone"], nodes, Rank(-priority, True, 0)))
+    return sorted(
+        holds_on_devices(state, state.pods["lone"], nodes, rights_at(priority, 0, 0).precedence)
+    )
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,13 @@ import pytest
 from extender.cluster.intake import cluster_of
 from extender.objects.policy import Policy
 from extender.planning.attempt import Attempt, signature_of
-from extender.planning.offline import plan_all, run
+from extender.planning.rights import rights_of
 from extender.planning.stages import decide
 from extender.planning.tree import tree_of
+from extender.simulation.planner import plan_all
 from extender.views.plans import proof_of
 from solver.plan import Outcome
+from solver.search import solve
 from tests.extender.devices.builders import (
     BIG,
     GPU,
@@ -204,10 +206,15 @@ def test_an_offered_node_vouches_for_one_pod_with_such_a_feature(size, victims):
         state,
         Policy(schedulers=None),
         tree,
-        tree.rank(),
+        rights_of(tree),
         offered={signature_of(next(tree.pending())): {"a"}},
     )
-    assert victims_of(run(decide(attempt), 5)) == victims
+    stages = decide(attempt)
+    with pytest.raises(StopIteration) as decided:  # noqa: PT012
+        question = next(stages)
+        while True:
+            question = stages.send(solve(question.problem, 30))
+    assert victims_of(decided.value.value) == victims
 
 
 def test_without_any_object_of_the_api_claims_are_not_modelled():

@@ -5,9 +5,9 @@ import pytest
 from extender.cluster.intake import cluster_of
 from extender.files import load
 from extender.objects.policy import Policy
-from extender.planning.offline import plan_all
 from extender.sandbox.builders import GPU, nodes, pod
 from extender.sandbox.shipped import shipped
+from extender.simulation.planner import plan_all
 from extender.translate.kinds import JOB, read
 from extender.translate.needs import REQUIRED
 from tests.e2e.test_sizes import job

@@ -65,14 +65,14 @@ LONE = stored(pod("lone"))
 async def test_members_pass_only_their_planned_node_and_bind_together():
     group, first, second = map(stored, gang("job", 2))
     async with serving(node("a", 2), node("b", 0), group, first, second) as client:
-        slots = client.replica.leader.ctx.slots
-        await until(client, lambda: slots and slots["uid-job-0"].plan.hold.ready)
+        view = client.replica.leader.scheduler.view
+        await until(client, lambda: any(held.ready for held in view().holds))
 
         filtered = await post(client, "filter", Pod=first, NodeNames=["b", "a"])
         scores = await post(client, "prioritize", Pod=first, NodeNames=["b", "a"])
         lone = await post(client, "filter", Pod=LONE, NodeNames=["b", "a"])
         waiting = asyncio.create_task(bind(client, "job-0", "a"))
-        await until(client, lambda: slots["uid-job-0"].waiting)
+        await until(client, lambda: view().holds[0].at_barrier)
 
         assert filtered["NodeNames"] == ["a"]
         assert not filtered["Error"]

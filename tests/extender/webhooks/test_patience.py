@@ -1,52 +1,44 @@
 """How long a `filter` call waits for a plan, on an injected clock."""
 
-from types import SimpleNamespace
-
 import pytest
 
 from extender.cluster.intake import cluster_of, take_in
-from extender.lifecycle import solving
-from extender.lifecycle.engine import Engine
-from extender.lifecycle.entries import Lane
-from extender.lifecycle.writes import Result
 from extender.objects.policy import Policy
 from extender.sandbox.builders import members, node, pod, pod_group
+from extender.simulation.driver import Driver
 from extender.translate.kinds import kind_of
 from extender.webhooks import patience
-from solver.search import solve
 
 STEP = 0.01
 
 
-class Stepper(SimpleNamespace):
+class Stepper(Driver):
     """A leader whose every step takes 10 ms, and first shows one more of the `coming` objects."""
 
     def __init__(self, *present, coming=()):
-        super().__init__(now=1000.0, closed=False, waits_repaid_at=0.0, coming=list(coming))
-        self.engine = Engine(cluster_of([]), Policy(), lambda: self.now, lambda *_, **__: None)
-        self.ctx = self.engine.ctx
+        super().__init__(cluster_of([]), Policy(time_limit=60, quick_limit=60), 1000.0)
+        self.closed, self.waits_repaid_at, self.coming, self.written = False, 0.0, list(coming), []
         for item in present:
             self.show(item)
 
     def show(self, item):
         item["metadata"] |= {"namespace": "ns", "uid": item["metadata"]["name"]}
-        self.engine.observe(take_in(self.ctx.cluster, kind_of(item), item))
+        self.scheduler.observe(take_in(self.cluster, kind_of(item), item))
 
     def poke_if_needed(self):
         pass
+
+    def land(self, outgoing):
+        self.written.append(outgoing.write)
+        super().land(outgoing)
 
     async def next_step(self, timeout):
         self.now += STEP
         if self.coming:
             self.show(self.coming.pop(0))
-        self.engine.step()
-        if turn := solving.start(self.ctx, Lane.QUICK):
-            while solving.answer(self.ctx, turn, solve(turn.question.problem, 60)):
+        if turn := self.next_solve():
+            while self.answer(turn):
                 pass
-        writes, self.ctx.outbox = self.ctx.outbox, []
-        for _, done in writes:
-            if done:
-                done(Result())
 
 
 @pytest.fixture
@@ -54,7 +46,7 @@ def waited(monkeypatch):
     async def waited(leader, name, nodes=("a",)):
         monkeypatch.setattr(patience, "clock", lambda: leader.now)
         began = leader.now
-        await patience.wait_for_plan(leader, leader.ctx.cluster.pods[name], nodes)
+        await patience.wait_for_plan(leader, leader.cluster.pods[name], nodes)
         return leader.now - began
 
     return waited
@@ -65,7 +57,7 @@ async def test_a_member_waits_for_its_last_siblings_and_their_plan(waited):
     leader = Stepper(node("a"), pod_group("job", 4), first, coming=rest)
 
     assert await waited(leader, "job-0") < patience.BUDGET
-    assert len(leader.ctx.slots) == 4
+    assert [len(held.placements) for held in leader.scheduler.view().holds] == [4]
 
 
 async def test_a_member_whose_node_was_not_sampled_waits_until_its_siblings_are_nominated(waited):
@@ -73,7 +65,10 @@ async def test_a_member_whose_node_was_not_sampled_waits_until_its_siblings_are_
 
     await waited(leader, "job-0", nodes=["b"])
 
-    assert [slot.recorded for slot in leader.ctx.slots.values()] == [True, True]
+    assert [(w.pod.name, w.nominate) for w in leader.written[:2]] == [
+        ("job-0", "a"),
+        ("job-1", "a"),
+    ]
 
 
 async def test_an_ungrouped_pod_never_waits(waited):

@@ -35,9 +35,11 @@ def test_an_equal_priority_waits_and_a_smaller_job_passes_it(planner):
 
 
 def test_an_invalid_plan_stops_the_replay():
-    plan = Plan(Outcome.PLACED, "", (Placement("job", 0, 0, 1),))
+    def first_node(problem):
+        return Plan(Outcome.PLACED, "", (Placement(problem.root.name, 0, 0, 1),))
+
     with pytest.raises(WrongPlanError, match=r"needs 8 nvidia\.com/gpu, but has 0"):
-        replay([Job(0, HOUR, 1, 8, 0)] * 2, 2, lambda _: plan)
+        replay([Job(0, HOUR, 1, 8, 0)] * 2, 2, first_node)
 
 
 def test_a_trace_becomes_sorted_jobs_and_a_cluster_size(tmp_path):

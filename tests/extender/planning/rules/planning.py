@@ -6,10 +6,11 @@ from extender.cluster.intake import cluster_of
 from extender.objects.policy import Policy
 from extender.planning.attempt import Attempt, Room
 from extender.planning.build import build
-from extender.planning.offline import pending_roots, plan_all
-from extender.planning.tree import tree_of
+from extender.planning.rights import rights_of
 from extender.planning.victims import Choice
+from extender.planning.waiting import waiting_trees
 from extender.sandbox.builders import PRIORITIES
+from extender.simulation.planner import plan_all
 from tests.e2e.harness.cluster import flatten
 
 POLICY = Policy(schedulers=None, time_limit=30)
@@ -36,8 +37,8 @@ def plan(*items):
 
 def problem(*items, room=Room.NOW):
     cluster = state(*items)
-    tree = tree_of(cluster, pending_roots(cluster)[0])
-    return build(Attempt(cluster, POLICY, tree, tree.rank()), room, Choice()).problem
+    tree = waiting_trees(cluster)[0]
+    return build(Attempt(cluster, POLICY, tree, rights_of(tree)), room, Choice()).problem
 
 
 def assignments(decision):

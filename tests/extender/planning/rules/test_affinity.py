@@ -2,9 +2,9 @@
 
 import pytest
 
-from extender.planning.offline import plan_all
 from extender.planning.rules.affinity import leaders
 from extender.sandbox.builders import RACK, gang, node, nodes, pod, pod_group
+from extender.simulation.planner import plan_all
 from solver.plan import Outcome
 from tests.extender.planning.rules.builders import HOST, app, near, term
 from tests.extender.planning.rules.planning import (

@@ -14,6 +14,7 @@ from extender.cluster.intake import take_in
 from extender.cluster.state import Cluster
 from extender.planning.attempt import Attempt, Room
 from extender.planning.build import build
+from extender.planning.rights import rights_of
 from extender.planning.rules.census import matches
 from extender.planning.tree import lone_key, tree_of
 from extender.planning.victims import Choice
@@ -100,7 +101,7 @@ def read(api):
 
 def feasible(cluster, pod):
     tree = tree_of(cluster, lone_key(pod))
-    problem = build(Attempt(cluster, POLICY, tree, tree.rank()), Room.NOW, Choice()).problem
+    problem = build(Attempt(cluster, POLICY, tree, rights_of(tree)), Room.NOW, Choice()).problem
     return {
         name
         for number, name in enumerate(problem.nodes)

@@ -4,9 +4,9 @@ from collections import Counter
 
 import pytest
 
-from extender.planning.offline import plan_all
 from extender.planning.rules.leaving import in_the_way
 from extender.sandbox.builders import RACK, gang, namespace, node, nodes, pod, pod_group
+from extender.simulation.planner import plan_all
 from solver.plan import Outcome
 from tests.extender.planning.rules.builders import (
     HOST,

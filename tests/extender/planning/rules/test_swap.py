@@ -3,9 +3,9 @@
 import pytest
 
 from extender.objects.names import SWAP_ANNOTATION, SWAP_BEHAVIOR_LABEL
-from extender.planning.offline import plan_all
 from extender.planning.rules.swap import liking, refusals
 from extender.sandbox.builders import gang, pod
+from extender.simulation.planner import plan_all
 from solver.plan import Outcome
 from tests.extender.planning.rules.builders import container, swap_node, swapping
 from tests.extender.planning.rules.planning import (

@@ -1,0 +1,35 @@
+"""Which trees fit alike, so that one verdict serves for all."""
+
+from collections import Counter
+from collections.abc import Hashable
+
+from extender.planning.attempt import Attempt, Room
+from extender.planning.rules import FAMILIES
+
+
+def equivalence_class(attempt: Attempt) -> Hashable:
+    """None unless the tree depends on room alone.
+
+    Of two trees with the same value, the later in the queue has no more room than the earlier.
+    """
+    tree = attempt.tree
+    if (
+        tree.lone
+        or attempt.offered_only
+        or attempt.siblings
+        or any(leaf.counted for leaf in tree.leaves.values())
+        or any(pod.needs.unseen for pod in tree.pending())
+        or any(family.signature(attempt, Room.SOON) for family in FAMILIES)
+    ):
+        return None
+    index = {key: number for number, key in enumerate(tree.groups)}
+    return (
+        attempt.rights.priority,
+        attempt.rights.evicts_below,
+        attempt.may_preempt and tree.may_preempt,
+        *((g.parent and index.get(g.parent), g.minimum, g.topology) for g in tree.groups.values()),
+        *(
+            frozenset(Counter(p.needs for p in leaf.pending).items())
+            for leaf in tree.leaves.values()
+        ),
+    )

@@ -1,0 +1,40 @@
+"""Choosing among kube-scheduler's own victim lists, for a lone pod that the model cannot judge."""
+
+from collections.abc import Mapping, Sequence
+
+from extender.cluster.running import State
+from extender.objects.pod import Pod
+from extender.planning.attempt import Attempt
+from extender.planning.decision import Assignment, Decision, Unit, counted
+from extender.planning.victims import evictable, violations
+from solver.plan import Cost, Outcome
+
+
+def cheapest_proposal(
+    attempt: Attempt, pod: Pod, offers: Mapping[str, Sequence[str]]
+) -> Decision | None:
+    cluster, policy = attempt.cluster, attempt.policy
+    usable = cluster.nodes.usable(policy.pool)
+    lists: dict[str, list[Pod]] = {}
+    for node, uids in offers.items():
+        pods = [cluster.pods[uid] for uid in uids if cluster.running.state(uid) is State.LIVE]
+        if (
+            0 < len(pods) == len(uids) <= policy.max_victims
+            and node not in cluster.holds.on_node
+            and all(each.node == node and len(cluster.unit(each)) == 1 for each in pods)
+            and usable[cluster.nodes.numbers[node]]
+            and len(evictable(attempt, set(uids)).rows) == len(uids)
+        ):
+            lists[node] = pods
+    if not lists:
+        return None
+    overdrawn = dict(zip(lists, violations(cluster, [offers[node] for node in lists]), strict=True))
+    priorities = {node: sorted((p.priority for p in lists[node]), reverse=True) for node in lists}
+    node = min(lists, key=lambda name: (overdrawn[name], priorities[name], name))
+    return Decision(
+        Outcome.PREEMPTING,
+        f"it fits after {counted(len(lists[node]), 'eviction')} that kube-scheduler proposed",
+        (Assignment(pod, attempt.tree.root, node),),
+        tuple(Unit((each,), "kube-scheduler proposed it") for each in lists[node]),
+        cost=Cost(overdrawn[node]),
+    )

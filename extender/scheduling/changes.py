@@ -1,0 +1,182 @@
+"""What a change in the cluster means for the queue and for the plans under way."""
+
+from dataclasses import replace
+
+from extender.objects import matching
+from extender.objects.group import PodGroup
+from extender.objects.node import Node
+from extender.objects.others import Budget, PriorityClass
+from extender.objects.pod import Pod
+from extender.objects.record import Record
+from extender.planning.tree import lone_key, root_of
+from extender.scheduling.component import Component, Environment
+from extender.scheduling.entry import Entry, Requeue
+from extender.scheduling.execution.evictions import Evictor
+from extender.scheduling.execution.plans import Plans
+from extender.scheduling.execution.wakes import Waker
+from extender.scheduling.holds import Keeper
+from extender.scheduling.lone import LonePods
+from extender.scheduling.queue import Queue
+from extender.scheduling.reports import Reporter
+from extender.scheduling.writes import Event
+
+_HOSTNAME = "kubernetes.io/hostname"
+
+
+class Observer(Component):
+    def __init__(
+        self,
+        env: Environment,
+        queue: Queue,
+        keeper: Keeper,
+        reporter: Reporter,
+        evictor: Evictor,
+        plans: Plans,
+        waker: Waker,
+        lone: LonePods,
+    ) -> None:
+        super().__init__(env)
+        self._queue, self._keeper, self._reporter, self._evictor = queue, keeper, reporter, evictor
+        self._plans, self._waker, self._lone = plans, waker, lone
+
+    def observe(self, old: Record | None, new: Record | None) -> None:
+        record, queue = new or old, self._queue
+        if isinstance(record, Pod):
+            self._pod(old if isinstance(old, Pod) else None, record, gone=new is None)
+        elif isinstance(record, Node):
+            self._node(record.name)
+        elif isinstance(record, PodGroup):
+            self._group(old if isinstance(old, PodGroup) else None, record, gone=new is None)
+        elif isinstance(record, PriorityClass):
+            for root in list(queue.entries):
+                queue.changed(root)
+        elif not isinstance(record, Budget):  # that changes a plan's cost, never whether one exists
+            for entry in queue.firsts():
+                if entry.examined.relational:
+                    queue.requeue(entry, Requeue.CLUSTER_CHANGED)
+
+    def readability_changed(self) -> None:
+        self._queue.freed.update(self.cluster.nodes.by_name)
+        for root in list(self._queue.entries):
+            self._queue.requeue(self._queue.changed(root), Requeue.CLUSTER_CHANGED)
+
+    def use_freed_room(self) -> None:
+        """Requeue each tree that the room freed since the last step could help."""
+        queue = self._queue
+        freed, settled = queue.take_freed()
+        if not freed and not settled:
+            return
+        for entry in queue.firsts():
+            if entry.root.api and not entry.turn.requeued and self._helps(entry, freed, settled):
+                queue.requeue(entry, Requeue.ROOM_FREED)
+        for entry, plans in self._plans.by_entry.items():
+            if any(not p.hold.ready and not freed.isdisjoint(p.hold.amounts) for p in plans):
+                queue.touched.add(entry)
+
+    def _helps(self, entry: Entry, freed: set[str], settled: set[str]) -> bool:
+        seen, nodes = entry.examined, self.cluster.nodes.by_name
+        if seen.relational and (
+            freed or any(pod.needs.affinity or pod.needs.spread for pod in seen.unplanned)
+        ):
+            return True
+        # A pod that was being bound when the tree was solved could not be a victim then.
+        return not settled.isdisjoint(entry.solved.unsettled) or any(
+            matching.selects(rules, nodes[name]) and matching.tolerates(rules, nodes[name])
+            for name in freed
+            if name in nodes
+            for rules in seen.node_rules
+        )
+
+    def _node(self, name: str) -> None:
+        self._plans.suspect_on(name)
+        self._queue.freed.add(name)
+        for hold in self.cluster.holds.on_node.get(name, ()):
+            if not hold.firm and (entry := self._queue.entries.get(hold.root)):
+                self._keeper.doubt(entry)
+                self._queue.requeue(entry, Requeue.CLUSTER_CHANGED)
+
+    def _pod(self, old: Pod | None, pod: Pod, *, gone: bool) -> None:
+        forest, ours = self.cluster.forest, self.policy.serves(pod.scheduler)
+        self._room(old, None if gone else pod)
+        group = forest.group_of(pod)
+        if old is None or gone or _standing(old) != _standing(pod):
+            keys = {group, forest.group_of(old) if old else group}
+            for root in [lone_key(pod) if key is None else forest.root_of(key) for key in keys]:
+                if root in self._queue.entries or (ours and root.api and not gone):
+                    self._queue.changed(root)
+        if gone or pod.terminating:
+            self._evictor.saw_deletion(pod)
+        if not ours:
+            return
+        if group is None and not gone and pod.unschedulable and pod.uid in self.cluster.pending:
+            self._lone.passed_over[pod.uid] = pod
+        else:
+            self._lone.passed_over.pop(pod.uid, None)
+        if gone:
+            return
+        for note in pod.notes:
+            if old is None or note not in old.notes:
+                self.outbox.send(Event(pod.ref, "NotHonoured", note, warning=True))
+        member = self._plans.members.get(pod.uid)
+        if member and member.recorded and old and old.nominated and not (pod.nominated or pod.node):
+            member.tried = True
+            self._waker.wake_soon(member)
+
+    def _room(self, old: Pod | None, new: Pod | None) -> None:
+        freed = self._queue.freed
+        if old is not None and _takes_room(old):
+            if not _takes_room(new):
+                self._plans.victim_gone(old.uid)
+                self._evictor.spared.pop(old.uid, None)
+                freed.add(old.node)
+                if any(term.key != _HOSTNAME for term in old.needs.anti_affinity):
+                    freed.update(self.cluster.nodes.by_name)  # it kept pods off other nodes too
+            elif new is not None and (old.needs, old.labels) != (new.needs, new.labels):
+                freed.add(old.node)
+                self._plans.suspect_on(old.node)
+            elif new is not None and new.terminating and not old.terminating:
+                freed.add(old.node)
+        elif new is not None and _takes_room(new):
+            self._queue.settled.add(new.node)
+            self._plans.suspect_on(new.node)
+        nominated = new.node or new.nominated if new else ""
+        if old and old.nominated not in ("", nominated) and old.uid not in self._plans.members:
+            freed.add(old.nominated)
+
+    def _group(self, old: PodGroup | None, group: PodGroup, *, gone: bool) -> None:
+        forest, queue = self.cluster.forest, self._queue
+        if not gone:
+            self._reporter.announce_notes(old, group)
+        if (old is None or old.ref.uid != group.ref.uid) and (
+            entry := queue.entries.get(group.key)
+        ):
+            self._reporter.root_replaced(entry)
+        if old is not None and not gone and replace(old, condition=group.condition) == group:
+            return
+        keys = [group.key, group.parent, old.parent if old else None]
+        keys += forest.children.get(group.key, ())
+        for key in filter(None, keys):
+            if key in queue.entries:  # it may have ceased to be a root
+                queue.changed(key)
+            queue.changed(forest.root_of(key))
+        # Pods that it has taken in or let go; and a unit that has changed may now be evictable.
+        for uid in forest.owned.get(group.key, ()):
+            pod = self.cluster.pods[uid]
+            for root in (root_of(self.cluster, pod), lone_key(pod)):
+                if root.api or root in queue.entries:
+                    queue.changed(root)
+            if gone and not pod.node:
+                self.outbox.wake(pod.ref)
+        queue.freed.update(pod.node for pod in self.cluster.members(group.key) if pod.node)
+
+
+def _takes_room(pod: Pod | None) -> bool:
+    return pod is not None and bool(pod.node) and not pod.finished
+
+
+def _standing(pod: Pod) -> tuple[object, ...]:
+    """All of a pod that its tree depends on. The rest changes often: nominations, messages."""
+    return (
+        pod.node, pod.gated, pod.succeeded, pod.failed, pod.terminating, pod.needs, pod.labels,
+        pod.claims, pod.error, pod.group, pod.owners, pod.finished and pod.disruption,
+    )  # fmt: skip

@@ -1,0 +1,180 @@
+"""Evicting units whole, within the rate limit.
+
+Every pod of a unit is marked before any is deleted. Until the first deletion the eviction can be
+withdrawn; after it, it is finished whatever becomes of its plan or of this process.
+"""
+
+import math
+from functools import partial
+
+from extender.cluster.running import State
+from extender.objects.pod import Pod
+from extender.planning.decision import Unit
+from extender.scheduling.component import Component, Environment
+from extender.scheduling.execution.active import ActivePlan, Eviction, Phase
+from extender.scheduling.execution.record import EvictionMark
+from extender.scheduling.queue import Queue
+from extender.scheduling.reasons import Code
+from extender.scheduling.writes import Delete, Event, Mark, Result
+
+SPARE_FOR = 300.0
+_DELEGATED_FOR = 60.0  # a later deletion is not kube-scheduler's answer to `preempt`
+
+
+def why_evicted(plan: ActivePlan, unit: Unit) -> str:
+    return f"evicted for {plan.entry.root} (priority {plan.entry.rights.priority}): {unit.reason}"
+
+
+class Evictor(Component):
+    def __init__(self, env: Environment, queue: Queue) -> None:
+        super().__init__(env)
+        self.evictions: set[Eviction] = set()
+        self.spared: dict[str, float] = {}  # pods that could not be evicted, and until when
+        self._queue = queue
+        self._delegated: dict[str, tuple[float, str]] = {}  # by UID: until when, and why
+        self._credit = float(self.policy.evictions_per_minute)
+        self._credited = self.clock()
+
+    def credit_at(self) -> float:
+        """When the rate limit lets the next unit go; 0 if at once. A large unit may overdraw."""
+        now, limit = self.clock(), self.policy.evictions_per_minute
+        earned = max(0.0, now - self._credited) * limit / 60
+        self._credit, self._credited = min(limit, self._credit + earned), now
+        return 0.0 if self._credit >= 1 else now + (1.001 - self._credit) * 60 / limit
+
+    def evict(
+        self, pods: list[Pod], why: str, plan: ActivePlan | None, event: str = "Preempted"
+    ) -> Eviction:
+        mark = EvictionMark(why, self.outbox.unique(), len(pods))
+        self._credit -= len(pods)
+        return self._begin(Eviction(pods, mark, plan, event, {pod.uid for pod in pods}))
+
+    def finish(self, pods: list[Pod], mark: EvictionMark) -> None:
+        """Delete the marked rest of a unit that an earlier process had begun to delete."""
+        self._begin(Eviction(pods, mark, deleting=True))
+
+    def delegate(self, plan: ActivePlan) -> None:
+        """Leave a plan's victims to kube-scheduler. Each is counted once it is seen to go."""
+        plan.delegated, plan.evicted, plan.phase = True, True, Phase.EVICTING
+        self._credit -= len(plan.victims)
+        until = self.clock() + _DELEGATED_FOR
+        for unit in plan.unstarted:
+            self._delegated |= {pod.uid: (until, why_evicted(plan, unit)) for pod in unit.pods}
+
+    def saw_deletion(self, pod: Pod) -> None:
+        if delegated := self._delegated.pop(pod.uid, None):
+            self.journal("evicted", pod=pod.key, node=pod.node, message=delegated[1])
+
+    def withdraw(self, eviction: Eviction) -> None:
+        eviction.plan = None
+        if not eviction.deleting:
+            eviction.abandoned = True
+            self._advance(eviction)
+
+    def spare(self, uid: str) -> None:
+        """Plan around a pod that will not go."""
+        self.spared[uid] = self.clock() + SPARE_FOR
+        self.cluster.treat(uid, State.FIXED)
+
+    def spare_stuck(self) -> None:
+        """A pod that is long overdue is no room on its way, whoever deleted it."""
+        overdue = self.clock() - self.policy.victim_timeout
+        for uid, pod in list(self.cluster.terminating.items()):
+            if pod.deadline <= overdue and uid not in self.spared:
+                self.spare(uid)
+
+    def reprieve(self, uid: str) -> None:
+        if uid not in self.spared:
+            self.cluster.treat(uid, None)
+        if pod := self.cluster.pods.get(uid):
+            self._queue.member_changed(pod)
+
+    def retry(self) -> None:
+        """Repeat failed writes, and stop sparing pods. One that is stuck terminating stays so."""
+        now = self.clock()
+        for eviction in [e for e in self.evictions if 0 < e.retry_at <= now]:
+            eviction.retry_at = 0.0
+            self._advance(eviction)
+        self._delegated = {uid: each for uid, each in self._delegated.items() if each[0] > now}
+        for uid in [uid for uid, until in self.spared.items() if until <= now]:
+            if uid in self.cluster.terminating:
+                self.spared[uid] = math.inf
+                continue
+            del self.spared[uid]
+            self.reprieve(uid)
+            if pod := self.cluster.pods.get(uid):
+                self._queue.freed.add(pod.node)
+
+    def next_retry(self) -> float:
+        retries = (eviction.retry_at for eviction in self.evictions if eviction.retry_at)
+        return min((*retries, *self.spared.values()), default=math.inf)
+
+    def _begin(self, eviction: Eviction) -> Eviction:
+        for pod in eviction.pods:
+            self.cluster.treat(pod.uid, State.LEAVING)
+        self.evictions.add(eviction)
+        self._advance(eviction)
+        return eviction
+
+    def _advance(self, eviction: Eviction) -> None:
+        if eviction.writing or eviction not in self.evictions:
+            return
+        if eviction.abandoned:
+            self.evictions.discard(eviction)
+            for pod in eviction.pods:
+                self.outbox.send(Mark(pod.ref, None))
+                self.reprieve(pod.uid)
+        elif not eviction.pods:
+            self.evictions.discard(eviction)
+        elif eviction.retry_at:
+            return
+        elif eviction.unmarked:
+            eviction.writing = set(eviction.unmarked)
+            for pod in eviction.pods:
+                if pod.uid in eviction.unmarked:
+                    mark = Mark(pod.ref, eviction.mark.encode(), rehearse=len(eviction.pods) > 1)
+                    self.outbox.send(mark, partial(self._marked, eviction, pod))
+        else:
+            eviction.deleting = True
+            if eviction.plan:
+                eviction.plan.evicted = True
+            eviction.writing = {pod.uid for pod in eviction.pods}
+            for pod in eviction.pods:
+                self.outbox.send(Delete(pod.ref), partial(self._deleted, eviction, pod))
+
+    def _marked(self, eviction: Eviction, pod: Pod, result: Result) -> None:
+        eviction.writing.discard(pod.uid)
+        if result.ok or result.gone:
+            eviction.unmarked.discard(pod.uid)
+        elif result.refused:
+            self._refused(eviction, pod, result)
+        else:
+            self._retry_later(eviction)
+        self._advance(eviction)
+
+    def _deleted(self, eviction: Eviction, pod: Pod, result: Result) -> None:
+        eviction.writing.discard(pod.uid)
+        if result.ok or result.gone:
+            eviction.pods = [other for other in eviction.pods if other is not pod]
+            if result.ok:
+                message = eviction.mark.encode()
+                self.outbox.send(Event(pod.ref, eviction.event, message, warning=True))
+                self.journal("evicted", pod=pod.key, node=pod.node, message=message)
+        elif result.refused and eviction.mark.pods == 1:  # a larger unit must be finished
+            self._refused(eviction, pod, result)
+        else:
+            self._retry_later(eviction)
+        self._advance(eviction)
+
+    def _refused(self, eviction: Eviction, pod: Pod, result: Result) -> None:
+        eviction.abandoned = True
+        self.spare(pod.uid)
+        self.journal("eviction refused", pod=pod.key, message=result.message)
+        if eviction.plan:
+            eviction.plan.fault = Code.EVICTION_REFUSED(pod=pod.key, answer=result.message)
+            self._queue.touched.add(eviction.plan.entry)
+
+    def _retry_later(self, eviction: Eviction) -> None:
+        if not eviction.retry_at:
+            eviction.retry_at = self.clock() + min(60.0, 0.5 * 2.0 ** min(eviction.retries, 8))
+            eviction.retries += 1

@@ -1,0 +1,216 @@
+"""How a plan begins and ends: its hold, its members and its claim on its victims."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from extender.cluster.holds import HoldKind
+from extender.cluster.running import State
+from extender.objects.names import PLAN_ANNOTATION, WAKE_ANNOTATION
+from extender.objects.pod import Pod
+from extender.planning.decision import Decision
+from extender.planning.rules.affinity import leaders
+from extender.planning.tree import root_of, tree_of
+from extender.scheduling.component import Component, Environment
+from extender.scheduling.entry import Entry, Requeue, TreeState
+from extender.scheduling.execution.active import ActivePlan, Member, Phase
+from extender.scheduling.execution.evictions import Evictor
+from extender.scheduling.holds import Keeper
+from extender.scheduling.queue import Queue
+from extender.scheduling.reasons import Code, Reason, Report, Status
+from extender.scheduling.reports import Reporter
+from extender.scheduling.writes import Annotate
+
+# A tree keeps its room through this many failed plans in a row, and then blocks nobody.
+KEEP_THROUGH = 2
+# After more plans than this have evicted and failed, it pauses before each further eviction.
+_WASTE_THROUGH = 2
+_LONGEST_PAUSE = 6 * 3600.0
+
+
+class Plans(Component):
+    def __init__(
+        self,
+        env: Environment,
+        queue: Queue,
+        keeper: Keeper,
+        reporter: Reporter,
+        evictor: Evictor,
+        members: dict[str, Member],
+    ) -> None:
+        super().__init__(env)
+        self.members = members  # by UID
+        self.by_entry: dict[Entry, list[ActivePlan]] = {}
+        self.victims: dict[str, Entry] = {}  # by UID: the tree that waits for each to go
+        self._queue, self._keeper, self._reporter, self._evictor = queue, keeper, reporter, evictor
+
+    def of(self, entry: Entry) -> Sequence[ActivePlan]:
+        """A tree has several while leftovers follow its first. They may end as they are walked."""
+        return tuple(self.by_entry.get(entry, ()))
+
+    def begin(self, entry: Entry, decision: Decision, plan_id: str) -> ActivePlan:
+        """Hold the room of a decision that has just passed its check."""
+        cluster, now, precedence = self.cluster, self.clock(), entry.rights.precedence
+        expires = now + self.policy.bind_timeout
+        hold = cluster.holds.open(entry.root, HoldKind.PLAN, precedence, expires, firm=True)
+        plan = ActivePlan(plan_id, entry, decision, hold, now, progressed=now, checked=now)
+        tree = tree_of(cluster, entry.root)
+        standing = tree.standing()
+        for pod, _, node in decision.assignments:
+            cluster.holds.add(hold, pod, node)
+        order = leaders(cluster, [pod for pod, _, _ in decision.assignments])
+        for assignment in sorted(
+            decision.assignments, key=lambda a: order.get(a.pod.uid, math.inf)
+        ):
+            pod, group, _ = assignment
+            old = any(p.uid not in entry.start.stranded for p in tree.leaves[group].running[:1])
+            first = group not in standing and not old
+            member = Member(assignment, plan, first, order.get(pod.uid, math.inf))
+            plan.members[pod.uid] = self.members[pod.uid] = member
+            plan.absent += not pod.placeholder
+        self._keeper.hand_over(entry, hold)
+        plan.unstarted = list(decision.victims)
+        for pod in decision.victim_pods:
+            self._condemn(plan, pod)
+        for node in hold.amounts:
+            self.suspect_on(node, below=precedence.priority)
+        self.by_entry.setdefault(entry, []).append(plan)
+        self._reporter.planned(entry, plan.members, starting=entry.root not in standing)
+        self._queue.set_aside(entry, TreeState.PLANNED)
+        self._queue.changed(entry.root)
+        return plan
+
+    def suspect_on(self, node: str, below: float = math.inf) -> None:
+        """Have the plans on a node checked again, or only those of a lower precedence."""
+        for hold in self.cluster.holds.on_node.get(node, ()):
+            if hold.precedence.priority < below and (entry := self._queue.entries.get(hold.root)):
+                for plan in self.of(entry):
+                    plan.suspect = True
+                self._queue.touched.add(entry)
+
+    def victim_gone(self, uid: str) -> None:
+        if (entry := self.victims.pop(uid, None)) is not None:
+            self._queue.touched.add(entry)
+            for plan in self.of(entry):
+                if (pod := plan.victims.pop(uid, None)) is not None:
+                    plan.hold.freeing[pod.node] -= Counter(dict(pod.needs.requests))
+                    plan.progressed = self.clock()
+
+    def remove_member(self, member: Member, rejection: Reason | None) -> None:
+        """Take a member out of its plan, answering any call that waits for it."""
+        plan, pod = member.plan, member.pod
+        if plan.members.pop(pod.uid, None) is None:
+            return
+        del self.members[pod.uid]
+        if pod.uid in plan.hold.pods:
+            plan.absent -= not member.waiting and not pod.placeholder
+        plan.unrecorded.discard(pod.uid)
+        now = self.cluster.pending.get(pod.uid)
+        if now and (root := root_of(self.cluster, now)) != plan.entry.root:
+            self._queue.changed(root)  # its new tree has left it out while it had a plan
+        waiting, member.waiting = member.waiting, []
+        for answer in waiting:
+            answer(rejection)
+
+    def drop_member(self, member: Member, why: Reason) -> None:
+        """The rest of its plan goes on."""
+        plan = member.plan
+        self.remove_member(member, why.of(plan.entry.root))
+        self.cluster.holds.remove(plan.hold, member.pod.uid)
+        self._queue.freed.add(member.node)
+        self._keeper.wake_turned_away(plan.hold)
+        if why.code is not Code.BEING_BOUND:
+            self._clear(member)
+        self._queue.changed(plan.entry.root)
+
+    def complete(self, plan: ActivePlan) -> None:
+        """No member is left to bind."""
+        entry, now = plan.entry, self.clock()
+        pods = (self.cluster.pods.get(pod.uid) for pod, _, _ in plan.decision.assignments)
+        if plan.open_to < 0 and not any(pod and pod.node for pod in pods):
+            self.abandon(plan, Code.NO_MEMBER_LEFT(), failure=False)
+            return
+        self._end(plan)
+        self._keeper.close(plan.hold)
+        entry.failures.count, entry.failures.last, entry.failures.wasted = 0, None, 0
+        entry.offers.relax(now)
+        self.journal("bound", group=str(entry.root), plan=plan.id, waited=now - entry.turn.since)
+        self._queue.waits_since(entry, now)
+
+    def abandon(self, plan: ActivePlan, why: Reason, *, failure: bool) -> None:
+        """Give a plan up and have the remainder planned again, after a back-off if it failed."""
+        entry = plan.entry
+        for member in list(plan.members.values()):
+            if member.pod.uid in plan.hold.pods:
+                self._clear(member)
+            self.remove_member(member, Code.CANCELLED(cause=why).of(entry.root))
+        self._end(plan)
+        reason, delay = Code.PLANNING_AGAIN(cause=why), 0.0
+        if failure:
+            delay = self.count_failure(entry, why, wasted=plan.evicted)
+            reason = Code.BACKING_OFF(failures=entry.failures.count, delay=delay, cause=why)
+        self._queue.requeue(entry, Requeue.PLAN_CANCELLED, after=self.clock() + delay)
+        if entry.failures.count <= KEEP_THROUGH:
+            self._keeper.keep_for_retry(entry, plan.hold)
+        else:
+            self._keeper.drop(entry)
+            self._keeper.close(plan.hold)
+        self._reporter.explain(entry, Report(Status.WAITING, reason))
+        if why.code not in (Code.RATE_LIMITED, Code.EXPECTED_ARRIVED):  # these are routine
+            self._reporter.announce(entry, "PlanCancelled", why)
+            facts = {"plan": plan.id, "reason": str(why), "evicted": plan.evicted}
+            self.journal("cancelled", group=str(entry.root), **facts)
+
+    def count_failure(self, entry: Entry, why: Reason | None, *, wasted: bool = False) -> float:
+        """Returns the back-off that follows."""
+        failures, policy = entry.failures, self.policy
+        delay = min(policy.max_backoff, policy.backoff * 2.0 ** min(failures.count, 20))
+        failures.count, failures.last = failures.count + 1, why or failures.last
+        failures.wasted += wasted
+        if wasted and failures.wasted > _WASTE_THROUGH:
+            doublings = min(failures.wasted - _WASTE_THROUGH - 1, 20)
+            failures.pause = min(_LONGEST_PAUSE, policy.max_backoff * 2.0**doublings)
+            failures.paused_until = self.clock() + failures.pause
+        return delay
+
+    def remake_if_held_up(self, plan: ActivePlan) -> bool:
+        """A plan that the rate limit has held up is made again, once: room may have come."""
+        failures = plan.entry.failures
+        held_up = not plan.evictions and self.clock() > plan.progressed + self.policy.wake_interval
+        failures.rate_limited = held_up and not failures.rate_limited
+        if failures.rate_limited:
+            self.abandon(plan, Code.RATE_LIMITED(), failure=False)
+        return failures.rate_limited
+
+    def clear_record(self, pod: Pod) -> None:
+        """A stale nomination would keep blocking others."""
+        notes = {PLAN_ANNOTATION: None, WAKE_ANNOTATION: self.outbox.unique()}
+        self.outbox.send(Annotate(pod.ref, notes, ""))
+
+    def _clear(self, member: Member) -> None:
+        if member.pod.uid in self.cluster.pending and not member.writing:  # else after that write
+            self.clear_record(member.pod)
+
+    def _condemn(self, plan: ActivePlan, pod: Pod) -> None:
+        plan.victims[pod.uid] = pod
+        plan.hold.freeing.setdefault(pod.node, Counter()).update(dict(pod.needs.requests))
+        self.victims[pod.uid] = plan.entry
+        self.cluster.treat(pod.uid, State.LEAVING)
+        self._queue.freed.add(pod.node)
+        self._queue.member_changed(pod)
+
+    def _end(self, plan: ActivePlan) -> None:
+        """Let go of the victims that no deletion has reached."""
+        plan.phase = Phase.ENDED
+        self.by_entry[plan.entry].remove(plan)
+        if not self.by_entry[plan.entry]:
+            del self.by_entry[plan.entry]
+        for eviction in plan.evictions:
+            self._evictor.withdraw(eviction)
+        for unit in plan.unstarted:
+            for pod in unit.pods:
+                self._evictor.reprieve(pod.uid)
+        for uid, pod in plan.victims.items():
+            self.victims.pop(uid, None)
+            self.suspect_on(pod.node)
+        self._queue.changed(plan.entry.root)

@@ -1,0 +1,118 @@
+"""Room that is kept for a tree without a plan, and the pods that any hold turns away."""
+
+import math
+from collections.abc import Sequence
+
+from extender.cluster.holds import Hold, HoldKind, Precedence
+from extender.objects.pod import Pod
+from extender.planning.decision import Assignment
+from extender.scheduling.component import Component, Environment
+from extender.scheduling.entry import Entry
+from extender.scheduling.queue import Queue
+
+RETRY_FOR = 60.0  # beyond a back-off and a solve
+RESERVATION_AGE = 30.0  # before a better one is looked for
+RESERVATION_LIFE = 600.0  # unless it is confirmed by then
+
+
+class Keeper(Component):
+    """A tree has one such hold at most. Its next plan may use that room, and then replaces it."""
+
+    def __init__(self, env: Environment, queue: Queue) -> None:
+        super().__init__(env)
+        self.kept: dict[Entry, Hold] = {}
+        self._review_at: dict[Entry, float] = {}
+        self._queue = queue
+
+    def of_kind(self, entry: Entry, kind: HoldKind) -> Hold | None:
+        hold = self.kept.get(entry)
+        return hold if hold and hold.kind is kind else None
+
+    def keep(
+        self,
+        entry: Entry,
+        kind: HoldKind,
+        assignments: Sequence[Assignment],
+        expires: float,
+        *,
+        firm: bool = False,
+        precedence: Precedence | None = None,
+    ) -> None:
+        self.drop(entry)
+        precedence = precedence or entry.rights.precedence
+        hold = self.cluster.holds.open(entry.root, kind, precedence, expires, firm=firm)
+        for pod, _, node in assignments:
+            self.cluster.holds.add(hold, pod, node)
+        self.kept[entry] = hold
+
+    def reserve(self, entry: Entry, assignments: Sequence[Assignment]) -> bool:
+        """Keep this room as running pods end; with none, keep nothing. True if it is other room."""
+        now, kept = self.clock(), self.of_kind(entry, HoldKind.RESERVATION)
+        nodes = {uid: node for uid, (_, node) in kept.pods.items()} if kept else {}
+        other = nodes != {pod.uid: node for pod, _, node in assignments}
+        if not assignments:
+            self.drop(entry)
+            return False
+        if other:
+            self.keep(entry, HoldKind.RESERVATION, assignments, now)
+        self.kept[entry].expires = now + RESERVATION_LIFE
+        self._review_at[entry] = now + RESERVATION_AGE
+        return other
+
+    def review_at(self, entry: Entry) -> float:
+        """When a better reservation is to be looked for."""
+        return self._review_at.get(entry, 0.0)
+
+    def doubt(self, entry: Entry) -> None:
+        self._review_at.pop(entry, None)
+
+    def retry_until(self, entry: Entry) -> float:
+        return max(self.clock(), entry.turn.not_before) + 2 * self.policy.time_limit + RETRY_FOR
+
+    def keep_for_retry(self, entry: Entry, hold: Hold) -> None:
+        """A cancelled plan's room, which kube-scheduler would hand to anyone."""
+        self.drop(entry)
+        hold.kind, hold.expires, hold.ready = HoldKind.RETRY, self.retry_until(entry), False
+        hold.freeing.clear()
+        self.kept[entry] = hold
+
+    def hand_over(self, entry: Entry, to: Hold) -> None:
+        """If the room is the same, the pods that were turned away can sleep on."""
+        if (kept := self.kept.get(entry)) and kept.amounts == to.amounts:
+            to.turned_away, kept.turned_away = kept.turned_away, set()
+        self.drop(entry)
+
+    def drop(self, entry: Entry) -> None:
+        if (hold := self.kept.pop(entry, None)) is not None:
+            self.doubt(entry)
+            self.close(hold)
+
+    def expires(self, entry: Entry) -> float:
+        return self.kept[entry].expires if entry in self.kept else math.inf
+
+    def expire(self, entry: Entry) -> HoldKind | None:
+        """End its hold if that is overdue, and say which kind it was."""
+        if self.clock() < self.expires(entry):
+            return None
+        kind = self.kept[entry].kind
+        self.drop(entry)
+        self._queue.changed(entry.root)
+        return kind
+
+    def close(self, hold: Hold) -> None:
+        """End any hold, and wake every pod that it turned away."""
+        self._queue.freed.update(hold.amounts)
+        self.cluster.holds.close(hold)
+        self.wake_turned_away(hold)
+
+    def turn_away(self, hold: Hold, pod: Pod) -> None:
+        pending = self.cluster.pending
+        if len(hold.turned_away) > 2 * len(pending) + 64:  # a reservation can last for days
+            hold.turned_away = {ref for ref in hold.turned_away if ref.uid in pending}
+        hold.turned_away.add(pod.ref)
+
+    def wake_turned_away(self, hold: Hold) -> None:
+        for ref in sorted(hold.turned_away):
+            if (pod := self.cluster.pods.get(ref.uid)) is None or not pod.node:
+                self.outbox.wake(ref)
+        hold.turned_away.clear()

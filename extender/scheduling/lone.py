@@ -1,0 +1,146 @@
+"""Pods without a group: which nodes they may take, and when they get a plan of their own."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias
+
+from extender.cluster.holds import Hold, Precedence
+from extender.devices.held import holds_on_devices
+from extender.objects import matching
+from extender.objects.pod import Pod
+from extender.planning.decision import Decision
+from extender.planning.rights import rights_of_pod
+from extender.planning.rules import swap
+from extender.planning.tree import lone_key
+from extender.scheduling.component import Component, Environment
+from extender.scheduling.entry import Effort, Entry, Requeue, TreeState
+from extender.scheduling.execution.plans import Plans
+from extender.scheduling.holds import Keeper
+from extender.scheduling.queue import Queue
+from extender.scheduling.reasons import Code, Reason
+
+# Answers a `preempt` call with one node's victims by UID, or with none to decline.
+Choose: TypeAlias = Callable[[dict[str, list[str]]], None]
+
+_MOMENT = 0.5
+
+
+class LonePods(Component):
+    def __init__(self, env: Environment, queue: Queue, keeper: Keeper, plans: Plans) -> None:
+        super().__init__(env)
+        self.passed_over: dict[str, Pod] = {}  # those that kube-scheduler could not place
+        self.asking: dict[Entry, Choose] = {}  # `preempt` calls that wait for a solve
+        self._queue, self._keeper, self._plans = queue, keeper, plans
+
+    def rejections(self, pod: Pod, nodes: Sequence[str], *, last: bool) -> dict[str, Reason]:
+        """With `last`, these nodes are all that it has."""
+        cluster, precedence = self.cluster, rights_of_pod(pod).precedence
+        lacking = swap.refusals(cluster, pod, nodes) if pod.needs.swap else {}
+        refused = {node: Code.NO_SWAP(problem=problem) for node, problem in lacking.items()}
+        if not cluster.holds.on_node:
+            return refused
+        if pod.claims:
+            for node, hold in holds_on_devices(cluster, pod, nodes, precedence).items():
+                self._keeper.turn_away(hold, pod)
+                refused[node] = Code.DEVICES_HELD(root=hold.root)
+        disturbing: dict[str, Reason] = {}
+        reasons: dict[Hold, Reason] = {}
+        for node in cluster.holds.on_node.keys() & nodes:
+            if not self._holds_in_the_way(pod, node, None):
+                continue
+            holds = self._holds_in_the_way(pod, node, precedence)
+            for hold in holds:
+                self._keeper.turn_away(hold, pod)
+            first = min(holds or cluster.holds.on_node[node], key=lambda hold: hold.number)
+            if first not in reasons:
+                reasons[first] = Code.ROOM_HELD(pods=len(first.pods), root=first.root)
+            (refused if holds else disturbing)[node] = reasons[first]
+        # A higher priority may take a hold away, but only if it has nowhere else to go.
+        if not last and len(refused | disturbing) < len(nodes):
+            refused |= disturbing
+        return refused
+
+    def behind_undecided(self, pod: Pod) -> bool:
+        """Whether a tree ahead of this pod is about to get a quick answer, and to take room."""
+        place = rights_of_pod(pod).place
+        return any(
+            entry.turn.effort is Effort.QUICK and entry.rights.place < place
+            for entry in self._queue.firsts()
+            if entry.root.api and self._solve_is_near(entry, bool(self._queue.freed))
+        )
+
+    def adopt(self, pod: Pod, nodes: Iterable[str]) -> Entry:
+        """Queue the pod as a tree of one, to be placed on one of these nodes."""
+        entry = self._queue.changed(lone_key(pod), rights_of_pod(pod))
+        entry.offers.confine(pod, nodes)
+        self._queue.waits_since(entry, min(entry.turn.since, pod.created + 1))
+        self._queue.requeue(entry, Requeue.NODES_OFFERED)
+        return entry
+
+    def go_first(self, entry: Entry, decision: Decision) -> bool:
+        """Queue the lone pods that are ahead of this tree and want the room that it would take.
+
+        Each gets this chance once for every time that kube-scheduler has passed it over.
+        """
+        if not entry.root.api or not self.passed_over:
+            return False
+        names = {node for _, _, node in decision.assignments}
+        nodes = [self.cluster.nodes.by_name[name] for name in names]
+        wanted: dict[object, list[str]] = {}
+        adopted, place = False, entry.rights.place
+        for pod in [p for p in self.passed_over.values() if rights_of_pod(p).place < place]:
+            needs = pod.needs
+            if (
+                needs.affinity
+                or needs.anti_affinity
+                or needs.unseen
+                or pod.uid in self._plans.members
+            ):
+                continue
+            if needs not in wanted:
+                wanted[needs] = [
+                    node.name
+                    for node in nodes
+                    if all(amount <= self._free(node.name, name) for name, amount in needs.requests)
+                    and matching.selects(needs.nodes, node)
+                    and matching.tolerates(needs.nodes, node)
+                ]
+            if wanted[needs]:
+                del self.passed_over[pod.uid]
+                self.adopt(pod, wanted[needs])
+                adopted = True
+        return adopted
+
+    def decline_unless_near(self, entry: Entry) -> None:
+        """A `preempt` call holds up all of kube-scheduler, so it waits only for a solve at hand."""
+        if entry in self.asking and not (entry.turn.changed or self._solve_is_near(entry)):
+            self.decline(entry)
+
+    def decline(self, entry: Entry) -> None:
+        if choose := self.asking.pop(entry, None):
+            choose({})
+
+    def _solve_is_near(self, entry: Entry, room_freed: bool = False) -> bool:
+        turn = entry.turn
+        wanted = entry.plannable and (turn.requeued is not None or room_freed)
+        soon = turn.not_before <= self.clock() + _MOMENT
+        return turn.state is TreeState.SOLVING or (wanted and soon)
+
+    def _holds_in_the_way(self, pod: Pod, node: str, precedence: Precedence | None) -> list[Hold]:
+        """The holds whose room the pod would take: those that bind it, or with None, any."""
+        own = self.cluster.holds.of_pod.get(pod.uid, ())
+        holds = [
+            hold
+            for hold in self.cluster.holds.on_node.get(node, ())
+            if hold not in own and (precedence is None or hold.binds(precedence))
+        ]
+        for name, amount in pod.needs.requests if holds else ():
+            held = sum(hold.beyond_victims(node, name) for hold in holds)
+            # Even with none held: kube-scheduler may have seen a victim go that still counts here.
+            wanted = any(hold.amounts[node][name] for hold in holds)
+            if wanted and amount + held > self._free(node, name):
+                return holds
+        return []
+
+    def _free(self, node: str, resource: str) -> int:
+        number, used = self.cluster.nodes.numbers[node], self.cluster.running.used
+        return self.cluster.nodes.allocatable.at(number, resource) - used.at(number, resource)

@@ -1,0 +1,140 @@
+"""Why a tree waits, a call is rejected or a plan is given up.
+
+Decisions look at the code and the facts. The text is for people, and nothing reads it back.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, StrEnum, unique
+from string import Formatter
+from typing import NamedTuple
+
+from extender.planning.decision import Decision, counted
+
+
+@unique
+class Code(Enum):
+    """Each value is a template. `{pods:pod}` counts, as in "1 pod" and "2 pods"."""
+
+    QUOTED = "{text}"  # the words of the solver, its checker or the API
+    OF_TREE = "{root}: {reason}"
+
+    # Why a tree waits.
+    COUNTING = "its members are being counted"
+    PLANNING = "still planning {pods:pod}"
+    BEHIND_SIBLINGS = "it waits for the members that have a plan to bind"
+    PLANNING_AGAIN = "planning again: {cause}"
+    BACKING_OFF = "plan {failures} failed, backing off for {delay:g} s: {cause}"
+    AFTER_FAILURE = "{reason}; its last plan: {cause}"
+    RESERVED = "{reason}; room is kept for it as running pods end"
+    EVICTING = "{plan}; waiting for victims to exit"
+    PLANNING_FAILED = "planning failed: {error!r}"
+    PLANNED = "room is held for {pods:pod}"
+    SOME_EXPECTED = "{reason}, {pods} of them not created yet"
+    AFTER_EVICTIONS = "{reason}, after {evictions:eviction}"
+    TO_BE_FITTED = "it is suspended until one of its sizes fits"
+    NONE_PENDING = "no member is pending"
+    UNREPORTED = "gangsat has not reported on it; its schedulerName is {scheduler}"
+
+    # Why `filter` or `bind` rejects a pod.
+    NOT_QUEUED = "still planning"
+    NOT_SERVED = "its schedulerName, {scheduler}, is not in --scheduler-name"
+    VICTIMS_EXITING = "{plan}; waiting for {victims:victim} to exit"
+    PODS_EXITING = "{plan}; waiting for pods to exit"
+    OTHER_NODE = "its planned node is another"
+    WRONG_NODE = "{pod} is planned for {planned}, not {node}"
+    ROOM_HELD = "room is held for {pods:pod} of {root}"
+    DEVICES_HELD = "devices are held for {root}"
+    NO_SWAP = "{problem}"
+    UNKNOWN_POD = "there is no pod {pod} with UID {uid}"
+    POD_ENDING = "{pod} is being deleted or has finished"
+    BOUND_ELSEWHERE = "{pod} is already bound to {node}"
+    BIND_FAILED = "binding {pod} failed: {answer}"
+    BARRIER_TIMEOUT = "the rest of its plan did not arrive in time"
+    CANCELLED = "its plan was cancelled: {cause}"
+    DRY_RUN = "this is a dry run, which binds nothing"
+    HANDING_OVER = "handing over to another replica"
+    LEADERSHIP_ENDED = "leadership ended while the pod was being bound"
+
+    # Why a plan is given up, or a member taken out of it.
+    NO_MEMBER_LEFT = "no member is left to place"
+    NOT_PENDING = "{pod} is no longer pending"
+    BEING_BOUND = "it is being bound"
+    SUSPENDED = "the job is suspended"
+    JOB_CHANGED = "the Job has changed"
+    PRIORITY_CHANGED = "its priority has changed"
+    BUDGET_CHANGED = "a PodDisruptionBudget allows fewer disruptions than it did"
+    TOO_EARLY = "it may not preempt yet"
+    LEFT_UNRECORDED = "a member left while the plan was being recorded"
+    RECORD_TIMEOUT = "the plan could not be recorded"
+    RECORD_REFUSED = "the plan could not be recorded on {pod}: {answer}"
+    RATE_LIMITED = "it has waited for the rate limit"
+    UNIT_GREW = "the unit of {pod} has grown"
+    EVICTION_REFUSED = "the eviction of {pod} was refused: {answer}"
+    NOT_EVICTED = "kube-scheduler did not evict the victims"
+    VICTIMS_STUCK = "{pods:pod} did not exit in time, such as {pod}"
+    ROOM_NOT_FREED = "its room did not come free"
+    NOT_GATHERED = "{absent} of {members} members did not reach the barrier in time"
+    NODES_REFUSED = "kube-scheduler refused {members:member}, such as {pod} on {node}"
+    BIND_REFUSED = "binding {pod} to {node} was refused: {answer}"
+    EXPECTED_ARRIVED = "expected members have arrived"
+    EXPECTED_LATE = "{members:expected member} did not arrive; their room is free"
+    RELEASED = (
+        "{root} could not be completed within {limit:g} s: releasing {pods:pod}, leaving {left}"
+    )
+    INTERNAL_ERROR = "internal error: {error!r}"
+
+    def __call__(self, **facts: object) -> "Reason":
+        return Reason(self, facts)
+
+
+class _Counting(Formatter):
+    def format_field(self, value: object, format_spec: str) -> str:
+        if isinstance(value, int) and len(format_spec) > 1:
+            return counted(value, format_spec)
+        return format(value, format_spec)
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    code: Code
+    facts: Mapping[str, object]
+
+    def __str__(self) -> str:
+        return _Counting().format(self.code.value, **self.facts)
+
+    def of(self, root: object) -> "Reason":
+        return Code.OF_TREE(root=root, reason=self)
+
+    def signed(self) -> str:
+        """For a place where others write too."""
+        return f"gangsat: {self}"
+
+
+class Status(StrEnum):
+    """A tree in one word: its condition's reason, and the state that `gangsat status` shows."""
+
+    PLACED = "Placed"
+    PREEMPTING = "Preempting"
+    WAITING = "Waiting"
+    UNSCHEDULABLE = "Unschedulable"
+    TIMED_OUT = "TimedOut"
+    INVALID = "Invalid"
+    SCHEDULER_ERROR = "SchedulerError"
+    SCHEDULED = "Scheduled"
+    UNREPORTED = "Unreported"
+
+
+class Report(NamedTuple):
+    status: Status
+    reason: Reason
+    remedies: tuple[str, ...] = ()
+
+    @staticmethod
+    def of(decision: Decision) -> "Report":
+        reason = Code.QUOTED(text=decision.message)
+        return Report(Status(decision.outcome), reason, decision.remedies)
+
+    def __str__(self) -> str:
+        remedies = f"; to start it: {', or '.join(self.remedies)}" if self.remedies else ""
+        return f"{self.reason}{remedies}"

@@ -1,0 +1,106 @@
+"""The leader's View, as far as it has written that to the API.
+
+This takes only pods and groups, so a tenant can have it for one namespace. Holds without a plan
+are not recorded; the tree's reason for waiting mentions a reservation instead.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from extender.cluster.holds import HoldKind
+from extender.cluster.state import Cluster
+from extender.objects.group import GroupKey
+from extender.objects.pod import Pod
+from extender.objects.policy import Policy
+from extender.planning.placeholders import with_placeholders
+from extender.planning.rights import rights_of
+from extender.planning.tree import Tree, root_of, tree_of
+from extender.planning.validity import obstacle
+from extender.planning.waiting import as_queued, waiting_trees
+from extender.scheduling.execution import record
+from extender.scheduling.reasons import Code, Report, Status
+from extender.scheduling.view import Evictee, Held, Queued, View, under_way
+
+
+def recorded_view(cluster: Cluster, now: float, roots: Iterable[GroupKey] | None = None) -> View:
+    """Of these trees, or else of all that wait. A lone pod is there only while it has a plan."""
+    holds = list(_holds(cluster, now))
+    own: dict[GroupKey, list[Held]] = {}
+    for held in holds:
+        own.setdefault(held.root, []).append(held)
+    if roots is None:
+        found = {tree.root: tree for tree in waiting_trees(cluster)}
+        found |= {root: as_queued(cluster, root) for root in own if root not in found}
+        trees = sorted(found.values(), key=lambda tree: rights_of(tree).place)
+    else:
+        trees = [as_queued(cluster, root) for root in roots]
+    queue = (_queued(cluster, tree, own.get(tree.root, []), now) for tree in trees)
+    return View(tuple(queue), tuple(sorted(holds, key=lambda held: held.root)))
+
+
+def _queued(cluster: Cluster, tree: Tree, holds: list[Held], now: float) -> Queued:
+    pods, root = tree.unbound(), tree.groups.get(tree.root)
+    if not pods and not holds and (any(tree.running()) or tree.satisfied(tree.root)):
+        return Queued(tree, Report(Status.SCHEDULED, Code.NONE_PENDING()), 0.0)
+    since = min((pod.created for pod in pods), default=root.created if root else now)
+    report = under_way(holds) if holds else _report(cluster, tree, pods)
+    return Queued(tree, report, max(0.0, now - since))
+
+
+def _report(cluster: Cluster, tree: Tree, pods: list[Pod]) -> Report:
+    """Other projects' groups carry no condition, and a true one never changes: pods come first."""
+    if pods and pods[0].placeholder:
+        return Report(Status.WAITING, Code.TO_BE_FITTED())
+    for stored, _ in Counter(pod.report for pod in pods if pod.report).most_common():
+        if report := record.decode_report(stored):
+            return report
+    root = tree.groups.get(tree.root)
+    if root and (condition := root.condition) and not condition.status:
+        status = next((each for each in Status if each == condition.reason), Status.WAITING)
+        return Report(status, Code.QUOTED(text=condition.message))
+    if blocked := obstacle(cluster, tree):
+        return Report.of(blocked)
+    for text in (pod.waiting for pod in pods if pod.waiting):  # of a release without reports
+        return Report(
+            Status.WAITING, Code.QUOTED(text=text.removeprefix(f"gangsat: {tree.root}: "))
+        )
+    return Report(Status.UNREPORTED, Code.UNREPORTED(scheduler=pods[0].scheduler if pods else "?"))
+
+
+def _holds(cluster: Cluster, now: float) -> Iterator[Held]:
+    """A bound pod keeps its record for good, so a plan counts while a pending member carries it."""
+    placements: dict[tuple[GroupKey, str], list[tuple[Pod, str]]] = {}
+    for pod in cluster.pending.values():
+        if pod.record and (head := record.head_of(pod)):
+            placements.setdefault((root_of(cluster, pod), head.id), []).append((pod, head.node))
+    seen: set[GroupKey] = set()
+    for recorded in record.recorded_plans(cluster):
+        root = root_of(cluster, recorded.pod)
+        age = now - min(now, max(recorded.pod.created, recorded.at))
+        held = placements.pop((root, recorded.id), [])
+        if root not in seen:
+            held += _expected(cluster, root, recorded, age)
+        seen.add(root)
+        if held:
+            victims = tuple(map(_evictee, recorded.victims_in(cluster)))
+            yield Held(root, HoldKind.PLAN, tuple(held), age, len(recorded.victims), victims)
+    for (root, _), held in placements.items():  # the member that carried the whole plan is gone
+        yield Held(root, HoldKind.PLAN, tuple(held))
+
+
+def _evictee(pod: Pod) -> Evictee:
+    mark = record.mark_of(pod)
+    return Evictee(pod, mark.why if mark else (pod.disruption or "").removeprefix("gangsat: "))
+
+
+def _expected(
+    cluster: Cluster, root: GroupKey, recorded: record.Recorded, age: float
+) -> Iterator[tuple[Pod, str]]:
+    """The members that do not exist yet, until the default `--expect-timeout`."""
+    leader = recorded.pod
+    if not recorded.expects or leader.finished or leader.terminating:
+        return
+    if not leader.node or age < Policy().expect_timeout:
+        for pod in with_placeholders(tree_of(cluster, root), started=True).pending():
+            if pod.placeholder and (node := recorded.members.get(record.digest(pod.uid))):
+                yield pod, node

@@ -1,0 +1,133 @@
+"""Telling people why a tree waits: on its pods, in its root's condition and in events.
+
+Each write to a pod makes kube-scheduler try it again, so a report waits until the tree is quiet and
+is repeated only if it has changed. Where only its numbers change, that is ever more rarely.
+"""
+
+import math
+from collections.abc import Container, Iterable
+from functools import partial
+
+from extender.objects.group import Condition, PodGroup
+from extender.objects.names import PLAN_ANNOTATION
+from extender.scheduling.component import Component, Environment
+from extender.scheduling.entry import Entry
+from extender.scheduling.execution.record import MAX_MESSAGE, report_annotations, waiting_text
+from extender.scheduling.queue import Queue
+from extender.scheduling.reasons import Code, Reason, Report, Status
+from extender.scheduling.writes import Annotate, Event, Result, SetCondition
+
+QUIET = 0.5
+LONGEST_DELAY = 10.0
+_PAUSE_PER_POD = 0.1
+_LONGEST_PAUSE = 300.0
+_COUNTING = Report(Status.WAITING, Code.COUNTING())
+
+
+def report_of(entry: Entry) -> Report:
+    return entry.reporting.report or _COUNTING
+
+
+class Reporter(Component):
+    def __init__(self, env: Environment, queue: Queue, planned: Container[str]) -> None:
+        super().__init__(env)
+        self._queue = queue
+        self._planned = planned  # UIDs
+
+    def explain(self, entry: Entry, report: Report) -> None:
+        """Note why the tree's unplanned members wait."""
+        entry.reporting.report = report
+        entry.reporting.due_at = min(entry.reporting.due_at, self.clock() + QUIET)
+
+    def planning(self, entry: Entry) -> None:
+        """`filter` says so at once. It is written only if it outlasts an ordinary solve."""
+        reporting, report = entry.reporting, report_of(entry)
+        if entry.failures.last or report.status not in (Status.WAITING, Status.INVALID):
+            return
+        if report.reason.code is not Code.PLANNING:
+            reporting.due_at = self.clock() + self.policy.time_limit + LONGEST_DELAY
+        reporting.report = Report(Status.WAITING, Code.PLANNING(pods=len(entry.examined.unplanned)))
+
+    def planned(self, entry: Entry, uids: Iterable[str] = (), *, starting: bool = False) -> None:
+        """The reason for which it waited is over."""
+        reporting = entry.reporting
+        reporting.report, reporting.due_at, reporting.quiet_until = None, math.inf, 0.0
+        reporting.starting |= starting
+        for uid in uids:
+            reporting.told.pop(uid, None)
+
+    def root_replaced(self, entry: Entry) -> None:
+        entry.reporting.condition, entry.reporting.started = None, False
+
+    def advance(self, entry: Entry) -> float:
+        """Write what is due, and say when to be called again."""
+        reporting, report = entry.reporting, report_of(entry)
+        if reporting.due_at == math.inf:
+            return math.inf
+        at = max(reporting.due_at, entry.turn.changed_at + QUIET)
+        at = min(at, reporting.due_at + LONGEST_DELAY)
+        if reporting.last and report.status is reporting.last.status:
+            at = max(at, reporting.quiet_until)
+        if self.clock() < at:
+            return at
+        reporting.due_at = math.inf
+        waiting = (pod.uid for pod in entry.examined.unplanned if pod.uid not in self._planned)
+        pods = list(filter(None, map(self.cluster.pending.get, waiting)))
+        if entry.root.api and (pods or entry.fitting.sizing):
+            text, told = waiting_text(entry.root, report), reporting.told
+            notes = report_annotations(entry.root, report) | {PLAN_ANNOTATION: None}
+            reporting.told = {pod.uid: text for pod in pods}
+            for pod in pods:
+                if told.get(pod.uid, pod.waiting) != text or pod.record or pod.nominated:
+                    write = Annotate(pod.ref, notes, "" if pod.nominated else None)
+                    self.outbox.send(write, partial(self._written, entry))
+            self.set_condition(entry, report.status, str(report))
+            self._pause(entry, report, len(pods))
+        return math.inf
+
+    def set_condition(self, entry: Entry, status: Status, message: str) -> None:
+        """Say it on the root, with an event. A condition that is true stays so."""
+        root, reporting = self.cluster.forest.groups.get(entry.root), entry.reporting
+        condition = Condition(status is Status.SCHEDULED, status.value, message[:MAX_MESSAGE])
+        if root is None or condition == (reporting.condition or root.condition):
+            return
+        reporting.started |= bool(root.condition and root.condition.status)
+        # Another project's root cannot show that this has been said before.
+        if condition.status and (reporting.started or (root.foreign and not reporting.starting)):
+            return
+        if not reporting.started and not root.foreign:
+            self.outbox.send(SetCondition(root.ref, condition))
+        reporting.condition, reporting.started = condition, reporting.started or condition.status
+        warning = status not in (Status.SCHEDULED, Status.PREEMPTING, Status.WAITING)
+        self.outbox.send(Event(root.ref, status.value, condition.message, warning))
+
+    def announce(self, entry: Entry, event: str, why: Reason | str) -> None:
+        """A warning on the root, or on a lone pod."""
+        key = entry.root
+        pod = None if key.api else self.cluster.pod_named(key.namespace, key.name)
+        if about := self.cluster.forest.groups.get(key) or pod:
+            self.outbox.send(Event(about.ref, event, str(why)[:MAX_MESSAGE], warning=True))
+
+    def announce_notes(self, old: PodGroup | None, new: PodGroup) -> None:
+        """Events for what is wrong or not honoured in a group, once each."""
+        said = (*old.notes, old.error) if old else ()
+        for note in (*new.notes, new.error):
+            if note and note not in said:
+                event = "Invalid" if note == new.error else "NotHonoured"
+                self.outbox.send(Event(new.ref, event, note[:MAX_MESSAGE], warning=True))
+
+    def _pause(self, entry: Entry, report: Report, pods: int) -> None:
+        reporting, last, now = entry.reporting, entry.reporting.last, self.clock()
+        if report != last:
+            unchanged = entry.turn.changed_at < reporting.last_at
+            repeat = last is not None and report.status is last.status and unchanged
+            reporting.repeats = min(reporting.repeats + 1, 10) if repeat else 0
+            reporting.last, reporting.last_at = report, now
+            pause = (QUIET + _PAUSE_PER_POD * pods) * 2.0**reporting.repeats
+            reporting.quiet_until = now + min(_LONGEST_PAUSE, pause)
+
+    def _written(self, entry: Entry, result: Result) -> None:
+        if not (result.ok or result.gone or result.refused):
+            entry.reporting.told.clear()
+            entry.reporting.due_at = min(entry.reporting.due_at, self.clock() + LONGEST_DELAY)
+            self._queue.touched.add(entry)

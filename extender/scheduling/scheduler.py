@@ -1,0 +1,183 @@
+"""The facade: events, verb calls and results go in; solves and writes come out."""
+
+import math
+from collections.abc import Callable, Iterable
+
+from extender.cluster.holds import HoldKind
+from extender.cluster.state import Change, Cluster
+from extender.objects.policy import Policy
+from extender.scheduling.attempts import Attempts
+from extender.scheduling.changes import Observer
+from extender.scheduling.component import Environment, Journal
+from extender.scheduling.entry import Effort, Entry, TreeState
+from extender.scheduling.execution.active import Member
+from extender.scheduling.execution.barrier import Barrier
+from extender.scheduling.execution.evictions import Evictor
+from extender.scheduling.execution.plans import Plans
+from extender.scheduling.execution.progress import Executor
+from extender.scheduling.execution.wakes import Waker
+from extender.scheduling.fitting import Fitter
+from extender.scheduling.holds import Keeper
+from extender.scheduling.lone import LonePods
+from extender.scheduling.queue import Queue
+from extender.scheduling.reasons import Code
+from extender.scheduling.reports import Reporter
+from extender.scheduling.solving import Solve, Solves
+from extender.scheduling.takeover import Takeover
+from extender.scheduling.trees import Examiner
+from extender.scheduling.verbs import GROWING, Verbs
+from extender.scheduling.view import View, view_of
+from extender.scheduling.writes import Outbox, Outgoing, Result
+from solver.plan import Plan
+
+__all__ = ["GROWING", "Effort", "Journal", "Scheduler", "Solve"]
+
+_ROUNDS = 20  # of trees affecting one another within a step; the rest waits for the next
+
+
+class Scheduler:
+    """One term of leadership over `cluster`, which its driver keeps up to date.
+
+    After anything has gone in, the driver calls `step`, then `start_solve` for each idle solver,
+    then `take_writes`. kube-scheduler's calls go to `verbs`.
+    """
+
+    def __init__(
+        self, cluster: Cluster, policy: Policy, clock: Callable[[], float], journal: Journal
+    ) -> None:
+        self._env = env = Environment(
+            cluster, policy, clock, journal, Outbox(discard=policy.dry_run)
+        )
+        # Each component is given those that it uses, so each depends only on the ones above it.
+        members: dict[str, Member] = {}
+        self._queue = queue = Queue(env)
+        self._keeper = keeper = Keeper(env, queue)
+        self._reporter = reporter = Reporter(env, queue, members)
+        self._evictor = evictor = Evictor(env, queue)
+        self._plans = plans = Plans(env, queue, keeper, reporter, evictor, members)
+        attempts, waker = Attempts(env, keeper, plans), Waker(env, queue, plans)
+        self._barrier = barrier = Barrier(env, queue, plans, waker)
+        self._executor = Executor(env, keeper, reporter, evictor, plans, attempts, waker, barrier)
+        self._fitter = fitter = Fitter(env, queue, keeper, reporter, plans, attempts)
+        self._lone = lone = LonePods(env, queue, keeper, plans)
+        shared = env, queue, keeper, reporter, evictor, plans
+        self._examiner = Examiner(*shared, attempts, fitter)
+        self._solves = Solves(*shared, attempts, waker, barrier, fitter, lone)
+        self._observer = Observer(*shared, waker, lone)
+        self.verbs = Verbs(env, queue, evictor, plans, attempts, waker, barrier, lone, self._solves)
+
+        Takeover(env, queue, evictor, plans, attempts, waker, lone, self._examiner).run()
+        self.observe((None, group) for group in cluster.forest.groups.values() if group.sizing)
+
+    def step(self) -> float:
+        """Do all that is due. Returns the time at which something next will be."""
+        queue = self._queue
+        if self._barrier.draining:
+            return math.inf
+        # 1. Touch the trees whose timers have run out, and repeat evictions that failed.
+        queue.ring_timers()
+        self._evictor.retry()
+        for _ in range(_ROUNDS):
+            # 2. Requeue the trees that newly freed room could help.
+            self._observer.use_freed_room()
+            if not queue.touched:
+                return min(queue.next_timer(), self._evictor.next_retry())
+            for entry in queue.take_touched():
+                if queue.entries.get(entry.root) is entry:
+                    self._guarded(entry)
+        return self._env.clock()
+
+    def _advance(self, entry: Entry) -> float:
+        """The steps for one tree that has been touched. Each says when it is next due."""
+        now, seen = self._env.clock(), entry.examined
+        settled = not any(plan.binding for plan in self._plans.of(entry))  # else the binds decide
+        # 3. If it has changed, examine it: it becomes Incomplete, Due or Planned.
+        if entry.turn.changed and settled and now >= seen.again_at:
+            self._examiner.examine(entry)
+        # 4. Move its plans on: record, evict, gather, bind.
+        times = [self._executor.advance(plan) for plan in self._plans.of(entry)]
+        # 5. End its back-off, and a hold that has expired.
+        if self._keeper.expire(entry) is HoldKind.FITTED:
+            self._fitter.hold_expired(entry)
+        times += [self._queue.advance(entry), self._keeper.expires(entry)]
+        # 6. Release a gang that was bound in part and cannot be completed.
+        if settled:
+            changed = entry.turn.changed
+            times.append(seen.again_at if changed else self._examiner.release_stranded(entry))
+        # 7. Say why it waits.
+        self._lone.decline_unless_near(entry)
+        times.append(self._reporter.advance(entry))
+        # 8. Forget it once nothing is left to do.
+        busy = entry.turn.changed or seen.unplanned or self._plans.of(entry) or entry.start.stranded
+        if not (busy or self._keeper.of_kind(entry, HoldKind.FITTED)):
+            self._keeper.drop(entry)
+            if now < seen.again_at:  # a new entry would be examined without that pause
+                return seen.again_at
+            self._queue.remove(entry)
+        return min(times)
+
+    def _guarded(self, entry: Entry) -> None:
+        """One tree's bug must not stop the others."""
+        try:
+            self._queue.set_timer(entry, self._advance(entry))
+        except Exception as error:
+            for plan in self._plans.of(entry):
+                if not plan.binding:
+                    self._plans.abandon(plan, Code.INTERNAL_ERROR(error=error), failure=True)
+            self._solves.fail(entry, error)
+            self._queue.set_aside(entry, TreeState.INCOMPLETE)
+            self._queue.changed(entry.root)
+            self._examiner.postpone(entry, entry.turn.not_before)
+            self._queue.touched.discard(entry)
+            self._queue.set_timer(entry, entry.turn.not_before)
+
+    # What goes in.
+
+    def observe(self, changes: Iterable[Change]) -> None:
+        for old, new in changes:
+            self._observer.observe(old, new)
+
+    def readability_changed(self) -> None:
+        """Groups of some API have become readable or ceased to be, and their pods with them."""
+        self._observer.readability_changed()
+
+    def solved(self, solve: Solve, plan: Plan, seconds: float) -> bool:
+        """Take the solver's answer, and how long it took. True if `solve` has another question."""
+        return not self._barrier.draining and self._solves.answer(solve, plan, seconds)
+
+    def solve_failed(self, solve: Solve, error: Exception) -> None:
+        self._solves.fail(solve.entry, error)
+
+    def written(self, outgoing: Outgoing, result: Result) -> None:
+        try:
+            if outgoing.done is not None:
+                outgoing.done(result)
+        except Exception as error:
+            self._env.journal("error", exc_info=error)
+
+    def drain(self) -> None:
+        """Begin nothing more. Calls at the barrier go back, to return to the next leader."""
+        self._barrier.drain()
+
+    def close(self) -> None:
+        """Forget everything that is not in the API. Nothing is written."""
+        self._barrier.close()
+        self._env.cluster.reset()
+
+    # What comes out.
+
+    @property
+    def needs_step(self) -> bool:
+        queue = self._queue
+        return bool(queue.touched or queue.freed or queue.settled or self._env.outbox.writes)
+
+    def start_solve(self, effort: Effort) -> Solve | None:
+        """The first tree in the queue that is due. One solve of each effort may run at a time."""
+        return None if self._barrier.draining else self._solves.start(effort)
+
+    def take_writes(self) -> list[Outgoing]:
+        writes, self._env.outbox.writes = self._env.outbox.writes, []
+        return writes
+
+    def view(self) -> View:
+        return view_of(self._env, self._queue, self._plans)

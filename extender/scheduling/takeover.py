@@ -1,0 +1,184 @@
+"""Taking over from an earlier leader, with nothing but what it wrote to the API.
+
+A record is only a proposal. It is carried out if it passes the check that a fresh plan must pass,
+and then without any victim that it does not need.
+"""
+
+from extender.cluster.running import State
+from extender.objects.pod import Pod
+from extender.planning.decision import Assignment, Decision, Unit, counted
+from extender.planning.tree import Tree, root_of, tree_of
+from extender.planning.verify import needed
+from extender.scheduling.attempts import Attempts, checked
+from extender.scheduling.component import Component, Environment
+from extender.scheduling.entry import Entry
+from extender.scheduling.execution import record
+from extender.scheduling.execution.evictions import Evictor
+from extender.scheduling.execution.plans import Plans
+from extender.scheduling.execution.wakes import Waker
+from extender.scheduling.lone import LonePods
+from extender.scheduling.queue import Queue
+from extender.scheduling.reasons import Code, Reason
+from extender.scheduling.trees import Examiner
+from extender.scheduling.writes import Mark
+from solver.plan import Outcome
+
+
+class Takeover(Component):
+    def __init__(
+        self,
+        env: Environment,
+        queue: Queue,
+        evictor: Evictor,
+        plans: Plans,
+        attempts: Attempts,
+        waker: Waker,
+        lone: LonePods,
+        examiner: Examiner,
+    ) -> None:
+        super().__init__(env)
+        self._queue, self._evictor, self._plans, self._attempts = queue, evictor, plans, attempts
+        self._waker, self._lone, self._examiner = waker, lone, examiner
+
+    def run(self) -> None:
+        cluster, queue, policy = self.cluster, self._queue, self.policy
+        idle_marks = self._finish_evictions()
+        forest = cluster.forest
+        keys = (*forest.members, *(key for key, group in forest.groups.items() if group.sizing))
+        for root in sorted(set(map(forest.root_of, keys))):
+            queue.changed(root)
+        for entry in queue.entries.values():
+            # It has waited since its last pending member came. The API's times are whole seconds.
+            if created := [pod.created for pod in tree_of(cluster, entry.root).pending()]:
+                queue.waits_since(entry, min(entry.turn.since, max(created) + 1))
+        records = [] if policy.dry_run else record.recorded_plans(cluster)
+        # Holds of a higher priority first, so that a lower one cannot displace them.
+        for recorded in sorted(records, key=lambda each: -each.pod.priority):
+            if policy.serves(recorded.pod.scheduler):
+                entry = queue.changed(root_of(cluster, recorded.pod))
+                try:
+                    self._resume(entry, recorded)
+                except Exception as error:  # no tenant's annotation may keep a replica from leading
+                    self.journal("error", group=str(entry.root), exc_info=error)
+        for entry in list(queue.entries.values()):
+            self._find_stranded(entry)
+        for pod in idle_marks:
+            if pod.uid not in self._plans.victims:
+                self.outbox.send(Mark(pod.ref, None))
+        for pod in cluster.pending.values():
+            if policy.serves(pod.scheduler) and pod.uid not in self._plans.members:
+                self._restart(pod)
+
+    def _restart(self, pod: Pod) -> None:
+        if pod.record:
+            self._plans.clear_record(pod)
+        elif not pod.gated and self.cluster.forest.group_of(pod) is None:
+            if pod.unschedulable:
+                self._lone.passed_over[pod.uid] = pod
+            # A hold that is no more may have turned it away, or the lack of a leader, too lately
+            # for its status to show.
+            self.outbox.wake(pod.ref)
+
+    def _finish_evictions(self) -> list[Pod]:
+        """Finish each unit whose deletion has begun. Returns the other pods that carry our mark."""
+        cluster = self.cluster
+        marked: dict[tuple[str, record.EvictionMark], list[Pod]] = {}
+        for pod in cluster.pods.values():
+            if pod.disruption and (mark := record.mark_of(pod)):
+                marked.setdefault((pod.namespace, mark), []).append(pod)
+        idle: list[Pod] = []
+        for (_, mark), pods in marked.items():
+            live = [p for p in pods if cluster.running.state(p.uid) is State.LIVE]
+            if not live:
+                continue
+            # Nothing is deleted until all are marked, so a unit with unmarked pods is still whole.
+            all_marked = all(p.disruption == live[0].disruption for p in cluster.unit(live[0]))
+            begun = any(p.terminating for p in pods) or (all_marked and len(pods) < mark.pods)
+            if begun and not self.policy.dry_run:
+                self._evictor.finish(live, mark)
+            else:
+                idle += live
+        return idle
+
+    def _resume(self, entry: Entry, recorded: record.Recorded) -> None:
+        now, tree = self.clock(), tree_of(self.cluster, entry.root)
+        expect_until = min(recorded.at, now) + self.policy.expect_timeout
+        if recorded.expects and recorded.pod.node and expect_until > now:
+            entry.start.expect(expect_until)
+        if recorded.expects and (entry.start.expect_until or not recorded.pod.node):
+            tree = self._attempts.expecting(entry, tree)
+        assignments = [
+            Assignment(pod, key, node)
+            for key, leaf in tree.leaves.items()
+            for pod in leaf.pending
+            if pod.uid not in self._plans.members
+            and (node := recorded.members.get(record.digest(pod.uid)))
+        ]
+        # A bound pod keeps its record for good, so the plan counts only while others carry it too.
+        carried = {pod.uid: head for pod, _, _ in assignments if (head := recorded.head_on(pod))}
+        under_way = carried or any(pod.placeholder for pod, _, _ in assignments)
+        if under_way or _fell_short(tree, recorded):
+            for pod in tree.running():
+                if (head := recorded.head_on(pod)) and head.first:
+                    entry.start.stranded[pod.uid] = now
+        if not under_way:
+            return
+        self._examiner.examine(entry)
+        victims = self._checked_victims(entry, recorded, assignments)
+        if isinstance(victims, Reason):
+            facts = {"plan": recorded.id, "reason": str(victims)}
+            self.journal("record rejected", group=str(entry.root), **facts)
+            return
+        message = f"{counted(len(assignments), 'pod')} fit by the plan that was recorded earlier"
+        outcome = Outcome.PREEMPTING if victims else Outcome.PLACED
+        decision = Decision(outcome, message, tuple(assignments), tuple(victims))
+        plan = self._plans.begin(entry, decision, recorded.id)
+        plan.evicted = len(plan.victims) < len(recorded.victims)
+        for uid, head in carried.items():
+            plan.members[uid].recorded, plan.members[uid].first = True, head.first
+        self._waker.start_recording(plan, resumed=True)
+        self.journal("resumed", group=str(entry.root), plan=plan.id, victims=len(plan.victims))
+
+    def _checked_victims(
+        self, entry: Entry, recorded: record.Recorded, assignments: list[Assignment]
+    ) -> list[Unit] | Reason:
+        """The recorded victims that still run and are needed, or why the plan does not hold."""
+        cluster, units = self.cluster, []
+        named = {
+            pod.uid: pod
+            for pod in recorded.victims_in(cluster)
+            if cluster.running.state(pod.uid) is State.LIVE
+        }
+        while named:
+            unit = cluster.unit(next(iter(named.values())))
+            pods = tuple(named.pop(pod.uid) for pod in unit if pod.uid in named)
+            units.append(Unit(pods, "it is a victim of the plan that was recorded earlier"))
+        if units and self.clock() < entry.rights.place.created + self.policy.preempt_after:
+            return Code.TOO_EARLY()
+        attempt = self._attempts.checking(entry, assignments, None)
+        if isinstance(attempt, Reason):
+            return attempt
+        return checked(attempt, assignments, units) or needed(attempt, assignments, units)
+
+    def _find_stranded(self, entry: Entry) -> None:
+        """Members of a gang whose root says that it never started. Other APIs' roots cannot."""
+        root = self.cluster.forest.groups.get(entry.root)
+        if root is None or root.foreign or (root.condition and root.condition.status):
+            return
+        for pod in tree_of(self.cluster, entry.root).running():
+            if (head := record.head_of(pod)) and head.first:
+                entry.start.stranded.setdefault(pod.uid, self.clock())
+        self._queue.changed(entry.root)
+
+
+def _fell_short(tree: Tree, recorded: record.Recorded) -> bool:
+    """Whether so many of a plan's members are pending that it cannot have started the tree."""
+    unbound = {
+        key: sum(record.digest(pod.uid) in recorded.members for pod in leaf.pending)
+        for key, leaf in tree.leaves.items()
+    }
+    bound_at_most = len(recorded.members) - sum(unbound.values())
+    return any(
+        count and key in tree.groups and bound_at_most < tree.groups[key].minimum
+        for key, count in unbound.items()
+    )

@@ -1,0 +1,166 @@
+"""Examining a tree that has changed: what it now needs, and whether a half-started gang must go."""
+
+import math
+
+from extender.cluster.holds import HoldKind
+from extender.planning.decision import counted
+from extender.planning.rights import rights_of
+from extender.planning.tree import Tree, tree_of
+from extender.planning.validity import obstacle
+from extender.scheduling.attempts import Attempts
+from extender.scheduling.component import Component, Environment
+from extender.scheduling.entry import Entry, TreeState
+from extender.scheduling.execution.active import Phase
+from extender.scheduling.execution.evictions import Evictor
+from extender.scheduling.execution.plans import Plans
+from extender.scheduling.fitting import Fitter
+from extender.scheduling.holds import Keeper
+from extender.scheduling.queue import Queue
+from extender.scheduling.reasons import Code, Report, Status
+from extender.scheduling.reports import Reporter
+
+
+class Examiner(Component):
+    def __init__(
+        self,
+        env: Environment,
+        queue: Queue,
+        keeper: Keeper,
+        reporter: Reporter,
+        evictor: Evictor,
+        plans: Plans,
+        attempts: Attempts,
+        fitter: Fitter,
+    ) -> None:
+        super().__init__(env)
+        self._queue, self._keeper, self._reporter, self._evictor = queue, keeper, reporter, evictor
+        self._plans, self._attempts, self._fitter = plans, attempts, fitter
+
+    def examine(self, entry: Entry) -> None:
+        """Read the tree afresh, and admit it to the queue or set it aside."""
+        cluster, seen = self.cluster, entry.examined
+        self._queue.examined(entry)
+        is_root = not entry.root.api or cluster.forest.root_of(entry.root) == entry.root
+        tree = tree_of(cluster, entry.root) if is_root else Tree(entry.root, {}, {}, {})
+        seen.tree = tree = self._fitter.to_fit(entry, tree) or tree
+        pending, running = list(tree.pending()), list(tree.running())
+        seen.size = len(pending) + len(running)
+        # A burst of events costs a large tree a few looks, not one each.
+        seen.again_at = self.clock() + self.policy.pause_per_member * (seen.size + len(tree.groups))
+        gated = [pod for leaf in tree.leaves.values() for pod in leaf.gated]
+        ours = any(self.policy.serves(pod.scheduler) for pod in pending or (*running, *gated))
+        self._trim_plans(entry, tree)
+        seen.unplanned = [pod for pod in pending if ours and pod.uid not in self._plans.members]
+        blocked = obstacle(cluster, self._attempts.unplanned(tree)) if ours else None
+        if ours and not tree.lone:
+            self._note_standing(entry, tree)
+        else:
+            entry.start.stranded.clear()
+        if seen.size:
+            seen.rights = rights_of(tree, seen.rights.place.order)
+        if (blocked or not seen.unplanned) and not self._keeper.of_kind(entry, HoldKind.FITTED):
+            self._keeper.drop(entry)
+
+        planned = bool(self._plans.of(entry))
+        if not seen.unplanned:
+            incomplete = bool(blocked and gated and not planned)
+            self._queue.set_aside(entry, TreeState.INCOMPLETE if incomplete else TreeState.PLANNED)
+            if blocked and incomplete:
+                self._reporter.set_condition(entry, Status(blocked.outcome), blocked.message)
+        elif planned and not self._may_plan_more(entry):
+            self._queue.set_aside(entry, TreeState.PLANNED)
+            self._reporter.explain(entry, Report(Status.WAITING, Code.BEHIND_SIBLINGS()))
+        elif blocked:
+            self._queue.set_aside(entry, TreeState.INCOMPLETE)
+            self._reporter.explain(entry, Report.of(blocked))
+        else:
+            self._admit(entry, tree)
+
+    def postpone(self, entry: Entry, until: float) -> None:
+        entry.examined.again_at = until
+
+    def release_stranded(self, entry: Entry) -> float:
+        """Delete the members of a new gang that could not be completed, if they are recreated."""
+        rows, stranded, policy = self.cluster.running.rows, entry.start.stranded, self.policy
+        since = min((at for uid, at in stranded.items() if uid in rows), default=math.inf)
+        if self.clock() < since + policy.release_after:
+            return since + policy.release_after
+        plans = self._plans.of(entry)
+        if any(plan.phase is Phase.ARRIVING and not entry.failures.count for plan in plans):
+            return math.inf  # a first try is under way, and ends by itself
+        pods = [self.cluster.pods[uid] for uid in stranded if uid in rows]
+        protected = entry.root.namespace in policy.protected_namespaces
+        recreated = [pod for pod in pods if pod.controller not in ("", "Node") and not protected]
+        left = counted(len(pods) - len(recreated), "protected pod" if protected else "bare pod")
+        why = Code.RELEASED(
+            root=entry.root, limit=policy.release_after, pods=len(recreated), left=left
+        )
+        stranded.clear()
+        for plan in plans:
+            self._plans.abandon(plan, why, failure=True)
+        self._keeper.drop(entry)
+        if recreated:
+            self._evictor.evict(recreated, str(why), None, "Released")
+        self._reporter.announce(entry, "Released", why)
+        self.journal("released", group=str(entry.root), pods=len(recreated), message=str(why))
+        self._queue.changed(entry.root)
+        return self.clock()
+
+    def _trim_plans(self, entry: Entry, tree: Tree) -> None:
+        suspended = any(group.suspended for group in tree.groups.values())
+        for plan in self._plans.of(entry):
+            if suspended:
+                self._plans.abandon(plan, Code.SUSPENDED(), failure=False)
+                entry.start.stop_expecting(0.0)
+                continue
+            plan.suspect = True
+            for member in list(plan.members.values()):
+                if not member.pod.placeholder and member.pod.uid not in self.cluster.pending:
+                    self._plans.drop_member(member, Code.NOT_PENDING(pod=member.pod.name))
+
+    def _may_plan_more(self, entry: Entry) -> bool:
+        """Leftovers get plans of their own once the tree runs."""
+        members = (member for plan in self._plans.of(entry) for member in plan.members.values())
+        return entry.examined.standing and not any(member.pod.placeholder for member in members)
+
+    def _admit(self, entry: Entry, tree: Tree) -> None:
+        seen, sizing = entry.examined, entry.fitting.sizing
+        seen.relational = any(
+            p.needs.affinity or p.needs.anti_affinity or p.needs.spread or p.volumes or p.claims
+            for p in seen.unplanned
+        )
+        seen.node_rules = {pod.needs.nodes for pod in seen.unplanned}
+        groups = tree.groups.values()
+        fingerprint = hash(
+            (
+                *(
+                    (g.key, g.ref.uid, g.minimum, g.topology, g.may_preempt, g.claims)
+                    for g in groups
+                ),
+                sizing and (sizing.sizes, sizing.may_preempt),
+                *((p.uid, p.needs, p.claims, *p.labels.items()) for p in seen.unplanned),
+                *(
+                    (leaf.succeeded, *(p.uid for p in leaf.running))
+                    for leaf in tree.leaves.values()
+                ),
+            )
+        )
+        if fingerprint != seen.fingerprint or not entry.plannable:
+            seen.fingerprint = fingerprint
+            self._queue.admit(entry)
+            self._keeper.doubt(entry)
+            self._reporter.planning(entry)
+
+    def _note_standing(self, entry: Entry, tree: Tree) -> None:
+        standing, stranded = tree.standing(), entry.start.stranded
+        alone = {
+            p.uid for key, leaf in tree.leaves.items() if key not in standing for p in leaf.running
+        }
+        for uid in stranded.keys() - alone:
+            if uid not in self.cluster.pending:  # an unanswered bind may yet show on the watch
+                del stranded[uid]
+        running = sum(len(leaf.running) for leaf in tree.leaves.values())
+        entry.examined.standing = tree.root in standing
+        if running and entry.examined.standing:
+            message = f"started with {counted(running, 'member')} bound"  # it is never rewritten
+            self._reporter.set_condition(entry, Status.SCHEDULED, message)

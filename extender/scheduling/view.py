@@ -1,0 +1,103 @@
+"""The queue, the holds and the reasons at one instant: all that anything outside may read."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from extender.cluster.holds import Hold, HoldKind
+from extender.objects.group import GroupKey
+from extender.objects.pod import Pod
+from extender.planning.decision import Decision
+from extender.planning.tree import Tree
+from extender.scheduling.component import Environment
+from extender.scheduling.entry import Entry, TreeState
+from extender.scheduling.execution.active import ActivePlan
+from extender.scheduling.execution.plans import Plans
+from extender.scheduling.queue import Queue, place_of
+from extender.scheduling.reasons import Code, Report, Status
+from extender.scheduling.reports import report_of
+
+
+class Evictee(NamedTuple):
+    pod: Pod
+    why: str  # empty until its eviction has begun
+
+
+@dataclass(frozen=True, slots=True)
+class Held:
+    root: GroupKey
+    kind: HoldKind
+    placements: tuple[tuple[Pod, str], ...]  # not bound yet, with their nodes
+    age: float | None = None  # None if that is not known
+    evictions: int = 0
+    victims: tuple[Evictee, ...] = ()  # those that still take room
+    ready: bool = False  # its members may come to the barrier
+    at_barrier: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Queued:
+    """Only a running scheduler knows the last three."""
+
+    tree: Tree
+    report: Report
+    waited: float
+    state: TreeState | None = None
+    unplanned: int = 0
+    decision: Decision | None = None  # of its first plan
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    queue: tuple[Queued, ...]  # in order
+    holds: tuple[Held, ...]
+
+    def within(self, namespace: str | None) -> "View":
+        """None stands for all."""
+        return View(
+            tuple(each for each in self.queue if namespace in (None, each.tree.root.namespace)),
+            tuple(each for each in self.holds if namespace in (None, each.root.namespace)),
+        )
+
+
+def under_way(holds: list[Held]) -> Report:
+    """The report of a tree that has these plans."""
+    pods = [pod for held in holds for pod, _ in held.placements]
+    reason = Code.PLANNED(pods=len(pods))
+    if expected := sum(pod.placeholder for pod in pods):
+        reason = Code.SOME_EXPECTED(reason=reason, pods=expected)
+    if evictions := sum(held.evictions for held in holds):
+        return Report(Status.PREEMPTING, Code.AFTER_EVICTIONS(reason=reason, evictions=evictions))
+    return Report(Status.PLACED, reason)
+
+
+def view_of(env: Environment, queue: Queue, plans: Plans) -> View:
+    now = env.clock()
+    active = {plan.hold: plan for each in plans.by_entry.values() for plan in each}
+    holds = {hold: _held(hold, active.get(hold), now) for hold in env.cluster.holds}
+
+    def queued(entry: Entry) -> Queued:
+        own, seen = plans.of(entry), entry.examined
+        report = under_way([holds[plan.hold] for plan in own]) if own else report_of(entry)
+        waited, decision = now - entry.turn.since, own[0].decision if own else None
+        return Queued(seen.tree, report, waited, entry.turn.state, len(seen.unplanned), decision)
+
+    entries = sorted(queue.entries.values(), key=place_of)
+    oldest_first = sorted(holds, key=lambda hold: hold.number)
+    return View(tuple(map(queued, entries)), tuple(holds[hold] for hold in oldest_first))
+
+
+def _held(hold: Hold, plan: ActivePlan | None, now: float) -> Held:
+    placements = tuple(hold.pods.values())
+    if plan is None:
+        return Held(hold.root, hold.kind, placements)
+    marks = {pod.uid: each.mark.why for each in plan.evictions for pod in each.pods}
+    return Held(
+        hold.root,
+        hold.kind,
+        placements,
+        now - plan.began,
+        len(plan.decision.victim_pods),
+        tuple(Evictee(pod, marks.get(uid, "")) for uid, pod in plan.victims.items()),
+        hold.ready,
+        sum(bool(member.waiting) for member in plan.members.values()),
+    )

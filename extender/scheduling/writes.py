@@ -1,0 +1,119 @@
+"""What the scheduler asks the edge to write. The edge answers each with one `Result`."""
+
+import itertools
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from extender.objects.group import Condition, Ref
+from extender.objects.names import WAKE_ANNOTATION
+from extender.objects.sizing import Size, Sizing
+
+
+class Result(NamedTuple):
+    """`status` is an HTTP status, or 0 if the outcome is unknown."""
+
+    status: int = 200
+    message: str = ""
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def gone(self) -> bool:
+        """The object does not exist, or another has taken its name."""
+        return self.status == 410
+
+    @property
+    def refused(self) -> bool:
+        """Trying again would get the same answer."""
+        return self.status in (400, 403, 413, 422)
+
+
+@dataclass(frozen=True, slots=True)
+class Annotate:
+    """One patch of a pod. None removes an annotation; an empty `nominate` clears a nomination."""
+
+    pod: Ref
+    annotations: dict[str, str | None]
+    nominate: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """Set a pod's `DisruptionTarget` condition, or with None withdraw it.
+
+    With `rehearse`, first ask the server whether it would allow the deletion.
+    """
+
+    pod: Ref
+    message: str | None
+    rehearse: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Delete:
+    pod: Ref
+
+
+@dataclass(frozen=True, slots=True)
+class Bind:
+    pod: Ref
+    node: str
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    about: Ref
+    reason: str
+    message: str
+    warning: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class SetCondition:
+    group: Ref
+    condition: Condition
+
+
+@dataclass(frozen=True, slots=True)
+class Resume:
+    """Resize and resume a Job in one update, unless it has changed since `sizing` was read."""
+
+    job: Ref
+    sizing: Sizing
+    size: Size
+    parallelism: int
+    note: str  # for the annotation `gangsat.io/fitted`
+
+
+Write: TypeAlias = Annotate | Mark | Delete | Bind | Event | SetCondition | Resume
+
+
+class Outgoing(NamedTuple):
+    """A write for the edge. Without `done` nobody waits for it, and the edge retries it itself."""
+
+    write: Write
+    done: Callable[[Result], None] | None
+
+
+class Outbox:
+    def __init__(self, *, discard: bool) -> None:
+        self.writes: list[Outgoing] = []
+        self._discard = discard
+        self._counter = itertools.count(1)
+        self._run = secrets.token_hex(4)
+
+    def unique(self) -> str:
+        """A text that no other call, in this process or another, returns."""
+        return f"{self._run}-{next(self._counter)}"
+
+    def send(self, write: Write, done: Callable[[Result], None] | None = None) -> None:
+        if not self._discard:
+            self.writes.append(Outgoing(write, done))
+
+    def wake(self, pod: Ref) -> None:
+        """Any change of a pod makes kube-scheduler try it again."""
+        self.send(Annotate(pod, {WAKE_ANNOTATION: self.unique()}))

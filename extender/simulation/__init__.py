@@ -1,0 +1,1 @@
+"""Driving a Scheduler with no cluster: for `plan`, `explain`, benchmarks and tests."""

@@ -1,0 +1,21 @@
+"""An API server's part, for a cluster that exists only in memory."""
+
+from dataclasses import replace
+
+from extender.cluster.state import Change, Cluster
+from extender.scheduling.writes import Bind, Delete, Result, Write
+
+
+def apply_write(
+    cluster: Cluster, write: Write, now: float, grace: float = 0.0
+) -> tuple[Result, list[Change]]:
+    """Only binds and deletions change anything. A pod starts as it is bound."""
+    if not isinstance(write, Bind | Delete):
+        return Result(), []
+    pod = cluster.pods.get(write.pod.uid)
+    if pod is None:
+        return Result(410, "the pod does not exist"), []
+    name = pod.namespace, pod.name
+    if isinstance(write, Bind):
+        return Result(), cluster.put_pod(name, replace(pod, node=write.node, started=now))
+    return Result(), cluster.put_pod(name, replace(pod, deadline=now + grace) if grace else None)

@@ -1,0 +1,73 @@
+"""What a leader that took over this cluster now would decide for each waiting tree."""
+
+import math
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from extender.cluster.state import Cluster
+from extender.objects.group import GroupKey
+from extender.objects.policy import Policy
+from extender.planning.decision import Decision
+from extender.planning.tree import Tree
+from extender.planning.validity import obstacle
+from extender.planning.waiting import as_queued, waiting_trees
+from extender.simulation.driver import Driver, unhurried
+from solver.plan import Outcome
+
+
+@dataclass(frozen=True, slots=True)
+class Planned:
+    tree: Tree
+    decision: Decision
+    seconds: float
+
+
+class _Planner(Driver):
+    """No kube-scheduler comes and no victim exits, so each plan stays a hold."""
+
+    grace = math.inf
+    stopwatch = staticmethod(time.monotonic)
+
+    def decide(self, root: GroupKey, decided: dict[GroupKey, Decision]) -> Decision:
+        while root not in decided and (turn := self.next_solve()):
+            # Each tree has one turn, which leaves out the further plans of its leftovers.
+            if turn.root not in decided:
+                while self.answer(turn):
+                    pass
+                if turn.decision:
+                    decided[turn.root] = turn.decision
+        self.settle()
+        return decided.get(root) or Decision(Outcome.WAITING, "no member can be planned now")
+
+
+def plan_all(
+    cluster: Cluster,
+    policy: Policy,
+    now: float | None = None,
+    trees: list[Tree] | None = None,
+) -> Iterator[Planned]:
+    """In queue order. Changes `cluster`: each plan's room is held, and its victims terminate.
+
+    Without `now` it is not known how long anything has waited, so no pod is taken to be stuck and
+    no tree to have earned a reservation.
+    """
+    trees = waiting_trees(cluster) if trees is None else trees
+    policy = replace(unhurried(policy), evictions_per_minute=sys.maxsize)
+    if now is None:
+        never = math.inf if policy.reserve_after else 0.0
+        policy = replace(policy, victim_timeout=math.inf, reserve_after=never)
+    planner = _Planner(cluster, policy, now or time.time())
+    planner.settle()
+    for tree in trees:
+        if tree.lone:  # as if kube-scheduler had found no room for it, and offered every node
+            offers = dict.fromkeys(cluster.nodes.by_name, ())
+            planner.scheduler.verbs.preempt(next(tree.pending()), offers, lambda victims: None)
+    resumed = planner.scheduler.view().queue
+    decided = {each.tree.root: each.decision for each in resumed if each.decision}
+    for tree in trees:
+        began = time.perf_counter()
+        decision = decided.get(tree.root) or obstacle(cluster, as_queued(cluster, tree.root))
+        decision = decision or planner.decide(tree.root, decided)
+        yield Planned(tree, decision, time.perf_counter() - began)

@@ -1,0 +1,43 @@
+"""Each part of an `Entry` is assigned by one module, and no type name is used twice."""
+
+import ast
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[3]
+MODULES = sorted((ROOT / "extender/scheduling").rglob("*.py"))
+
+
+def assigned_parts(path):
+    """`entry.turn.state = ...` and `turn.state = ...` both give "turn"."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+            yield ast.unparse(node.value).rpartition(".")[2].replace("seen", "examined")
+
+
+@pytest.mark.parametrize(
+    ("part", "owners"),
+    [
+        ("turn", ["queue"]),
+        ("examined", ["trees"]),
+        ("solved", ["solving"]),
+        ("failures", ["plans"]),
+        ("fitting", ["fitting"]),
+        ("reporting", ["reports"]),
+        ("offers", []),
+        ("start", []),
+        ("entry", []),
+    ],
+)
+def test_only_its_owner_assigns_to_a_part(part, owners):
+    assert [path.stem for path in MODULES if part in set(assigned_parts(path))] == owners
+
+
+def test_no_type_name_is_used_twice():
+    sources = (path for part in ("extender", "solver") for path in (ROOT / part).rglob("*.py"))
+    names = Counter(re.findall(r"^class (\w+)", "".join(p.read_text() for p in sources), re.M))
+
+    assert [name for name, count in names.items() if count > 1] == []
