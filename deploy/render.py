@@ -1,10 +1,11 @@
 """Writes the kustomize manifests from the Helm chart, which is their only source."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-from extender.sandbox.binaries import find_tool
+from extender.sandbox.binaries import cache_folder, installed
 from extender.sandbox.errors import SandboxError
 
 DEPLOY = Path(__file__).resolve().parent
@@ -13,6 +14,13 @@ RENDERED = {
     "default-scheduler": DEPLOY / "default-scheduler" / "manifests.yaml",
 }
 _HEADER = "# Rendered from deploy/chart by `make manifests`. Change the chart, not this file.\n"
+TOOLS = {"helm": "kubernetes-helm", "prometheus": "prometheus"}  # program: package
+
+
+def find_tool(program: str) -> str:
+    """The path of one of `TOOLS`: on PATH, else in the cache, where it is installed once."""
+    prefix = cache_folder() / program
+    return shutil.which(program) or str(installed(prefix, program, [TOOLS[program]]) / program)
 
 
 def render(*options: str) -> str:

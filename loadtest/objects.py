@@ -2,8 +2,8 @@
 
 import uuid
 
+from extender.objects.kind import Json
 from extender.sandbox import builders
-from extender.sandbox.shipped import Json
 
 POOL = "example.com/pool"
 _TIME = "2025-01-01T00:00:00Z"

@@ -10,7 +10,8 @@ import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
@@ -20,10 +21,9 @@ import structlog
 from multidict import CIMultiDict
 
 from extender.api import metrics
-from extender.api.config import Config, ConfigError, Credentials, load
+from extender.api.config import Config, Credentials, load
+from extender.api.config import ConfigError as ConfigError
 from extender.objects.kind import Json
-
-__all__ = ["NOT_SENT", "NO_REPLY", "ApiError", "Client", "ConfigError", "Reply"]
 
 log = structlog.get_logger()
 
@@ -68,28 +68,35 @@ class ApiError(Exception):
         self.reply = reply
 
 
-_NOT_SENT = Reply(NOT_SENT, {"message": "not sent: it is no longer allowed"})
-
-
 @dataclass(slots=True)
-class _Attempt:
-    guard: Callable[[], bool] | None
-    sent: bool = False
+class _Call:
+    pool: str
+    method: str
+    path: str
+    params: Mapping[str, str | int] | None
+    timeout: aiohttp.ClientTimeout
+    body: object = None
+    headers: dict[str, str] = field(default_factory=dict)
+    guard: Callable[[], bool] | None = None
+    sent: bool = False  # in the present attempt
+
+    def check(self) -> None:
+        if self.guard and not self.guard():
+            raise _NotAllowed
 
 
 class _NotAllowed(Exception):
     """Not an OSError, after which aiohttp would try again."""
 
 
-_attempt: ContextVar[_Attempt] = ContextVar("attempt")
+_current: ContextVar[_Call] = ContextVar("call")
+_limit = partial(aiohttp.ClientTimeout, connect=CONNECT_TIMEOUT)
 
 
 async def _before_sending(*_: object) -> None:
     """Asks the guard at the last moment, when the request has had its turn and its connection."""
-    attempt = _attempt.get()
-    if attempt.guard and not attempt.guard():
-        raise _NotAllowed
-    attempt.sent = True
+    (call := _current.get()).check()
+    call.sent = True
 
 
 async def _on_redirect(*_: object) -> None:
@@ -142,13 +149,12 @@ class Client:
         `guard` is asked just before each attempt is written to the connection. A 429 is retried
         when the server says, a few times. With `parse` off, a success has an empty body.
         """
-        url, headers = self._url(path, params), {"Content-Type": content_type}
+        headers = {"Content-Type": content_type}
+        call = _Call("ordinary", method, path, params, _limit(total=TIMEOUT), body, headers, guard)
         # The turn is kept while waiting out a 429, so an overloaded server gets fewer requests.
         async with self._turns:
             for attempts_left in reversed(range(ATTEMPTS)):
-                reply = await self._send(
-                    "ordinary", method, url, body, headers, TIMEOUT, guard, parse
-                )
+                reply = await self._send(call, parse)
                 if reply.status != 429 or not attempts_left:
                     break
                 await asyncio.sleep(reply.retry_after)
@@ -156,7 +162,7 @@ class Client:
 
     async def urgent(self, method: str, path: str, body: object = None, *, timeout: float) -> Reply:
         """One attempt that waits behind no other request."""
-        return await self._send("urgent", method, self._url(path), body, {}, timeout)
+        return await self._send(_Call("urgent", method, path, None, _limit(total=timeout), body))
 
     async def read(
         self,
@@ -169,8 +175,9 @@ class Client:
     ) -> Reply:
         """One GET, on a new connection. `peek` is shown the first bytes as soon as they come."""
         # A list comes in many small writes, and compressing it saves both sides more than it costs.
-        url, headers = self._url(path, params), {"Accept": accept, "Accept-Encoding": "gzip"}
-        return await self._send("fresh", "GET", url, None, headers, timeout, peek=peek)
+        headers = {"Accept": accept, "Accept-Encoding": "gzip"}
+        call = _Call("fresh", "GET", path, params, _limit(total=timeout), None, headers)
+        return await self._send(call, peek=peek)
 
     @asynccontextmanager
     async def stream(
@@ -180,18 +187,11 @@ class Client:
 
         After `silence` seconds without a byte, the error's cause is a TimeoutError.
         """
-        timeout = aiohttp.ClientTimeout(connect=CONNECT_TIMEOUT, sock_read=silence)
-        used = self._current_credentials()
-        url = self._url(path, params)
-        _attempt.set(_Attempt(None))
+        call = _Call("fresh", "GET", path, params, _limit(sock_read=silence))
         try:
-            async with await self._open("fresh", "GET", url, None, {}, timeout) as response:
-                metrics.REQUESTS.labels("WATCH", response.status).inc()
+            async with await self._open(call, "WATCH") as response:
                 if response.status != 200:
-                    reply = _reply(response, await response.read(), parse=True)
-                    if reply.status == 401:
-                        await self._replace(used)
-                    raise ApiError(f"watch {path}", reply)
+                    raise ApiError(f"watch {path}", _reply(response, await response.read(), True))
                 yield response.content
         except _NETWORK_ERRORS as error:
             raise ApiError(f"watch {path}", self._no_reply(error)) from error
@@ -204,69 +204,48 @@ class Client:
         pools["fresh"].pool_manager.headers["Connection"] = "close"
         return pools
 
-    def _url(self, path: str, params: Mapping[str, str | int] | None = None) -> str:
-        return f"{self.server}{path}?{urlencode(params or {})}".rstrip("?")
-
     async def _send(
-        self,
-        pool: str,
-        method: str,
-        url: str,
-        body: object,
-        headers: dict[str, str],
-        timeout: float,
-        guard: Callable[[], bool] | None = None,
-        parse: bool = True,
-        peek: Callable[[bytes], None] | None = None,
+        self, call: _Call, parse: bool = True, peek: Callable[[bytes], None] | None = None
     ) -> Reply:
-        """One attempt, and one more if the first is refused and newer credentials exist."""
-        limits = aiohttp.ClientTimeout(total=timeout, connect=CONNECT_TIMEOUT)
-        for last in (False, True):
-            used = self._current_credentials()
-            _attempt.set(attempt := _Attempt(guard))
-            try:
-                if guard and not guard():  # spares a connection
-                    raise _NotAllowed
-                async with await self._open(pool, method, url, body, headers, limits) as got:
-                    head = b""
-                    if peek:
-                        peek(head := await got.content.readany())
-                    reply = _reply(got, head + await got.read(), parse)
-            except _NotAllowed:  # aiohttp repeats a PUT or DELETE whose connection broke
-                reply = self._no_reply(ConnectionResetError()) if attempt.sent else _NOT_SENT
-            except _NETWORK_ERRORS as error:
-                reply = self._no_reply(error)
-            metrics.REQUESTS.labels(method, reply.status).inc()
-            if reply.status != 401 or last or not await self._replace(used):
-                break
+        try:
+            async with await self._open(call, call.method) as response:
+                head = b""
+                if peek:
+                    peek(head := await response.content.readany())
+                return _reply(response, head + await response.read(), parse)
+        except (_NotAllowed, *_NETWORK_ERRORS) as error:
+            reply = self._no_reply(error)
+            # aiohttp repeats a PUT or DELETE whose connection broke, so one may have been sent.
+            if isinstance(error, _NotAllowed) and not call.sent:
+                reply = Reply(NOT_SENT, {"message": "not sent: it is no longer allowed"})
+        metrics.REQUESTS.labels(call.method, reply.status).inc()
         return reply
 
-    async def _open(
-        self,
-        pool: str,
-        method: str,
-        url: str,
-        body: object,
-        headers: dict[str, str],
-        timeout: aiohttp.ClientTimeout,
-    ) -> aiohttp.ClientResponse:
-        sent = CIMultiDict([*(_HEADERS | headers).items(), *self._config.impersonation])
-        if authorization := self._credentials.authorization:
-            sent["Authorization"] = authorization
-        response: aiohttp.ClientResponse = await self._pools[pool].request(
-            method, url, headers=sent, body=body, _preload_content=False, _request_timeout=timeout
-        )
+    async def _open(self, call: _Call, counted_as: str) -> aiohttp.ClientResponse:
+        """One attempt, and one more if the first is refused and newer credentials exist."""
+        url = f"{self.server}{call.path}?{urlencode(call.params or {})}".rstrip("?")
+        headers = CIMultiDict([*(_HEADERS | call.headers).items(), *self._config.impersonation])
+        raw = {"_preload_content": False, "_request_timeout": call.timeout}
+        _current.set(call)
+        for last in (False, True):
+            if time.monotonic() >= self._reload_at:
+                self._start_reload(refused=False)  # a slow plug-in must not hold up the lease
+            if (used := self._credentials).authorization:
+                headers["Authorization"] = used.authorization
+            call.sent = False
+            call.check()  # spares a connection
+            response: aiohttp.ClientResponse = await self._pools[call.pool].request(
+                call.method, url, headers=headers, body=call.body, **raw
+            )
+            metrics.REQUESTS.labels(counted_as, response.status).inc()
+            if response.status != 401 or last or not await self._replace(used):
+                break
+            response.close()
         return response
 
     def _no_reply(self, error: BaseException) -> Reply:
         reason = str(error) or type(error).__name__
         return Reply(NO_REPLY, {"message": f"no reply from {self.server}: {reason}"})
-
-    def _current_credentials(self) -> Credentials:
-        """Old ones are reloaded in the background: a slow plug-in must not hold up the lease."""
-        if time.monotonic() >= self._reload_at:
-            self._start_reload(refused=False)
-        return self._credentials
 
     async def _replace(self, refused: Credentials) -> bool:
         """Whether other credentials are now at hand. Simultaneous refusals share one reload."""

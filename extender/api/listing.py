@@ -16,8 +16,9 @@ _TOKEN = re.compile(rb'[^[]*"continue":"([\w=-]+)"')  # before the items begin
 _PASSING = (NO_REPLY, 404, 429, 500, 502, 503, 504)
 
 
-def api_version(kind: Kind, version: str) -> str:
-    return f"{kind.group}/{version}" if kind.group else version
+def type_of(kind: Kind, version: str) -> dict[str, str]:
+    """The fields that the items of a list leave out."""
+    return {"apiVersion": f"{kind.group}/{version}".lstrip("/"), "kind": kind.name}
 
 
 async def pages(
@@ -101,6 +102,6 @@ async def list_all(client: Client, kinds: Sequence[Kind]) -> list[Json]:
 
 
 async def _whole(client: Client, kind: Kind, version: str) -> list[Json]:
-    type_fields = {"apiVersion": api_version(kind, version), "kind": kind.name}
+    type_fields = type_of(kind, version)
     async with aclosing(pages(client, kind, version, PAGE_ATTEMPTS)) as listing:
         return [item | type_fields async for items, _ in listing for item in items]

@@ -16,7 +16,7 @@ import structlog
 
 from extender.api import metrics
 from extender.api.client import NO_REPLY, ApiError, Client, Reply
-from extender.api.listing import api_version, pages
+from extender.api.listing import pages, type_of
 from extender.objects.kind import Json, Kind
 
 log = structlog.get_logger()
@@ -153,7 +153,7 @@ class Reader:
 
     async def _list(self, version: str) -> None:
         self._lists += 1
-        type_fields = {"apiVersion": api_version(self.kind, version), "kind": self.kind.name}
+        type_fields = type_of(self.kind, version)
         position = ""
         async with aclosing(pages(self._client, self.kind, version)) as listing:
             async for items, listed_at in listing:
@@ -189,7 +189,7 @@ class Reader:
             "timeoutSeconds": seconds,
         }
         path = self.kind.path(self._version)
-        type_fields = {"apiVersion": api_version(self.kind, self._version), "kind": self.kind.name}
+        type_fields = type_of(self.kind, self._version)
         started, start = time.monotonic(), self._position
         silence = seconds + self._timing.overdue
         async with self._client.stream(path, params, silence=silence) as stream:
@@ -228,10 +228,7 @@ class Reader:
     def _keep(self, item: Json, type_fields: dict[str, str]) -> None:
         metadata = item["metadata"]
         namespace, name = metadata.get("namespace", ""), metadata["name"]
-        names = self._known.get(namespace)
-        if names is None:
-            names = self._known[namespace] = {}
-        names[name] = self._lists
+        self._known.setdefault(namespace, {})[name] = self._lists
         item.update(type_fields)
         try:
             self._put(self.kind, item)

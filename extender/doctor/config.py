@@ -3,20 +3,19 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 from urllib.parse import urlsplit
 
 from extender.doctor.finding import Finding, Findings, error, some, unless_any, warning
 from extender.doctor.settings import Serving
 from extender.objects.kind import Json
 from extender.translate.errors import BadInput, show
+from extender.translate.fields import Fields
 
 KIND = "KubeSchedulerConfiguration"
 _USUAL_TIMEOUT = 5.0  # kube-scheduler's, and enough for a call that a follower forwards
 _UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 _PART = r"(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)"
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
-_NAMES = {str: "text", bool: "true or false", int: "a number", list: "a list", dict: "a mapping"}
 _WITHOUT = {
     "filter": "members do not go to their planned nodes",
     "prioritize": "ungrouped pods break up free nodes and racks",
@@ -55,72 +54,58 @@ def read_config(documents: Iterable[object], where: str) -> SchedulerConfig:
     found = [each for each in documents if isinstance(each, dict) and each.get("kind") == KIND]
     if len(found) != 1:
         raise BadInput("", f"must hold one {KIND}, not {len(found)}", where)
-    try:
-        return _read(found[0], where)
-    except BadInput as problem:
-        raise problem.at(where) from None
-
-
-def _read(raw: Json, where: str) -> SchedulerConfig:
-    entries = [_entry(each, field) for field, each in _items(raw, "extenders")]
+    raw = Fields(found[0])
+    entries = [_entry(each) for each in _items(raw, "extenders")]
     # Among several extenders, gangsat is the one that is named so or runs beside the scheduler.
     ours = [each for each in entries if "gangsat" in f"{each.url} {each.tls.get('serverName')}"]
     ours = ours or [each for each in entries if each.host in _LOOPBACK] or entries
-    names = [
-        _get(each, "schedulerName", "default-scheduler", field)
-        for field, each in _items(raw, "profiles")
-    ]
-    election = _get(raw, "leaderElection", {})
-    lease = (
-        _get(election, "resourceNamespace", "kube-system", "leaderElection"),
-        _get(election, "resourceName", "kube-scheduler", "leaderElection"),
-    )
-    elects = _get(election, "leaderElect", True, "leaderElection")
-    return SchedulerConfig(
+    names = [each.text("schedulerName", "default-scheduler") for each in _items(raw, "profiles")]
+    election = raw.child("leaderElection")
+    lease = election.text("resourceNamespace", "kube-system"), election.text("resourceName")
+    elects = election.flag("leaderElect") or not election.has("leaderElect")
+    config = SchedulerConfig(
         where,
         frozenset(names or ["default-scheduler"]),
         tuple(ours),
-        elects and lease == ("kube-system", "kube-scheduler"),
-        _get(raw, "podMaxBackoffSeconds", 10),
+        elects and lease in (("kube-system", "kube-scheduler"), ("kube-system", "")),
+        raw.integer("podMaxBackoffSeconds", 10),
     )
+    if raw.errors:
+        raise raw.errors[0].at(where)
+    return config
 
 
-def _entry(raw: Json, field: str) -> ExtenderEntry:
-    url, timeout = _get(raw, "urlPrefix", "", field), _get(raw, "httpTimeout", "0s", field)
+def _entry(raw: Fields) -> ExtenderEntry:
+    url, timeout = raw.text("urlPrefix"), raw.text("httpTimeout", "0s")
     try:
-        host = urlsplit(url).hostname
+        host = urlsplit(url).hostname or ""
     except ValueError:
-        host = None
+        host = ""
     if not host:
-        raise BadInput(f"{field}.urlPrefix", f"must be a URL, not {show(url)}")
+        raw.wrong("urlPrefix", "a URL")
     if not re.fullmatch(f"({_PART})+", timeout):
-        raise BadInput(f"{field}.httpTimeout", f"must be like 10s or 5m, not {show(timeout)}")
+        raw.wrong("httpTimeout", "like 10s or 5m")
     seconds = sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, timeout))
     return ExtenderEntry(
-        field,
+        raw.path.rstrip("."),
         url,
         host,
-        {verb: path for verb in _WITHOUT if (path := _get(raw, f"{verb}Verb", "", field))},
+        {verb: path for verb in _WITHOUT if (path := raw.text(f"{verb}Verb"))},
         seconds or _USUAL_TIMEOUT,
-        _get(raw, "weight", 0, field),
-        _get(raw, "ignorable", False, field),
-        _get(raw, "nodeCacheCapable", False, field),
-        bool(_get(raw, "managedResources", [], field)),
-        _get(raw, "tlsConfig", {}, field),
+        raw.integer("weight"),
+        raw.flag("ignorable"),
+        raw.flag("nodeCacheCapable"),
+        bool(raw.mappings("managedResources")),
+        raw.mapping("tlsConfig"),
     )
 
 
-def _get(raw: Json, key: str, default: Any, parent: str = "") -> Any:
-    value = raw.get(key)
-    if value is not None and not isinstance(value, type(default)):
-        problem = f"must be {_NAMES[type(default)]}, not {show(value)}"
-        raise BadInput(f"{parent}.{key}".lstrip("."), problem)
-    return default if value is None else value
-
-
-def _items(raw: Json, key: str) -> list[tuple[str, Json]]:
-    items = {f"{key}[{i}]": each for i, each in enumerate(_get(raw, key, []))}
-    return [(field, _get(items, field, {})) for field in items]
+def _items(raw: Fields, key: str) -> list[Fields]:
+    """As `children`, but an error names the item."""
+    if not isinstance(listed := raw.raw.get(key), list):
+        return raw.children(key)
+    items = Fields({f"{key}[{i}]": each for i, each in enumerate(listed)}, raw.path, raw.errors)
+    return [items.child(field) for field in items.raw]
 
 
 def check_config(config: SchedulerConfig, serving: Serving) -> list[Finding]:

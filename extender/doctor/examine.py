@@ -1,12 +1,9 @@
 """One run of `gangsat doctor`."""
 
-import asyncio
 from datetime import UTC, datetime
 
-import structlog
 import yaml
 
-from extender.api.client import ApiError, Client, ConfigError
 from extender.doctor.cluster import check_cluster
 from extender.doctor.config import SchedulerConfig, check_config, read_config
 from extender.doctor.finding import Finding, error, warning
@@ -16,6 +13,7 @@ from extender.files.documents import read_documents
 from extender.translate.errors import BadInput
 from extender.translate.selectors import parse_selector
 from extender.views.kubeconfig import kubeconfigs
+from extender.views.live import Live
 
 
 def examine(
@@ -24,11 +22,11 @@ def examine(
     """With a file and no kubeconfig anywhere, only the file is checked. Raises `BadInput`."""
     config = None
     if file:
-        config = read_config([each.raw for each in read_documents([file], keep_bare=True)], file)
+        config = read_config([each.raw for each in read_documents([file])], file)
         if not (kubeconfig or context or kubeconfigs()):
             skipped = warning("access", "no cluster was checked", "pass --kubeconfig")
             return [*check_config(config, Serving()), skipped]
-    found = asyncio.run(_survey(namespace, kubeconfig, context))
+    found = Live(kubeconfig, context).ask(lambda client: survey(client, namespace))
     flags = serving(found.serve_command) if found.serve_command else Serving()
     try:
         parse_selector(flags.pool)
@@ -43,22 +41,6 @@ def examine(
         fix = "pass its file as --scheduler-config"
         rest = check_config(config, flags) if config else [warning("verbs", unseen, fix)]
     return [*check_cluster(found, flags, config, datetime.now(UTC)), *rest]
-
-
-async def _survey(namespace: str, kubeconfig: str | None, context: str | None) -> Surveyed:
-    structlog.configure(logger_factory=structlog.ReturnLoggerFactory())  # failures are raised
-    if not kubeconfig and len(usual := kubeconfigs()) == 1:
-        kubeconfig = str(usual[0])  # as for kubectl, it comes before a pod's service account
-    try:
-        client = await Client.connect(kubeconfig, context)
-    except ConfigError as problem:
-        raise BadInput("", str(problem)) from None
-    try:
-        return await survey(client, namespace)
-    except ApiError as problem:
-        raise BadInput("", str(problem), client.server) from None
-    finally:
-        await client.close()
 
 
 def _installed_config(found: Surveyed) -> SchedulerConfig | None:

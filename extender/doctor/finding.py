@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Literal, TypeAlias
 
 from extender.objects.kind import Json
@@ -18,18 +19,7 @@ class Finding:
 
 
 Findings: TypeAlias = Iterator[Finding]
-
-
-def error(check: str, message: str, fix: str) -> Finding:
-    return Finding("error", check, message, fix)
-
-
-def warning(check: str, message: str, fix: str) -> Finding:
-    return Finding("warning", check, message, fix)
-
-
-def ok(check: str, message: str) -> Finding:
-    return Finding("ok", check, message)
+error, warning, ok = partial(Finding, "error"), partial(Finding, "warning"), partial(Finding, "ok")
 
 
 def unless_any(problems: Iterable[Finding], check: str, message: str) -> list[Finding]:

@@ -5,12 +5,12 @@ import signal
 from collections.abc import Iterator, Sequence
 from types import FrameType
 
+from extender.objects.kind import Json
 from extender.sandbox.binaries import Binaries
 from extender.sandbox.client import ALL_NAMESPACES
 from extender.sandbox.components import Extender, KubeScheduler
 from extender.sandbox.kubelet import Kubelet
 from extender.sandbox.plane import ControlPlane
-from extender.sandbox.shipped import Json
 
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 

@@ -15,7 +15,6 @@ VERSIONS = ("1.29", "1.30", "1.31", "1.32", "1.33", "1.34")  # what conda-forge 
 REQUIRED = ("etcd", "kube-apiserver", "kube-scheduler")
 INSTALLERS = ("micromamba", "mamba", "conda")
 INSTALL_TIMEOUT = 900
-TOOLS = {"helm": "kubernetes-helm", "prometheus": "prometheus"}  # program: package
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +37,6 @@ def find_binaries(
     folder: Path | None = None,
     version: str | None = None,
     *,
-    install: bool = True,
     say: Callable[[str], object] = lambda _: None,
 ) -> Binaries:
     """Looks in `folder`, GANGSAT_BIN_DIR, PATH and the cache, then installs.
@@ -65,23 +63,13 @@ def find_binaries(
     prefix = cache_folder() / f"kubernetes-{release}"
     if (on_path := _inspect(os.environ.get("PATH", ""))) and suits(on_path):
         return on_path
-    if not (prefix / "complete").exists():
-        if not install:
-            raise NoBinaries(f"Kubernetes {release} is neither on PATH nor in {prefix}")
-        _install(release, prefix, say)
-    return _require(prefix / "bin")
-
-
-def find_tool(program: str) -> str:
-    """The path of one of `TOOLS`: on PATH, else in the cache, where it is installed once."""
-    if found := shutil.which(program):
-        return found
-    prefix = cache_folder() / program
-    if not (prefix / "complete").exists():
-        if (installer := _installer()) is None:
-            raise NoBinaries(f"{program} is not on PATH, nor is micromamba, mamba or conda")
-        _create(installer, prefix, program, [TOOLS[program]], lambda: None)
-    return str(prefix / "bin" / program)
+    if not (prefix / "complete").exists() and release not in VERSIONS:
+        raise SandboxError(
+            f"Kubernetes {release} cannot be installed, only {VERSIONS[0]} to {VERSIONS[-1]}; "
+            "name a folder that holds it"
+        )
+    packages = ["etcd", f"kubernetes-server={release}", f"kubernetes-client={release}"]
+    return _require(installed(prefix, f"Kubernetes {release} and etcd", packages, say))
 
 
 def cache_folder() -> Path:
@@ -109,30 +97,17 @@ def _inspect(search_path: str) -> Binaries | None:
     return Binaries(search_path, match[1]) if match else None
 
 
-def _install(release: str, prefix: Path, say: Callable[[str], object]) -> None:
-    if release not in VERSIONS:
-        raise SandboxError(
-            f"Kubernetes {release} cannot be installed, only {VERSIONS[0]} to {VERSIONS[-1]}; "
-            "name a folder that holds it"
-        )
-    if (installer := _installer()) is None:
+def installed(
+    prefix: Path, what: str, packages: list[str], say: Callable[[str], object] = lambda _: None
+) -> Path:
+    """The folder with the programs of these packages."""
+    if (prefix / "complete").exists():
+        return prefix / "bin"
+    if (installer := next(filter(None, map(shutil.which, INSTALLERS)), None)) is None:
         raise NoBinaries(
-            f"{', '.join(REQUIRED)} are not all on PATH, and there is no micromamba, mamba or "
-            "conda to install them with. Install one of those, or set GANGSAT_BIN_DIR to a folder "
-            "that holds the binaries."
+            f"there is no micromamba, mamba or conda to install {what} with. Install one of those, "
+            "or put the programs on PATH; GANGSAT_BIN_DIR may name a folder with Kubernetes' own."
         )
-    packages = ["etcd", f"kubernetes-server={release}", f"kubernetes-client={release}"]
-    notice = f"Installing Kubernetes {release} and etcd from conda-forge into {prefix}"
-    _create(installer, prefix, f"Kubernetes {release}", packages, lambda: say(notice))
-
-
-def _installer() -> str | None:
-    return next(filter(None, map(shutil.which, INSTALLERS)), None)
-
-
-def _create(
-    installer: str, prefix: Path, what: str, packages: list[str], announce: Callable[[], object]
-) -> None:
     command = [installer, "create", "--yes", "--quiet", "--prefix", str(prefix)]
     command += ["--override-channels", "--channel", "conda-forge", *packages]
     try:
@@ -140,8 +115,8 @@ def _create(
         with (prefix.parent / f"{prefix.name}.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if (prefix / "complete").exists():  # another process was first
-                return
-            announce()
+                return prefix / "bin"
+            say(f"Installing {what} from conda-forge into {prefix}")
             shutil.rmtree(prefix, ignore_errors=True)  # what an interrupted install left
             done = subprocess.run(command, capture_output=True, text=True, timeout=INSTALL_TIMEOUT)
             if done.returncode != 0:
@@ -150,3 +125,4 @@ def _create(
             (prefix / "complete").touch()
     except (OSError, subprocess.TimeoutExpired) as error:
         raise NoBinaries(f"{what} could not be installed: {error}") from error
+    return prefix / "bin"

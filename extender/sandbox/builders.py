@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from extender.objects.kind import Json
 from extender.objects.names import GROUP_LABEL, OWN_API
-from extender.sandbox.shipped import Json
 
 GPU = "nvidia.com/gpu"
 RACK = "example.com/rack"

@@ -1,23 +1,20 @@
-"""A small synchronous client for the API server: plain JSON, one connection a thread."""
+"""A small synchronous client for the API server, in plain JSON."""
 
 from __future__ import annotations
 
 import copy
-import http.client
-import select
 import ssl
-import threading
 import urllib.parse
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import orjson
+import urllib3
 
+from extender.objects.kind import Json
 from extender.objects.names import OWN_API
 from extender.sandbox.errors import RequestFailed
-from extender.sandbox.process import connect
-from extender.sandbox.shipped import Json
 
 MERGE = "application/merge-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"
@@ -47,7 +44,7 @@ class SyncClient:
         self.tls = tls
         self.namespace = "default"
         self.headers = {"Authorization": f"Bearer {token}", "Accept": "application/json"}
-        self._connections: dict[threading.Thread, http.client.HTTPConnection] = {}
+        self._pool = urllib3.PoolManager(maxsize=16, ssl_context=tls, retries=False)
         self._resources: dict[str, tuple[str, str, bool]] = {}
 
     def within(self, namespace: str) -> SyncClient:
@@ -57,29 +54,30 @@ class SyncClient:
         return other
 
     def close(self) -> None:
-        while self._connections:
-            self._connections.popitem()[1].close()
+        self._pool.clear()
 
     def request(
         self, method: str, path: str, body: Any = None, content_type: str = "application/json"
     ) -> Json:
-        connection = self._connection()
         payload = None if body is None else orjson.dumps(body)
-        try:
-            connection.request(method, path, payload, self.headers | {"Content-Type": content_type})
-            response = connection.getresponse()
-            content = response.read()
-        except BaseException:
-            connection.close()
-            raise
-        if response.status >= 400:
-            try:
-                message = orjson.loads(content)["message"]
-            except (ValueError, KeyError):
-                message = content.decode(errors="replace")
-            raise RequestFailed(response.status, f"{method} {path}: {response.status} {message}")
-        reply: Json = orjson.loads(content)
+        reply: Json = orjson.loads(
+            self.open(method, path, {"Content-Type": content_type}, body=payload, timeout=120).data
+        )
         return reply
+
+    def open(
+        self, method: str, path: str, headers: dict[str, str], **options: Any
+    ) -> urllib3.BaseHTTPResponse:
+        """`options` are urllib3's, as are the errors of the network."""
+        headers = self.headers | headers
+        response = self._pool.request(method, self.url + path, headers=headers, **options)
+        if (status := response.status) >= 400:
+            try:
+                message = response.json()["message"]
+            except (ValueError, KeyError):
+                message = response.data.decode(errors="replace")
+            raise RequestFailed(status, f"{method} {path}: {status} {message}")
+        return response
 
     def path(self, kind: str, name: str = "", subresource: str = "", **query: str) -> str:
         prefix, plural, namespaced = self._resource(kind)
@@ -154,18 +152,3 @@ class SyncClient:
         if key not in self._resources:
             raise RequestFailed(404, f"{version} has no kind {kind}")
         return self._resources[key]
-
-    def _connection(self) -> http.client.HTTPConnection:
-        thread = threading.current_thread()
-        if thread not in self._connections:
-            for other in list(self._connections):
-                if not other.is_alive() and (unused := self._connections.pop(other, None)):
-                    unused.close()
-            self._connections[thread] = connect(self.url, self.tls, timeout=120)
-        connection = self._connections[thread]
-        if connection.sock is not None:
-            idle = select.poll()
-            idle.register(connection.sock, select.POLLIN)
-            if idle.poll(0):  # readable between requests: the server hung up
-                connection.close()
-        return connection

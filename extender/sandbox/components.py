@@ -1,18 +1,19 @@
-"""The programs that run against a control plane. Each is made stopped, and ends with the plane."""
+"""The programs that run against a control plane."""
 
 import ssl
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import yaml
 
-from extender.sandbox.plane import ControlPlane
-from extender.sandbox.process import Process, fetch, free_port
-from extender.sandbox.shipped import Json, read_manifests, shipped
+from extender.objects.kind import Json
+from extender.sandbox.plane import Component, ControlPlane
+from extender.sandbox.process import free_port
+from extender.sandbox.shipped import read_manifests, shipped
 
 
-class Extender(Process):
+class Extender(Component):
     """`gangsat serve`. Give `tls` if the flags make it serve HTTPS."""
 
     def __init__(
@@ -23,31 +24,23 @@ class Extender(Process):
         kubeconfig: Path | None = None,
         port: int | None = None,
         tls: ssl.SSLContext | None = None,
-        env: Mapping[str, str] | None = None,
     ) -> None:
         self.port = port or free_port()
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
         self.kubeconfig = kubeconfig or plane.write_kubeconfig("extender")
-        self._tls = tls
+        self.tls = tls
         command = [sys.executable, "-m", "extender", "serve"]
         command += ["--kubeconfig", str(self.kubeconfig), "--port", str(self.port), *flags]
-        super().__init__(plane.unique("gangsat"), command, plane.folder, env)
-        plane.add(self)
-
-    def get(self, path: str) -> tuple[int, str]:
-        return fetch(self.url + path, self._tls)
-
-    def ready(self) -> bool:
-        return self.get("/readyz")[0] == 200
+        super().__init__(plane, "gangsat", command)
 
 
-class _Component(Process):
+class _Kubernetes(Component):
     """A Kubernetes program that serves its health and metrics on a loopback port."""
 
     def __init__(self, plane: ControlPlane, program: str, flags: Sequence[str]) -> None:
         port = free_port()
         self.url = f"https://127.0.0.1:{port}"
-        self._tls = plane.credentials.tls
+        self.tls = plane.credentials.tls
         command = [
             plane.binaries.path(program),
             "--bind-address=127.0.0.1",
@@ -57,18 +50,14 @@ class _Component(Process):
             "--authorization-always-allow-paths=/healthz,/readyz,/metrics",
             *flags,
         ]
-        super().__init__(plane.unique(program), command, plane.folder)
-        plane.add(self)
-
-    def get(self, path: str) -> tuple[int, str]:
-        return fetch(self.url + path, self._tls)
+        super().__init__(plane, program, command)
 
     def ready(self) -> bool:
         status = self.get("/readyz")[0]
         return (self.get("/healthz")[0] if status == 404 else status) == 200
 
 
-class KubeScheduler(_Component):
+class KubeScheduler(_Kubernetes):
     """kube-scheduler with a shipped configuration; with no `extender_url`, the stock scheduler.
 
     `settings` replaces top-level fields, and `extender_settings` fields of both extender entries.
@@ -101,13 +90,8 @@ class KubeScheduler(_Component):
         self.config.write_text(yaml.safe_dump(config))
         super().__init__(plane, "kube-scheduler", [f"--config={self.config}", *flags])
 
-    def metric(self, prefix: str) -> float:
-        """The sum of the samples whose line starts with `prefix`."""
-        lines = self.get("/metrics")[1].splitlines()
-        return sum(float(line.rpartition(" ")[2]) for line in lines if line.startswith(prefix))
 
-
-class ControllerManager(_Component):
+class ControllerManager(_Kubernetes):
     """kube-controller-manager. The default controllers are those that need no kubelet."""
 
     def __init__(

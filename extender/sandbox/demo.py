@@ -1,24 +1,24 @@
 """The live demo. All that it prints about the outcome is read back from the API server."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from extender.objects.kind import Json
 from extender.objects.names import GROUP_LABEL
 from extender.sandbox.assembly import running_cluster
 from extender.sandbox.binaries import Binaries
 from extender.sandbox.builders import GPU, RACK
 from extender.sandbox.client import SyncClient
-from extender.sandbox.errors import SandboxError
 from extender.sandbox.history import History, condition
-from extender.sandbox.shipped import Json, read_manifests, shipped
+from extender.sandbox.process import wait_until
+from extender.sandbox.shipped import read_manifests, shipped
 
 CLUSTER = shipped("examples/demo/cluster.yaml")
 JOB = shipped("examples/demo/train.yaml")
-TIMEOUT = 90.0
 
 
 def run_live(binaries: Binaries, console: Console) -> None:
@@ -43,10 +43,12 @@ def run_live(binaries: Binaries, console: Console) -> None:
         started = time.monotonic()
         for each in job:
             api.create(each)
-        _wait(all_bound, "the job's pods were not bound")
+        wait_until(all_bound, "the job's pods were not bound")
         seconds = time.monotonic() - started
-        _wait(lambda: root_condition().get("status") == "True", "the root was not marked scheduled")
-        _wait(
+        wait_until(
+            lambda: root_condition().get("status") == "True", "the root was not marked scheduled"
+        )
+        wait_until(
             lambda: {_name(pod) for pod in history.victims()} == _evictions(api).keys(),
             "the evictions were not all reported",
         )
@@ -60,14 +62,6 @@ def run_live(binaries: Binaries, console: Console) -> None:
         for event in sorted(events, key=lambda each: int(each["metadata"]["resourceVersion"])):
             console.print(f"  {event['reason']}: {event['message']}")
     console.print("\nThe cluster is gone again. `gangsat sandbox` starts one to use with kubectl.")
-
-
-def _wait(done: Callable[[], bool], problem: str) -> None:
-    deadline = time.monotonic() + TIMEOUT
-    while not done():
-        if time.monotonic() > deadline:
-            raise SandboxError(f"{problem} within {TIMEOUT:g} s")
-        time.sleep(0.05)
 
 
 def _evictions(api: SyncClient) -> dict[str, str]:

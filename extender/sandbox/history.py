@@ -1,7 +1,7 @@
 """What happened to pods, as the API told it, including pods that are gone."""
 
+from extender.objects.kind import Json
 from extender.sandbox.client import SyncClient
-from extender.sandbox.shipped import Json
 from extender.sandbox.watch import Watch
 
 

@@ -2,9 +2,9 @@
 
 import datetime
 
+from extender.objects.kind import Json
 from extender.sandbox.client import STRATEGIC, SyncClient
 from extender.sandbox.errors import RequestFailed
-from extender.sandbox.shipped import Json
 from extender.sandbox.watch import Watch
 
 
@@ -13,17 +13,6 @@ class Kubelet(Watch):
 
     def __init__(self, api: SyncClient) -> None:
         super().__init__(api, "Pod", self._sync)
-        self._held: set[str] = set()
-
-    def hold(self, *names: str) -> None:
-        """Pods of these names will stay terminating until they are released."""
-        self._held.update(names)
-
-    def release(self, *names: str) -> None:
-        self._held.difference_update(names)
-        for pod in self._api.items("Pod"):
-            if pod["metadata"]["name"] in names:
-                self._sync("MODIFIED", pod)
 
     def _sync(self, change: str, pod: Json) -> None:
         if change == "DELETED" or not pod["spec"].get("nodeName"):
@@ -32,8 +21,7 @@ class Kubelet(Watch):
         api = self._api.within(pod["metadata"]["namespace"])
         try:
             if "deletionTimestamp" in pod["metadata"]:
-                if name not in self._held:
-                    api.delete("Pod", name, uid=uid)
+                api.delete("Pod", name, uid=uid)
             elif pod["status"]["phase"] == "Pending":
                 api.patch("Pod", name, _started(pod), "status", STRATEGIC)
         except RequestFailed as error:

@@ -4,31 +4,40 @@ import base64
 import itertools
 import shutil
 import tempfile
-import time
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import yaml
 
+from extender.objects.kind import Json
 from extender.sandbox.binaries import Binaries
 from extender.sandbox.builders import priority_classes
 from extender.sandbox.client import SyncClient
 from extender.sandbox.credentials import Keys, write_private
-from extender.sandbox.errors import RequestFailed, SandboxError
-from extender.sandbox.process import START_TIMEOUT, Process, fetch, free_port
-from extender.sandbox.shipped import Json, read_manifests, shipped
-
-P = TypeVar("P", bound=Process)
+from extender.sandbox.errors import RequestFailed
+from extender.sandbox.process import Process, free_port, wait_until
+from extender.sandbox.shipped import read_manifests, shipped
 
 
-class Etcd(Process):
-    def __init__(self, binaries: Binaries, folder: Path) -> None:
+class Component(Process):
+    """A process that logs into a plane's folder and ends with the plane. It is made stopped."""
+
+    def __init__(self, plane: "ControlPlane", name: str, command: list[str]) -> None:
+        super().__init__(plane.unique(name), command, plane.folder)
+        plane.processes.append(self)
+
+
+class Etcd(Component):
+    health = "/health"
+
+    def __init__(self, plane: "ControlPlane") -> None:
         self.url = f"http://127.0.0.1:{free_port()}"
-        self.data = folder / "etcd"
+        self.data = plane.folder / "etcd"
         peer = f"http://127.0.0.1:{free_port()}"
         command = [
-            binaries.path("etcd"),
+            plane.binaries.path("etcd"),
             f"--data-dir={self.data}",
             f"--listen-client-urls={self.url}",
             f"--advertise-client-urls={self.url}",
@@ -40,13 +49,10 @@ class Etcd(Process):
             "--quota-backend-bytes=8000000000",
             "--unsafe-no-fsync",
         ]
-        super().__init__("etcd", command, folder)
-
-    def ready(self) -> bool:
-        return fetch(f"{self.url}/health")[0] == 200
+        super().__init__(plane, "etcd", command)
 
 
-class ApiServer(Process):
+class ApiServer(Component):
     """Later flags override earlier ones. `binaries` may be another release than the plane's."""
 
     def __init__(
@@ -54,8 +60,9 @@ class ApiServer(Process):
     ) -> None:
         self.port = free_port()
         self.url = f"https://127.0.0.1:{self.port}"
-        self._credentials = credentials = plane.credentials
-        self.api = SyncClient(self.url, credentials.tokens["admin"], credentials.tls)
+        credentials = plane.credentials
+        self.token, self.tls = credentials.tokens["admin"], credentials.tls
+        self.api = SyncClient(self.url, self.token, self.tls)
         command = [
             (binaries or plane.binaries).path("kube-apiserver"),
             f"--etcd-servers={plane.etcd.url}",
@@ -76,11 +83,7 @@ class ApiServer(Process):
             "--delete-collection-workers=8",
             *flags,
         ]
-        super().__init__(plane.unique("kube-apiserver"), command, plane.folder)
-
-    def ready(self) -> bool:
-        credentials = self._credentials
-        return fetch(f"{self.url}/readyz", credentials.tls, credentials.tokens["admin"])[0] == 200
+        super().__init__(plane, "kube-apiserver", command)
 
 
 class ControlPlane:
@@ -100,8 +103,8 @@ class ControlPlane:
         self.credentials = Keys(self.folder)
         self.processes: list[Process] = []
         self._names: set[str] = set()
-        self.etcd = self.add(Etcd(binaries, self.folder))
-        self.server = self.add(ApiServer(self, flags))
+        self.etcd = Etcd(self)
+        self.server = ApiServer(self, flags)
         self.api = self.server.api
         self.kubeconfig = self.write_kubeconfig("admin")
 
@@ -132,20 +135,12 @@ class ControlPlane:
                 process.api.close()
         shutil.rmtree(self.etcd.data if self.keep_logs else self.folder, ignore_errors=True)
 
-    def add(self, process: P) -> P:
-        self.processes.append(process)
-        return process
-
     def unique(self, name: str) -> str:
         """`name`, numbered if it is taken, for a file in the folder."""
         numbered = (f"{name}-{number}" for number in itertools.count(2))
         name = next(each for each in itertools.chain([name], numbered) if each not in self._names)
         self._names.add(name)
         return name
-
-    def add_server(self, flags: Sequence[str] = (), binaries: Binaries | None = None) -> ApiServer:
-        """Starts another API server on the same etcd."""
-        return self.add(ApiServer(self, flags, binaries)).start()
 
     def write_kubeconfig(self, user: str = "admin", *, url: str = "", token: str = "") -> Path:
         """A new kubeconfig for one of the credentials' users, or for any other token."""
@@ -164,22 +159,13 @@ class ControlPlane:
         path = self.folder / f"{self.unique(user)}.kubeconfig"
         return write_private(path, yaml.safe_dump(config).encode())
 
-    def service_account_token(self, namespace: str, name: str) -> str:
-        path = self.api.within(namespace).path("ServiceAccount", name, "token")
-        reply = self.api.request("POST", path, {"spec": {"expirationSeconds": 86400}})
-        return str(reply["status"]["token"])
-
     def install_crds(self, definitions: Iterable[Json]) -> None:
         """Applies CustomResourceDefinitions, and waits until their kinds are served."""
         specs = [self.api.apply(each)["spec"] for each in definitions]
-        deadline = time.monotonic() + START_TIMEOUT
         for spec in specs:
             version = next(each["name"] for each in spec["versions"] if each["served"])
             kind = f"{spec['group']}/{version}/{spec['names']['kind']}"
-            while not self._serves(kind):
-                if time.monotonic() > deadline:
-                    raise SandboxError(f"{kind} is not served after {START_TIMEOUT:g} s")
-                time.sleep(0.02)
+            wait_until(partial(self._serves, kind), f"{kind} was not served")
 
     def _serves(self, kind: str) -> bool:
         try:

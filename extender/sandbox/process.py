@@ -1,7 +1,6 @@
 """A child process that logs to a file, can be restarted, and never outlives its parent."""
 
 import contextlib
-import http.client
 import os
 import secrets
 import signal
@@ -9,10 +8,11 @@ import socket
 import ssl
 import subprocess
 import time
-import urllib.parse
-from collections.abc import Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Self
+
+import urllib3
 
 from extender.sandbox.errors import SandboxError
 
@@ -39,41 +39,37 @@ def free_port() -> int:
                 return port
 
 
-def fetch(
-    url: str, tls: ssl.SSLContext | None = None, token: str = "", timeout: float = 5.0
-) -> tuple[int, str]:
-    """One GET that ignores proxy settings. The status is 0 if nothing answered."""
-    parts = urllib.parse.urlsplit(url)
-    connection = connect(url, tls, timeout)
+def fetch(url: str, tls: ssl.SSLContext | None = None, token: str = "") -> tuple[int, str]:
+    """One GET on a new connection. The status is 0 if nothing answered."""
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    name = None if tls and tls.check_hostname else False
     try:
-        headers = {"Authorization": f"Bearer {token}"} if token else {}
-        connection.request("GET", f"{parts.path}?{parts.query}".rstrip("?"), headers=headers)
-        response = connection.getresponse()
-        return response.status, response.read().decode(errors="replace")
-    except (OSError, http.client.HTTPException) as error:
+        with urllib3.PoolManager(ssl_context=tls, assert_hostname=name) as pool:
+            response = pool.request("GET", url, headers=headers, retries=False, timeout=5)
+    except urllib3.exceptions.HTTPError as error:
         return 0, str(error)
-    finally:
-        connection.close()
+    return response.status, response.data.decode(errors="replace")
 
 
-def connect(
-    url: str, tls: ssl.SSLContext | None, timeout: float | None
-) -> http.client.HTTPConnection:
-    parts = urllib.parse.urlsplit(url)
-    if parts.scheme == "https":
-        return http.client.HTTPSConnection(parts.netloc, timeout=timeout, context=tls)
-    return http.client.HTTPConnection(parts.netloc, timeout=timeout)
+def wait_until(done: Callable[[], object], problem: str, timeout: float = START_TIMEOUT) -> None:
+    deadline = time.monotonic() + timeout
+    while not done():
+        if time.monotonic() > deadline:
+            raise SandboxError(f"{problem} within {timeout:g} s")
+        time.sleep(0.03)
 
 
 class Process:
-    """Subclasses say when they are ready. `command` and `env` may change between starts."""
+    """With a `url`, it is ready once `health` answers. `command` may change between starts."""
 
-    def __init__(
-        self, name: str, command: list[str], folder: Path, env: Mapping[str, str] | None = None
-    ) -> None:
+    url = ""
+    health = "/readyz"
+    tls: ssl.SSLContext | None = None
+    token = ""
+
+    def __init__(self, name: str, command: list[str], folder: Path) -> None:
         self.name = name
         self.command = command
-        self.env = dict(env or {})
         self.log = folder / f"{name}.log"
         self._child: subprocess.Popen[bytes] | None = None
         self._guard: subprocess.Popen[bytes] | None = None
@@ -94,8 +90,11 @@ class Process:
             raise SandboxError(f"{self.name} was never started")
         return self._child.pid
 
+    def get(self, path: str) -> tuple[int, str]:
+        return fetch(self.url + path, self.tls, self.token)
+
     def ready(self) -> bool:
-        return self.running
+        return self.get(self.health)[0] == 200 if self.url else self.running
 
     def start(self, wait: bool = True) -> Self:
         if self.running:
@@ -108,7 +107,6 @@ class Process:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                env=os.environ | self.env,
                 start_new_session=True,
             )
         self._guard = subprocess.Popen(

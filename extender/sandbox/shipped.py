@@ -1,11 +1,10 @@
 """The repository's manifests, from a checkout or from the copy inside the wheel."""
 
 from pathlib import Path
-from typing import Any
 
 import yaml
 
-Json = dict[str, Any]
+from extender.objects.kind import Json
 
 
 def shipped(relative: str) -> Path:

@@ -1,18 +1,16 @@
 """A thread that lists one kind, then follows its changes."""
 
 import contextlib
-import http.client
-import socket
 import threading
 from collections.abc import Callable
 from typing import Self
 
 import orjson
+import urllib3
 
+from extender.objects.kind import Json
 from extender.sandbox.client import SyncClient
 from extender.sandbox.errors import RequestFailed
-from extender.sandbox.process import connect
-from extender.sandbox.shipped import Json
 
 
 class Watch:
@@ -28,27 +26,21 @@ class Watch:
         self._handle = handle
         self._version = ""
         self._known: dict[str, Json] = {}
-        self._socket: socket.socket | None = None
+        self._response: urllib3.BaseHTTPResponse | None = None
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name=f"watch {kind}", daemon=True)
 
     def __enter__(self) -> Self:
-        return self.start()
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
-
-    def start(self) -> Self:
         self._list()
         self._thread.start()
         return self
 
-    def stop(self) -> None:
+    def __exit__(self, *_: object) -> None:
         self._stopping.set()
         while self._thread.is_alive():
-            if stream := self._socket:
-                with contextlib.suppress(OSError):
-                    socket.socket.shutdown(stream, socket.SHUT_RDWR)  # below TLS: ends the read
+            if self._response:
+                with contextlib.suppress(OSError, ValueError, RuntimeError):  # it had ended
+                    self._response.shutdown()
             self._thread.join(0.05)
 
     def _run(self) -> None:
@@ -59,7 +51,7 @@ class Watch:
                 self._follow()
             except RequestFailed:
                 self._version = ""
-            except (OSError, http.client.HTTPException, orjson.JSONDecodeError):
+            except (urllib3.exceptions.HTTPError, orjson.JSONDecodeError):
                 pass  # the server is away, or cut an event short
             self._stopping.wait(0.1)
 
@@ -74,13 +66,9 @@ class Watch:
 
     def _follow(self) -> None:
         path = self._api.path(self._kind, watch="true", resourceVersion=self._version)
-        with contextlib.closing(connect(self._api.url, self._api.tls, None)) as connection:
-            connection.request("GET", path, headers=self._api.headers)
-            self._socket = connection.sock
-            response = connection.getresponse()
-            if response.status != 200:
-                raise RequestFailed(response.status, f"GET {path}: {response.status}")
-            for line in response:
+        self._response = self._api.open("GET", path, {}, preload_content=False, timeout=None)
+        with self._response as lines:
+            for line in lines:
                 event = orjson.loads(line)
                 if event["type"] == "ERROR":
                     raise RequestFailed(event["object"]["code"], event["object"]["message"])

@@ -2,7 +2,6 @@
 
 import ssl
 from pathlib import Path
-from typing import Any
 
 import structlog
 from cryptography import x509
@@ -34,10 +33,6 @@ class _Switch(ssl.SSLContext):
         session: ssl.SSLSession | None = None,
     ) -> ssl.SSLObject:
         return self.current.wrap_bio(incoming, outgoing, server_side, self.expected_name)
-
-    def wrap_socket(self, sock: Any, *args: Any, **options: Any) -> ssl.SSLSocket:
-        options["server_hostname"] = self.expected_name
-        return self.current.wrap_socket(sock, *args, **options)
 
 
 class Certificates:

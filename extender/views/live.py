@@ -1,8 +1,10 @@
 """One look at a live cluster. It only lists, so read rights are enough."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
 
 import structlog
 
@@ -12,6 +14,8 @@ from extender.api.listing import list_all
 from extender.objects.kind import Json, Kind
 from extender.translate.errors import BadInput
 from extender.views.kubeconfig import kubeconfigs
+
+T = TypeVar("T")
 
 
 class Forbidden(BadInput):
@@ -51,17 +55,20 @@ class Live:
                 else k
                 for k in kinds
             ]
+        return self.ask(partial(list_all, kinds=kinds))
+
+    def ask(self, question: Callable[[Client], Awaitable[T]]) -> T:
+        async def connected() -> T:
+            client = Client(self._config, await self._config.credentials(False))
+            try:
+                return await question(client)
+            finally:
+                await client.close()
+
         try:
-            return asyncio.run(self._list(kinds))
+            return asyncio.run(connected())
         except ConfigError as error:
             raise BadInput("", str(error)) from None
         except ApiError as error:
             failure = Forbidden if error.reply.status == 403 else BadInput
             raise failure("", str(error), self.server) from None
-
-    async def _list(self, kinds: Sequence[Kind]) -> list[Json]:
-        client = Client(self._config, await self._config.credentials(False))
-        try:
-            return await list_all(client, kinds)
-        finally:
-            await client.close()

@@ -5,7 +5,15 @@ from functools import cached_property
 from typing import Annotated, Any, NotRequired, Self
 
 import orjson
-from pydantic import BaseModel, Field, GetPydanticSchema, model_validator, with_config
+from pydantic import (
+    AliasChoices,
+    AliasPath,
+    BaseModel,
+    Field,
+    GetPydanticSchema,
+    model_validator,
+    with_config,
+)
 from typing_extensions import TypedDict
 
 from extender.objects.kind import Json
@@ -74,7 +82,7 @@ class _GoStruct(BaseModel):
         if not isinstance(data, dict):
             return data
         keys = {str(field.alias).lower(): field.alias for field in cls.__pydantic_fields__.values()}
-        return {keys.get(key.lower()): value for key, value in data.items() if value is not None}
+        return {keys.get(k.lower(), k): value for k, value in data.items() if value is not None}
 
 
 class NodeList(_GoStruct):
@@ -105,38 +113,30 @@ class NodeArgs(_GoStruct):
         return self
 
 
-class MetaPod(_GoStruct):
-    uid: Text = Field(alias="UID")
+class OfferedPod(_GoStruct):
+    """Only a UID; or, in NodeNameToVictims, a whole Pod."""
+
+    uid: Text = Field(
+        alias="UID", validation_alias=AliasChoices("UID", AliasPath("metadata", "uid"))
+    )
 
 
-class MetaVictims(_GoStruct):
-    pods: list[MetaPod] = Field([], alias="Pods", fail_fast=True)
-
-
-class VictimPod(_GoStruct):
-    """A whole Pod, of which only the UID is read."""
-
-    metadata: MetaPod = Field(alias="metadata")
-
-
-class WholeVictims(_GoStruct):
-    pods: list[VictimPod] = Field([], alias="Pods", fail_fast=True)
+class OfferedPods(_GoStruct):
+    pods: list[OfferedPod] = Field([], alias="Pods", fail_fast=True)
 
 
 class PreemptArgs(_GoStruct):
     """The victims that the scheduler offers on each node, by UID or whole."""
 
     pod: Whole = Field(alias="Pod")
-    by_uid: dict[str, MetaVictims] | None = Field(None, alias="NodeNameToMetaVictims")
-    whole: dict[str, WholeVictims] | None = Field(None, alias="NodeNameToVictims")
+    by_uid: dict[str, OfferedPods] | None = Field(None, alias="NodeNameToMetaVictims")
+    whole: dict[str, OfferedPods] | None = Field(None, alias="NodeNameToVictims")
 
     @cached_property
     def offers(self) -> dict[str, list[str]]:
         """Victims' UIDs by node."""
-        if self.by_uid is not None:
-            return {node: [pod.uid for pod in each.pods] for node, each in self.by_uid.items()}
-        whole = self.whole or {}
-        return {node: [pod.metadata.uid for pod in each.pods] for node, each in whole.items()}
+        offered = self.by_uid or self.whole or {}
+        return {node: [pod.uid for pod in each.pods] for node, each in offered.items()}
 
     @model_validator(mode="after")
     def _has_offers(self) -> Self:
@@ -170,7 +170,7 @@ class HostPriority(TypedDict):
 class PreemptResult(TypedDict):
     """One node with its victims, or none to decline."""
 
-    NodeNameToMetaVictims: dict[str, MetaVictims]
+    NodeNameToMetaVictims: dict[str, OfferedPods]
 
 
 class BindResult(TypedDict):

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from queue import SimpleQueue
 
+from extender.objects.kind import Json
 from extender.objects.names import PLAN_ANNOTATION
 from extender.sandbox.components import Extender, KubeScheduler
-from extender.sandbox.shipped import Json
 from loadtest.chaos.workload import Workload
 from tests.e2e.harness.faulty import BINDINGS, DELETIONS, MARKS, RECORDS
 from tests.e2e.proxies.faults import Fault, FaultProxy

@@ -10,10 +10,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from extender.objects.kind import Json
 from extender.objects.names import GROUP_LABEL, PLAN_ANNOTATION
 from extender.sandbox.builders import GPU
 from extender.sandbox.history import condition
-from extender.sandbox.shipped import Json
 from loadtest.chaos.watcher import Change
 
 PROBE_LABEL = "example.com/probe"  # on pods that must bind unless room is held

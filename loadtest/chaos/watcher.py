@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 
 import orjson
 
+from extender.objects.kind import Json
 from extender.sandbox.client import SyncClient
-from extender.sandbox.shipped import Json
 from extender.sandbox.watch import Watch
 
 KINDS = ("Node", "CompositePodGroup", "PodGroup", "Pod", "Event")

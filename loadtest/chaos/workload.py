@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 
+from extender.objects.kind import Json
 from extender.sandbox.builders import RACK, composite, gang, node, pod
 from extender.sandbox.client import SyncClient, kind_of
 from extender.sandbox.history import condition
-from extender.sandbox.shipped import Json
 from extender.sandbox.watch import Watch
 from loadtest.chaos.judge import PROBE_LABEL
 

@@ -6,8 +6,8 @@ from typing import Self
 
 import orjson
 
+from extender.objects.kind import Json
 from extender.sandbox.client import SyncClient
-from extender.sandbox.shipped import Json
 from loadtest import objects
 from loadtest.service.rows import WrongResult
 

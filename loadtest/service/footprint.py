@@ -5,11 +5,11 @@ import time
 import numpy as np
 import psutil
 
+from extender.objects.kind import Json
 from extender.sandbox.builders import namespace
 from extender.sandbox.components import KubeScheduler
 from extender.sandbox.plane import ControlPlane
 from extender.sandbox.process import Process
-from extender.sandbox.shipped import Json
 from loadtest import objects
 from loadtest.service import placing, usage
 from loadtest.service.calls import Caller, filter_body

@@ -5,9 +5,9 @@ import random
 import statistics
 import time
 
+from extender.objects.kind import Json
 from extender.sandbox.builders import pod_group
 from extender.sandbox.plane import ControlPlane
-from extender.sandbox.shipped import Json
 from loadtest import objects
 from loadtest.service import usage
 from loadtest.service.calls import Caller, filter_body

@@ -5,16 +5,18 @@ import statistics
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 
+from urllib3.exceptions import ReadTimeoutError
+
+from extender.objects.kind import Json
 from extender.sandbox.builders import namespace, pod_group
 from extender.sandbox.client import SyncClient, kind_of
 from extender.sandbox.components import KubeScheduler
 from extender.sandbox.plane import ControlPlane
-from extender.sandbox.process import Process, connect
-from extender.sandbox.shipped import Json
+from extender.sandbox.process import Process
 from loadtest import objects
 from loadtest.service import usage
 from loadtest.service.rows import Row, WrongResult
@@ -25,6 +27,7 @@ from loadtest.service.store import Store
 # would therefore slow the stock run alone.
 UNTHROTTLED = {"clientConnection": {"qps": 10_000, "burst": 10_000}}
 _CREATORS = 8
+_ATTEMPTS = "scheduler_schedule_attempts_total"
 _SILENCE = 120.0  # without a bind, before a run counts as stuck
 _GPUS = 8
 # In an ObjectMeta: field 5, the UID; then the tag and length of field 6, the resource version.
@@ -79,7 +82,8 @@ def _run(plane: ControlPlane, work: Workload, side: str) -> Json:
         meter = usage.Meter(processes)
         seconds = place(api, groups, pods)
         cpu = meter.read()
-        attempts = scheduler.metric("scheduler_schedule_attempts_total")
+        samples = scheduler.get("/metrics")[1].splitlines()
+        attempts = sum(float(each.split()[-1]) for each in samples if each.startswith(_ATTEMPTS))
     _check(api, len(pods))
     clear(plane, api, groups, pods)
     return {"seconds": round(seconds, 3), "cpu": cpu, "attempts": attempts}
@@ -94,7 +98,7 @@ def place(api: SyncClient, groups: list[Json], pods: list[Json]) -> float:
         list(pool.map(partial(_create, api), [*groups, *pods]))
         try:
             bound.result()
-        except TimeoutError:
+        except ReadTimeoutError:
             raise WrongResult(f"no more pods were bound for {_SILENCE:g} s") from None
         return time.perf_counter() - began
 
@@ -116,12 +120,11 @@ def _wait_bound(api: SyncClient, version: str, count: int) -> None:
     The watch is in protobuf, like the scheduler's. In JSON it would share the cost of encoding
     with gangsat's watch, and so add to the stock run alone.
     """
-    headers = api.headers | {"Accept": "application/vnd.kubernetes.protobuf"}
+    headers = {"Accept": "application/vnd.kubernetes.protobuf"}
     while count:  # a busy server hangs up on a watch that lags
         query = {"watch": "true", "fieldSelector": "spec.nodeName!=", "resourceVersion": version}
-        with closing(connect(api.url, api.tls, _SILENCE)) as connection:
-            connection.request("GET", api.path("Pod", **query), headers=headers)
-            stream = connection.getresponse()
+        path = api.path("Pod", **query)
+        with api.open("GET", path, headers, preload_content=False, timeout=_SILENCE) as stream:
             while count and (length := int.from_bytes(stream.read(4))):
                 event = stream.read(length)
                 if not (found := _VERSION.search(event)):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from extender.sandbox.shipped import Json
+from extender.objects.kind import Json
 
 
 class WrongResult(Exception):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from extender.sandbox.components import Extender
 from extender.sandbox.plane import ControlPlane
-from extender.sandbox.process import Process, fetch, free_port
+from extender.sandbox.process import Process, free_port
 
 
 class Gangsat(Extender):
@@ -24,4 +24,4 @@ class Echo(Process):
         super().__init__("echo", [sys.executable, script, str(self.port)], folder)
 
     def ready(self) -> bool:
-        return fetch(self.url)[0] > 0
+        return self.get("/")[0] > 0

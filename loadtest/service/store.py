@@ -8,16 +8,15 @@ import base64
 import time
 import uuid
 from collections.abc import Iterable
-from contextlib import closing
 from itertools import islice
 
 import orjson
+import urllib3
 
+from extender.objects.kind import Json
 from extender.sandbox.builders import namespace
 from extender.sandbox.errors import RequestFailed
 from extender.sandbox.plane import ControlPlane
-from extender.sandbox.process import connect
-from extender.sandbox.shipped import Json
 from loadtest import objects
 
 _BATCH = 128  # etcd's limit on the operations in a transaction
@@ -47,10 +46,9 @@ class Store:
             self._call("txn", {"success": batch})
 
     def _call(self, verb: str, body: Json) -> Json:
-        with closing(connect(self.plane.etcd.url, None, 120)) as connection:
-            connection.request("POST", f"/v3/kv/{verb}", orjson.dumps(body))
-            response = connection.getresponse()
-            content = response.read()
+        url = f"{self.plane.etcd.url}/v3/kv/{verb}"
+        response = urllib3.request("POST", url, body=orjson.dumps(body), timeout=120, retries=False)
+        content = response.data
         if response.status != 200:
             raise RuntimeError(f"etcd refused {verb}: {content[:300]!r}")
         return orjson.loads(content)

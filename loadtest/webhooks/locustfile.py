@@ -17,7 +17,7 @@ import orjson
 from locust import FastHttpUser, constant_throughput, events, task
 from locust.exception import StopUser
 
-from extender.sandbox.shipped import Json
+from extender.objects.kind import Json
 from loadtest import objects
 from loadtest.webhooks.saved import GANG
 

@@ -1,7 +1,7 @@
 """The saved cluster that the server is given, and that the users know."""
 
+from extender.objects.kind import Json
 from extender.sandbox.builders import pod_group, priority_classes
-from extender.sandbox.shipped import Json
 from loadtest import objects
 
 GANG = 8

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from extender.sandbox.binaries import find_tool
+from deploy.render import find_tool
 from extender.sandbox.errors import NoBinaries
 
 

@@ -13,7 +13,7 @@ from extender.sandbox.components import Extender, KubeScheduler
 from extender.sandbox.process import fetch, free_port
 from extender.sandbox.shipped import shipped
 from tests.e2e.harness.commands import run
-from tests.e2e.harness.rights import NAMESPACE
+from tests.e2e.harness.rights import NAMESPACE, service_account_token
 
 
 def blocks(page, heading, language="sh"):
@@ -49,7 +49,7 @@ class Site:
         return deployment["spec"]["template"]["spec"]["containers"]
 
     def account(self):
-        token = self.plane.service_account_token(NAMESPACE, "gangsat")
+        token = service_account_token(self.plane, NAMESPACE, "gangsat")
         return self.plane.write_kubeconfig("account", token=token)
 
     def scheduler_user(self):

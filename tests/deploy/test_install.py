@@ -27,10 +27,8 @@ def site(binaries, helm, tmp_path):
             labels = {"kubernetes.io/os": "linux", "kubernetes.io/hostname": name}
             plane.api.create(each | {"metadata": {"name": name, "labels": labels}})
         site = Site(plane, tmp_path, helm)
-        kubelet = Kubelet(site.api)
-        kubelet.start()
-        yield site
-        kubelet.stop()
+        with Kubelet(site.api):
+            yield site
     finally:
         plane.close()
 

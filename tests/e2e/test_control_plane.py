@@ -7,12 +7,14 @@ from extender.sandbox.client import SyncClient
 from extender.sandbox.components import ControllerManager, KubeScheduler
 from extender.sandbox.errors import RequestFailed
 from extender.sandbox.kubelet import Kubelet
+from tests.e2e.harness.kubelet import HoldingKubelet
+from tests.e2e.harness.rights import service_account_token
 from tests.e2e.harness.waiting import eventually
 
 
 def test_a_service_account_has_only_the_rights_that_it_was_given(api, control_plane):
     api.create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "nobody"}})
-    token = control_plane.service_account_token(api.namespace, "nobody")
+    token = service_account_token(control_plane, api.namespace, "nobody")
     with pytest.raises(RequestFailed, match=f"403 .*system:serviceaccount:{api.namespace}:nobody"):
         SyncClient(api.url, token, api.tls).items("Pod")
 
@@ -29,7 +31,7 @@ def test_the_stock_scheduler_and_the_kubelet_run_a_jobs_pods(api, control_plane)
 
 
 def test_a_held_pod_stays_terminating_until_it_is_released(api):
-    with Kubelet(api) as kubelet:
+    with HoldingKubelet(api) as kubelet:
         kubelet.hold("slow")
         for name in ("slow", "quick"):
             api.create(pod(name, node="a"))

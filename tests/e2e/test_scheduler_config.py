@@ -6,7 +6,7 @@ import pytest
 
 from extender.sandbox.builders import gang, nodes, pod
 from extender.sandbox.shipped import read_manifests, shipped
-from extender.tls import issue
+from tests.e2e.harness import issue
 
 whole_nodes = pytest.mark.scheduler(extender_settings={"nodeCacheCapable": False})
 

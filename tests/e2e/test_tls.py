@@ -10,7 +10,7 @@ import pytest
 from extender.sandbox.builders import gang, nodes
 from extender.sandbox.components import Extender
 from extender.sandbox.process import fetch, free_port
-from extender.tls import issue
+from tests.e2e.harness import issue
 from tests.e2e.harness.cluster import Cluster
 from tests.e2e.harness.waiting import eventually
 

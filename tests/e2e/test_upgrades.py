@@ -13,6 +13,7 @@ import yaml
 from extender.objects.names import NATIVE_API
 from extender.sandbox.builders import composite, gang, members, node, nodes, pod, pod_group
 from extender.sandbox.history import condition
+from extender.sandbox.plane import ApiServer
 from tests.e2e.harness.cluster import Cluster
 from tests.e2e.harness.waiting import eventually
 from tests.e2e.proxies.faults import FaultProxy
@@ -194,7 +195,7 @@ def test_a_gang_binds_after_its_watches_go_silent(cluster, faults):
 
 def test_a_waiting_gang_outlives_a_restart_of_the_api_server(cluster):
     """gangsat has a server of its own here, so that the test's view is not interrupted."""
-    server = cluster.plane.add_server()
+    server = ApiServer(cluster.plane).start()
     cluster.stack.replace_extender(FLAGS, kubeconfig=cluster.plane.write_kubeconfig(url=server.url))
     cluster.create(node("first", gpus=1), job := gang("job", 2))
     cluster.wait_group("job", "Unschedulable")
@@ -222,7 +223,7 @@ def test_a_rotated_token_is_taken_up_without_a_restart(cluster, faults, tmp_path
 
 def test_mixed_servers_lose_no_group(cluster, native, find_release):
     """Every other request reaches a real 1.33 server, which answers 404 for native groups."""
-    old = cluster.plane.add_server(binaries=find_release("1.33"))
+    old = ApiServer(cluster.plane, binaries=find_release("1.33")).start()
     with (
         NativeProxy(cluster.plane, upstream=old) as before,  # still shows the pods' links
         RoundRobinProxy(cluster.plane, before, native) as balancer,

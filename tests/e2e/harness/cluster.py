@@ -7,7 +7,7 @@ import pytest
 
 from extender.objects.names import PLAN_ANNOTATION, WAITING_ANNOTATION
 from extender.sandbox.history import History, condition
-from extender.sandbox.kubelet import Kubelet
+from tests.e2e.harness.kubelet import HoldingKubelet
 from tests.e2e.harness.waiting import TIMEOUT, eventually
 
 
@@ -37,18 +37,18 @@ class Cluster:
         self.stack = stack
         self.plane = stack.plane
         self.namespace = api.namespace
-        self.kubelet = Kubelet(api)
+        self.kubelet = HoldingKubelet(api)
         self.history = History(api)
         self._log_starts = {each.log: each.log.stat().st_size for each in self._processes()}
 
     def __enter__(self):
-        self.history.start()
-        self.kubelet.start()
+        self.history.__enter__()
+        self.kubelet.__enter__()
         return self
 
     def __exit__(self, *_):
-        self.kubelet.stop()
-        self.history.stop()
+        self.kubelet.__exit__()
+        self.history.__exit__()
 
     @property
     def extender(self):

@@ -5,13 +5,13 @@ through that proxy, also after `cluster.extender.restart()`.
 """
 
 import contextlib
+import http.client
 
 import orjson
 import pytest
 
 from extender.objects.names import PLAN_ANNOTATION
 from extender.sandbox import builders
-from extender.sandbox.process import connect
 from tests.e2e.harness.cluster import Cluster, annotation, flatten
 from tests.e2e.harness.releases import needs
 from tests.e2e.harness.waiting import TIMEOUT, eventually
@@ -100,7 +100,7 @@ def call_bind(extender, pod, node, **changes):
     """Calls `bind` as the scheduler would. Returns a function that waits for the error text."""
     meta = pod["metadata"]
     body = {"PodName": meta["name"], "PodNamespace": meta["namespace"], "PodUID": meta["uid"]}
-    connection = connect(extender.url, None, TIMEOUT)
+    connection = http.client.HTTPConnection("127.0.0.1", extender.port, timeout=TIMEOUT)
     connection.request("POST", "/bind", orjson.dumps(body | {"Node": node} | changes))
 
     def error():

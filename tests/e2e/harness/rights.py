@@ -11,6 +11,13 @@ NATIVE_STORE = "native.test.gangsat.io"  # where the native proxy keeps its grou
 _KINDS = {"ServiceAccount", "ClusterRole", "ClusterRoleBinding", "FlowSchema"}
 
 
+def service_account_token(plane, namespace, name):
+    path = plane.api.within(namespace).path("ServiceAccount", name, "token")
+    return plane.api.request("POST", path, {"spec": {"expirationSeconds": 86400}})["status"][
+        "token"
+    ]
+
+
 def confine_extender(plane):
     """Makes the credentials' `extender` that ServiceAccount.
 
@@ -30,7 +37,7 @@ def confine_extender(plane):
     ]
     for each in [namespace(NAMESPACE), *(o for o in objects if o["kind"] in _KINDS), *added]:
         plane.api.create(each)
-    plane.credentials.tokens["extender"] = plane.service_account_token(NAMESPACE, "gangsat")
+    plane.credentials.tokens["extender"] = service_account_token(plane, NAMESPACE, "gangsat")
     eventually(lambda: may(plane.api, USER, "get", "coordination.k8s.io", "leases"), "the roles")
 
 

@@ -11,7 +11,7 @@ import yaml
 from extender.api import config
 from extender.api.client import Client, ConfigError
 from extender.sandbox.shipped import shipped
-from extender.tls import issue
+from tests.e2e.harness import issue
 
 
 def kubeconfig(cluster=None, user=None, context=None, **top):

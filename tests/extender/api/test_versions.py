@@ -8,6 +8,7 @@ from extender.api import discovery
 from extender.objects.kind import Kind
 from extender.objects.names import NATIVE_API
 from extender.sandbox.builders import gang, pod_group
+from extender.sandbox.plane import ApiServer
 from tests.e2e.harness.releases import needs
 from tests.e2e.proxies.faults import FaultProxy
 from tests.e2e.proxies.native import STORE, NativeProxy
@@ -104,7 +105,7 @@ async def test_two_real_releases_behind_a_load_balancer(api, control_plane, find
         fields = {"apiVersion": "resource.k8s.io/v1", "kind": "DeviceClass", "spec": {}}
         api.create(fields | {"metadata": {"name": name}})
 
-    old = control_plane.add_server(binaries=find_release("1.33"))
+    old = ApiServer(control_plane, binaries=find_release("1.33")).start()
     try:
         create("first")
         with RoundRobinProxy(control_plane, old, control_plane.server) as balancer:

@@ -95,10 +95,10 @@ def test_without_a_cluster_a_shipped_file_passes_and_the_rest_is_called_unchecke
 @pytest.mark.parametrize(
     ("config", "said"),
     [
-        (changed({"httpTimeout": 10}), "extenders[0].httpTimeout: must be text"),
+        (changed({"httpTimeout": 10}), "extenders[0].httpTimeout: must be a string"),
         (changed({"httpTimeout": "soon"}), "extenders[0].httpTimeout: must be like 10s"),
         (changed(bind={"urlPrefix": "http://["}), "extenders[1].urlPrefix: must be a URL"),
-        (changed(extenders=["x"]), "extenders[0]: must be a mapping"),
+        (changed(extenders=["x"]), "extenders[0]: must be an object"),
         (changed(kind="Pod"), "must hold one KubeSchedulerConfiguration, not 0"),
     ],
 )

@@ -6,8 +6,9 @@ import ssl
 
 import pytest
 
-from extender.tls import issue
+from extender.sandbox.credentials import Keys
 from extender.tls.contexts import CertificateError, Certificates
+from tests.e2e.harness import issue
 
 SERVICE = "gangsat.gangsat-system.svc"
 
@@ -132,6 +133,6 @@ async def test_bad_files_are_refused_at_start_and_ignored_later(tmp_path, ca, fi
     assert certificates.reload()
 
 
-def test_a_key_is_written_for_its_owner_alone(tmp_path, ca):
-    (tmp_path / "ca.key").touch(0o644)
-    assert ca.write(tmp_path, "ca")[1].stat().st_mode & 0o777 == 0o600
+def test_the_sandboxs_keys_are_for_their_owner_alone(tmp_path):
+    Keys(tmp_path)
+    assert {file.stat().st_mode & 0o777 for file in tmp_path.iterdir()} == {0o600}
