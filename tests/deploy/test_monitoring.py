@@ -43,9 +43,7 @@ def test_rules_and_panels_name_only_metrics_and_labels_that_exist():
 
 
 def test_the_pages_list_every_metric_and_alert_and_no_other():
-    pages = PAGE + shipped("docs/upgrades.md").read_text()
-
-    listed = set(re.findall(r"^\| `(gangsat_\w+)", pages, re.MULTILINE))
+    listed = set(re.findall(r"^\| `(gangsat_\w+)", PAGE, re.MULTILINE))
 
     assert listed == {name for name in exported() if not name.endswith("_bucket")}
     assert re.findall(r"^\| `(Gangsat\w+)", PAGE, re.MULTILINE) == [r["alert"] for r in RULES]
