@@ -92,7 +92,7 @@ class Queue(Component):
         """The tree can be planned, and is not the one that was last solved."""
         if not entry.plannable:
             self._enter(entry, TreeState.PARKED)
-        self._share(entry, entry)
+        self.set_apart(entry)
         self.requeue(entry, Requeue.TREE_CHANGED, effort=Effort.QUICK)
 
     def requeue(
@@ -134,6 +134,8 @@ class Queue(Component):
                 return None
             turn.requeued, turn.due_since, turn.solved_at = None, math.inf, now
             turn.solves += 1
+            if self._equals[turn.equals][0] is not entry:  # it must hear of room freed meanwhile
+                self.set_apart(entry)
             self._enter(entry, TreeState.SOLVING)
             return entry, again
         return None
@@ -154,6 +156,11 @@ class Queue(Component):
         """Bound the stay of a tree that does not fit. Those with equal `equals` fit alike."""
         entry.turn.not_before, entry.turn.retry_at = at_least, at_most
         self._share(entry, equals or entry)
+
+    def set_apart(self, entry: Entry) -> None:
+        """It no longer waits on an equal tree, nor any on it, until its next verdict."""
+        if entry.plannable:
+            self._share(entry, entry)
 
     def retry_by(self, entry: Entry, at: float) -> None:
         entry.turn.retry_at = min(entry.turn.retry_at, at)

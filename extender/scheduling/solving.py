@@ -130,8 +130,9 @@ class Solves(Component):
     def fail(self, entry: Entry, error: Exception) -> None:
         """A bug or a dead worker stops this tree for a while, and no other."""
         self.journal("error", group=str(entry.root), exc_info=error)
-        delay = 2 * self._plans.count_failure(entry, None)
+        delay = min(2 * self._plans.count_failure(entry, None), self.policy.max_backoff)
         self._queue.solve_ended(entry)
+        self._queue.set_apart(entry)
         self._queue.requeue(entry, Requeue.ERROR, after=self.clock() + delay)
         self._keeper.drop(entry)
         report = Report(Status.SCHEDULER_ERROR, Code.PLANNING_FAILED(error=error))

@@ -401,6 +401,51 @@ def test_equal_trees_share_one_verdict_and_start_in_turn():
     assert set(world.bound()) == {"job-00-0", "job-01-0"}
 
 
+def test_a_tree_whose_solves_fail_holds_up_none_of_its_equals():
+    world = World(2, reserve_after=10**6, max_backoff=3)
+    world.expects_errors = True
+    world.add_pod("busy", 2, node="n0")
+    world.add_gang("first", 1, size=2)
+    world.add_gang("second", 1, size=2)
+    world.run(5)
+    world.remove("busy")
+    world.catch_up()
+    failed = world.solving.pop(Effort.QUICK)
+    assert failed.root.name == "first"
+
+    for _ in range(5):
+        world.scheduler.solve_failed(failed, RuntimeError("the solver died"))
+    world.run(1)
+
+    assert set(world.bound()) == {"second-0"}
+    world.remove("second-0")
+    world.run(2.5)  # no back-off is longer than the limit
+    assert set(world.bound()) == {"first-0"}
+
+
+def test_a_tree_behind_an_equal_hears_of_room_that_is_freed_during_its_own_solve():
+    world = World(2, 1, reserve_after=10**6, preempt_after=100)
+    world.add_pod("low", 1, node="n0")
+    world.add_pod("high", 1, priority=20, node="n0")
+    world.add_gang("first", 1, size=2, priority=10)
+    world.add_gang("second", 1, size=2, priority=10)
+    world.run(50)
+    world.remove("first-0")  # it keeps its place in the queue, but waits anew before it may evict
+    world.run(1)
+    world.add_pod("first-0", 2, 10, "first")
+    world.run(1)
+    world.now += 50
+    world.step()
+    assert world.solving[Effort.QUICK].root.name == "second"
+    world.finish_solve(Effort.QUICK)  # the question that allows victims is now under way
+
+    world.remove("high")
+    world.catch_up()
+    world.run(5)
+
+    assert world.evicted == ["low"]
+
+
 def test_a_hold_ends_at_its_expiry_if_the_next_solve_never_comes():
     world = World(2)
     world.unbindable = {"job-0", "job-1"}
