@@ -30,6 +30,10 @@ class _Planner(Driver):
     grace = math.inf
     stopwatch = staticmethod(time.monotonic)
 
+    def under_way(self) -> dict[GroupKey, Decision]:
+        queue = self.scheduler.view().queue
+        return {each.tree.root: each.decision for each in queue if each.decision}
+
     def decide(self, root: GroupKey, decided: dict[GroupKey, Decision]) -> Decision:
         while root not in decided and (turn := self.next_solve()):
             # Each tree has one turn, which leaves out the further plans of its leftovers.
@@ -54,7 +58,7 @@ def plan_all(
     no tree to have earned a reservation.
     """
     trees = waiting_trees(cluster) if trees is None else trees
-    policy = replace(unhurried(policy), evictions_per_minute=sys.maxsize)
+    policy = replace(unhurried(policy), evictions_per_minute=sys.maxsize, backoff=0.0)
     if now is None:
         never = math.inf if policy.reserve_after else 0.0
         policy = replace(policy, victim_timeout=math.inf, reserve_after=never)
@@ -64,10 +68,12 @@ def plan_all(
         if tree.lone:  # as if kube-scheduler had found no room for it, and offered every node
             offers = dict.fromkeys(cluster.nodes.by_name, ())
             planner.scheduler.verbs.preempt(next(tree.pending()), offers, lambda victims: None)
-    resumed = planner.scheduler.view().queue
-    decided = {each.tree.root: each.decision for each in resumed if each.decision}
+    decided = planner.under_way()
+    resumed = set(decided)
     for tree in trees:
         began = time.perf_counter()
+        if tree.root in resumed and tree.root not in planner.under_way():
+            del decided[tree.root]  # a tree ahead of it has taken the room of its recorded plan
         decision = decided.get(tree.root) or obstacle(cluster, as_queued(cluster, tree.root))
         decision = decision or planner.decide(tree.root, decided)
         yield Planned(tree, decision, time.perf_counter() - began)

@@ -360,3 +360,15 @@ def test_a_report_gives_the_state_of_a_group_without_conditions():
     text = gangsat("status", "-f", "-", **saved(gang("job", 1, annotations=notes))).stdout
 
     assert text.splitlines()[1].endswith("Unschedulable   a; to start it: b")
+
+
+@pytest.mark.parametrize("victims", [[], ["gone"]], ids=["no victims", "it has evicted"])
+def test_plan_moves_a_recorded_plan_whose_room_a_higher_priority_takes(victims):
+    recorded = planned(gang("small", 2, 2, priority="low"), "b", victims)
+    urgent = gang("urgent", 2, 2, priority="high", nodeSelector={RACK: "r2"})
+    objects = node("a", 4, rack="r1"), node("b", 4, rack="r2"), recorded, urgent
+
+    found = as_json("plan", "-f", "-", **saved(*objects))["plans"]
+
+    nodes = {plan["group"]: set(plan["placements"].values()) for plan in found}
+    assert nodes == {"default/urgent": {"b"}, "default/small": {"a"}}
