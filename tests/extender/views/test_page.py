@@ -25,6 +25,9 @@ class Page(HTMLParser):
         if self._open[1] == "bar":
             self.bars[self._node].append([])
 
+    def handle_endtag(self, tag):
+        self._open = None
+
     def handle_data(self, data):
         self.texts.append(data)
         tag, css, titled = self._open or ("", "", False)
