@@ -4,7 +4,9 @@ A number stays with its name while the node exists or a pod or hold is on it, an
 Anything that outlives one step of the event loop therefore refers to nodes by name.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Hashable
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,12 +15,13 @@ from extender.cluster.arrays import Numbering, Tally
 from extender.objects import matching
 from extender.objects.needs import NodeRules, NodeTerm
 from extender.objects.node import Node
-from extender.objects.selectors import Selector
+from extender.objects.selectors import Labels, Requirement, Selector
 from solver.problem import Ints, Mask, Topology
 
 T = TypeVar("T")
 
 _CACHE_SIZE = 1024
+_LABELS = attrgetter("labels")
 
 
 class Nodes:
@@ -89,13 +92,21 @@ class Nodes:
 
     def selected(self, rules: NodeRules) -> Mask:
         def compute() -> Mask:
-            mask, records = np.zeros(len(self), dtype=np.bool_), self.records()
-            for number in self._candidates(rules):
-                node = records[number]
-                mask[number] = node is not None and matching.selects(rules, node)
-            return mask
+            return self.reached(rules.required) & self._meeting_all(rules.selector)
 
         return self.cached(("selected", rules.selector, rules.required), compute)
+
+    def reached(self, terms: tuple[NodeTerm, ...] | None) -> Mask:
+        """`matching.reaches` for every node, as a new array.
+
+        It loops over no nodes, since each member, volume or device may have terms of its own.
+        """
+        mask = np.full(len(self), terms is None)
+        for term in terms or ():
+            if term.labels.requirements or term.fields.requirements:
+                mask |= self._meeting_all(term.labels) & self._meeting_all(term.fields, _fields)
+        mask &= self.where("exists", bool)
+        return mask
 
     def tolerated(self, rules: NodeRules) -> Mask:
         key = ("tolerated", rules.tolerations)
@@ -109,43 +120,33 @@ class Nodes:
         return self.cached(("preference", rules.preferred), compute) if rules.preferred else None
 
     def topology(self, key: str) -> Topology:
+        return self._topology(key, _LABELS)
+
+    def _topology(self, key: str, read: Callable[[Node], Labels]) -> Topology:
         def compute() -> Topology:
-            values = [node.labels.get(key) if node else None for node in self.records()]
+            values = [read(node).get(key) if node else None for node in self.records()]
             names = sorted({value for value in values if value is not None})
             index: dict[str | None, int] = {name: number for number, name in enumerate(names)}
             domain = np.array([index.get(value, -1) for value in values], dtype=np.int64)
             return Topology(key, domain, tuple(names))
 
-        return self.cached(("topology", key), compute)
+        return self.cached(("topology", key, read), compute)
 
-    def _candidates(self, rules: NodeRules) -> Sequence[int]:
-        """Every node that the rules may select. A gang can pin each member to a node of its own."""
-        found = [self._with_labels(rules.selector)]
-        if rules.required is not None:
-            found.append([n for term in rules.required for n in self._within(term)])
-        return min(found, key=len)
-
-    def _within(self, term: NodeTerm) -> Sequence[int]:
-        for field in term.fields.requirements:
-            if (field.key, field.operator) == ("metadata.name", "In"):
-                return [self.numbers[name] for name in field.values if name in self.by_name]
-        return self._with_labels(term.labels)
-
-    def _with_labels(self, selector: Selector) -> Sequence[int]:
-        fewest: Sequence[int] = range(len(self))
+    def _meeting_all(self, selector: Selector, read: Callable[[Node], Labels] = _LABELS) -> Mask:
+        mask = np.ones(len(self), dtype=np.bool_)
         for requirement in selector.requirements:
-            if requirement.operator == "In":
-                index = self._by_value(requirement.key)
-                numbers = [n for value in requirement.values for n in index.get(value, ())]
-                fewest = min(fewest, numbers, key=len)
-        return fewest
+            mask &= self._meeting(requirement, read)
+        return mask
 
-    def _by_value(self, key: str) -> dict[str, list[int]]:
-        def compute() -> dict[str, list[int]]:
-            index: dict[str, list[int]] = {}
-            for name, node in self.by_name.items():
-                if key in node.labels:
-                    index.setdefault(node.labels[key], []).append(self.numbers[name])
-            return index
+    def _meeting(self, requirement: Requirement, read: Callable[[Node], Labels]) -> Mask:
+        if requirement.operator not in ("In", "NotIn"):
+            return self.where((requirement, read), lambda node: requirement.matches(read(node)))
+        topology = self._topology(requirement.key, read)
+        named = np.zeros(len(topology.names) + 1, dtype=np.bool_)  # the last: no such label
+        for value in requirement.values:
+            named[bisect_left(topology.names, value) : bisect_right(topology.names, value)] = True
+        return (named if requirement.operator == "In" else ~named)[topology.domain]
 
-        return self.cached(("by value", key), compute)
+
+def _fields(node: Node) -> Labels:
+    return {"metadata.name": node.name}

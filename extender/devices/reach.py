@@ -11,47 +11,16 @@ import numpy as np
 from extender.cluster.nodes import Nodes
 from extender.devices.inventory import Inventory
 from extender.objects.devices import Reach
-from extender.objects.needs import NodeTerm
-from extender.objects.selectors import Requirement
 from solver.problem import Ints, Mask, Topology
-
-_NONE = np.zeros(0, dtype=np.int64)
 
 
 def reachable(nodes: Nodes, reach: Reach) -> Mask:
+    if not isinstance(reach, str):
+        return nodes.reached(reach)
     mask = np.zeros(len(nodes), dtype=np.bool_)
-    if reach is None:
-        mask[:] = True
-    elif isinstance(reach, str):
-        mask[nodes.numbers.get(reach, _NONE)] = True
-    else:
-        for term in reach:
-            mask |= _matching(nodes, term)
-    existing: Mask = mask & nodes.where("exists", bool)
-    return existing
-
-
-def _matching(nodes: Nodes, term: NodeTerm) -> Mask:
-    """Loops over no nodes, since a cluster may have a selector for each."""
-    mask = np.ones(len(nodes), dtype=np.bool_)
-    for field in term.fields.requirements:
-        mask &= reachable(nodes, min(field.values)) == (field.operator == "In")
-    for requirement in term.labels.requirements:
-        mask &= _passing(nodes, requirement)
+    if reach in nodes.by_name:
+        mask[nodes.numbers[reach]] = True
     return mask
-
-
-def _passing(nodes: Nodes, requirement: Requirement) -> Mask:
-    key = requirement.key
-    topology = nodes.topology(key)
-    passes = np.zeros(len(topology.names) + 1, dtype=np.bool_)  # the last: no such label
-    if requirement.operator == "In":
-        index = nodes.cached(("values", key), lambda: {v: i for i, v in enumerate(topology.names)})
-        passes[[index[value] for value in requirement.values if value in index]] = True
-    else:
-        passes[:-1] = [requirement.matches({key: value}) for value in topology.names]
-        passes[-1] = requirement.matches({})
-    return passes[topology.domain]
 
 
 @dataclass(frozen=True, eq=False)

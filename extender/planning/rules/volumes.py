@@ -1,6 +1,5 @@
 """Persistent volumes: a bound one confines its pod to the nodes that can reach it."""
 
-from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,6 @@ from extender.cluster.state import Cluster
 from extender.objects.needs import NodeTerm
 from extender.objects.others import Volume, VolumeClaim
 from extender.objects.pod import Pod
-from extender.objects.selectors import Requirement
 from extender.planning.attempt import Attempt, Room
 from extender.planning.draft import Draft
 from extender.planning.rules.census import Signature
@@ -80,19 +78,6 @@ def _storage(cluster: Cluster, pod: Pod) -> _Storage:
 
 def _reached(nodes: Nodes, terms: tuple[NodeTerm, ...]) -> Mask:
     """kube-scheduler matches a volume against labels alone, so `matchFields` always holds."""
-    reached = np.zeros(len(nodes), dtype=np.bool_)
-    for term in terms:
-        if term.labels.requirements:
-            reached |= np.all([_meeting(nodes, r) for r in term.labels.requirements], axis=0)
-        elif term.fields.requirements:
-            reached[:] = True
-    return reached
-
-
-def _meeting(nodes: Nodes, requirement: Requirement) -> Mask:
-    if requirement.operator != "In":
-        return nodes.where(("meets", requirement), lambda node: requirement.matches(node.labels))
-    # A local volume for each member must not cost a pass over the nodes for each.
-    topology = nodes.topology(requirement.key)
-    places = ((bisect_left(topology.names, value), value) for value in requirement.values)
-    return np.isin(topology.domain, [i for i, v in places if topology.names[i : i + 1] == (v,)])
+    if any(term.fields.requirements and not term.labels.requirements for term in terms):
+        return nodes.reached(None)
+    return nodes.reached(tuple(NodeTerm(labels=term.labels) for term in terms))

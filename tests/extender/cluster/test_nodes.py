@@ -34,12 +34,13 @@ def test_selected_nodes_follow_every_change(changes, rules):
         assert nodes.selected(rules).tolist() == expected
 
 
-def test_a_pinned_pod_is_matched_against_its_own_node_alone(monkeypatch):
+def test_a_pinned_pod_is_matched_without_a_look_at_any_node(monkeypatch):
     nodes, looked_at = Nodes(), []
     for name in "abcd":
         nodes.put(name, Node(name, {"host": name}))
-    monkeypatch.setattr(matching, "selects", lambda _, node: looked_at.append(node.name) or True)
+    monkeypatch.setattr(Requirement, "matches", lambda _, labels: looked_at.append(labels) or True)
 
-    nodes.selected(NodeRules(Selector((Requirement("host", "In", frozenset("c")),))))
+    mask = nodes.selected(NodeRules(Selector((Requirement("host", "In", frozenset("c")),))))
 
-    assert looked_at == ["c"]
+    assert mask.tolist() == [False, False, True, False]
+    assert looked_at == []
