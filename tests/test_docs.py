@@ -61,11 +61,11 @@ def test_the_job_in_the_readme_is_a_gang():
 
 def test_the_record_in_the_docs_is_read_whole():
     [text] = re.findall(r"```json\n(.*?)```", (ROOT / "docs/reliability.md").read_text(), re.S)
-    anchor = SimpleNamespace(record=text)
+    carrier = SimpleNamespace(record=text)
 
-    plan = record.plan_on(anchor)
+    plan = record.plan_on(carrier)
 
-    assert record.head_of(anchor) == record.Head("5f2c9a01-7", "a1", first=True)
+    assert record.head_of(carrier) == record.Head("5f2c9a01-7", "a1", first=True)
     assert plan.members == {"2b0f6c1de3a4": "a1", "9c41d07be215": "a2"}
     assert plan.victims == {"70e3aa5c18f9": "a2"}
 

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from extender.cli.options import bad_input_exits
+
 
 class Api(StrEnum):
     native = "native"
@@ -24,10 +26,6 @@ def convert(
     """Expand Workloads into groups, and rewrite groups and their pods' links for another API."""
     from extender.files.conversion import convert_files
     from extender.files.yaml_writer import dump
-    from extender.translate.errors import BadInput
 
-    try:
+    with bad_input_exits():
         sys.stdout.write(dump(convert_files(files, to.value)))
-    except BadInput as error:
-        typer.echo(f"error: {error}", err=True)
-        raise typer.Exit(2) from None

@@ -48,10 +48,10 @@ def marked(cluster):
 def recorded_plan(cluster):
     """The id of the one plan that is recorded, and the node of each of its members."""
     pods = cluster.pods()
-    [anchor] = [record for record in map(record_of, pods.values()) if "plan" in record]
+    [whole] = [record for record in map(record_of, pods.values()) if "plan" in record]
     names = {digest(each["metadata"]["uid"]): name for name, each in pods.items()}
-    assignments = anchor["plan"]["members"].items()
-    return anchor["id"], {names[short]: where for where, shorts in assignments for short in shorts}
+    assignments = whole["plan"]["members"].items()
+    return whole["id"], {names[short]: where for where, shorts in assignments for short in shorts}
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,7 @@ def _add(draft: Draft, terms: Terms, owners: list[int], rows: Ints) -> None:
     labelled = np.any([topology.domain >= 0 for topology in topologies], axis=0)
     company, members = staying(cluster, rows), matching_shapes(draft, terms)
     others = gather(draft, members, company)
-    anchored = bool(others.fixed[labelled].any())
+    accompanied = bool(others.fixed[labelled].any())
     anyone = per_node(cluster, present(draft, rows), matching_promised(draft, terms))
     passing = bool((anyone - per_node(cluster, company))[labelled].any())
     early = any(not draft.shapes[index].pod.needs.affinity for index in members)
@@ -59,7 +59,7 @@ def _add(draft: Draft, terms: Terms, owners: list[int], rows: Ints) -> None:
     for index in owners:
         shape, own = draft.shapes[index], others
         # A pod that matches its own terms may come first, but only while no match is on a node.
-        if index in members and not anchored:
+        if index in members and not accompanied:
             if early:
                 # A sibling without affinity can reach the scheduler first, so join that one.
                 own = gather(draft, [other for other in members if other != index], company)
