@@ -90,8 +90,10 @@ def load(kubeconfig: str | None, context: str | None) -> Config:
             f"no cluster to talk to: this is not a pod with a service account, and {usual} "
             "does not exist; pass --kubeconfig FILE"
         )
+    with _named(f"cannot read {kubeconfig or usual}"):
+        files = [str(path) for path in paths if path.stat().st_size]
     with _named(source := "kubeconfig " + os.pathsep.join(map(str, paths))):
-        return _from_files(source, [str(path) for path in paths if path.stat().st_size], context)
+        return _from_files(source, files, context)
 
 
 def _in_cluster() -> Config:
