@@ -8,12 +8,12 @@ from pathlib import Path
 import yaml
 
 from extender.objects.kind import Json
-from extender.sandbox.plane import Component, ControlPlane
+from extender.sandbox.plane import ControlPlane, PlaneProcess
 from extender.sandbox.process import free_port
 from extender.sandbox.shipped import read_manifests, shipped
 
 
-class Extender(Component):
+class Extender(PlaneProcess):
     """`gangsat serve`. Give `tls` if the flags make it serve HTTPS."""
 
     def __init__(
@@ -34,7 +34,7 @@ class Extender(Component):
         super().__init__(plane, "gangsat", command)
 
 
-class _Kubernetes(Component):
+class _Kubernetes(PlaneProcess):
     """A Kubernetes program that serves its health and metrics on a loopback port."""
 
     def __init__(self, plane: ControlPlane, program: str, flags: Sequence[str]) -> None:

@@ -21,7 +21,7 @@ from extender.sandbox.process import Process, free_port, wait_until
 from extender.sandbox.shipped import read_manifests, shipped
 
 
-class Component(Process):
+class PlaneProcess(Process):
     """A process that logs into a plane's folder and ends with the plane. It is made stopped."""
 
     def __init__(self, plane: "ControlPlane", name: str, command: list[str]) -> None:
@@ -29,7 +29,7 @@ class Component(Process):
         plane.processes.append(self)
 
 
-class Etcd(Component):
+class Etcd(PlaneProcess):
     health = "/health"
 
     def __init__(self, plane: "ControlPlane") -> None:
@@ -52,7 +52,7 @@ class Etcd(Component):
         super().__init__(plane, "etcd", command)
 
 
-class ApiServer(Component):
+class ApiServer(PlaneProcess):
     """Later flags override earlier ones. `binaries` may be another release than the plane's."""
 
     def __init__(
