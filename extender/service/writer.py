@@ -4,6 +4,8 @@ import asyncio
 import secrets
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
+from typing import Any
 
 from extender.api.client import NO_REPLY, NOT_SENT, Client, Reply
 from extender.api.paths import path_of
@@ -40,6 +42,7 @@ class ApiWriter:
         self, client: Client, leading: Callable[[], bool], fresh: Callable[[], bool]
     ) -> None:
         self._client = client
+        self._request = partial(client.request, guard=leading, parse=False)
         self._leading = leading
         self._may_evict = lambda: leading() and fresh()
         self._annotations = asyncio.Semaphore(_ANNOTATIONS_AT_ONCE)
@@ -61,6 +64,9 @@ class ApiWriter:
                 return await self._set_condition(write)
             case Resume():
                 return await self._resume(write)
+
+    async def _send(self, method: str, path: str, body: Json, **options: Any) -> Result:
+        return _result(await self._request(method, path, body, **options))
 
     async def _annotate(self, write: Annotate) -> Result:
         # The status subresource takes annotations too, so one request does it all.
@@ -88,19 +94,11 @@ class ApiWriter:
 
     async def _patch_status(self, pod: Ref, patch: Json, guard: Callable[[], bool]) -> Result:
         path = _pod_path(pod, "status")
-        return _result(
-            await self._client.request(
-                "PATCH", path, patch, content_type=_STRATEGIC, guard=guard, parse=False
-            )
-        )
+        return await self._send("PATCH", path, patch, content_type=_STRATEGIC, guard=guard)
 
     async def _delete(self, pod: Ref, *, rehearse: bool) -> Result:
         options: Json = {"preconditions": {"uid": pod.uid}, "dryRun": ["All"] if rehearse else []}
-        return _result(
-            await self._client.request(
-                "DELETE", _pod_path(pod), options, guard=self._may_evict, parse=False
-            )
-        )
+        return await self._send("DELETE", _pod_path(pod), options, guard=self._may_evict)
 
     async def _bind(self, write: Bind) -> Result:
         pod = write.pod
@@ -110,9 +108,7 @@ class ApiWriter:
             "metadata": {"name": pod.name, "namespace": pod.namespace, "uid": pod.uid},
             "target": {"kind": "Node", "name": write.node},
         }
-        reply = await self._client.request(
-            "POST", _pod_path(pod, "binding"), binding, guard=self._leading, parse=False
-        )
+        reply = await self._request("POST", _pod_path(pod, "binding"), binding)
         if reply.status in (NO_REPLY, 409) or reply.status >= 500:  # it may be bound all the same
             now = await self._client.request("GET", _pod_path(pod))
             if now.ok and now.body["metadata"]["uid"] == pod.uid:
@@ -136,16 +132,9 @@ class ApiWriter:
             "resourceVersion": sizing.version,
             "annotations": {FITTED_ANNOTATION: write.note},
         }
-        return _result(
-            await self._client.request(
-                "PATCH",
-                path_of(job.api_version, "jobs", job.namespace, job.name),
-                {"metadata": metadata, "spec": spec},
-                content_type=_STRATEGIC,
-                guard=self._leading,
-                parse=False,
-            )
-        )
+        path = path_of(job.api_version, "jobs", job.namespace, job.name)
+        patch = {"metadata": metadata, "spec": spec}
+        return await self._send("PATCH", path, patch, content_type=_STRATEGIC)
 
     async def _event(self, write: Event) -> Result:
         about, now = write.about, _now()
@@ -166,11 +155,9 @@ class ApiWriter:
             "lastTimestamp": now,
             "count": 1,
         }
-        path = path_of("v1", "events", about.namespace, "").rstrip("/")
+        path = path_of("v1", "events", about.namespace, "")
         async with self._events:
-            return _result(
-                await self._client.request("POST", path, event, guard=self._leading, parse=False)
-            )
+            return await self._send("POST", path, event)
 
     async def _set_condition(self, write: SetCondition) -> Result:
         group, (status, reason, message) = write.group, write.condition
@@ -189,17 +176,10 @@ class ApiWriter:
             "status": {"conditions": [condition]},
         }
         plural = f"{group.kind.lower()}s"
-        return _result(
-            await self._client.request(
-                "PATCH",
-                path_of(group.api_version, plural, group.namespace, group.name, "status"),
-                body,
-                content_type=_APPLY,  # leaves other writers' conditions alone
-                params={"fieldManager": "gangsat", "force": "true"},
-                guard=self._leading,
-                parse=False,
-            )
-        )
+        path = path_of(group.api_version, plural, group.namespace, group.name, "status")
+        params = {"fieldManager": "gangsat", "force": "true"}
+        # Applying leaves other writers' conditions alone.
+        return await self._send("PATCH", path, body, content_type=_APPLY, params=params)
 
 
 def _pod_path(pod: Ref, subresource: str = "") -> str:
