@@ -4,7 +4,7 @@ A number stays with its name while the node exists or a pod or hold is on it, an
 Anything that outlives one step of the event loop therefore refers to nodes by name.
 """
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Callable, Hashable
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -142,10 +142,12 @@ class Nodes:
         if requirement.operator not in ("In", "NotIn"):
             return self.where((requirement, read), lambda node: requirement.matches(read(node)))
         topology = self._topology(requirement.key, read)
-        named = np.zeros(len(topology.names) + 1, dtype=np.bool_)  # the last: no such label
+        named = np.zeros(len(self), dtype=np.bool_)
         for value in requirement.values:
-            named[bisect_left(topology.names, value) : bisect_right(topology.names, value)] = True
-        return (named if requirement.operator == "In" else ~named)[topology.domain]
+            index = bisect_left(topology.names, value)
+            if topology.names[index : index + 1] == (value,):
+                named |= topology.domain == index
+        return named if requirement.operator == "In" else ~named
 
 
 def _fields(node: Node) -> Labels:
