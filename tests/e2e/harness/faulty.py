@@ -18,7 +18,7 @@ from tests.e2e.harness.waiting import TIMEOUT, eventually
 from tests.e2e.proxies.faults import FaultProxy
 
 # The steps of a plan, as the proxy chooses requests.
-RECORDS = {"method": "PATCH", "path": "/pods/", "body": f'"{PLAN_ANNOTATION}":"'}
+RECORDS = {"method": "PATCH", "path": "/pods/", "body": f'"{PLAN_ANNOTATION}": "'}
 MARKS = {"method": "PATCH", "path": "/pods/", "body": "PreemptionByScheduler"}
 DELETIONS = {"method": "DELETE", "path": "/pods/", "when": lambda c: not c.json().get("dryRun")}
 BINDINGS = {"method": "POST", "path": "/binding$"}
