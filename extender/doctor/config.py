@@ -1,6 +1,5 @@
 """Checks of a KubeSchedulerConfiguration."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -8,13 +7,12 @@ from urllib.parse import urlsplit
 from extender.doctor.finding import Finding, Findings, error, some, unless_any, warning
 from extender.doctor.settings import Serving
 from extender.objects.kind import Json
+from extender.translate.duration import parse_duration
 from extender.translate.errors import BadInput, show
 from extender.translate.fields import Fields
 
 KIND = "KubeSchedulerConfiguration"
 _USUAL_TIMEOUT = 5.0  # kube-scheduler's, and enough for a call that a follower forwards
-_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
-_PART = r"(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)"
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 _WITHOUT = {
     "filter": "members do not go to their planned nodes",
@@ -83,9 +81,8 @@ def _entry(raw: Fields) -> ExtenderEntry:
         host = ""
     if not host:
         raw.wrong("urlPrefix", "a URL")
-    if not re.fullmatch(f"({_PART})+", timeout):
+    if (seconds := parse_duration(timeout)) is None:
         raw.wrong("httpTimeout", "like 10s or 5m")
-    seconds = sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, timeout))
     return ExtenderEntry(
         raw.path.rstrip("."),
         url,

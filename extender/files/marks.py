@@ -13,6 +13,7 @@ _FOREIGN = "the annotations of a job itself, or of a coscheduling or Volcano Pod
 _HOMES = {
     names.GROUP_LABEL: ({"pod labels"}, "a pod's labels"),
     names.SWAP_ANNOTATION: ({"pod annotations"}, "a pod's annotations"),
+    names.SANDBOX_RUNTIME_ANNOTATION: ({"pod annotations"}, "a pod's annotations"),
     names.SWAP_BEHAVIOR_LABEL: ({"node labels"}, "a node's labels"),
     names.GANG_ANNOTATION: ({"job annotations"}, _JOB),
     names.MIN_COUNT_ANNOTATION: ({"job annotations"}, _JOB),

@@ -7,6 +7,7 @@ GROUP_LABEL = "gangsat.io/pod-group"
 PREFERRED_TOPOLOGY = "gangsat.io/preferred-topology"
 SWAP_ANNOTATION = "gangsat.io/swap"
 SWAP_BEHAVIOR_LABEL = "gangsat.io/swap-behavior"
+SANDBOX_RUNTIME_ANNOTATION = "gangsat.io/sandbox-runtime"
 
 # On jobs and on other projects' groups, which have no fields for these.
 GANG_ANNOTATION = "gangsat.io/gang"

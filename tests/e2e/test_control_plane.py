@@ -6,6 +6,7 @@ from extender.sandbox.builders import node, pod
 from extender.sandbox.client import SyncClient
 from extender.sandbox.components import ControllerManager, KubeScheduler
 from extender.sandbox.errors import RequestFailed
+from extender.sandbox.history import History, condition
 from extender.sandbox.kubelet import Kubelet
 from tests.e2e.harness.kubelet import HoldingKubelet
 from tests.e2e.harness.rights import service_account_token
@@ -40,3 +41,41 @@ def test_a_held_pod_stays_terminating_until_it_is_released(api):
 
         kubelet.release("slow")
         assert api.items("Pod") == []
+
+
+def job(name, annotations, **spec):
+    template = {
+        "metadata": {"annotations": annotations},
+        "spec": pod("any", restartPolicy="Never", node="a")["spec"],
+    }
+    spec |= {"parallelism": 2, "template": template}
+    return {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": spec}
+
+
+def test_a_job_finishes_after_its_runtime_and_a_deleted_pod_of_one_goes(api, control_plane):
+    ControllerManager(control_plane, ["job"]).start()
+    with Kubelet(api), History(api) as history:
+        api.create(job("long", {"gangsat.io/sandbox-runtime": "1h"}, podReplacementPolicy="Failed"))
+        api.create(job("short", {"gangsat.io/sandbox-runtime": "0.2s"}, completions=4))
+        eventually(lambda: condition(api.get("Job", "short"), "Complete"), "the Job to finish")
+        eventually(lambda: api.get("Job", "long")["status"].get("ready") == 2)
+
+        first = api.items("Pod", labelSelector="job-name=long")[0]["metadata"]["name"]
+        api.delete("Pod", first, grace=None)
+
+        def last_word():
+            gone = (each for change, each in list(history.changes) if change == "DELETED")
+            return [(each["metadata"]["name"], each["status"]["phase"]) for each in gone]
+
+        assert eventually(last_word, "the pod to go") == [(first, "Failed")]
+    assert api.get("Job", "short")["status"]["succeeded"] == 4
+
+
+@pytest.mark.parametrize("runtime", ["90", "-1s", "", "1 h"])
+def test_a_runtime_that_is_no_duration_fails_the_pod_and_says_why(api, runtime):
+    with Kubelet(api):
+        api.create(pod("odd", node="a", annotations={"gangsat.io/sandbox-runtime": runtime}))
+        message = eventually(lambda: api.get("Pod", "odd")["status"].get("message"))
+
+    assert message == f"gangsat.io/sandbox-runtime must be like 90s or 1h30m, not {runtime!r}"
+    assert api.get("Pod", "odd")["status"]["phase"] == "Failed"
