@@ -134,9 +134,12 @@ rules:
   - apiGroups: [scheduling.k8s.io, scheduling.gangsat.io]
     resources: [podgroups/status, compositepodgroups/status]
     verbs: [patch]
-  # To size and resume a suspended Job that asks for it.
+  # To requeue a job by suspending it, and to size a suspended Job that asks for it.
   - apiGroups: [batch]
     resources: [jobs]
+    verbs: [patch]
+  - apiGroups: [jobset.x-k8s.io]
+    resources: [jobsets]
     verbs: [patch]
 ---
 # Source: gangsat/templates/tenants.yaml

@@ -35,7 +35,9 @@ async def pages(
     def ask(token: str) -> None:
         if token not in coming:
             attempts = PAGE_ATTEMPTS if token else first_attempts
-            coming[token] = asyncio.create_task(_page(client, path, token, attempts, peek))
+            coming[token] = asyncio.create_task(
+                _page(client, path, kind.selector, token, attempts, peek)
+            )
 
     def peek(head: bytes) -> None:
         if len(coming) < _PAGES_AT_ONCE and (found := _TOKEN.match(head)):
@@ -60,10 +62,17 @@ async def pages(
 
 
 async def _page(
-    client: Client, path: str, token: str, attempts: int, peek: Callable[[bytes], None]
+    client: Client,
+    path: str,
+    selector: str,
+    token: str,
+    attempts: int,
+    peek: Callable[[bytes], None],
 ) -> Reply:
     """Any server can continue a list, so one bad answer need not waste the pages before it."""
     params: dict[str, str | int] = {"limit": PAGE_SIZE}
+    if selector:
+        params["labelSelector"] = selector
     if token:
         params["continue"] = token
     for attempt in range(1, attempts + 1):

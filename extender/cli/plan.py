@@ -38,6 +38,10 @@ def plan(
     namespace: Annotated[
         str | None, options.namespace_option("For the objects in the files that name none.")
     ] = None,
+    scheduler_name: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A scheduler that calls gangsat. Default: gangsat."),
+    ] = None,
     *,
     policy: Policy,
 ) -> None:
@@ -49,7 +53,7 @@ def plan(
     from extender.planning.waiting import waiting_trees
     from extender.translate.errors import BadInput
     from extender.views.planning import plan_up_to
-    from extender.views.plans import notes, plan_document, plan_lines
+    from extender.views.plans import notes, plan_document, plan_lines, unserved
 
     with bad_input_exits(), Progress(say) as progress:
         if live is None and (kubeconfig or context):
@@ -75,7 +79,8 @@ def plan(
             f"{counted(alone, 'pending pod')} without a group, which kube-scheduler places one by "
             'one; a Job becomes a gang with the annotation gangsat.io/gang: "true"'
         )
-    for line in notes(result.tree for result in results):
+    trees = [result.tree for result in results]
+    for line in (*notes(trees), *unserved(cluster, trees, scheduler_name or ["gangsat"])):
         note(line)
     emit(output, {"plans": [plan_document(result) for result in results]}, plan_lines(results))
     if html is not None:

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from extender.cli.options import bad_input_exits
+from extender.objects.group import OnDisruption
 from extender.objects.policy import Policy
 
 _USUAL = Policy()
@@ -45,6 +46,11 @@ DECIDING: dict[str, Any] = {
     "max_victims": _count("Pods that one plan may evict.", 0),
     "protected_namespace": _names("Evict nothing here, as in kube-system"),
     "evict_kueue": _switch("--evict-kueue", "Also evict pods that Kueue admitted."),
+    "min_runtime": seconds("Before a unit may be evicted.", 0),
+    "on_disruption": Annotated[
+        OnDisruption, typer.Option(help="For a gang Job or JobSet: suspend it, or delete its pods.")
+    ],
+    "recover_after": seconds("Before a gang that runs below its minimum is requeued."),
     "victim_timeout": seconds("For a terminating pod, past its grace period."),
     "expect_timeout": seconds("For members that do not exist yet."),
 }
@@ -55,6 +61,7 @@ SERVING: dict[str, Any] = {
     "wake_interval": seconds("Between wakes of an absent member."),
     "wakes": _count("Unanswered wakes that mean a refusal.", 1),
     "bind_timeout": seconds("At the barrier; keep it below the bind httpTimeout."),
+    "suspend_timeout": seconds("For a suspended job's pods to go, before they are deleted."),
     "release_after": seconds("Before a gang that was bound in part is released."),
 }
 _DEFAULTS = {"node_selector": "", "protected_namespace": None, "scheduler_name": None}

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from extender.cluster.state import Change, Cluster
 from extender.objects.kind import Json, Kind
-from extender.translate.kinds import kind_of, read
+from extender.translate.kinds import kind_of, read, read_state
 
 
 def take_in(cluster: Cluster, kind: Kind, raw: Json) -> list[Change]:
-    records = read(kind, raw)
+    records = read(kind, raw) + read_state(kind, raw)
     metadata = raw["metadata"]
     namespace = (metadata.get("namespace") or "default") if kind.namespaced else ""
     return cluster.put(kind, (namespace, metadata["name"]), records)

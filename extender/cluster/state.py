@@ -4,11 +4,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
+from extender.cluster.controllers import Controllers
 from extender.cluster.forest import Forest, unlink
 from extender.cluster.holds import Holds
 from extender.cluster.nodes import Nodes
 from extender.cluster.running import Running, State
 from extender.objects.group import GroupKey, PodGroup
+from extender.objects.job_state import JobState
 from extender.objects.kind import Kind
 from extender.objects.node import Node
 from extender.objects.others import Budget
@@ -28,6 +30,7 @@ class Cluster:
             lambda uid: not (self.pods[uid].finished or self.pods[uid].terminating)
         )
         self.holds = Holds(self.nodes)
+        self.controllers = Controllers()
         self.pods: dict[str, Pod] = {}  # by UID
         self.pending: dict[str, Pod] = {}
         self.nominated: dict[str, Pod] = {}  # the pending pods that have a nomination
@@ -143,6 +146,10 @@ class Cluster:
             if old is None or new is None:
                 for uid in list(self.forest.owned.get(record.key, ())):
                     self._reindex(self.pods[uid])
+        elif isinstance(record, JobState):
+            self.controllers.put(
+                old if isinstance(old, JobState) else None, record if new else None
+            )
         elif isinstance(record, Budget):
             (self.running.put_budget if new else self.running.remove_budget)(record)
         elif new is not None:
@@ -162,6 +169,7 @@ class Cluster:
             self.forest.members.setdefault(group, set()).add(uid)
         for owner in pod.owners:
             self.forest.owned.setdefault(owner.group, set()).add(uid)
+        self.controllers.add_pod(pod)
         if pod.finished:
             return
         if pod.node:
@@ -185,6 +193,7 @@ class Cluster:
             unlink(self.forest.members, group, uid)
         for owner in pod.owners:
             unlink(self.forest.owned, owner.group, uid)
+        self.controllers.remove_pod(pod)
         self.running.remove(uid)
         for index in (self.pending, self.nominated, self.terminating):
             index.pop(uid, None)
@@ -192,4 +201,6 @@ class Cluster:
 
 def _identity(record: Record) -> object:
     """What tells apart the records of one object."""
+    if isinstance(record, JobState):
+        return record.ref.uid
     return record.key if isinstance(record, PodGroup) else type(record)

@@ -6,16 +6,16 @@ from functools import lru_cache
 from extender.files.identity import is_stored
 from extender.files.schemas import SCHEMAS
 from extender.files.schemas.cluster import ANY_OBJECT
-from extender.files.shapes import Object, closest
+from extender.files.shapes import Object
 from extender.objects.kind import Json
 from extender.objects.names import NATIVE_API, OWN_API
-from extender.translate.errors import BadInput, show
-from extender.translate.kinds import KINDS, api_versions
+from extender.translate.errors import BadInput, closest, show
+from extender.translate.kinds import DISRUPTION, KINDS, api_versions
 
 WORKLOAD_VERSIONS = [f"{NATIVE_API}/{version}" for version in ("v1beta1", "v1alpha3", "v1alpha2")]
 
 _KIND = re.compile(r"[A-Za-z][-A-Za-z0-9]*")
-_TYPES = [(version, kind.name) for kind in KINDS for version in api_versions(kind)]
+_TYPES = [(version, kind.name) for kind in (*KINDS, DISRUPTION) for version in api_versions(kind)]
 _TYPES += [(version, "Workload") for version in WORKLOAD_VERSIONS]
 
 

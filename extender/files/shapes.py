@@ -6,14 +6,13 @@ misplaced: ignoring that would plan something other than what was meant.
 """
 
 import copy
-import difflib
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
 from extender.objects.kind import Json
-from extender.translate.errors import BadInput, show
+from extender.translate.errors import BadInput, closest, plain, show
 from extender.translate.quantity import Overflow, millis
 
 # Returns the value to keep. The second argument is the shape of the whole object.
@@ -143,7 +142,7 @@ class Object:
         self.form = form
         self.closed = closed
         self.stored = False
-        self.hints = {_plain(name): hint for name, hint in (hints or {}).items()}
+        self.hints = {plain(name): hint for name, hint in (hints or {}).items()}
 
     @cached_property
     def for_stored(self) -> "Object":
@@ -182,10 +181,8 @@ class Object:
         if problem := _judge(self, root, key):
             raise BadInput("", problem)
         for inner in item if type(item) is dict and not root.stored else ():
-            if inner not in _REFERENCE and _plain(inner) in root.places:
-                raise BadInput(
-                    "", f"unknown field; {inner} belongs at {root.places[_plain(inner)]}"
-                )
+            if inner not in _REFERENCE and plain(inner) in root.places:
+                raise BadInput("", f"unknown field; {inner} belongs at {root.places[plain(inner)]}")
 
     @cached_property
     def places(self) -> dict[str, str]:
@@ -196,7 +193,7 @@ class Object:
             for key, path, shape in level:
                 if key not in _PLAIN_WORDS:
                     form = shape.form if isinstance(shape, Object) else ""
-                    places.setdefault(_plain(key), f"{path}: {form}" if form else path)
+                    places.setdefault(plain(key), f"{path}: {form}" if form else path)
             level = [
                 entry
                 for _, path, shape in level
@@ -216,23 +213,12 @@ class Object:
 EMPTY = Object({}, form="{}")
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[-_\s]", "", name).lower()
-
-
-def closest(name: str, names: Iterable[str], cutoff: float = 0.8) -> str:
-    """The one of `names` that `name` seems to misspell, if any."""
-    known = {_plain(other): other for other in sorted(names)}
-    found = difflib.get_close_matches(_plain(name[:100]), known, 1, cutoff)
-    return known[found[0]] if found else ""
-
-
 @lru_cache(maxsize=4096)
 def _judge(shape: Object, root: Object, key: str) -> str:
     """What is wrong with an unknown field, or nothing if it may be ignored."""
     near = closest(key, [*shape.fields, *shape.others])
-    place = root.places.get(_plain(key))
-    if near in shape.fields and (not place or _plain(near) == _plain(key)):
+    place = root.places.get(plain(key))
+    if near in shape.fields and (not place or plain(near) == plain(key)):
         return f"unknown field; did you mean {near}?"
     if not place and not near:
         place = root.places.get(closest(key, root.places, 0.88))

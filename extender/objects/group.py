@@ -1,6 +1,7 @@
 """A group of any API, in the terms of Kubernetes 1.37."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import NamedTuple
 
 from extender.objects.needs import Amounts, Template
@@ -29,6 +30,11 @@ class GroupKey(NamedTuple):
         return f"{self.namespace}/{self.name}"
 
 
+class OnDisruption(StrEnum):
+    REQUEUE = "requeue"
+    DELETE = "delete"
+
+
 class Condition(NamedTuple):
     status: bool
     reason: str
@@ -53,6 +59,7 @@ class PodGroup:
     minimum: int = 1  # pods, or children of a composite; 1 for a basic group
     gang: bool = True
     disrupt_all: bool = False
+    on_disruption: OnDisruption | None = None
     topology: str = ""
     preferred_topology: tuple[str, ...] = ()  # tightest first
     priority: int | None = None  # as stated; the members' priority must agree

@@ -16,6 +16,7 @@ class Kind:
     name: str
     namespaced: bool = True
     required: bool = False  # nothing is decided until it is listed; others may be absent
+    selector: str = ""  # only objects with these labels are listed
 
     def path(self, version: str) -> str:
         """The path that lists it across all namespaces."""

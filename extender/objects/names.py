@@ -15,6 +15,15 @@ MIN_COUNT_ANNOTATION = "gangsat.io/min-count"
 TOPOLOGY_ANNOTATION = "gangsat.io/topology"
 DISRUPTION_ANNOTATION = "gangsat.io/disruption-mode"
 
+# On a job or a group.
+ON_DISRUPTION_ANNOTATION = "gangsat.io/on-disruption"
+
+# Written by gangsat on a job that it requeues, and on its events about victims' jobs.
+SUSPENDED_LABEL = "gangsat.io/suspended"
+REQUEUES_ANNOTATION = "gangsat.io/requeues"
+HISTORY_LABEL = "gangsat.io/history"
+FIELD_MANAGER = "gangsat"
+
 # On a suspended Job that asks to be fitted. gangsat writes the last when it resumes the Job.
 SIZES_ANNOTATION = "gangsat.io/sizes"
 PARALLELISM_ANNOTATION = "gangsat.io/parallelism"
@@ -30,6 +39,7 @@ WAKE_ANNOTATION = "gangsat.io/wake"
 
 # Other projects' API groups, and the marks by which their pods name a group or a job.
 JOB_API = "batch"
+JOB_KINDS = ("Job", "JobSet")  # whose state is followed
 JOB_LABELS = ("job-name", "batch.kubernetes.io/job-name")
 COSCHEDULING_API = "scheduling.x-k8s.io"
 COSCHEDULING_GROUP = "scheduling.x-k8s.io/pod-group"

@@ -35,6 +35,7 @@ class Pod:
     labels: Labels = field(default_factory=dict)
     created: float = 0.0  # seconds since the epoch, like every time here
     started: float = 0.0  # 0 if not started
+    scheduled: float = 0.0  # when it was bound, if that is known
     node: str = ""
     nominated: str = ""
     scheduler: str = "default-scheduler"
@@ -49,6 +50,7 @@ class Pod:
     group: GroupKey | None = None  # an explicit link: the pod is a member even if it dangles
     owners: tuple[Owner, ...] = ()  # links that count only if the group exists; the first wins
     controller: str = ""  # the kind of its controlling owner; "Node" for a mirror pod
+    made_by: str = ""  # that owner's UID, if it is a job
     ends: bool = False  # `restartPolicy` is not Always
     kueue: bool = False  # Kueue admitted it
     volumes: tuple[str, ...] = ()  # PersistentVolumeClaim names
@@ -57,6 +59,7 @@ class Pod:
     waiting: str = ""  # the annotation `gangsat.io/waiting`
     report: str = ""  # the annotation `gangsat.io/report`
     notes: tuple[str, ...] = ()  # such as a malformed annotation: reported as events
+    mistake: str = ""  # a misplaced key that was meant to make it a member
     error: str = ""  # names the field; such a pod is never planned
     placeholder: bool = False  # stands for a member that does not exist yet
 

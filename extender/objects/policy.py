@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from extender.objects.group import OnDisruption
 from extender.objects.selectors import Selector
 
 
@@ -21,6 +22,11 @@ class Policy:
     evictions_per_minute: int = 1000
     protected_namespaces: frozenset[str] = frozenset({"kube-system"})
     evict_kueue: bool = False
+    min_runtime: float = 0.0
+
+    on_disruption: OnDisruption = OnDisruption.REQUEUE  # for a gang Job or JobSet
+    recover_after: float = 300.0  # for a gang that runs below its minimum
+    suspend_timeout: float = 30.0  # for a suspended job's controller to delete another pod
 
     wake_interval: float = 3.0
     wakes: int = 4  # unanswered wakes that count as the scheduler's refusal

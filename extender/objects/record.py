@@ -4,10 +4,21 @@ from typing import TypeAlias
 
 from extender.objects.devices import DeviceRecord
 from extender.objects.group import PodGroup
+from extender.objects.job_state import Disruption, JobState
 from extender.objects.node import Node
 from extender.objects.others import Budget, Namespace, PriorityClass, Volume, VolumeClaim
 from extender.objects.pod import Pod
 
 Record: TypeAlias = (
-    Pod | Node | PodGroup | Budget | Namespace | PriorityClass | VolumeClaim | Volume | DeviceRecord
+    Pod
+    | Node
+    | PodGroup
+    | Budget
+    | Namespace
+    | PriorityClass
+    | VolumeClaim
+    | Volume
+    | DeviceRecord
+    | JobState
+    | Disruption
 )

@@ -41,6 +41,7 @@ class Attempt:
     policy: Policy
     tree: Tree
     rights: Rights
+    now: float = 0.0
     own: Hold | None = None  # room that the plan may reuse
     siblings: tuple[Assignment, ...] = ()  # of the tree's other plans; they pin its topology
     refused: Mapping[PodSignature, Set[str]] = field(default_factory=dict)  # nodes ruled out

@@ -34,6 +34,7 @@ class Decision:
     cost: Cost = Cost()
     bound: Cost = Cost()
     remedies: tuple[str, ...] = ()
+    retry_at: float = 0.0  # when time alone may change it
     size: Size | None = None  # that a suspended Job is to run at
 
     @property

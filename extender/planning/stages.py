@@ -5,6 +5,7 @@
 
 from collections.abc import Generator
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import NamedTuple, TypeAlias
 
 from extender.planning.attempt import Attempt, Room
@@ -36,6 +37,8 @@ def decide(attempt: Attempt) -> Stages:
         return _with_context(attempt, first)
     choice = evictable(attempt) if may_preempt and not first.assignments else Choice()
     second = yield from _ask(attempt, Room.SOON, choice, explain=not first.assignments)
+    if choice.spared and second.outcome is Outcome.UNSCHEDULABLE:
+        return (yield from _when_spared_no_more(attempt, second, choice.spared))
     return (
         first if first.assignments and len(first.assignments) >= len(second.assignments) else second
     )
@@ -50,6 +53,19 @@ def reserve(attempt: Attempt) -> Stages:
 def share(time_limit: float, spent: float, *, last: bool) -> float:
     """The time for one stage. One that another may follow leaves that one half."""
     return max(time_limit - spent, time_limit / 10) / (1 if last else 2)
+
+
+def _when_spared_no_more(attempt: Attempt, verdict: Decision, spared: dict[str, float]) -> Stages:
+    """Say until when `--min-runtime` keeps the tree waiting, if that is what does."""
+    later = replace(attempt, policy=replace(attempt.policy, min_runtime=0.0))
+    plan = yield from _ask(later, Room.SOON, evictable(later), explain=False)
+    if plan.outcome is Outcome.UNSCHEDULABLE:
+        return verdict
+    times = [spared[pod.uid] for pod in plan.victim_pods if pod.uid in spared] or [*spared.values()]
+    until = datetime.fromtimestamp(min(max(times), 2**35), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    why = f"--min-runtime spares {counted(len(times), 'pod')} that it would evict until {until}"
+    message = f"{verdict.message}; {why}"
+    return replace(verdict, message=message, retry_at=min(spared.values()))
 
 
 def _ask(attempt: Attempt, room: Room, choice: Choice, *, explain: bool) -> Stages:

@@ -3,6 +3,7 @@
 from extender.cluster.state import Cluster
 from extender.objects.group import GroupKey
 from extender.objects.others import PriorityClass
+from extender.objects.pod import Pod
 from extender.planning.decision import Decision, counted
 from extender.planning.tree import Leaf, Tree
 from solver.plan import Outcome
@@ -20,6 +21,14 @@ def obstacle(cluster: Cluster, tree: Tree) -> Decision | None:
     if missing := _missing(cluster, tree):
         return Decision(Outcome.WAITING, missing)
     return None
+
+
+def mistake_of(cluster: Cluster, pod: Pod) -> str:
+    """The misplaced or misspelt key that was meant to make this lone pod a member."""
+    for job in cluster.controllers.above(pod):
+        if job.mistake:
+            return f"{job.ref.kind} {job.ref.name}: {job.mistake}"
+    return pod.mistake and f"Pod {pod.name}: {pod.mistake}"
 
 
 def _kind(key: GroupKey) -> str:
@@ -52,6 +61,8 @@ def _bad_members(cluster: Cluster, tree: Tree) -> str:
     for pod in pending:
         if pod.error:
             return f"Pod {pod.name}: {pod.error}"
+        if tree.lone and (mistake := mistake_of(cluster, pod)):
+            return mistake
     schedulers = sorted({pod.scheduler for pod in pending})
     if len(schedulers) > 1:
         return f"members differ in spec.schedulerName: {schedulers[0]} and {schedulers[1]}"

@@ -8,6 +8,7 @@ import numpy as np
 from extender.cluster import running as rows
 from extender.cluster.running import Running, State
 from extender.cluster.state import Cluster
+from extender.objects.pod import Pod
 from extender.planning.attempt import Attempt
 from solver.problem import Candidates, Ints, Mask
 
@@ -24,10 +25,11 @@ class Choice:
     unit: Ints = field(default_factory=_none)
     priority: Ints = field(default_factory=_none)
     evicting: bool = True
+    spared: dict[str, float] = field(default_factory=dict)  # by `--min-runtime`: UIDs, until when
 
 
 def evictable(attempt: Attempt, among: Collection[str] | None = None) -> Choice:
-    """Every unit of strictly lower priority with no protected pod.
+    """Every unit of strictly lower priority with no protected pod, that has had its run time.
 
     `among` limits the look to these UIDs, which the caller has completed to whole units.
     """
@@ -49,8 +51,28 @@ def evictable(attempt: Attempt, among: Collection[str] | None = None) -> Choice:
     np.maximum.at(priority, unit, table[:, rows.PRIORITY])
     allowed = priority < attempt.rights.evicts_below
     allowed[unit[unreadable | _protected(attempt, table)]] = False
+    spared = _just_started(attempt, found, unit, allowed) if attempt.policy.min_runtime else {}
     keep = allowed[unit]
-    return Choice(found[keep], (np.cumsum(allowed) - 1)[unit[keep]], priority[unit[keep]])
+    numbers = (np.cumsum(allowed) - 1)[unit[keep]]
+    return Choice(found[keep], numbers, priority[unit[keep]], spared=spared)
+
+
+def _just_started(attempt: Attempt, found: Ints, unit: Ints, allowed: Mask) -> dict[str, float]:
+    """Strikes those units from `allowed`. One counts from its first pod, so none can renew it."""
+    running, least = attempt.cluster.running, attempt.policy.min_runtime
+    recent = running.table[found, rows.STARTED] + 1 + least > attempt.now
+    young = allowed.copy()
+    young[unit[~recent]] = False
+    units: dict[int, list[Pod]] = {}
+    for row, number in zip(found[young[unit]].tolist(), unit[young[unit]].tolist(), strict=True):
+        units.setdefault(number, []).append(running.pod(row))
+    spared: dict[str, float] = {}
+    for number, pods in units.items():
+        until = least + min(pod.started or pod.scheduled or pod.created for pod in pods)
+        if until > attempt.now:
+            allowed[number] = False
+            spared |= {pod.uid: until for pod in pods}
+    return spared
 
 
 def ending(attempt: Attempt) -> Choice:

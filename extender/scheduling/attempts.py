@@ -49,6 +49,7 @@ class Attempts(Component):
             self.policy,
             tree,
             entry.rights,
+            now,
             own=self._keeper.kept.get(entry),
             siblings=self._siblings(entry, None),
             refused=offers.ruled_out(tree.pending(), now),
@@ -84,7 +85,9 @@ class Attempts(Component):
         if not any(tree.pending()):
             return Code.NO_MEMBER_LEFT()
         siblings = self._siblings(entry, own)
-        return Attempt(self.cluster, self.policy, tree, entry.rights, own=own, siblings=siblings)
+        return Attempt(
+            self.cluster, self.policy, tree, entry.rights, self.clock(), own=own, siblings=siblings
+        )
 
     def fault(
         self,

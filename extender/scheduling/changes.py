@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from extender.objects import matching
 from extender.objects.group import PodGroup
+from extender.objects.job_state import JobState
 from extender.objects.node import Node
 from extender.objects.others import Budget, PriorityClass
 from extender.objects.pod import Pod
@@ -13,7 +14,9 @@ from extender.scheduling.component import Component, Environment
 from extender.scheduling.entry import Entry, Requeue
 from extender.scheduling.execution.evictions import Evictor
 from extender.scheduling.execution.plans import Plans
+from extender.scheduling.execution.suspensions import Suspender
 from extender.scheduling.execution.wakes import Waker
+from extender.scheduling.history import Historian
 from extender.scheduling.holds import Keeper
 from extender.scheduling.lone import LonePods
 from extender.scheduling.queue import Queue
@@ -34,10 +37,13 @@ class Observer(Component):
         plans: Plans,
         waker: Waker,
         lone: LonePods,
+        history: Historian,
+        suspender: Suspender,
     ) -> None:
         super().__init__(env)
         self._queue, self._keeper, self._reporter, self._evictor = queue, keeper, reporter, evictor
         self._plans, self._waker, self._lone = plans, waker, lone
+        self._history, self._suspender = history, suspender
 
     def observe(self, old: Record | None, new: Record | None) -> None:
         record, queue = new or old, self._queue
@@ -47,6 +53,8 @@ class Observer(Component):
             self._node(record.name)
         elif isinstance(record, PodGroup):
             self._group(old if isinstance(old, PodGroup) else None, record, gone=new is None)
+        elif isinstance(record, JobState):
+            self._job(old if isinstance(old, JobState) else None, record, gone=new is None)
         elif isinstance(record, PriorityClass):
             for root in list(queue.entries):
                 queue.changed(root)
@@ -102,9 +110,9 @@ class Observer(Component):
         if old is None or gone or _standing(old) != _standing(pod):
             keys = {group, forest.group_of(old) if old else group}
             for root in [lone_key(pod) if key is None else forest.root_of(key) for key in keys]:
-                if root in self._queue.entries or (ours and root.api and not gone):
+                if root in self._queue.entries or (ours and root.api and (pod.node or not gone)):
                     self._queue.changed(root)
-        if gone or pod.terminating:
+        if gone or pod.terminating or pod.finished:
             self._evictor.saw_deletion(pod)
         if not ours:
             return
@@ -121,6 +129,22 @@ class Observer(Component):
         if member and member.recorded and old and old.nominated and not (pod.nominated or pod.node):
             member.tried = True
             self._waker.wake_soon(member)
+
+    def _job(self, old: JobState | None, job: JobState, *, gone: bool) -> None:
+        self._suspender.observe(job)
+        if gone:
+            self._history.forget(job)
+        for note in job.notes if not gone else ():
+            if old is None or note not in old.notes:
+                self.outbox.send(Event(job.ref, "NotHonoured", note, warning=True))
+        if old is not None and not gone and replace(old, version=job.version) == job:
+            return
+        pods = [self.cluster.pods[uid] for uid in self.cluster.controllers.pods_of(job.ref.uid)]
+        for root in {root_of(self.cluster, pod) for pod in pods} & self._queue.entries.keys():
+            self._queue.changed(root)
+        for pod in pods if old and old.mistake != job.mistake else ():
+            if pod.uid in self.cluster.pending:
+                self.outbox.wake(pod.ref)
 
     def _room(self, old: Pod | None, new: Pod | None) -> None:
         freed = self._queue.freed

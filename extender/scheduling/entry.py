@@ -120,6 +120,17 @@ class Start:
 
 
 @dataclass(slots=True)
+class Health:
+    """`recovery`: a gang that has run, and has lost members."""
+
+    degraded_since: float = math.inf
+
+    @property
+    def degraded(self) -> bool:
+        return self.degraded_since < math.inf
+
+
+@dataclass(slots=True)
 class Fitting:
     """`fitting`: a suspended Job that asks for the size that fits."""
 
@@ -155,6 +166,7 @@ class Entry:
     offers: Offers = field(default_factory=Offers)
     failures: Failures = field(default_factory=Failures)
     start: Start = field(default_factory=Start)
+    health: Health = field(default_factory=Health)
     fitting: Fitting = field(default_factory=Fitting)
     reporting: Reporting = field(default_factory=Reporting)
 

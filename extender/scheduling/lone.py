@@ -11,6 +11,7 @@ from extender.planning.decision import Decision
 from extender.planning.rights import rights_of_pod
 from extender.planning.rules import swap
 from extender.planning.tree import lone_key
+from extender.planning.validity import mistake_of
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.entry import Effort, Entry, Requeue, TreeState
 from extender.scheduling.execution.plans import Plans
@@ -34,6 +35,8 @@ class LonePods(Component):
     def rejections(self, pod: Pod, nodes: Sequence[str], *, last: bool) -> dict[str, Reason]:
         """With `last`, these nodes are all that it has."""
         cluster, precedence = self.cluster, rights_of_pod(pod).precedence
+        if mistake := mistake_of(cluster, pod):
+            return dict.fromkeys(nodes, Code.MEANT_AS_GANG(mistake=mistake))
         lacking = swap.refusals(cluster, pod, nodes) if pod.needs.swap else {}
         refused = {node: Code.NO_SWAP(problem=problem) for node, problem in lacking.items()}
         if not cluster.holds.on_node:

@@ -46,6 +46,7 @@ class Code(Enum):
     ROOM_HELD = "room is held for {pods:pod} of {root}"
     DEVICES_HELD = "devices are held for {root}"
     NO_SWAP = "{problem}"
+    MEANT_AS_GANG = "it would start without its gang: {mistake}"
     UNKNOWN_POD = "there is no pod {pod} with UID {uid}"
     POD_ENDING = "{pod} is being deleted or has finished"
     BOUND_ELSEWHERE = "{pod} is already bound to {node}"
@@ -83,6 +84,19 @@ class Code(Enum):
         "{root} could not be completed within {limit:g} s: releasing {pods:pod}, leaving {left}"
     )
     INTERNAL_ERROR = "internal error: {error!r}"
+
+    # What has become of a job that had started.
+    DEGRADED = "only {pods:member} running, below its minimum"
+    DEGRADED_GANG = "only {pods} of its {minimum} members are running"
+    AND = "{reason}; {more}"
+    NOT_RECOVERED = "requeued, as it has been below its minimum for {limit:g} s"
+    SUSPENDED_BY_US = "it is suspended until its pods have gone, and then starts again"
+    STARTING_AGAIN = "it was stopped, and waits to start again"
+    SUSPENSION_REFUSED = "its pods are deleted instead, as suspending it was refused: {answer}"
+    SUSPENSION_IGNORED = "its pods are deleted instead, as suspending it did nothing in {limit:g} s"
+    JOB_ENDED = "the {kind} has {ended}: {why}"
+    ALL_EVICTED = "all of its pods were evicted, and none has come back"
+    ALL_ENDED = "it has run, and none of its pods is running any more"
 
     def __call__(self, **facts: object) -> "Reason":
         return Reason(self, facts)
@@ -123,6 +137,11 @@ class Status(StrEnum):
     SCHEDULER_ERROR = "SchedulerError"
     SCHEDULED = "Scheduled"
     UNREPORTED = "Unreported"
+    DEGRADED = "Degraded"
+    REQUEUED = "Requeued"
+    EVICTED = "Evicted"
+    FINISHED = "Finished"
+    FAILED = "Failed"
 
 
 class Report(NamedTuple):

@@ -10,8 +10,10 @@ from collections.abc import Iterable, Iterator
 from extender.cluster.holds import HoldKind
 from extender.cluster.state import Cluster
 from extender.objects.group import GroupKey
+from extender.objects.job_state import Disruption
 from extender.objects.pod import Pod
 from extender.objects.policy import Policy
+from extender.planning.health import is_degraded, job_of
 from extender.planning.placeholders import with_placeholders
 from extender.planning.rights import rights_of
 from extender.planning.tree import Tree, root_of, tree_of
@@ -19,7 +21,7 @@ from extender.planning.validity import obstacle
 from extender.planning.waiting import as_queued, waiting_trees
 from extender.scheduling.execution import record
 from extender.scheduling.reasons import Code, Report, Status
-from extender.scheduling.view import Evictee, Held, Queued, View, under_way
+from extender.scheduling.view import Evictee, Held, Queued, View, ahead_of, degraded, under_way
 
 
 def recorded_view(cluster: Cluster, now: float, roots: Iterable[GroupKey] | None = None) -> View:
@@ -30,21 +32,72 @@ def recorded_view(cluster: Cluster, now: float, roots: Iterable[GroupKey] | None
         own.setdefault(held.root, []).append(held)
     if roots is None:
         found = {tree.root: tree for tree in waiting_trees(cluster)}
+        found |= {tree.root: tree for tree in _troubled(cluster)}
         found |= {root: as_queued(cluster, root) for root in own if root not in found}
         trees = sorted(found.values(), key=lambda tree: rights_of(tree).place)
     else:
         trees = [as_queued(cluster, root) for root in roots]
-    queue = (_queued(cluster, tree, own.get(tree.root, []), now) for tree in trees)
+    history: dict[str, list[Disruption]] = {}
+    for disruption in cluster.table(Disruption).values():
+        history.setdefault(disruption.about, []).append(disruption)
+    uids = {tree.root: root.ref.uid for tree in trees if (root := tree.groups.get(tree.root))}
+    queue = (
+        _queued(cluster, t, own.get(t.root, []), history.get(uids.get(t.root, "-"), []), now)
+        for t in trees
+    )
     return View(tuple(queue), tuple(sorted(holds, key=lambda held: held.root)))
 
 
-def _queued(cluster: Cluster, tree: Tree, holds: list[Held], now: float) -> Queued:
+def _troubled(cluster: Cluster) -> Iterator[Tree]:
+    """The trees that wait although none of their pods does."""
+    forest, jobs = cluster.forest, cluster.controllers.jobs
+    for key, group in forest.groups.items():
+        if group.parent is None:
+            job, tree = jobs.get(group.ref.uid), tree_of(cluster, key)
+            if (job and job.suspended_by_us) or is_degraded(cluster, tree):
+                yield tree
+
+
+def _queued(
+    cluster: Cluster, tree: Tree, holds: list[Held], history: list[Disruption], now: float
+) -> Queued:
     pods, root = tree.unbound(), tree.groups.get(tree.root)
-    if not pods and not holds and (any(tree.running()) or tree.satisfied(tree.root)):
-        return Queued(tree, Report(Status.SCHEDULED, Code.NONE_PENDING()), 0.0)
-    since = min((pod.created for pod in pods), default=root.created if root else now)
-    report = under_way(holds) if holds else _report(cluster, tree, pods)
-    return Queued(tree, report, max(0.0, now - since))
+    past = tuple(sorted(history, key=lambda each: each.at))
+    if not holds and (report := _at_rest(cluster, tree, bool(past))):
+        return Queued(tree, report, 0.0, past)
+    lost = past[-1].at if past else now if any(tree.running()) or not root else root.created
+    since = min((pod.created for pod in pods), default=lost)
+    job, waiting = job_of(cluster, tree), _report(cluster, tree, pods)
+    if holds:
+        report = under_way(holds)
+    elif job and job.suspended_by_us:
+        report = Report(Status.REQUEUED, Code.SUSPENDED_BY_US())
+    elif is_degraded(cluster, tree):
+        report = degraded(tree, waiting if pods else None)
+    elif job and job.requeues and not job.suspended and not any(tree.running()):
+        report = ahead_of(Status.REQUEUED, Code.STARTING_AGAIN(), waiting)
+    else:
+        report = waiting
+    return Queued(tree, report, max(0.0, now - since), past)
+
+
+def _at_rest(cluster: Cluster, tree: Tree, evicted: bool) -> Report | None:
+    """The report of a tree that waits for nothing."""
+    job, root = job_of(cluster, tree), tree.groups.get(tree.root)
+    if job and job.ended:
+        status = Status.FAILED if job.ended == "Failed" else Status.FINISHED
+        facts = {"kind": job.ref.kind, "ended": status.lower(), "why": job.ended_because}
+        return Report(status, Code.JOB_ENDED(**facts))
+    if tree.unbound() or (job and job.suspended_by_us) or is_degraded(cluster, tree):
+        return None
+    if any(tree.running()):
+        return Report(Status.SCHEDULED, Code.NONE_PENDING())
+    if job:  # its controller will make more pods
+        return None
+    if evicted and not tree.satisfied(tree.root):
+        return Report(Status.EVICTED, Code.ALL_EVICTED())
+    started = tree.satisfied(tree.root) or (root and root.condition and root.condition.status)
+    return Report(Status.FINISHED, Code.ALL_ENDED()) if started else None
 
 
 def _report(cluster: Cluster, tree: Tree, pods: list[Pod]) -> Report:

@@ -15,12 +15,15 @@ from extender.scheduling.execution.barrier import Barrier
 from extender.scheduling.execution.evictions import Evictor
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.execution.progress import Executor
+from extender.scheduling.execution.suspensions import Suspender
 from extender.scheduling.execution.wakes import Waker
 from extender.scheduling.fitting import Fitter
+from extender.scheduling.history import Historian
 from extender.scheduling.holds import Keeper
 from extender.scheduling.lone import LonePods
 from extender.scheduling.queue import Queue
 from extender.scheduling.reasons import Code
+from extender.scheduling.recovery import Recovery
 from extender.scheduling.reports import Reporter
 from extender.scheduling.solving import Solve, Solves
 from extender.scheduling.takeover import Takeover
@@ -48,12 +51,15 @@ class Scheduler:
         self._env = env = Environment(
             cluster, policy, clock, journal, Outbox(discard=policy.dry_run)
         )
+        self._observed = False  # something that may end a suspension
         # Each component is given those that it uses, so each depends only on the ones above it.
         members: dict[str, Member] = {}
         self._queue = queue = Queue(env)
         self._keeper = keeper = Keeper(env, queue)
         self._reporter = reporter = Reporter(env, queue, members)
-        self._evictor = evictor = Evictor(env, queue)
+        history, suspender = Historian(env), Suspender(env)
+        self._suspender = suspender
+        self._evictor = evictor = Evictor(env, queue, history, suspender)
         self._plans = plans = Plans(env, queue, keeper, reporter, evictor, members)
         attempts, waker = Attempts(env, keeper, plans), Waker(env, queue, plans)
         self._barrier = barrier = Barrier(env, queue, plans, waker)
@@ -63,15 +69,16 @@ class Scheduler:
         shared = env, queue, keeper, reporter, evictor, plans
         self._examiner = Examiner(*shared, attempts, fitter)
         self._solves = Solves(*shared, attempts, waker, barrier, fitter, lone)
-        self._observer = Observer(*shared, waker, lone)
+        self._observer = Observer(*shared, waker, lone, history, suspender)
+        self._recovery = Recovery(env, queue, history, suspender, evictor, plans)
         self.verbs = Verbs(env, queue, evictor, plans, attempts, waker, barrier, lone, self._solves)
 
-        Takeover(env, queue, evictor, plans, attempts, waker, lone, self._examiner).run()
+        Takeover(env, queue, suspender, evictor, plans, attempts, waker, lone, self._examiner).run()
         self.observe((None, group) for group in cluster.forest.groups.values() if group.sizing)
 
     def step(self) -> float:
         """Do all that is due. Returns the time at which something next will be."""
-        queue = self._queue
+        queue, self._observed = self._queue, False
         if self._barrier.draining:
             return math.inf
         # 1. Touch the trees whose timers have run out, and repeat evictions that failed.
@@ -81,11 +88,13 @@ class Scheduler:
             # 2. Requeue the trees that newly freed room could help.
             self._observer.use_freed_room()
             if not queue.touched:
-                return min(queue.next_timer(), self._evictor.next_retry())
+                break
             for entry in queue.take_touched():
                 if queue.entries.get(entry.root) is entry:
                     self._guarded(entry)
-        return self._env.clock()
+        # 9. Suspend the jobs that are being evicted, and resume those whose pods have gone.
+        times = self._suspender.advance(), self._evictor.next_retry(), queue.next_timer()
+        return self._env.clock() if queue.touched else min(times)
 
     def _advance(self, entry: Entry) -> float:
         """The steps for one tree that has been touched. Each says when it is next due."""
@@ -94,22 +103,24 @@ class Scheduler:
         # 3. If it has changed, examine it: it becomes Incomplete, Due or Planned.
         if entry.turn.changed and settled and now >= seen.again_at:
             self._examiner.examine(entry)
+            self._recovery.examined(entry)
         # 4. Move its plans on: record, evict, gather, bind.
         times = [self._executor.advance(plan) for plan in self._plans.of(entry)]
         # 5. End its back-off, and a hold that has expired.
         if self._keeper.expire(entry) is HoldKind.FITTED:
             self._fitter.hold_expired(entry)
         times += [self._queue.advance(entry), self._keeper.expires(entry)]
-        # 6. Release a gang that was bound in part and cannot be completed.
+        # 6. Release a new gang that cannot be completed; requeue one that cannot recover.
         if settled:
             changed = entry.turn.changed
             times.append(seen.again_at if changed else self._examiner.release_stranded(entry))
+            times.append(self._recovery.advance(entry))
         # 7. Say why it waits.
         self._lone.decline_unless_near(entry)
         times.append(self._reporter.advance(entry))
         # 8. Forget it once nothing is left to do.
         busy = entry.turn.changed or seen.unplanned or self._plans.of(entry) or entry.start.stranded
-        if not (busy or self._keeper.of_kind(entry, HoldKind.FITTED)):
+        if not (busy or entry.health.degraded or self._keeper.of_kind(entry, HoldKind.FITTED)):
             self._keeper.drop(entry)
             if now < seen.again_at:  # a new entry would be examined without that pause
                 return seen.again_at
@@ -136,10 +147,17 @@ class Scheduler:
     def observe(self, changes: Iterable[Change]) -> None:
         for old, new in changes:
             self._observer.observe(old, new)
+            self._observed = self._suspender.busy
 
     def readability_changed(self) -> None:
         """Groups of some API have become readable or ceased to be, and their pods with them."""
         self._observer.readability_changed()
+
+    def set_in_touch(self, in_touch: bool) -> None:
+        """Whether the watches are current. Time without them makes no job due for a requeue."""
+        if in_touch != self._suspender.in_touch:
+            self._suspender.set_in_touch(in_touch)
+            self._recovery.restart_clocks()
 
     def solved(self, solve: Solve, plan: Plan, seconds: float) -> bool:
         """Take the solver's answer, and how long it took. True if `solve` has another question."""
@@ -169,7 +187,9 @@ class Scheduler:
     @property
     def needs_step(self) -> bool:
         queue = self._queue
-        return bool(queue.touched or queue.freed or queue.settled or self._env.outbox.writes)
+        return self._observed or bool(
+            queue.touched or queue.freed or queue.settled or self._env.outbox.writes
+        )
 
     def start_solve(self, effort: Effort) -> Solve | None:
         """The first tree in the queue that is due. One solve of each effort may run at a time."""

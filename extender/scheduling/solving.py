@@ -256,7 +256,7 @@ class Solves(Component):
             self._keeper.drop(entry)
         self._explain(entry, decision)
 
-        times = [*entry.offers.expiries(), self._attempts.preempt_at(entry)]
+        times = [*entry.offers.expiries(), self._attempts.preempt_at(entry), decision.retry_at]
         reserve_at = entry.turn.since + policy.reserve_after if entry.rights.place.whole else now
         reserve_at = max(reserve_at, self._keeper.review_at(entry)) if may_reserve else math.inf
         if decision.outcome is Outcome.TIMED_OUT:

@@ -15,6 +15,7 @@ from extender.scheduling.entry import Entry
 from extender.scheduling.execution import record
 from extender.scheduling.execution.evictions import Evictor
 from extender.scheduling.execution.plans import Plans
+from extender.scheduling.execution.suspensions import Suspender
 from extender.scheduling.execution.wakes import Waker
 from extender.scheduling.lone import LonePods
 from extender.scheduling.queue import Queue
@@ -29,6 +30,7 @@ class Takeover(Component):
         self,
         env: Environment,
         queue: Queue,
+        suspender: Suspender,
         evictor: Evictor,
         plans: Plans,
         attempts: Attempts,
@@ -38,10 +40,12 @@ class Takeover(Component):
     ) -> None:
         super().__init__(env)
         self._queue, self._evictor, self._plans, self._attempts = queue, evictor, plans, attempts
-        self._waker, self._lone, self._examiner = waker, lone, examiner
+        self._waker, self._lone, self._examiner, self._suspender = waker, lone, examiner, suspender
 
     def run(self) -> None:
         cluster, queue, policy = self.cluster, self._queue, self.policy
+        for job in cluster.controllers.jobs.values():
+            self._suspender.observe(job)
         idle_marks = self._finish_evictions()
         forest = cluster.forest
         keys = (*forest.members, *(key for key, group in forest.groups.items() if group.sizing))
@@ -94,6 +98,7 @@ class Takeover(Component):
             # Nothing is deleted until all are marked, so a unit with unmarked pods is still whole.
             all_marked = all(p.disruption == live[0].disruption for p in cluster.unit(live[0]))
             begun = any(p.terminating for p in pods) or (all_marked and len(pods) < mark.pods)
+            begun |= any(map(self._suspender.has_suspended, live))
             if begun and not self.policy.dry_run:
                 self._evictor.finish(live, mark)
             else:

@@ -14,6 +14,7 @@ from extender.scheduling.execution.active import Phase
 from extender.scheduling.execution.evictions import Evictor
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.fitting import Fitter
+from extender.scheduling.history import Notice
 from extender.scheduling.holds import Keeper
 from extender.scheduling.queue import Queue
 from extender.scheduling.reasons import Code, Report, Status
@@ -100,7 +101,7 @@ class Examiner(Component):
             self._plans.abandon(plan, why, failure=True)
         self._keeper.drop(entry)
         if recreated:
-            self._evictor.evict(recreated, str(why), None, "Released")
+            self._evictor.evict(recreated, str(why), None, Notice("Released", "", ()))
         self._reporter.announce(entry, "Released", why)
         self.journal("released", group=str(entry.root), pods=len(recreated), message=str(why))
         self._queue.changed(entry.root)
@@ -108,10 +109,11 @@ class Examiner(Component):
 
     def _trim_plans(self, entry: Entry, tree: Tree) -> None:
         suspended = any(group.suspended for group in tree.groups.values())
+        if suspended:
+            entry.start.stop_expecting(0.0)
         for plan in self._plans.of(entry):
             if suspended:
                 self._plans.abandon(plan, Code.SUSPENDED(), failure=False)
-                entry.start.stop_expecting(0.0)
                 continue
             plan.suspect = True
             for member in list(plan.members.values()):

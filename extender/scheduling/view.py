@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from extender.cluster.holds import Hold, HoldKind
 from extender.objects.group import GroupKey
+from extender.objects.job_state import Disruption
 from extender.objects.pod import Pod
 from extender.planning.decision import Decision
 from extender.planning.tree import Tree
@@ -13,7 +14,7 @@ from extender.scheduling.entry import Entry, TreeState
 from extender.scheduling.execution.active import ActivePlan
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.queue import Queue, place_of
-from extender.scheduling.reasons import Code, Report, Status
+from extender.scheduling.reasons import Code, Reason, Report, Status
 from extender.scheduling.reports import report_of
 
 
@@ -36,11 +37,12 @@ class Held:
 
 @dataclass(frozen=True, slots=True)
 class Queued:
-    """Only a running scheduler knows the last three."""
+    """Only a running scheduler knows the last three, and only the API its history."""
 
     tree: Tree
     report: Report
     waited: float
+    history: tuple[Disruption, ...] = ()  # oldest first
     state: TreeState | None = None
     unplanned: int = 0
     decision: Decision | None = None  # of its first plan
@@ -70,6 +72,19 @@ def under_way(holds: list[Held]) -> Report:
     return Report(Status.PLACED, reason)
 
 
+def degraded(tree: Tree, waiting: Report | None) -> Report:
+    """The report of a gang below its minimum, given that of its pending members."""
+    pods, root = sum(1 for _ in tree.running()), tree.groups[tree.root]
+    code = Code.DEGRADED if root.key.composite else Code.DEGRADED_GANG
+    return ahead_of(Status.DEGRADED, code(pods=pods, minimum=root.minimum), waiting)
+
+
+def ahead_of(status: Status, reason: Reason, waiting: Report | None) -> Report:
+    if waiting is None:
+        return Report(status, reason)
+    return Report(status, Code.AND(reason=reason, more=waiting.reason), waiting.remedies)
+
+
 def view_of(env: Environment, queue: Queue, plans: Plans) -> View:
     now = env.clock()
     active = {plan.hold: plan for each in plans.by_entry.values() for plan in each}
@@ -78,8 +93,12 @@ def view_of(env: Environment, queue: Queue, plans: Plans) -> View:
     def queued(entry: Entry) -> Queued:
         own, seen = plans.of(entry), entry.examined
         report = under_way([holds[plan.hold] for plan in own]) if own else report_of(entry)
+        if entry.health.degraded and not own:
+            report = degraded(seen.tree, report if seen.unplanned else None)
         waited, decision = now - entry.turn.since, own[0].decision if own else None
-        return Queued(seen.tree, report, waited, entry.turn.state, len(seen.unplanned), decision)
+        return Queued(
+            seen.tree, report, waited, (), entry.turn.state, len(seen.unplanned), decision
+        )
 
     entries = sorted(queue.entries.values(), key=place_of)
     oldest_first = sorted(holds, key=lambda hold: hold.number)

@@ -70,6 +70,8 @@ class Event:
     reason: str
     message: str
     warning: bool = False
+    history: bool = False  # `explain` shows it
+    once: bool = False  # for this object and reason, whoever leads
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +91,17 @@ class Resume:
     note: str  # for the annotation `gangsat.io/fitted`
 
 
-Write: TypeAlias = Annotate | Mark | Delete | Bind | Event | SetCondition | Resume
+@dataclass(frozen=True, slots=True)
+class Suspend:
+    """Suspend a job with the label that says who did, or undo both, unless it has changed."""
+
+    job: Ref
+    version: str
+    suspend: bool
+    requeues: int
+
+
+Write: TypeAlias = Annotate | Mark | Delete | Bind | Event | SetCondition | Resume | Suspend
 
 
 class Outgoing(NamedTuple):

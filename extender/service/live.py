@@ -17,7 +17,7 @@ from extender.objects.pod import Pod
 from extender.objects.policy import Policy
 from extender.service.replica import Replica
 from extender.service.writer import ApiWriter
-from extender.translate.kinds import KINDS, NATIVE_GROUP, POD
+from extender.translate.kinds import JOB, KINDS, NATIVE_GROUP, POD
 
 log = structlog.get_logger()
 
@@ -171,7 +171,9 @@ class LiveReplica(Replica):
             self.cluster.unreadable = unreadable
             if self.leader is not None:
                 self.leader.scheduler.readability_changed()
-                self.leader.poke()
+        if self.leader is not None:
+            self.leader.scheduler.set_in_touch(not feed.stale and JOB.group not in unreadable)
+            self.leader.poke()
         self._changed.set()
         self._notify()
 

@@ -7,7 +7,16 @@ from typing import TypeAlias
 
 import structlog
 
-from extender.scheduling.writes import Bind, Event, Outgoing, Result, Resume, SetCondition, Write
+from extender.scheduling.writes import (
+    Bind,
+    Event,
+    Outgoing,
+    Result,
+    Resume,
+    SetCondition,
+    Suspend,
+    Write,
+)
 
 log = structlog.get_logger()
 
@@ -29,7 +38,7 @@ class Sender:
         if isinstance(write, Event) and len(self._tasks) > _EVENT_BACKLOG:
             return
         uid = None
-        if not isinstance(write, Bind | Event | Resume):
+        if not isinstance(write, Bind | Event | Resume | Suspend):
             uid = (write.group if isinstance(write, SetCondition) else write.pod).uid
         task = asyncio.create_task(self._send(outgoing, self._last.get(uid) if uid else None))
         self._tasks.add(task)

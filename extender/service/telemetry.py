@@ -10,6 +10,7 @@ import structlog
 from prometheus_client import Counter, Gauge, Histogram
 from structlog.typing import EventDict
 
+from extender.scheduling.reasons import Status
 from extender.scheduling.view import View
 
 log = structlog.get_logger()
@@ -25,6 +26,9 @@ _COUNTERS = {
     "evicted": Counter("gangsat_victims", "Pods evicted"),
     "cancelled": Counter("gangsat_plans_cancelled", "Plans given up"),
     "released": Counter("gangsat_gangs_released", "Gangs that were bound in part and released"),
+    "job suspended": Counter("gangsat_jobs_suspended", "Jobs stopped by suspending them"),
+    "suspension failed": Counter("gangsat_suspensions_failed", "Jobs whose pods had to be deleted"),
+    "requeued": Counter("gangsat_gangs_requeued", "Gangs that could not recover in place"),
 }
 _WASTED = Counter("gangsat_plans_cancelled_after_evicting", "Plans given up after an eviction")
 _ERRORS = Counter("gangsat_errors", "Internal errors")
@@ -41,8 +45,11 @@ _GAUGES: dict[Gauge, Callable[[View], float]] = {
     Gauge("gangsat_waiting_trees", "Trees with members that have no plan"): lambda view: sum(
         bool(each.unplanned) for each in view.queue if not each.tree.lone
     ),
+    Gauge("gangsat_degraded_trees", "Gangs that run below their minimum"): lambda view: sum(
+        each.report.status is Status.DEGRADED for each in view.queue
+    ),
     Gauge("gangsat_longest_wait_seconds", "Of the trees in the queue"): lambda view: max(
-        (each.waited for each in view.queue if not each.tree.lone), default=0
+        (each.waited for each in view.queue if each.unplanned and not each.tree.lone), default=0
     ),
 }
 

@@ -1,6 +1,7 @@
 """The scheduler's writes as API requests."""
 
 import asyncio
+import hashlib
 import secrets
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -11,7 +12,13 @@ from extender.api.client import NO_REPLY, NOT_SENT, Client, Reply
 from extender.api.paths import path_of
 from extender.objects.group import Ref
 from extender.objects.kind import Json
-from extender.objects.names import FITTED_ANNOTATION
+from extender.objects.names import (
+    FIELD_MANAGER,
+    FITTED_ANNOTATION,
+    HISTORY_LABEL,
+    REQUEUES_ANNOTATION,
+    SUSPENDED_LABEL,
+)
 from extender.scheduling.writes import (
     Annotate,
     Bind,
@@ -21,6 +28,7 @@ from extender.scheduling.writes import (
     Result,
     Resume,
     SetCondition,
+    Suspend,
     Write,
 )
 
@@ -64,6 +72,8 @@ class ApiWriter:
                 return await self._set_condition(write)
             case Resume():
                 return await self._resume(write)
+            case Suspend():
+                return await self._suspend(write)
 
     async def _send(self, method: str, path: str, body: Json, **options: Any) -> Result:
         return _result(await self._request(method, path, body, **options))
@@ -136,10 +146,29 @@ class ApiWriter:
         patch = {"metadata": metadata, "spec": spec}
         return await self._send("PATCH", path, patch, content_type=_STRATEGIC)
 
+    async def _suspend(self, write: Suspend) -> Result:
+        job = write.job
+        metadata = {
+            "uid": job.uid,
+            "resourceVersion": write.version,
+            "labels": {SUSPENDED_LABEL: job.uid if write.suspend else None},
+            "annotations": {REQUEUES_ANNOTATION: str(write.requeues)},
+        }
+        return await self._send(
+            "PATCH",
+            path_of(job.api_version, f"{job.kind.lower()}s", job.namespace, job.name),
+            {"metadata": metadata, "spec": {"suspend": write.suspend}},
+            content_type="application/merge-patch+json",
+            params={"fieldManager": FIELD_MANAGER},
+            guard=self._may_evict if write.suspend else self._leading,
+        )
+
     async def _event(self, write: Event) -> Result:
         about, now = write.about, _now()
+        same = hashlib.blake2b(f"{about.uid} {write.reason}".encode(), digest_size=8).hexdigest()
+        name = f"{about.name[:200].rstrip('.-')}.{same if write.once else secrets.token_hex(8)}"
         event = {
-            "metadata": {"name": f"{about.name[:200].rstrip('.-')}.{secrets.token_hex(8)}"},
+            "metadata": {"name": name, "labels": {HISTORY_LABEL: ""} if write.history else {}},
             "involvedObject": {
                 "apiVersion": about.api_version,
                 "kind": about.kind,
@@ -157,7 +186,8 @@ class ApiWriter:
         }
         path = path_of("v1", "events", about.namespace, "")
         async with self._events:
-            return await self._send("POST", path, event)
+            result = await self._send("POST", path, event)
+        return Result() if write.once and result.status == 409 else result
 
     async def _set_condition(self, write: SetCondition) -> Result:
         group, (status, reason, message) = write.group, write.condition
@@ -177,7 +207,7 @@ class ApiWriter:
         }
         plural = f"{group.kind.lower()}s"
         path = path_of(group.api_version, plural, group.namespace, group.name, "status")
-        params = {"fieldManager": "gangsat", "force": "true"}
+        params = {"fieldManager": FIELD_MANAGER, "force": "true"}
         # Applying leaves other writers' conditions alone.
         return await self._send("PATCH", path, body, content_type=_APPLY, params=params)
 

@@ -3,13 +3,15 @@
 from dataclasses import replace
 
 from extender.cluster.state import Change, Cluster
-from extender.scheduling.writes import Bind, Delete, Result, Write
+from extender.scheduling.writes import Bind, Delete, Result, Suspend, Write
 
 
 def apply_write(
     cluster: Cluster, write: Write, now: float, grace: float = 0.0
 ) -> tuple[Result, list[Change]]:
     """Only binds and deletions change anything. A pod starts as it is bound."""
+    if isinstance(write, Suspend):
+        return Result(403, "no controller runs here"), []
     if not isinstance(write, Bind | Delete):
         return Result(), []
     pod = cluster.pods.get(write.pod.uid)

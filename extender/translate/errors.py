@@ -1,6 +1,9 @@
 """The error for input that cannot be read."""
 
+import difflib
+import re
 import reprlib
+from collections.abc import Iterable
 
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 80
@@ -29,3 +32,14 @@ def show(value: object) -> str:
     if isinstance(value, int) and value.bit_length() > 256:
         return "a very long number"
     return _SHORT.repr(value)
+
+
+def plain(name: str) -> str:
+    return re.sub(r"[-_\s]", "", name).lower()
+
+
+def closest(name: str, names: Iterable[str], cutoff: float = 0.8) -> str:
+    """The one of `names` that `name` seems to misspell, if any."""
+    known = {plain(other): other for other in sorted(names)}
+    found = difflib.get_close_matches(plain(name[:100]), known, 1, cutoff)
+    return known[found[0]] if found else ""

@@ -9,6 +9,7 @@ from extender.objects.names import NATIVE_API, OWN_API
 from extender.objects.record import Record
 from extender.translate import devices, others
 from extender.translate.groups import coscheduling, job, jobset, leaderworkerset, native, volcano
+from extender.translate.job_state import read_disruption, read_job_state
 from extender.translate.node import read_node
 from extender.translate.pod import read_pod
 
@@ -34,6 +35,8 @@ SLICE = Kind(DEVICE_API, ("v1",), "resourceslices", "ResourceSlice", namespaced=
 DEVICE_CLASS = Kind(DEVICE_API, ("v1",), "deviceclasses", "DeviceClass", namespaced=False)
 CLAIM = Kind(DEVICE_API, ("v1",), "resourceclaims", "ResourceClaim")
 CLAIM_TEMPLATE = Kind(DEVICE_API, ("v1",), "resourceclaimtemplates", "ResourceClaimTemplate")
+# Never watched: only commands read these events, which gangsat wrote.
+DISRUPTION = Kind("", ("v1",), "events", "Event", selector=names.HISTORY_LABEL)
 
 
 _READERS: dict[Kind, Callable[[Json], Record | tuple[Record, ...]]] = {
@@ -60,13 +63,14 @@ _READERS: dict[Kind, Callable[[Json], Record | tuple[Record, ...]]] = {
 }
 
 KINDS: tuple[Kind, ...] = tuple(_READERS)
+_READERS[DISRUPTION] = read_disruption
 
 
 def api_versions(kind: Kind) -> list[str]:
     return [f"{kind.group}/{version}".lstrip("/") for version in kind.versions]
 
 
-_BY_TYPE = {(version, kind.name): kind for kind in KINDS for version in api_versions(kind)}
+_BY_TYPE = {(version, kind.name): kind for kind in _READERS for version in api_versions(kind)}
 
 
 def kind_of(raw: Json) -> Kind | None:
@@ -85,3 +89,8 @@ def read(kind: Kind, raw: Json) -> tuple[Record, ...]:
     """
     records = _READERS[kind](raw)
     return records if isinstance(records, tuple) else (records,)
+
+
+def read_state(kind: Kind, raw: Json) -> tuple[Record, ...]:
+    """The state of a job, which is followed whether or not it defines a group."""
+    return (read_job_state(raw),) if kind in (JOB, JOBSET) else ()

@@ -2,12 +2,14 @@
 
 from extender.objects.kind import Json
 from extender.objects.names import (
+    JOB_KINDS,
     PLAN_ANNOTATION,
     REPORT_ANNOTATION,
     SWAP_ANNOTATION,
     WAITING_ANNOTATION,
 )
 from extender.objects.pod import ClaimUse, Pod
+from extender.translate import marks
 from extender.translate.fields import Fields, named
 from extender.translate.groups.kueue import admitted
 from extender.translate.links import links
@@ -32,23 +34,26 @@ def read_pod(raw: Json) -> Pod:
     phase = status.text("phase")
 
     unschedulable = infeasible = False
-    disruption = None
+    disruption, scheduled = None, 0.0
     for condition in status.mappings("conditions"):
         kind = condition.get("type")
         if kind == "PodScheduled":
             unschedulable = (
                 condition.get("status") == "False" and condition.get("reason") != "SchedulingGated"
             )
+            if node and not status.has("startTime"):
+                scheduled = Fields(condition).time("lastTransitionTime")
         elif kind == "DisruptionTarget" and condition.get("status") == "True":
             disruption = str(condition.get("message") or "")
         elif kind == "PodResizePending":
             infeasible = condition.get("reason") == "Infeasible"
 
-    controller = owner = ""
+    controller = owner = made_by = ""
     for reference in meta.mappings("ownerReferences"):
         if reference.get("controller") is True:
             fields = Fields(reference, "metadata.ownerReferences[].", top.errors)
             controller, owner = share(fields.text("kind")), fields.text("name")
+            made_by = share(fields.text("uid")) if controller in JOB_KINDS else ""
     if _MIRROR in annotations.raw:
         controller = "Node"
 
@@ -59,6 +64,9 @@ def read_pod(raw: Json) -> Pod:
     bound = status if node else None
     needs, notes = read_needs(spec, namespace, labels, unseen, swap, critical, bound, infeasible)
     group, owners = links(namespace, labels, annotations, spec, controller, owner)
+    found = [] if node else marks.misplaced(meta, "pod")
+    if not made_by:  # else its job is told, once
+        notes += tuple(each.note for each in found)
     gates = spec.mappings("schedulingGates")
 
     return Pod(
@@ -69,6 +77,7 @@ def read_pod(raw: Json) -> Pod:
         labels=labels,
         created=meta.time("creationTimestamp"),
         started=status.time("startTime"),
+        scheduled=scheduled,
         node=share(node),
         nominated=status.text("nominatedNodeName"),
         scheduler=share(spec.text("schedulerName", "default-scheduler")),
@@ -83,6 +92,7 @@ def read_pod(raw: Json) -> Pod:
         group=group,
         owners=owners,
         controller=controller,
+        made_by=made_by,
         ends=spec.text("restartPolicy", "Always") != "Always",
         kueue=admitted(labels, annotations.raw, gates),
         volumes=volumes,
@@ -91,6 +101,7 @@ def read_pod(raw: Json) -> Pod:
         report=annotations.text(REPORT_ANNOTATION),
         waiting=annotations.text(WAITING_ANNOTATION),
         notes=notes,
+        mistake=marks.gang_mistake(found),
         error=top.error,
     )
 

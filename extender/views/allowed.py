@@ -44,7 +44,7 @@ def _volumes(found: Any) -> list[Json]:
 
 
 _METADATA = _fields(
-    "name namespace uid resourceVersion creationTimestamp deletionTimestamp labels",
+    "name namespace uid resourceVersion creationTimestamp deletionTimestamp finalizers labels",
     annotations=_annotations,
     ownerReferences=_fields("apiVersion kind name uid controller"),
 )
@@ -84,7 +84,9 @@ _POD_STATUS = _fields(
 )
 _TEMPLATE = _fields(metadata=_METADATA, spec=_POD_SPEC)
 _JOB_SPEC = _fields(
-    "parallelism completions completionMode suspend podReplacementPolicy", template=_TEMPLATE
+    """parallelism completions completionMode suspend podReplacementPolicy managedBy
+    activeDeadlineSeconds backoffLimit backoffLimitPerIndex podFailurePolicy""",
+    template=_TEMPLATE,
 )
 _GROUP = _fields(
     spec=_fields(
@@ -108,6 +110,7 @@ RULES: dict[tuple[str, str], dict[str, Rule]] = {
         status=_fields("capacity allocatable", nodeInfo=_fields("swap")),
     ),
     ("", "Pod"): _fields(spec=_POD_SPEC, status=_POD_STATUS),
+    ("", "Event"): _fields("reason message lastTimestamp", involvedObject=_fields("uid")),
     ("", "Namespace"): _fields(),
     ("", "PersistentVolumeClaim"): _fields(spec=_fields("volumeName accessModes")),
     ("", "PersistentVolume"): _fields(spec=_fields("nodeAffinity")),
@@ -131,10 +134,11 @@ RULES: dict[tuple[str, str], dict[str, Rule]] = {
     ),
     (names.JOB_API, "Job"): _fields(
         spec=_JOB_SPEC,
-        status=_fields("active terminating startTime", conditions=_fields("type status")),
+        status=_fields("active terminating failed startTime", conditions=_CONDITION),
     ),
     (names.JOBSET_API, "JobSet"): _fields(
-        spec=_fields("suspend startupPolicy", replicatedJobs=_REPLICATED_JOB)
+        spec=_fields("suspend startupPolicy managedBy", replicatedJobs=_REPLICATED_JOB),
+        status=_fields(conditions=_CONDITION),
     ),
     (names.LWS_API, "LeaderWorkerSet"): _fields(
         spec=_fields(

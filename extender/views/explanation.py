@@ -19,7 +19,10 @@ from extender.views.status import (
     priority_of,
     queued_document,
 )
-from extender.views.text import duration, table
+from extender.views.text import duration, stamp, table
+
+_AT_REST = (Status.SCHEDULED, Status.FINISHED, Status.FAILED, Status.EVICTED)
+_RECENT = 10
 
 
 class Explanation(NamedTuple):
@@ -72,6 +75,10 @@ def explanation_document(explanation: Explanation, *, whole: bool) -> Json:
         "schedulerMessage": says or None,
         "groups": [_group_document(tree, key) for key, _ in _walk(tree, tree.root)],
         "holds": [hold_document(held, whole=whole) for held in holds],
+        "history": [
+            {"time": stamp(each.at), "reason": each.reason, "message": each.message}
+            for each in queued.history[-_RECENT:]
+        ],
         "plan": plan_document(result) if result else None,
     }
 
@@ -82,9 +89,7 @@ def explanation_lines(explanations: Sequence[Explanation]) -> Iterator[str]:
         if position:
             yield ""
         report = queued.report
-        waiting = (
-            "" if report.status is Status.SCHEDULED else f", waiting {duration(queued.waited)}"
-        )
+        waiting = "" if report.status in _AT_REST else f", waiting {duration(queued.waited)}"
         yield f"{tree.root}: {report.status} (priority {priority_of(tree)}{waiting})"
         agrees = result is not None and result.decision.message == str(report.reason)
         yield f"  {report.reason if agrees else report}"
@@ -92,6 +97,10 @@ def explanation_lines(explanations: Sequence[Explanation]) -> Iterator[str]:
             yield f"  kube-scheduler says of {says.replace(str(report), '(as above)')}"
         yield ""
         yield from _tree_lines(tree)
+        yield from _defaults_pointed_out(tree)
+        if past := [(stamp(e.at), e.reason, e.message) for e in queued.history[-_RECENT:]]:
+            yield ""
+            yield from table(("WHEN", "EVENT", "WHAT"), past, "  ")
         for held in holds:
             yield ""
             yield from _hold_lines(held)
@@ -115,6 +124,20 @@ def _tree_lines(tree: Tree) -> Iterator[str]:
         rows.append((indent + key.name, kind, needs, *(facts[name] for name in counts), *rules))
     header = ("GROUP", "KIND", "NEEDS", *map(str.upper, counts), "TOPOLOGY", "DISRUPTION")
     yield from table(header, rows, "  ")
+
+
+def _defaults_pointed_out(tree: Tree) -> Iterator[str]:
+    """A full-size gang Job goes whole by default, so people expect the same of a PodGroup."""
+    for key, leaf in tree.leaves.items():
+        group, size = tree.groups.get(key), len(leaf.running) + len(leaf.pending)
+        if group and not group.foreign and 1 < size <= group.minimum:
+            above = (g for g in tree.groups.values() if key in dict(_walk(tree, g.key)))
+            if not any(g.disrupt_all for g in above):
+                yield (
+                    f"  {key.name} needs all its pods, but disruptionMode is single, the default: "
+                    "one can be evicted alone. Set disruptionMode: {all: {}}."
+                )
+                return
 
 
 def _hold_lines(held: Held) -> Iterator[str]:

@@ -13,6 +13,7 @@ from extender.api.config import ConfigError, load
 from extender.api.listing import list_all
 from extender.objects.kind import Json, Kind
 from extender.translate.errors import BadInput
+from extender.translate.kinds import DISRUPTION
 from extender.views.kubeconfig import kubeconfigs
 
 T = TypeVar("T")
@@ -50,7 +51,9 @@ class Live:
         """`namespace` must be a valid name. It limits the kinds that have one."""
         if namespace:
             kinds = [
-                _Within(k.group, k.versions, k.plural, k.name, True, k.required, namespace)
+                _Within(
+                    k.group, k.versions, k.plural, k.name, True, k.required, k.selector, namespace
+                )
                 if k.namespaced
                 else k
                 for k in kinds
@@ -72,3 +75,10 @@ class Live:
         except ApiError as error:
             failure = Forbidden if error.reply.status == 403 else BadInput
             raise failure("", str(error), self.server) from None
+
+    def history(self, namespace: str | None = None) -> list[Json]:
+        """gangsat's events about victims; none for a user who may not list events."""
+        try:
+            return self.objects([DISRUPTION], namespace)
+        except Forbidden:
+            return []

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from extender.cluster.state import Cluster
 from extender.objects.kind import Json
 from extender.objects.pod import Pod
 from extender.planning.decision import Assignment, Decision, counted
@@ -121,3 +122,14 @@ def notes(trees: Iterable[Tree]) -> list[str]:
             more = f" and {len(others)} more" if others else ""
             found.append(f"Pod {first.key}{more}: {note}")
     return list(dict.fromkeys(found))
+
+
+def unserved(cluster: Cluster, trees: Iterable[Tree], schedulers: Iterable[str]) -> Iterator[str]:
+    """A scheduler is also known to call gangsat if gangsat has written to one of its pods."""
+    known = {*schedulers, *(p.scheduler for p in cluster.pods.values() if p.record or p.waiting)}
+    for tree in trees:
+        for name in sorted({pod.scheduler for pod in tree.pending()} - known):
+            yield (
+                f"the pods of {tree.root} name the scheduler {name}. Unless that calls gangsat "
+                "they start one by one: set schedulerName: gangsat, or pass --scheduler-name"
+            )

@@ -1,7 +1,6 @@
 """A cluster as one file: a List whose first item gives the format's version."""
 
 from collections.abc import Callable, Iterator, Sequence
-from datetime import UTC, datetime
 
 import orjson
 
@@ -13,6 +12,7 @@ from extender.translate import kinds
 from extender.translate.errors import BadInput, show
 from extender.translate.fields import Fields
 from extender.views.allowed import allowed
+from extender.views.text import stamp
 
 VERSION = "gangsat.io/v1"
 KIND = "Snapshot"
@@ -27,8 +27,7 @@ def snapshot_of(
     cluster = cluster_of(objects)
     used = _in_use(cluster, namespace)
     defining = {group.ref.uid for group in cluster.forest.groups.values()}
-    stamp = datetime.fromtimestamp(now, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    items = [{"apiVersion": VERSION, "kind": KIND, "metadata": {"creationTimestamp": stamp}}]
+    items = [{"apiVersion": VERSION, "kind": KIND, "metadata": {"creationTimestamp": stamp(now)}}]
     for raw in objects:
         kind, meta = kinds.kind_of(raw), raw["metadata"]
         if kind is None:

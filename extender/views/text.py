@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
 
 
 def printable(text: str) -> str:
@@ -38,6 +39,10 @@ def duration(seconds: float) -> str:
             rest = whole % size // part_size
             return f"{whole // size}{unit}" + (f"{rest}{part}" if rest else "")
     return f"{whole}s"
+
+
+def stamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def amount(resource: str, value: int) -> str:

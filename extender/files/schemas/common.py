@@ -1,20 +1,21 @@
 """Parts that the shapes of many kinds share."""
 
 import re
+from functools import partial
 
-from extender.files.marks import checker
 from extender.files.shapes import (
     ListOf,
     MapOf,
     Object,
     Shape,
-    closest,
     flag,
     integer,
     object_name,
     quantity,
     text,
 )
+from extender.translate.errors import closest
+from extender.translate.marks import problem
 
 _BUILT_IN = ("cpu", "memory", "ephemeral-storage", "pods", "storage")
 _RESOURCE = re.compile(r"(hugepages-|attachable-volumes-|[a-z0-9.-]+/)[-A-Za-z0-9_.]+")
@@ -41,8 +42,8 @@ def metadata(holder: str) -> Object:
         {
             **dict.fromkeys(("name", "generateName", "namespace"), object_name),
             **texts("uid creationTimestamp deletionTimestamp"),
-            "labels": MapOf(text, checker(f"{holder} labels")),
-            "annotations": MapOf(text, checker(f"{holder} annotations")),
+            "labels": MapOf(text, partial(problem, f"{holder} labels")),
+            "annotations": MapOf(text, partial(problem, f"{holder} annotations")),
             "ownerReferences": ListOf(
                 Object({"controller": flag, **texts("kind name uid")}, "apiVersion")
             ),

@@ -11,6 +11,7 @@ from extender.objects.pod import Pod
 from extender.planning.decision import Assignment, Decision, Unit
 from extender.scheduling.entry import Entry
 from extender.scheduling.execution.record import EvictionMark
+from extender.scheduling.history import Notice
 from extender.scheduling.reasons import Reason
 
 # Answers a bind call with its rejection; None for success.
@@ -60,10 +61,11 @@ class Eviction:
     pods: list[Pod]
     mark: EvictionMark
     plan: "ActivePlan | None" = None
-    event: str = "Preempted"
+    notice: Notice | None = None  # None if an earlier leader has given it
     unmarked: set[str] = field(default_factory=set)
     writing: set[str] = field(default_factory=set)
     deleting: bool = False
+    may_suspend: bool = True  # False once its job has been tried
     abandoned: bool = False
     retry_at: float = 0.0
     retries: int = 0
@@ -96,6 +98,7 @@ class ActivePlan:
     evictions: list[Eviction] = field(default_factory=list)
     delegated: bool = False  # kube-scheduler evicts, as `preempt` told it to
     evicted: bool = False
+    notice: Notice | None = None
 
     # Gathering and binding.
     absent: int = 0  # members that exist, and have no call waiting

@@ -1,10 +1,12 @@
 """Evicting units whole, within the rate limit.
 
 Every pod of a unit is marked before any is deleted. Until the first deletion the eviction can be
-withdrawn; after it, it is finished whatever becomes of its plan or of this process.
+withdrawn; after it, it is finished whatever becomes of its plan or of this process. A gang Job or
+JobSet that goes whole is suspended in place of the deletions.
 """
 
 import math
+from dataclasses import replace
 from functools import partial
 
 from extender.cluster.running import State
@@ -13,6 +15,8 @@ from extender.planning.decision import Unit
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.execution.active import ActivePlan, Eviction, Phase
 from extender.scheduling.execution.record import EvictionMark
+from extender.scheduling.execution.suspensions import Suspender
+from extender.scheduling.history import Historian, Notice
 from extender.scheduling.queue import Queue
 from extender.scheduling.reasons import Code
 from extender.scheduling.writes import Delete, Event, Mark, Result
@@ -25,13 +29,21 @@ def why_evicted(plan: ActivePlan, unit: Unit) -> str:
     return f"evicted for {plan.entry.root} (priority {plan.entry.rights.priority}): {unit.reason}"
 
 
+def notice_of(plan: ActivePlan) -> Notice:
+    why = f"evicted for {plan.entry.root} (priority {plan.entry.rights.priority})"
+    plan.notice = plan.notice or Notice("Preempted", why, plan.decision.victim_pods)
+    return plan.notice
+
+
 class Evictor(Component):
-    def __init__(self, env: Environment, queue: Queue) -> None:
+    def __init__(
+        self, env: Environment, queue: Queue, history: Historian, suspender: Suspender
+    ) -> None:
         super().__init__(env)
         self.evictions: set[Eviction] = set()
         self.spared: dict[str, float] = {}  # pods that could not be evicted, and until when
-        self._queue = queue
-        self._delegated: dict[str, tuple[float, str]] = {}  # by UID: until when, and why
+        self._queue, self._history, self._suspender = queue, history, suspender
+        self._delegated: dict[str, tuple[float, Eviction]] = {}  # to others, by UID, and until when
         self._credit = float(self.policy.evictions_per_minute)
         self._credited = self.clock()
 
@@ -43,11 +55,11 @@ class Evictor(Component):
         return 0.0 if self._credit >= 1 else now + (1.001 - self._credit) * 60 / limit
 
     def evict(
-        self, pods: list[Pod], why: str, plan: ActivePlan | None, event: str = "Preempted"
+        self, pods: list[Pod], why: str, plan: ActivePlan | None, notice: Notice | None
     ) -> Eviction:
         mark = EvictionMark(why, self.outbox.unique(), len(pods))
         self._credit -= len(pods)
-        return self._begin(Eviction(pods, mark, plan, event, {pod.uid for pod in pods}))
+        return self._begin(Eviction(pods, mark, plan, notice, {pod.uid for pod in pods}))
 
     def finish(self, pods: list[Pod], mark: EvictionMark) -> None:
         """Delete the marked rest of a unit that an earlier process had begun to delete."""
@@ -59,11 +71,13 @@ class Evictor(Component):
         self._credit -= len(plan.victims)
         until = self.clock() + _DELEGATED_FOR
         for unit in plan.unstarted:
-            self._delegated |= {pod.uid: (until, why_evicted(plan, unit)) for pod in unit.pods}
+            mark = EvictionMark(why_evicted(plan, unit), plan.id, 1)
+            eviction = Eviction(list(unit.pods), mark, notice=notice_of(plan), deleting=True)
+            self._delegated |= dict.fromkeys((pod.uid for pod in unit.pods), (until, eviction))
 
     def saw_deletion(self, pod: Pod) -> None:
         if delegated := self._delegated.pop(pod.uid, None):
-            self.journal("evicted", pod=pod.key, node=pod.node, message=delegated[1])
+            self._evicted(delegated[1], pod)
 
     def withdraw(self, eviction: Eviction) -> None:
         eviction.plan = None
@@ -138,9 +152,37 @@ class Evictor(Component):
             eviction.deleting = True
             if eviction.plan:
                 eviction.plan.evicted = True
+            if eviction.may_suspend:
+                self._suspend_jobs(eviction)
             eviction.writing = {pod.uid for pod in eviction.pods}
             for pod in eviction.pods:
+                self._history.warn_of_deletion(pod)
                 self.outbox.send(Delete(pod.ref), partial(self._deleted, eviction, pod))
+            if not eviction.pods:
+                self.evictions.discard(eviction)
+
+    def _suspend_jobs(self, eviction: Eviction) -> None:
+        """Leave the pods of whole jobs to their controllers. They come back if that fails."""
+
+        def delete(pods: list[Pod]) -> None:
+            for pod in pods:
+                self._delegated.pop(pod.uid, None)
+            self._begin(replace(eviction, pods=pods, writing=set()))
+
+        eviction.may_suspend = False
+        for job, pods in list(self._suspender.whole_jobs(eviction.pods)):
+            uids = {pod.uid for pod in pods}
+            eviction.pods = [pod for pod in eviction.pods if pod.uid not in uids]
+            live = uids & self.cluster.running.rows.keys() - self.cluster.terminating.keys()
+            self._delegated |= dict.fromkeys(live, (math.inf, eviction))
+            self._suspender.requeue(job, pods, delete)
+
+    def _evicted(self, eviction: Eviction, pod: Pod) -> None:
+        message, notice = eviction.mark.encode(), eviction.notice
+        self.outbox.send(Event(pod.ref, notice.event if notice else "Preempted", message, True))
+        self.journal("evicted", pod=pod.key, node=pod.node, message=message)
+        if notice:
+            self._history.tell(notice, pod)
 
     def _marked(self, eviction: Eviction, pod: Pod, result: Result) -> None:
         eviction.writing.discard(pod.uid)
@@ -157,9 +199,7 @@ class Evictor(Component):
         if result.ok or result.gone:
             eviction.pods = [other for other in eviction.pods if other is not pod]
             if result.ok:
-                message = eviction.mark.encode()
-                self.outbox.send(Event(pod.ref, eviction.event, message, warning=True))
-                self.journal("evicted", pod=pod.key, node=pod.node, message=message)
+                self._evicted(eviction, pod)
         elif result.refused and eviction.mark.pods == 1:  # a larger unit must be finished
             self._refused(eviction, pod, result)
         else:

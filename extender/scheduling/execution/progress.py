@@ -8,7 +8,7 @@ from extender.scheduling.attempts import Attempts
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.execution.active import ActivePlan, Member, Phase
 from extender.scheduling.execution.barrier import Barrier, passing
-from extender.scheduling.execution.evictions import Evictor, why_evicted
+from extender.scheduling.execution.evictions import Evictor, notice_of, why_evicted
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.execution.wakes import Waker
 from extender.scheduling.holds import Keeper
@@ -126,7 +126,8 @@ class Executor(Component):
                 return
             plan.unstarted.pop()
             if live:
-                plan.evictions.append(self._evictor.evict(live, why_evicted(plan, unit), plan))
+                why, notice = why_evicted(plan, unit), notice_of(plan)
+                plan.evictions.append(self._evictor.evict(live, why, plan, notice))
         plan.progressed = self.clock()
 
     def _await_exits(self, plan: ActivePlan) -> float:

@@ -3,9 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from extender.objects.group import GroupKey, PodGroup, Ref
+from extender.objects.group import GroupKey, OnDisruption, PodGroup, Ref
 from extender.objects.kind import Json
-from extender.objects.names import DISRUPTION_ANNOTATION, PREFERRED_TOPOLOGY, TOPOLOGY_ANNOTATION
+from extender.objects.names import (
+    DISRUPTION_ANNOTATION,
+    JOB_KINDS,
+    ON_DISRUPTION_ANNOTATION,
+    PREFERRED_TOPOLOGY,
+    TOPOLOGY_ANNOTATION,
+)
+from extender.translate import marks
 from extender.translate.errors import show
 from extender.translate.fields import Fields, named
 from extender.translate.selectors import is_label_key
@@ -45,6 +52,19 @@ class Definition:
                 return ()
         return tuple(dict.fromkeys(keys))
 
+    def on_disruption(self) -> OnDisruption | None:
+        """A word that cannot be read is a note, and leaves the default."""
+        text = self.annotations.text(ON_DISRUPTION_ANNOTATION).strip().lower()
+        if text in list(OnDisruption):
+            return OnDisruption(text)
+        if text:
+            problem = f"{show(text)} is not requeue or delete"
+            self.notes.append(f"{ON_DISRUPTION_ANNOTATION} is ignored: {problem}")
+        return None
+
+    def note_misplaced(self, holder: str) -> None:
+        self.notes += [each.note for each in marks.misplaced(self.meta, holder)]
+
     def key(self, *parts: str, composite: bool = False) -> GroupKey:
         """The object's own group, or one inside it. No object's name has a slash."""
         return GroupKey(self.api, self.namespace, "/".join((self.name, *parts)), composite)
@@ -57,8 +77,12 @@ class Definition:
         """`group` as the annotations shape it. The other arguments are its default mode."""
         mode = self.annotations.choice(DISRUPTION_ANNOTATION, ("all", "single"))
         unreadable = not mode and self.annotations.raw.get(DISRUPTION_ANNOTATION)
+        followed = self.ref.kind in JOB_KINDS  # then its `JobState` has these two
+        if not followed:
+            self.note_misplaced("foreign" if self.ref.kind == "PodGroup" else "job")
         return replace(
             group,
+            on_disruption=None if followed else self.on_disruption(),
             disrupt_all=mode == "all" if mode else whole or bool(unreadable),
             whole_up_to=0 if mode or unreadable else whole_up_to,
             topology=label_key(self.annotations, TOPOLOGY_ANNOTATION) or group.topology,

@@ -24,6 +24,7 @@ def read_group(raw: Json) -> PodGroup:
     composite = source.ref.kind == "CompositePodGroup"
     minimum = _gang_minimum(spec, "minGroupCount" if composite else "minCount")
     parent = spec.text("parentCompositePodGroupName")
+    source.note_misplaced("group")
     return PodGroup(
         key=GroupKey(source.api, source.namespace, source.name, composite),
         ref=source.ref,
@@ -32,6 +33,7 @@ def read_group(raw: Json) -> PodGroup:
         minimum=minimum or 1,
         gang=minimum is not None,
         disrupt_all=disrupt_all,
+        on_disruption=source.on_disruption(),
         topology=_topology_key(spec),
         preferred_topology=source.preferred_topology(),
         priority=spec.integer("priority") if spec.has("priority") else None,

@@ -209,3 +209,12 @@ def test_the_module_prints_its_version_without_loading_the_solver():
 
     assert done.stdout == f"gangsat {version('gangsat')}\n"
     assert not {"ortools", "aiohttp", "fastapi"} & {row[-1] for row in rows(done.stderr)}
+
+
+@pytest.mark.parametrize(("flags", "warned"), [([], True), (["--scheduler-name", "other"], False)])
+def test_a_gang_of_a_scheduler_that_may_not_call_gangsat_is_warned_of(flags, warned):
+    objects = manifest(node("a"), gang("job", 2, scheduler="other"))
+
+    result = gangsat("plan", "-f", "-", *flags, stdin=objects)
+
+    assert ("default/job name the scheduler other" in result.stderr) == warned

@@ -372,3 +372,40 @@ def test_plan_moves_a_recorded_plan_whose_room_a_higher_priority_takes(victims):
 
     nodes = {plan["group"]: set(plan["placements"].values()) for plan in found}
     assert nodes == {"default/urgent": {"b"}, "default/small": {"a"}}
+
+
+def test_a_gang_below_its_minimum_is_degraded():
+    objects = node("a"), gang("job", 7, minimum=8, node="a")
+
+    [entry], [tree] = status(objects)["queue"], explain("job", objects)
+
+    assert entry["state"] == tree["state"] == "Degraded"
+    assert entry["message"] == "only 7 of its 8 members are running"
+
+
+def test_a_group_that_was_wholly_evicted_says_so_with_its_history():
+    event = {
+        "apiVersion": "v1",
+        "kind": "Event",
+        "metadata": {"name": "job.1", "labels": {"gangsat.io/history": ""}},
+        "involvedObject": {"uid": "job"},
+        "reason": "Preempted",
+        "message": "2 pods evicted for default/other (priority 9)",
+        "lastTimestamp": "2030-01-01T00:05:00Z",
+    }
+
+    text = gangsat("explain", "job", "-f", "-", **saved(pod_group("job", 2), event)).stdout
+
+    assert text.startswith("default/job: Evicted (priority 0)")
+    assert f"2030-01-01T00:05:00Z   Preempted   {event['message']}" in text
+
+
+@pytest.mark.parametrize(
+    ("options", "told"), [({}, 1), ({"disrupt_all": True}, 0), ({"minimum": 1}, 0)]
+)
+def test_explain_points_out_that_a_full_size_pod_group_is_not_evicted_whole(options, told):
+    text = gangsat(
+        "explain", "job", "-f", "-", **saved(node("a"), gang("job", 2, **options))
+    ).stdout
+
+    assert text.count("disruptionMode is single") == told

@@ -27,6 +27,7 @@ def assigned_parts(path):
         ("failures", ["plans"]),
         ("fitting", ["fitting"]),
         ("reporting", ["reports"]),
+        ("health", ["recovery"]),
         ("offers", []),
         ("start", []),
         ("entry", []),

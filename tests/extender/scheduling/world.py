@@ -277,7 +277,7 @@ class World(Driver):
 
     def _judge_eviction(self, pod):
         assert pod.disruption, f"{pod.name} is deleted without its condition"
-        if "could not be completed" in pod.disruption:
+        if "could not be completed" in pod.disruption or "is requeued" in pod.disruption:
             assert pod.controller, f"the bare pod {pod.name} is released"
         else:
             priority = int(pod.disruption.partition("(priority ")[2].partition(")")[0])

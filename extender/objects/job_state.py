@@ -1,0 +1,38 @@
+"""A job over its whole life: whether it runs, ends or is deleted, and what has befallen it."""
+
+from dataclasses import dataclass
+
+from extender.objects.group import OnDisruption, Ref
+
+
+@dataclass(frozen=True, slots=True)
+class JobState:
+    """Of every Job and JobSet, gang or not."""
+
+    ref: Ref
+    version: str = ""
+    made_by: str = ""  # the UID of the job that controls it
+    steered: bool = False  # Kueue or another controller decides whether it is suspended
+    going: bool = False  # it is being deleted, with its pods
+    suspended: bool = False
+    suspended_by_us: bool = False
+    stopped: bool = False  # its controller has acted on the suspension
+    ended: str = ""  # "Complete" or "Failed"
+    ended_because: str = ""
+    on_disruption: OnDisruption | None = None
+    requeues: int = 0
+    deadline: float = 0.0  # `activeDeadlineSeconds`
+    active_since: float = 0.0  # when that began to count
+    failures_left: int | None = None  # None if a disrupted pod is not counted as one
+    mistake: str = ""  # a misplaced key that was meant to make it a gang
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Disruption:
+    """An event that gangsat left on a victim's job or group."""
+
+    about: str  # a UID
+    at: float
+    reason: str
+    message: str

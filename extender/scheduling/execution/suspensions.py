@@ -1,0 +1,172 @@
+"""Stopping a gang Job or JobSet by suspending it, which counts as no failure, and resuming it.
+
+It is resumed as soon as its pods have gone, and its new pods queue with its old age. The label that
+goes with the suspension is all that resuming needs, so any leader finishes what another began.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+
+from extender.objects.group import OnDisruption
+from extender.objects.job_state import JobState
+from extender.objects.pod import Pod
+from extender.scheduling.component import Component, Environment
+from extender.scheduling.reasons import Code, Reason
+from extender.scheduling.writes import Event, Result, Suspend
+
+_SLACK = 5.0  # a pod that outlasts its grace period by this is on a node that does not answer
+
+
+@dataclass(eq=False, slots=True)
+class Suspension:
+    """`awaited` are the pods that its controller has yet to delete."""
+
+    since: float  # its last progress
+    awaited: dict[str, Pod] = field(default_factory=dict)
+    delete: Callable[[list[Pod]], object] | None = None  # if the controller does not
+    wanted: bool = False  # the Job is still to be suspended
+    counted: bool = True  # as a requeue
+    writing: bool = False
+    written: str = ""  # the version that was last patched, which the watch has yet to replace
+    retry_at: float = 0.0
+    retries: int = 0
+
+
+class Suspender(Component):
+    def __init__(self, env: Environment) -> None:
+        super().__init__(env)
+        self.in_touch = True
+        self._active: dict[str, Suspension] = {}  # by the job's UID
+
+    def top_of(self, pod: Pod) -> JobState | None:
+        """The top owner of a member, if gangsat may requeue it by suspending it."""
+        chain = self.cluster.controllers.above(pod)
+        group = self.cluster.forest.group_of(pod)
+        if not chain or group is None or pod.kueue:
+            return None
+        job, root = chain[-1], self.cluster.forest.groups.get(self.cluster.forest.root_of(group))
+        choice = job.on_disruption or (root and root.on_disruption) or self.policy.on_disruption
+        return job if choice is OnDisruption.REQUEUE and not job.steered else None
+
+    def whole_jobs(self, pods: list[Pod]) -> Iterator[tuple[JobState, list[Pod]]]:
+        """The jobs to suspend for these victims: those of which no other pod runs."""
+        by_job: dict[str, list[Pod]] = {}
+        for pod in pods:
+            if job := self.top_of(pod):
+                by_job.setdefault(job.ref.uid, []).append(pod)
+        for uid, own in by_job.items():
+            running = {pod.uid for pod in self._bound(uid) if not pod.terminating}
+            if running <= {pod.uid for pod in own}:
+                yield self.cluster.controllers.jobs[uid], own
+
+    def has_suspended(self, pod: Pod) -> bool:
+        return any(job.suspended_by_us for job in self.cluster.controllers.above(pod))
+
+    def requeue(
+        self, job: JobState, pods: list[Pod], delete: Callable[[list[Pod]], object] | None = None
+    ) -> None:
+        """Without pods it only starts the job's deadline anew, and is not counted."""
+        suspension = self._active.setdefault(job.ref.uid, Suspension(0.0))
+        suspension.since, suspension.wanted, suspension.counted = self.clock(), True, bool(pods)
+        suspension.awaited |= {pod.uid: pod for pod in pods}
+        suspension.delete = delete
+
+    def observe(self, job: JobState) -> None:
+        if job.suspended_by_us and job.ref.uid not in self._active:
+            self._active[job.ref.uid] = Suspension(self.clock())
+
+    @property
+    def busy(self) -> bool:
+        """Then any change of a pod or a job may be the one that it waits for."""
+        return bool(self._active)
+
+    def set_in_touch(self, in_touch: bool) -> None:
+        """Time in which nothing could be seen is no sign that a controller does not act."""
+        self.in_touch = in_touch
+        for suspension in self._active.values():
+            suspension.since = self.clock()
+
+    def advance(self) -> float:
+        """Do what can be done now, and say when to be called again."""
+        if not self.in_touch:
+            return math.inf
+        times = [self._advance(*item) for item in list(self._active.items())]
+        return min(times, default=math.inf)
+
+    def _advance(self, uid: str, suspension: Suspension) -> float:
+        now, job = self.clock(), self.cluster.controllers.jobs.get(uid)
+        if suspension.writing:
+            return math.inf
+        live = {u: pod for u, pod in suspension.awaited.items() if self._is_live(u)}
+        if len(live) < len(suspension.awaited):
+            suspension.awaited, suspension.since = live, now
+        patience = suspension.since + self.policy.suspend_timeout
+        suspension.wanted &= job is not None and not (job.suspended or job.ended)
+        if job is None or (live and now >= patience):
+            self._fall_back(
+                job, suspension, Code.SUSPENSION_IGNORED(limit=self.policy.suspend_timeout)
+            )
+        if job is None:
+            del self._active[uid]
+            return math.inf
+        if suspension.wanted and now < patience:
+            return min(patience, self._write(job, suspension, suspend=True))
+        if suspension.awaited:
+            return patience
+        if not job.suspended_by_us:  # if the watch shows that later, `observe` brings it back
+            del self._active[uid]
+            return math.inf
+        bound = self._bound(uid)
+        exits = max((pod.deadline + _SLACK for pod in bound), default=0.0)
+        states = [self.cluster.controllers.jobs[u] for u in self.cluster.controllers.beneath(uid)]
+        stopped = all(each.stopped or each.ended for each in states)
+        if not (stopped and all(pod.terminating for pod in bound)):
+            exits = max(exits, patience)
+        return exits if now < exits else self._write(job, suspension, suspend=False)
+
+    def _bound(self, uid: str) -> list[Pod]:
+        rows = self.cluster.running.rows
+        return [self.cluster.pods[u] for u in self.cluster.controllers.pods_of(uid) if u in rows]
+
+    def _is_live(self, uid: str) -> bool:
+        return uid in self.cluster.running.rows and uid not in self.cluster.terminating
+
+    def _write(self, job: JobState, suspension: Suspension, *, suspend: bool) -> float:
+        if suspension.written == job.version:
+            return math.inf
+        if self.clock() < suspension.retry_at:
+            return suspension.retry_at
+        suspension.writing = True
+        write = Suspend(
+            job.ref, job.version, suspend, job.requeues + (suspend and suspension.counted)
+        )
+        self.outbox.send(write, partial(self._written, job, suspension, write))
+        return math.inf
+
+    def _written(
+        self, job: JobState, suspension: Suspension, write: Suspend, result: Result
+    ) -> None:
+        suspension.writing, name = False, f"{job.ref.namespace}/{job.ref.name}"
+        if result.ok or result.gone or result.status == 409:  # the watch will show what is so
+            suspension.written = write.version
+        if result.ok:
+            suspension.wanted, suspension.retries = False, 0
+            event = "job suspended" if write.suspend else "job resumed"
+            self.journal(event, job=name, kind=job.ref.kind)
+        elif result.refused and write.suspend:
+            self._fall_back(job, suspension, Code.SUSPENSION_REFUSED(answer=result.message))
+        elif result.status != 409:
+            suspension.retry_at = self.clock() + min(30.0, 0.25 * 2.0 ** min(suspension.retries, 8))
+            suspension.retries += 1
+            if result.refused and suspension.retries == 1:
+                self.outbox.send(Event(job.ref, "ResumeRefused", result.message, warning=True))
+
+    def _fall_back(self, job: JobState | None, suspension: Suspension, why: Reason) -> None:
+        pods, suspension.awaited, suspension.wanted = list(suspension.awaited.values()), {}, False
+        if pods and suspension.delete:
+            suspension.delete(pods)
+            if job is not None:
+                self.outbox.send(Event(job.ref, "NotSuspended", str(why), warning=True))
+                self.journal("suspension failed", job=job.ref.name, reason=str(why))

@@ -1,0 +1,79 @@
+"""What Jobs and JobSets say of their own life, and the events that gangsat has left on them."""
+
+from extender.objects import names
+from extender.objects.job_state import Disruption, JobState
+from extender.objects.kind import Json
+from extender.translate import marks
+from extender.translate.fields import Fields
+from extender.translate.groups.common import Definition
+from extender.translate.groups.kueue import QUEUE_LABEL
+
+_OWN_CONTROLLERS = ("", "kubernetes.io/job-controller", "jobset.sigs.k8s.io/jobset-controller")
+_ENDINGS = {"Complete": "Complete", "Completed": "Complete", "Failed": "Failed"}
+_ENDINGS["FailureTarget"] = "Failed"  # its pods are still being deleted
+
+
+def read_job_state(raw: Json) -> JobState:
+    source = Definition(raw)
+    meta, spec, status = source.meta, source.spec, source.top.child("status")
+    labels = meta.child("labels")
+    true = {c.text("type"): c for c in status.children("conditions") if c.text("status") == "True"}
+    ending = next((name for name in _ENDINGS if name in true), "")
+    owner = next((r for r in meta.children("ownerReferences") if r.flag("controller")), Fields({}))
+    count = source.annotations.text(names.REQUEUES_ANNOTATION)
+    found = marks.misplaced(spec.child("template").child("metadata"), "pod")
+    if not owner.text("kind").endswith("JobSet"):  # which copies its own to its Jobs
+        found += marks.misplaced(meta, "job")
+    return JobState(
+        source.ref,
+        meta.text("resourceVersion"),
+        made_by=owner.text("uid") if owner.text("kind") in names.JOB_KINDS else "",
+        steered=labels.has(QUEUE_LABEL)
+        or owner.text("kind") not in ("", "CronJob")
+        or spec.text("managedBy") not in _OWN_CONTROLLERS,
+        going=meta.has("deletionTimestamp") and "orphan" not in meta.texts("finalizers"),
+        suspended=spec.flag("suspend"),
+        suspended_by_us=labels.text(names.SUSPENDED_LABEL, "-") == source.ref.uid
+        and spec.flag("suspend")
+        and _suspenders(meta) <= {names.FIELD_MANAGER},
+        stopped="Suspended" in true,
+        ended=_ENDINGS.get(ending, ""),
+        ended_because=true[ending].text("message") or true[ending].text("reason") if ending else "",
+        on_disruption=source.on_disruption(),
+        requeues=int(count) if count.isascii() and count.isdigit() and len(count) < 10 else 0,
+        deadline=spec.integer("activeDeadlineSeconds", high=2**63),
+        active_since=status.time("startTime"),
+        failures_left=_failures_left(spec, status) if source.ref.kind == "Job" else None,
+        mistake=marks.gang_mistake(found),
+        notes=(*(each.note for each in found), *source.notes),
+    )
+
+
+def _suspenders(meta: Fields) -> set[str]:
+    """Who last set `spec.suspend`. An owner who resumes and suspends it has taken it over."""
+    entries = meta.children("managedFields")
+    spec = (each.child("fieldsV1").mapping("f:spec") for each in entries)
+    return {e.text("manager") for e, set_ in zip(entries, spec, strict=True) if "f:suspend" in set_}
+
+
+def _failures_left(spec: Fields, status: Fields) -> int | None:
+    for rule in spec.child("podFailurePolicy").children("rules"):
+        if any(
+            each.text("type") == "DisruptionTarget" for each in rule.children("onPodConditions")
+        ):
+            if rule.text("action") == "Ignore":
+                return None
+            if rule.text("action") == "FailJob":
+                return 0
+    usual = 2**31 - 1 if spec.has("backoffLimitPerIndex") else 6
+    return spec.integer("backoffLimit", usual) - status.integer("failed")
+
+
+def read_disruption(raw: Json) -> tuple[Disruption, ...]:
+    """Nothing for any other event."""
+    source = Definition(raw)
+    if not source.meta.child("labels").has(names.HISTORY_LABEL):
+        return ()
+    top = source.top
+    about, at = top.child("involvedObject").text("uid"), top.time("lastTimestamp")
+    return (Disruption(about, at, top.text("reason"), top.text("message")),)

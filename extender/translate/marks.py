@@ -1,0 +1,83 @@
+"""Catches gangsat's labels and annotations when they are misspelt or in the wrong place."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from extender.objects import names
+from extender.translate.errors import closest
+from extender.translate.fields import Fields
+
+_JOB = "the annotations of a Job, JobSet or LeaderWorkerSet itself"
+_GROUP = "the annotations of a group or of a job itself"
+_FOREIGN = "the annotations of a job itself, or of a coscheduling or Volcano PodGroup"
+
+# Each name, the holders that it is read from, and those in words.
+_HOMES = {
+    names.GROUP_LABEL: ({"pod labels"}, "a pod's labels"),
+    names.SWAP_ANNOTATION: ({"pod annotations"}, "a pod's annotations"),
+    names.SANDBOX_RUNTIME_ANNOTATION: ({"pod annotations"}, "a pod's annotations"),
+    names.SWAP_BEHAVIOR_LABEL: ({"node labels"}, "a node's labels"),
+    names.GANG_ANNOTATION: ({"job annotations"}, _JOB),
+    names.MIN_COUNT_ANNOTATION: ({"job annotations"}, _JOB),
+    names.TOPOLOGY_ANNOTATION: ({"job annotations", "foreign annotations"}, _FOREIGN),
+    names.DISRUPTION_ANNOTATION: ({"job annotations", "foreign annotations"}, _FOREIGN),
+    **dict.fromkeys(
+        (names.PREFERRED_TOPOLOGY, names.ON_DISRUPTION_ANNOTATION),
+        ({"job annotations", "foreign annotations", "group annotations"}, _GROUP),
+    ),
+    **dict.fromkeys(
+        (
+            names.SIZES_ANNOTATION,
+            names.PARALLELISM_ANNOTATION,
+            names.CONTAINER_ANNOTATION,
+            names.PREEMPT_ANNOTATION,
+        ),
+        ({"job annotations"}, "the annotations of a Job itself"),
+    ),
+}
+# Without one of these, pods that were meant to start together start apart.
+_MAKE_A_GANG = (names.GROUP_LABEL, names.GANG_ANNOTATION, names.SIZES_ANNOTATION)
+_PREFIX = "gangsat.io/"
+_KNOWN = {
+    value.removeprefix(_PREFIX)
+    for value in vars(names).values()
+    if isinstance(value, str) and value.startswith(_PREFIX)
+}
+
+
+class Misplaced(NamedTuple):
+    note: str  # names the field
+    meant: str
+
+
+def misplaced(meta: Fields, holder: str) -> list[Misplaced]:
+    """In the `metadata` of a "pod", "job", "group", "foreign" group or "node"."""
+    return [
+        Misplaced(f"{meta.path}{part}.{key[:320]}: {wrong}", _meant(key))
+        for part in ("labels", "annotations")
+        for key in meta.mapping(part)
+        if type(key) is str and (wrong := problem(f"{holder} {part}", key[:320]))
+    ]
+
+
+def gang_mistake(found: list[Misplaced]) -> str:
+    return next((each.note for each in found if each.meant in _MAKE_A_GANG), "")
+
+
+@lru_cache(maxsize=8192)
+def problem(holder: str, key: str) -> str:
+    """What is wrong with a key in `holder`, such as "pod labels"."""
+    if key in _HOMES:
+        holders, home = _HOMES[key]
+        # Tools copy a pod's labels to the objects around it, which does no harm.
+        copied = key == names.GROUP_LABEL and holder in ("group labels", "foreign labels")
+        return "" if holder in holders or copied else f"not read here; it belongs in {home}"
+    return "" if _meant(key) == key else f"unknown name; did you mean {_meant(key)}?"
+
+
+def _meant(key: str) -> str:
+    domain, _, name = key.rpartition("/")
+    if "gangsat" not in domain.lower() and not closest(domain, ["gangsat.io"], 0.85):
+        return key
+    near = closest(name, _KNOWN, 0.75)
+    return _PREFIX + near if near else key
