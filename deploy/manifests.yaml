@@ -71,7 +71,7 @@ data:
       preemptVerb: preempt
       prioritizeVerb: prioritize
       urlPrefix: http://127.0.0.1:8888
-      weight: 3
+      weight: 10
     - bindVerb: bind
       httpTimeout: 5m
       nodeCacheCapable: true
@@ -261,7 +261,7 @@ spec:
       labels: {app.kubernetes.io/name: gangsat}
       annotations:
         # kube-scheduler reads its configuration only once.
-        checksum/config: "b184edd6423579338284baea406bf161d6bc22d6a10c779a99c13e7c39fc8a94"
+        checksum/config: "710e806a9658af83e2d5b4e1708b6222bf66e71cc11b53990c20d5ee0926f3d2"
     spec:
       # Never a scheduler that calls gangsat: these pods would wait for themselves.
       schedulerName: default-scheduler

@@ -26,7 +26,7 @@ extenders:
     filterVerb: filter
     prioritizeVerb: prioritize
     preemptVerb: preempt
-    weight: 3
+    weight: 10  # outvotes the default spreading, for pods with accelerators
     nodeCacheCapable: true
     httpTimeout: 10s
     enableHTTPS: true

@@ -19,7 +19,7 @@ extenders:
     filterVerb: filter
     prioritizeVerb: prioritize
     preemptVerb: preempt
-    weight: 3
+    weight: 10  # outvotes the default spreading, for pods with accelerators
     nodeCacheCapable: true
     httpTimeout: 10s
   # A bind call waits for the rest of its gang, so it has its own, long timeout.

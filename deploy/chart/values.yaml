@@ -27,6 +27,10 @@ tolerations: []
 scheduler:
   repository: registry.k8s.io/kube-scheduler
   tag: ""  # default: the cluster's release
+  # Fields of each KubeSchedulerProfile: plugins, pluginConfig, percentageOfNodesToScore.
+  profile: {}
+  # Of gangsat's scores against the profile's. Below 7, the default spreading can outvote packing.
+  packingWeight: 10
   resources:
     requests: {cpu: 200m, memory: 256Mi}
 

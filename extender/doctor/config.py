@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from extender.doctor.finding import Finding, Findings, error, some, unless_any, warning
 from extender.doctor.settings import Serving
 from extender.objects.kind import Json
+from extender.objects.policy import PACKING_LEAD
 from extender.translate.duration import parse_duration
 from extender.translate.errors import BadInput, show
 from extender.translate.fields import Fields
@@ -14,6 +15,8 @@ from extender.translate.fields import Fields
 KIND = "KubeSchedulerConfiguration"
 _USUAL_TIMEOUT = 5.0  # kube-scheduler's, and enough for a call that a follower forwards
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
+# The plug-ins that favour emptier nodes, with their default weights.
+_SPREADERS = {"PodTopologySpread": 2, "NodeResourcesFit": 1, "NodeResourcesBalancedAllocation": 1}
 _WITHOUT = {
     "filter": "members do not go to their planned nodes",
     "prioritize": "ungrouped pods break up free nodes and racks",
@@ -45,6 +48,7 @@ class SchedulerConfig:
     entries: tuple[ExtenderEntry, ...]  # those that call gangsat
     shares_lease: bool
     max_backoff: int
+    spreading: dict[str, int]  # by profile: the summed weights of the plug-ins that spread pods
 
 
 def read_config(documents: Iterable[object], where: str) -> SchedulerConfig:
@@ -57,16 +61,18 @@ def read_config(documents: Iterable[object], where: str) -> SchedulerConfig:
     # Among several extenders, gangsat is the one that is named so or runs beside the scheduler.
     ours = [each for each in entries if "gangsat" in f"{each.url} {each.tls.get('serverName')}"]
     ours = ours or [each for each in entries if each.host in _LOOPBACK] or entries
-    names = [each.text("schedulerName", "default-scheduler") for each in _items(raw, "profiles")]
+    profiles = _items(raw, "profiles") or [Fields({})]
+    spreading = {p.text("schedulerName", "default-scheduler"): _spreading(p) for p in profiles}
     election = raw.child("leaderElection")
     lease = election.text("resourceNamespace", "kube-system"), election.text("resourceName")
     elects = election.flag("leaderElect") or not election.has("leaderElect")
     config = SchedulerConfig(
         where,
-        frozenset(names or ["default-scheduler"]),
+        frozenset(spreading),
         tuple(ours),
         elects and lease in (("kube-system", "kube-scheduler"), ("kube-system", "")),
         raw.integer("podMaxBackoffSeconds", 10),
+        spreading,
     )
     if raw.errors:
         raise raw.errors[0].at(where)
@@ -97,6 +103,24 @@ def _entry(raw: Fields) -> ExtenderEntry:
     )
 
 
+def _spreading(profile: Fields) -> int:
+    weights = dict(_SPREADERS)
+    for point in map(profile.child("plugins").child, ("multiPoint", "score")):
+        off = {each.text("name") for each in point.children("disabled")}
+        weights = {name: w for name, w in weights.items() if not off & {name, "*"}}
+        for each in point.children("enabled"):
+            if each.text("name") in _SPREADERS:
+                weights[each.text("name")] = each.integer("weight") or 1
+    for each in profile.children("pluginConfig"):
+        args = each.child("args")
+        packs = args.child("scoringStrategy").text("type") == "MostAllocated"
+        if packs or (
+            args.text("defaultingType") == "List" and not args.mappings("defaultConstraints")
+        ):
+            weights.pop(each.text("name"), None)
+    return sum(weights.values())
+
+
 def _items(raw: Fields, key: str) -> list[Fields]:
     """As `children`, but an error names the item."""
     if not isinstance(listed := raw.raw.get(key), list):
@@ -113,6 +137,7 @@ def check_config(config: SchedulerConfig, serving: Serving) -> list[Finding]:
     return [
         *unless_any(_verbs(config), "verbs", "all four are called, for every pod"),
         *unless_any(_timeouts(config, serving), "timeouts", "a bind can wait at the barrier"),
+        *unless_any(_packing(config), "packing", "no profile's spreading outvotes it"),
         *unless_any(_ignorable(config), "ignorable", "an outage binds no member"),
         *unless_any(_transport(config), "transport", "loopback or mutual TLS"),
         *unless_any(_profiles(config, serving), "profiles", f"{names}, in {config.where}"),
@@ -131,7 +156,7 @@ def _verbs(config: SchedulerConfig) -> Findings:
                 yield error("verbs", f"{verb} goes to {show(called)}, which is not served", fix)
         if "prioritize" in each.verbs and each.weight <= 0:
             problem = "kube-scheduler does not start with a prioritizeVerb that has no weight"
-            yield error("verbs", problem, f"set {each.field}.weight: 3")
+            yield error("verbs", problem, f"set {each.field}.weight: 10")
         if each.limited:
             problem = "pods that ask for none of managedResources pass the barrier and all holds"
             yield error("verbs", problem, f"remove {each.field}.managedResources")
@@ -159,6 +184,16 @@ def _timeouts(config: SchedulerConfig, serving: Serving) -> Findings:
     if config.max_backoff > 2:
         problem = f"a gang may wait {config.max_backoff} s for one member's back-off"
         yield warning("timeouts", problem, "set podMaxBackoffSeconds: 2")
+
+
+def _packing(config: SchedulerConfig) -> Findings:
+    """A plug-in scores up to 100, and an extender's point is worth 10."""
+    for each in config.entries:
+        for name, weights in config.spreading.items():
+            least = 10 * weights // PACKING_LEAD + 1
+            if "prioritize" in each.verbs and 0 < each.weight < least:
+                problem = f"the spreading of {name} outvotes packing, so small pods break up nodes"
+                yield warning("packing", problem, f"set {each.field}.weight to {least} or more")
 
 
 def _ignorable(config: SchedulerConfig) -> Findings:

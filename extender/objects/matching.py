@@ -15,11 +15,10 @@ def selects(rules: NodeRules, node: Node) -> bool:
     return rules.selector.matches(node.labels) and reaches(rules.required, node)
 
 
-def tolerates(rules: NodeRules, node: Node) -> bool:
-    """Every taint that filters is tolerated."""
-    return all(
-        any(_covers(toleration, taint) for toleration in rules.tolerations) for taint in node.taints
-    )
+def tolerates(rules: NodeRules, node: Node, soft: bool = False) -> bool:
+    """Every taint that filters is tolerated; with `soft`, every other one."""
+    taints = node.soft_taints if soft else node.taints
+    return all(any(_covers(each, taint) for each in rules.tolerations) for taint in taints)
 
 
 def preference(rules: NodeRules, node: Node) -> int:

@@ -83,6 +83,7 @@ class Needs:
     affinity: tuple[PodTerm, ...] = ()
     anti_affinity: tuple[PodTerm, ...] = ()
     spread: tuple[SpreadTerm, ...] = ()
+    soft_rules: bool = False  # `ScheduleAnyway` spread, or preferred pod affinity or anti-affinity
     swap: Swap | None = None
     unseen: tuple[str, ...] = ()  # constraints that the model cannot see, by name
 

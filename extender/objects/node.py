@@ -19,6 +19,7 @@ class Node:
     labels: Labels = field(default_factory=dict)
     allocatable: Amounts = ()
     taints: tuple[Taint, ...] = ()  # those that filter, with a cordon as its taint
+    soft_taints: tuple[Taint, ...] = ()  # `PreferNoSchedule`
     leaving: bool = False  # being deleted, or marked for removal by an autoscaler
     memory: int = 0  # capacity, which `LimitedSwap` divides by
     swap: int = 0  # bytes on offer: 0 under the label `gangsat.io/swap-behavior: NoSwap`

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from extender.objects.group import OnDisruption
 from extender.objects.selectors import Selector
 
+# Of the 10 points of `prioritize`, those by which the node to pack onto leads every other.
+PACKING_LEAD = 6
+
 
 @dataclass(frozen=True, slots=True)
 class Policy:

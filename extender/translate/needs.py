@@ -103,11 +103,19 @@ def _read(key: Sequence[Any]) -> tuple[Needs, tuple[str, ...], tuple[str, str] |
         affinity=_pod_terms(affinity.child("podAffinity"), namespace),
         anti_affinity=_pod_terms(affinity.child("podAntiAffinity"), namespace),
         spread=_spread(spec, labels),
+        soft_rules=_has_soft_rules(spec, affinity),
         swap=read_swap(mode, spec, critical) if mode else None,
         unseen=tuple(unseen),
     )
     error = (spec.errors[0].field, spec.errors[0].problem) if spec.errors else None
     return _needs(needs), notes, error
+
+
+def _has_soft_rules(spec: Fields, affinity: Fields) -> bool:
+    spread = spec.mappings("topologySpreadConstraints")
+    return any(each.get("whenUnsatisfiable") == "ScheduleAnyway" for each in spread) or any(
+        affinity.child(kind).mappings(PREFERRED) for kind in ("podAffinity", "podAntiAffinity")
+    )
 
 
 def _node_rules(spec: Fields, affinity: Fields) -> NodeRules:

@@ -29,6 +29,7 @@ def read_node(raw: Json) -> Node:
         labels=labels,
         allocatable=amounts(resource_list(status, "allocatable")),
         taints=tuple(taint for taint in taints if taint.effect != "PreferNoSchedule"),
+        soft_taints=tuple(taint for taint in taints if taint.effect == "PreferNoSchedule"),
         leaving=meta.has("deletionTimestamp") or any(t.key in _REMOVAL_TAINTS for t in taints),
         memory=dict(amounts(resource_list(status, "capacity"))).get("memory", 0),
         swap=0 if labels.get(SWAP_BEHAVIOR_LABEL) == "NoSwap" else max(0, min(swap, MAX_AMOUNT)),

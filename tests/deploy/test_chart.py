@@ -84,6 +84,20 @@ def test_values_reach_the_pod_and_the_network_policy_as_they_are(helm, tmp_path)
     ]
 
 
+def test_values_set_every_profile_and_the_weight_of_packing(helm):
+    text = render(
+        "--set=extraSchedulerNames={volcano}",
+        "--set=scheduler.packingWeight=20,scheduler.profile.percentageOfNodesToScore=100",
+    )
+
+    config_map = by_name(yaml.safe_load_all(text))["ConfigMap", "gangsat-scheduler"]
+    config = yaml.safe_load(config_map["data"]["config.yaml"])
+    assert config["profiles"] == [
+        {"schedulerName": name, "percentageOfNodesToScore": 100} for name in ("gangsat", "volcano")
+    ]
+    assert [each.get("weight") for each in config["extenders"]] == [20, None]
+
+
 @pytest.mark.parametrize(
     ("setting", "named"),
     [

@@ -17,9 +17,12 @@
 {{- $config := required "the chart's link to scheduler-config is broken" $text | fromYaml }}
 {{- $profiles := list }}
 {{- range include "gangsat.schedulerNames" . | fromJsonArray }}
-{{- $profiles = append $profiles (dict "schedulerName" .) }}
+{{- $profiles = append $profiles (merge (dict "schedulerName" .) ($.Values.scheduler.profile | default dict)) }}
 {{- end }}
 {{- $_ := set $config "profiles" $profiles }}
+{{- with .Values.scheduler.packingWeight }}
+{{- $_ := set (first $config.extenders) "weight" . }}
+{{- end }}
 {{- $_ := set $config.leaderElection "resourceNamespace" .Release.Namespace }}
 {{- toYaml $config }}
 {{- end }}

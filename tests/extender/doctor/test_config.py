@@ -13,6 +13,8 @@ from extender.sandbox.shipped import read_manifests, shipped
 
 SECOND = shipped("scheduler-config/second-scheduler.yaml")
 OTHER = {"urlPrefix": "http://other.example", "filterVerb": "x", "ignorable": True}
+SPREAD = {"name": "PodTopologySpread", "weight": 10}
+HEAVY = {"schedulerName": "gangsat", "plugins": {"score": {"enabled": [SPREAD]}}}
 
 
 def changed(first=None, bind=None, **top):
@@ -38,6 +40,8 @@ MISTAKES = {
     "no prioritize": (changed({"prioritizeVerb": ""}), "warning verbs", "prioritizeVerb"),
     "another path": (changed({"filterVerb": "predicates"}), "error verbs", "[0].filterVerb"),
     "no weight": (changed({"weight": 0}), "error verbs", "[0].weight"),
+    "a low weight": (changed({"weight": 3}), "warning packing", "[0].weight to 7"),
+    "heavy spreading": (changed(profiles=[HEAVY]), "warning packing", "[0].weight to 21"),
     "some pods": (changed({"managedResources": [{}]}), "error verbs", "managedResources"),
     "whole nodes": (changed({"nodeCacheCapable": False}), "warning verbs", "nodeCacheCapable"),
     "usual timeout": (changed(bind={"httpTimeout": None}), "error timeouts", "[1].httpTimeout"),
@@ -67,6 +71,16 @@ def test_the_flags_of_serve_count():
     assert problems(changed(bind={"httpTimeout": "1m"}), "--bind-timeout", "50") == []
     [found] = problems(changed(), "--scheduler-name=gangsat", "--scheduler-name", "volcano")
     assert "volcano, which is no profile" in found.message
+
+
+def test_a_profile_that_does_not_spread_needs_little_weight():
+    fit = {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": "MostAllocated"}}}
+    spread = {"name": "PodTopologySpread", "args": {"defaultingType": "List"}}
+    for own in (
+        {"pluginConfig": [fit, spread]},
+        {"plugins": {"score": {"disabled": [{"name": "*"}]}}},
+    ):
+        assert problems(changed({"weight": 2}, profiles=[{"schedulerName": "gangsat"} | own])) == []
 
 
 def test_another_extender_is_not_judged():
