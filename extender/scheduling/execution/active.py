@@ -65,7 +65,7 @@ class Eviction:
     unmarked: set[str] = field(default_factory=set)
     writing: set[str] = field(default_factory=set)
     deleting: bool = False
-    may_suspend: bool = True  # False once its job has been tried
+    may_suspend: bool = True  # False for part of a job, and once its job has been tried
     abandoned: bool = False
     retry_at: float = 0.0
     retries: int = 0

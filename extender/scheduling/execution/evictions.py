@@ -59,7 +59,11 @@ class Evictor(Component):
     ) -> Eviction:
         mark = EvictionMark(why, self.outbox.unique(), len(pods))
         self._credit -= len(pods)
-        return self._begin(Eviction(pods, mark, plan, notice, {pod.uid for pod in pods}))
+        eviction = Eviction(pods, mark, plan, notice, {pod.uid for pod in pods})
+        if plan is not None:  # an elastic job's pods go one by one, even its last
+            group = self.cluster.forest.group_of(pods[0])
+            eviction.may_suspend = bool(group and self.cluster.forest.unit_of(group))
+        return self._begin(eviction)
 
     def finish(self, pods: list[Pod], mark: EvictionMark) -> None:
         """Delete the marked rest of a unit that an earlier process had begun to delete."""
