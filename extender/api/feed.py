@@ -30,7 +30,7 @@ class Feed:
 
     - `synced`: every served kind has been listed once, or is optional and cannot be. It latches.
     - `served`: the kinds that some API server offers, or did while objects of theirs remain.
-    - `unreadable`: the API groups of served kinds whose objects may be incomplete or out of date.
+    - `unread`: the served kinds whose objects may be incomplete or out of date.
     - `stale`: a required kind has been out of touch for too long.
     """
 
@@ -47,7 +47,7 @@ class Feed:
         self.synced = False
         self.stale = False
         self.served: frozenset[Kind] = frozenset()
-        self.unreadable: frozenset[str] = frozenset()
+        self.unread: frozenset[Kind] = frozenset()
         self._client = client
         self._changed = changed
         self._interval = discovery_interval
@@ -105,16 +105,21 @@ class Feed:
                 async with asyncio.timeout(self._interval - pause):
                     await self._asked.wait()
 
+    @property
+    def unreadable(self) -> frozenset[str]:
+        """The API groups of the `unread` kinds."""
+        return frozenset(kind.group for kind in self.unread)
+
     def _review(self) -> None:
         served = [reader for reader in self._readers if reader.served]
         now = (
             self.synced or (self._discovered and all(r.listed or r.given_up for r in served)),
             any(reader.stale for reader in served if reader.kind.required),
             frozenset(reader.kind for reader in served),
-            frozenset(reader.kind.group for reader in served if not reader.readable),
+            frozenset(reader.kind for reader in served if not reader.readable),
         )
-        if now != (self.synced, self.stale, self.served, self.unreadable):
-            self.synced, self.stale, self.served, self.unreadable = now
+        if now != (self.synced, self.stale, self.served, self.unread):
+            self.synced, self.stale, self.served, self.unread = now
             try:
                 self._changed()
             except Exception:

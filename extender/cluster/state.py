@@ -21,6 +21,8 @@ T = TypeVar("T")
 Name: TypeAlias = tuple[str, str]  # namespace ("" if none) and name
 Change: TypeAlias = tuple[Record | None, Record | None]  # before and after
 
+_REMEMBERED = 16384
+
 
 class Cluster:
     def __init__(self) -> None:
@@ -30,9 +32,10 @@ class Cluster:
             lambda uid: not (self.pods[uid].finished or self.pods[uid].terminating)
         )
         self.holds = Holds(self.nodes)
-        self.controllers = Controllers()
         self.pods: dict[str, Pod] = {}  # by UID
-        self.pending: dict[str, Pod] = {}
+        self.controllers = Controllers(self.pods)
+        self.pending: dict[str, Pod] = {}  # unbound, and not on their way out
+        self.deleted: dict[str, None] = {}  # UIDs of the last pods that went unbound
         self.nominated: dict[str, Pod] = {}  # the pending pods that have a nomination
         self.terminating: dict[str, Pod] = {}  # those that still take room
         self.unreadable: frozenset[str] = frozenset()  # API groups whose objects may be unknown
@@ -60,15 +63,29 @@ class Cluster:
         changes = [(old, new) for old, new in changes if old != new]
         for old, new in changes:
             self._index(name, old, new)
+        for old, new in list(changes):
+            if isinstance(job := new or old, JobState) and _tie(old) != _tie(new):
+                changes += self._review(self.controllers.pods_of(job.ref.uid))
         return changes
+
+    def set_listed(self, kinds: frozenset[tuple[str, str]]) -> list[Change]:
+        """An owner of one of these kinds that is not known does not exist."""
+        if kinds == self.controllers.listed:
+            return []
+        self.controllers.listed = kinds
+        return self._review(list(self.pods))
 
     def put_pod(self, name: Name, pod: Pod | None) -> list[Change]:
         changes: list[Change] = []
-        old = self.pod_named(*name)
+        known = old = self.pod_named(*name)
         if old is not None and (pod is None or pod.uid != old.uid):
             self._assumed.pop(old.uid, None)
             self._states.pop(old.uid, None)
-            self._unindex(old)
+            self._unindex(old, gone=True)
+            if not old.node:
+                self.deleted[old.uid] = None
+                if len(self.deleted) > _REMEMBERED:
+                    del self.deleted[next(iter(self.deleted))]
             changes.append((old, None))
             old = None
         if pod is not None:
@@ -76,9 +93,15 @@ class Cluster:
                 self._assumed.pop(pod.uid, None)
             elif pod.uid in self._assumed:
                 pod = replace(pod, node=self._assumed[pod.uid])
+            if not pod.node and self.controllers.is_cancelled(pod):
+                pod = replace(pod, cancelled=True)
             if pod != old:
                 self._reindex(pod)
                 changes.append((old, pod))
+        if known is not None and (pod is None or pod.terminating or pod.uid != known.uid):
+            changes += self._review(self.controllers.pods_of(known.uid))
+        elif known is None and pod is not None:
+            changes += self._review(self.controllers.pods_of(pod.uid))
         return changes
 
     # What gangsat has done, or is about to.
@@ -137,6 +160,15 @@ class Cluster:
 
     # Indexing.
 
+    def _review(self, uids: Iterable[str]) -> list[Change]:
+        """Note which of these pods have lost an owner, or turn out to have one after all."""
+        changes: list[Change] = []
+        for old in [self.pods[uid] for uid in uids]:
+            if not old.node and old.cancelled != self.controllers.is_cancelled(old):
+                self._reindex(new := replace(old, cancelled=not old.cancelled))
+                changes.append((old, new))
+        return changes
+
     def _index(self, name: Name, old: Record | None, new: Record | None) -> None:
         record = new or old
         if isinstance(record, Node):
@@ -177,12 +209,12 @@ class Cluster:
             self.running.add(pod, group, self._states.get(uid, usual))
             if pod.terminating:
                 self.terminating[uid] = pod
-        elif not pod.terminating:
+        elif not (pod.terminating or pod.cancelled):
             self.pending[uid] = pod
             if pod.nominated:
                 self.nominated[uid] = pod
 
-    def _unindex(self, pod: Pod) -> None:
+    def _unindex(self, pod: Pod, *, gone: bool = False) -> None:
         uid = pod.uid
         del self.pods[uid]
         names = self._uids[pod.namespace]
@@ -193,10 +225,15 @@ class Cluster:
             unlink(self.forest.members, group, uid)
         for owner in pod.owners:
             unlink(self.forest.owned, owner.group, uid)
-        self.controllers.remove_pod(pod)
+        self.controllers.remove_pod(pod, gone=gone)
         self.running.remove(uid)
         for index in (self.pending, self.nominated, self.terminating):
             index.pop(uid, None)
+
+
+def _tie(job: Record | None) -> object:
+    """All of an owner that decides whether its pods are cancelled."""
+    return (job.going, job.made_by) if isinstance(job, JobState) else None
 
 
 def _identity(record: Record) -> object:

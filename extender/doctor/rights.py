@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from extender.objects.kind import Json, Kind
 from extender.objects.names import JOBSET_API, NATIVE_API, OWN_API
+from extender.translate.kinds import OWNERS
 
 
 class Right(NamedTuple):
@@ -25,7 +26,7 @@ class Right(NamedTuple):
 
 
 def needed(kinds: Iterable[Kind], lease_namespace: str, lease_name: str) -> Iterator[Right]:
-    for kind in kinds:
+    for kind in (*kinds, *OWNERS):
         yield Right("list", kind.group, kind.plural)
         yield Right("watch", kind.group, kind.plural)
         if kind.group in (NATIVE_API, OWN_API) and kind.plural.endswith("podgroups"):

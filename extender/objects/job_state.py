@@ -7,13 +7,15 @@ from extender.objects.group import OnDisruption, Ref
 
 @dataclass(frozen=True, slots=True)
 class JobState:
-    """Of every Job and JobSet, gang or not."""
+    """Of every object that makes pods, gang or not. Most of it is read only of a Job or JobSet."""
 
     ref: Ref
     version: str = ""
-    made_by: str = ""  # the UID of the job that controls it
+    made_by: str = ""  # the UID of the object that controls it
+    made_by_kind: tuple[str, str] = ("", "")  # API group and kind
     steered: bool = False  # Kueue or another controller decides whether it is suspended
     going: bool = False  # it is being deleted, with its pods
+    orphaning: bool = False  # it is being deleted, without them
     suspended: bool = False
     suspended_by_us: bool = False
     stopped: bool = False  # its controller has acted on the suspension

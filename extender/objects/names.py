@@ -39,7 +39,8 @@ WAKE_ANNOTATION = "gangsat.io/wake"
 
 # Other projects' API groups, and the marks by which their pods name a group or a job.
 JOB_API = "batch"
-JOB_KINDS = ("Job", "JobSet")  # whose state is followed
+JOB_KINDS = ("Job", "JobSet")  # that can be requeued
+JOB_UID_LABEL = "batch.kubernetes.io/controller-uid"
 JOB_LABELS = ("job-name", "batch.kubernetes.io/job-name")
 COSCHEDULING_API = "scheduling.x-k8s.io"
 COSCHEDULING_GROUP = "scheduling.x-k8s.io/pod-group"

@@ -46,11 +46,12 @@ class Pod:
     succeeded: bool = False
     failed: bool = False
     deadline: float = 0.0  # `deletionTimestamp`, the end of its grace period; 0 unless terminating
+    cancelled: bool = False  # it is unbound, and an owner is gone or going: set by the cluster
     disruption: str | None = None  # the message of a true `DisruptionTarget` condition
     group: GroupKey | None = None  # an explicit link: the pod is a member even if it dangles
     owners: tuple[Owner, ...] = ()  # links that count only if the group exists; the first wins
     controller: str = ""  # the kind of its controlling owner; "Node" for a mirror pod
-    made_by: str = ""  # that owner's UID, if it is a job
+    made_by: str = ""  # that owner's UID
     ends: bool = False  # `restartPolicy` is not Always
     kueue: bool = False  # Kueue admitted it
     volumes: tuple[str, ...] = ()  # PersistentVolumeClaim names

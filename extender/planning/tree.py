@@ -112,7 +112,7 @@ def _lone_tree(cluster: Cluster, root: GroupKey) -> Tree:
 def _leaf(cluster: Cluster, tree: Tree, members: list[Pod]) -> Leaf:
     leaf = Leaf()
     for pod in sorted(members, key=lambda pod: (pod.created, len(pod.name), pod.name)):
-        if pod.terminating or pod.failed:
+        if pod.terminating or pod.failed or pod.cancelled:
             continue
         if pod.succeeded:
             leaf.succeeded += pod.disruption is None

@@ -12,6 +12,7 @@ from extender.sandbox.components import Extender, KubeScheduler
 from extender.sandbox.kubelet import Kubelet
 from extender.sandbox.plane import ControlPlane
 
+_AS_INSTALLED = "--pod-max-in-unschedulable-pods-duration=30s"
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -22,7 +23,7 @@ def running_cluster(
     """A control plane that holds `objects`, with gangsat, kube-scheduler and a stand-in kubelet."""
     with ControlPlane(binaries) as plane, Kubelet(plane.api.within(ALL_NAMESPACES)):
         extender = Extender(plane, serve_flags).start(wait=False)
-        scheduler = KubeScheduler(plane, extender.url).start(wait=False)
+        scheduler = KubeScheduler(plane, extender.url, flags=[_AS_INSTALLED]).start(wait=False)
         for each in objects:
             plane.api.apply(each)
         extender.wait_ready()

@@ -14,6 +14,7 @@ from extender.scheduling.component import Component, Environment
 from extender.scheduling.entry import Entry, Requeue
 from extender.scheduling.execution.evictions import Evictor
 from extender.scheduling.execution.plans import Plans
+from extender.scheduling.execution.sleepers import Sleepers
 from extender.scheduling.execution.suspensions import Suspender
 from extender.scheduling.execution.wakes import Waker
 from extender.scheduling.history import Historian
@@ -39,11 +40,12 @@ class Observer(Component):
         lone: LonePods,
         history: Historian,
         suspender: Suspender,
+        sleepers: Sleepers,
     ) -> None:
         super().__init__(env)
         self._queue, self._keeper, self._reporter, self._evictor = queue, keeper, reporter, evictor
         self._plans, self._waker, self._lone = plans, waker, lone
-        self._history, self._suspender = history, suspender
+        self._history, self._suspender, self._sleepers = history, suspender, sleepers
 
     def observe(self, old: Record | None, new: Record | None) -> None:
         record, queue = new or old, self._queue
@@ -114,6 +116,8 @@ class Observer(Component):
                     self._queue.changed(root)
         if gone or pod.terminating or pod.finished:
             self._evictor.saw_deletion(pod)
+        if old and (gone or pod.finished) and not old.finished:
+            self._sleepers.saw_exit(old)
         if not ours:
             return
         if group is None and not gone and pod.unschedulable and pod.uid in self.cluster.pending:
@@ -122,6 +126,8 @@ class Observer(Component):
             self._lone.passed_over.pop(pod.uid, None)
         if gone:
             return
+        if old and old.cancelled and not pod.cancelled:  # the watch has now shown its owner
+            self.outbox.wake(pod.ref)
         for note in pod.notes:
             if old is None or note not in old.notes:
                 self.outbox.send(Event(pod.ref, "NotHonoured", note, warning=True))
@@ -202,5 +208,6 @@ def _standing(pod: Pod) -> tuple[object, ...]:
     """All of a pod that its tree depends on. The rest changes often: nominations, messages."""
     return (
         pod.node, pod.gated, pod.succeeded, pod.failed, pod.terminating, pod.needs, pod.labels,
-        pod.claims, pod.error, pod.group, pod.owners, pod.finished and pod.disruption,
+        pod.cancelled, pod.claims, pod.error, pod.group, pod.owners,
+        pod.finished and pod.disruption,
     )  # fmt: skip

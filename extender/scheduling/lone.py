@@ -65,7 +65,7 @@ class LonePods(Component):
     def behind_undecided(self, pod: Pod) -> bool:
         """Whether a tree ahead of this pod is about to get a quick answer, and to take room."""
         place = rights_of_pod(pod).place
-        return any(
+        return pod.uid in self.cluster.pending and any(
             entry.turn.effort is Effort.QUICK and entry.rights.place < place
             for entry in self._queue.firsts()
             if entry.root.api and self._solve_is_near(entry, bool(self._queue.freed))

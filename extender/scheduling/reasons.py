@@ -49,6 +49,7 @@ class Code(Enum):
     MEANT_AS_GANG = "it would start without its gang: {mistake}"
     UNKNOWN_POD = "there is no pod {pod} with UID {uid}"
     POD_ENDING = "{pod} is being deleted or has finished"
+    OWNER_GONE = "it is being deleted, or an owner of it is"
     BOUND_ELSEWHERE = "{pod} is already bound to {node}"
     BIND_FAILED = "binding {pod} failed: {answer}"
     BARRIER_TIMEOUT = "the rest of its plan did not arrive in time"

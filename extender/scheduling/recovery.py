@@ -90,11 +90,10 @@ class Recovery(Component):
         top = self._suspender.top_of(pod) if pod else None
         if top is None or not top.requeues or top.suspended or any(tree.running()):
             return math.inf
-        jobs = (controllers.jobs[uid] for uid in controllers.beneath(top.ref.uid))
         due = min(
             (
                 job.active_since + max(job.deadline * _DEADLINE_SHARE, min(job.deadline / 2, 10))
-                for job in jobs
+                for job in controllers.jobs_of(top)
                 if job.deadline and job.active_since and not job.ended
             ),
             default=math.inf,

@@ -15,6 +15,7 @@ from extender.scheduling.execution.barrier import Barrier
 from extender.scheduling.execution.evictions import Evictor
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.execution.progress import Executor
+from extender.scheduling.execution.sleepers import Sleepers
 from extender.scheduling.execution.suspensions import Suspender
 from extender.scheduling.execution.wakes import Waker
 from extender.scheduling.fitting import Fitter
@@ -63,13 +64,16 @@ class Scheduler:
         self._plans = plans = Plans(env, queue, keeper, reporter, evictor, members)
         attempts, waker = Attempts(env, keeper, plans), Waker(env, queue, plans)
         self._barrier = barrier = Barrier(env, queue, plans, waker)
-        self._executor = Executor(env, keeper, reporter, evictor, plans, attempts, waker, barrier)
+        sleepers = Sleepers(env, suspender)
+        self._executor = Executor(
+            env, keeper, reporter, evictor, plans, attempts, waker, barrier, sleepers
+        )
         self._fitter = fitter = Fitter(env, queue, keeper, reporter, plans, attempts)
         self._lone = lone = LonePods(env, queue, keeper, plans)
         shared = env, queue, keeper, reporter, evictor, plans
         self._examiner = Examiner(*shared, attempts, fitter)
         self._solves = Solves(*shared, attempts, waker, barrier, fitter, lone)
-        self._observer = Observer(*shared, waker, lone, history, suspender)
+        self._observer = Observer(*shared, waker, lone, history, suspender, sleepers)
         self._recovery = Recovery(env, queue, history, suspender, evictor, plans)
         self.verbs = Verbs(env, queue, evictor, plans, attempts, waker, barrier, lone, self._solves)
 

@@ -47,6 +47,8 @@ class Verbs(Component):
         member = self._plans.members.get(pod.uid)
         if member is None:
             self._barrier.filtered = self.clock()
+        if pod.cancelled:
+            return dict.fromkeys(nodes, Code.OWNER_GONE())
         if not self._grouped(pod):
             return self._lone.rejections(pod, nodes, last=False)
         self._note_offers(pod, nodes, always=False)
@@ -162,7 +164,7 @@ class Verbs(Component):
         if self._barrier.draining:
             return Code.HANDING_OVER()
         if pod.uid not in self.cluster.pending:
-            return Code.POD_ENDING(pod=pod.key)
+            return Code.OWNER_GONE() if pod.cancelled else Code.POD_ENDING(pod=pod.key)
         if not self._grouped(pod):
             return self._lone.rejections(pod, [node], last=True).get(node)
         if member is None:

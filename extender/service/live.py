@@ -17,7 +17,7 @@ from extender.objects.pod import Pod
 from extender.objects.policy import Policy
 from extender.service.replica import Replica
 from extender.service.writer import ApiWriter
-from extender.translate.kinds import JOB, KINDS, NATIVE_GROUP, POD
+from extender.translate.kinds import JOB, KINDS, MAKERS, NATIVE_GROUP, OWNERS, POD
 
 log = structlog.get_logger()
 
@@ -41,7 +41,9 @@ class LiveReplica(Replica):
         super().__init__(Cluster(), policy)
         self._client = client
         self._changed = asyncio.Event()
-        self._feed = Feed(client, KINDS, self._put, self._drop, self._review, discovery_interval)
+        self._feed = Feed(
+            client, (*KINDS, *OWNERS), self._put, self._drop, self._review, discovery_interval
+        )
         self._served_apis: set[str] = set()
         self._term = 0
         self._leader_url = ""
@@ -98,7 +100,10 @@ class LiveReplica(Replica):
         return NATIVE_GROUP not in self._feed.served
 
     def knows_owners(self, pod: Pod) -> bool:
-        return all(
+        chain = self.cluster.controllers.above(pod)
+        if chain and not chain[-1].made_by:  # its labels may name an owner that has orphaned it
+            return True
+        return pod.uid not in self.cluster.pending or all(
             self.cluster.has_seen(kind, (pod.namespace, owner.name))
             for owner in pod.owners
             for kind in self._feed.served
@@ -166,11 +171,15 @@ class LiveReplica(Replica):
         feed = self._feed
         self._served_apis = {kind.group for kind in feed.served if not kind.required}
         # Only a server that has native groups lets a pod name one, even if discovery missed it.
-        unreadable = feed.unreadable | ({NATIVE_API} - self._served_apis)
+        groups = frozenset(kind.group for kind in feed.unread.difference(OWNERS))
+        unreadable = groups | ({NATIVE_API} - self._served_apis)
         if unreadable != self.cluster.unreadable:
             self.cluster.unreadable = unreadable
             if self.leader is not None:
                 self.leader.scheduler.readability_changed()
+        owners = (feed.served - feed.unread) & {POD, *MAKERS}
+        listed = frozenset((kind.group, kind.name) for kind in owners if feed.synced)
+        self._observe(self.cluster.set_listed(listed))
         if self.leader is not None:
             self.leader.scheduler.set_in_touch(not feed.stale and JOB.group not in unreadable)
             self.leader.poke()

@@ -66,6 +66,14 @@ KINDS: tuple[Kind, ...] = tuple(_READERS)
 _READERS[DISRUPTION] = read_disruption
 
 
+# Only `serve` watches these, to learn which pods are about to be collected.
+OWNERS = tuple(
+    Kind(names.JOB_API if name == "CronJob" else "apps", ("v1",), f"{name.lower()}s", name)
+    for name in ("ReplicaSet", "Deployment", "StatefulSet", "CronJob")
+)
+MAKERS = frozenset({JOB, JOBSET, LEADER_WORKER_SET, *OWNERS})
+
+
 def api_versions(kind: Kind) -> list[str]:
     return [f"{kind.group}/{version}".lstrip("/") for version in kind.versions]
 
@@ -87,10 +95,10 @@ def read(kind: Kind, raw: Json) -> tuple[Record, ...]:
     A bad Pod, Node or group comes back with its `error` set. `BadInput` is raised only for an
     object without a name, and for a bad object of another kind.
     """
-    records = _READERS[kind](raw)
+    records = _READERS[kind](raw) if kind in _READERS else ()
     return records if isinstance(records, tuple) else (records,)
 
 
 def read_state(kind: Kind, raw: Json) -> tuple[Record, ...]:
     """The state of a job, which is followed whether or not it defines a group."""
-    return (read_job_state(raw),) if kind in (JOB, JOBSET) else ()
+    return (read_job_state(raw),) if kind in MAKERS else ()

@@ -2,7 +2,6 @@
 
 from extender.objects.kind import Json
 from extender.objects.names import (
-    JOB_KINDS,
     PLAN_ANNOTATION,
     REPORT_ANNOTATION,
     SWAP_ANNOTATION,
@@ -53,7 +52,7 @@ def read_pod(raw: Json) -> Pod:
         if reference.get("controller") is True:
             fields = Fields(reference, "metadata.ownerReferences[].", top.errors)
             controller, owner = share(fields.text("kind")), fields.text("name")
-            made_by = share(fields.text("uid")) if controller in JOB_KINDS else ""
+            made_by = share(fields.text("uid"))
     if _MIRROR in annotations.raw:
         controller = "Node"
 
@@ -65,7 +64,7 @@ def read_pod(raw: Json) -> Pod:
     needs, notes = read_needs(spec, namespace, labels, unseen, swap, critical, bound, infeasible)
     group, owners = links(namespace, labels, annotations, spec, controller, owner)
     found = [] if node else marks.misplaced(meta, "pod")
-    if not made_by:  # else its job is told, once
+    if controller != "Job":  # else its job is told, once
         notes += tuple(each.note for each in found)
     gates = spec.mappings("schedulingGates")
 

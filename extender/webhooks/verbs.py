@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -91,7 +92,8 @@ async def _bind(
 ) -> Reason | None:
     verbs, pods = leader.scheduler.verbs, replica.cluster.pods
     # Only the watched pod tells for certain whether it is a member.
-    await replica.until(lambda: args.uid in pods, BIND_WATCH_BUDGET)
+    deleted = replica.cluster.deleted
+    await replica.until(lambda: args.uid in pods or args.uid in deleted, BIND_WATCH_BUDGET)
     if (pod := pods.get(args.uid)) and not pod.node and not replica.cluster.forest.group_of(pod):
         await replica.until(partial(replica.knows_owners, pod), BIND_WATCH_BUDGET)
         deadline = clock() + QUEUE_BUDGET
@@ -136,6 +138,8 @@ async def _pod(replica: Replica, raw: Json) -> Pod:
     if pod.error:
         field, _, problem = pod.error.partition(": ")
         raise BadRequest(f"Pod.{field}", problem)
+    if uid in replica.cluster.deleted:
+        return replace(pod, cancelled=True)
     if not replica.adopt(pod):
         await replica.until(lambda: uid in pods, WATCH_BUDGET)
     return pods.get(uid, pod)

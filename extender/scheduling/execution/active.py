@@ -41,6 +41,7 @@ class Member:
     wake_at: float = math.inf
     wakes: int = 0
     tried: bool = False  # since its last wake, kube-scheduler has shown that it looked
+    looked_at: bool = False  # it has shown that at some time during this plan
     sampled: bool = False  # kube-scheduler's last list was a sample, without its node
     turned_away: bool = False  # by us, since its last wake
     bind_failures: int = 0

@@ -10,6 +10,7 @@ from extender.scheduling.execution.active import ActivePlan, Member, Phase
 from extender.scheduling.execution.barrier import Barrier, passing
 from extender.scheduling.execution.evictions import Evictor, notice_of, why_evicted
 from extender.scheduling.execution.plans import Plans
+from extender.scheduling.execution.sleepers import Sleepers
 from extender.scheduling.execution.wakes import Waker
 from extender.scheduling.holds import Keeper
 from extender.scheduling.reasons import Code, Reason, Status
@@ -32,10 +33,12 @@ class Executor(Component):
         attempts: Attempts,
         waker: Waker,
         barrier: Barrier,
+        sleepers: Sleepers,
     ) -> None:
         super().__init__(env)
         self._keeper, self._reporter, self._evictor, self._plans = keeper, reporter, evictor, plans
         self._attempts, self._waker, self._barrier = attempts, waker, barrier
+        self._sleepers = sleepers
         self._phases = {
             Phase.RECORDING: self._record,
             Phase.EVICTING: self._evict,
@@ -183,8 +186,13 @@ class Executor(Component):
         stalled = now - plan.progressed >= policy.wake_interval * 0.9
         # A kube-scheduler that is busy with other pods may simply not have come to ours.
         busy = now - self._barrier.filtered < policy.wake_interval
+        for member in absent:
+            member.looked_at |= member.tried
         if stalled and absent and (not busy or any(member.tried for member in absent)):
-            plan.silent_rounds += 1
+            if plan.silent_rounds and self._sleepers.any_among(absent):
+                self._sleepers.wake(plan)
+            else:
+                plan.silent_rounds += 1
         if plan.silent_rounds > policy.wakes:
             self._refused(plan, absent)
             return

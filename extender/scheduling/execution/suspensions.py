@@ -120,7 +120,7 @@ class Suspender(Component):
             return math.inf
         bound = self._bound(uid)
         exits = max((pod.deadline + _SLACK for pod in bound), default=0.0)
-        states = [self.cluster.controllers.jobs[u] for u in self.cluster.controllers.beneath(uid)]
+        states = self.cluster.controllers.jobs_of(job)
         stopped = all(each.stopped or each.ended for each in states)
         if not (stopped and all(pod.terminating for pod in bound)):
             exits = max(exits, patience)

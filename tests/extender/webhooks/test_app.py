@@ -234,3 +234,11 @@ def test_any_body_is_read_or_refused_by_field(body, with_pod, noise):
             else:
                 texts = getattr(args, "names", None) or getattr(args, "offers", None) or []
                 assert all(isinstance(each, str) for each in texts)
+
+
+async def test_bind_does_not_wait_for_a_pod_that_was_seen_deleted(monkeypatch):
+    monkeypatch.setattr("extender.webhooks.verbs.BIND_WATCH_BUDGET", 3600)
+    async with serving(node("a"), LONE) as client:
+        client.replica.cluster.put_pod(("ns", "lone"), None)
+
+        assert "there is no pod ns/lone" in (await bind(client, "lone", "a"))["Error"]
