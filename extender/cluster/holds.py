@@ -45,6 +45,7 @@ class Hold:
     firm: bool  # its room is empty or on its way; else the tree only waits for it
     number: int = 0  # rises with the time of creation
     ready: bool = False  # its room is really empty
+    has_victims: bool = False  # pods are evicted for this room, or have been
     pods: dict[str, tuple[Pod, str]] = field(default_factory=dict)  # by UID, with the node
     amounts: dict[str, Counter[str]] = field(default_factory=dict)  # by node
     freeing: dict[str, Counter[str]] = field(default_factory=dict)  # what its victims still take

@@ -50,13 +50,14 @@ class Attempt:
     may_preempt: bool = True  # False until `--preempt-after` has passed, and during a pause
     pause: float = 0.0  # the length of that pause, which follows evictions that were in vain
     reservations: bool = True  # False when checking a plan that exists already
+    left_alone: frozenset[Hold] = frozenset()  # firm holds of lower priorities
 
     def respects(self, hold: Hold, room: Room) -> bool:
         if hold is self.own:
             return False
         if not hold.firm:
             return self.reservations and hold.binds(self.rights.precedence)
-        return room is Room.NOW or hold.binds(self.rights.precedence)
+        return room is Room.NOW or hold.binds(self.rights.precedence) or hold in self.left_alone
 
     def nominees(self) -> Iterator[Pod]:
         """Other pods for which a scheduler keeps their nominated node against this tree."""

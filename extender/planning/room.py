@@ -35,6 +35,8 @@ def add_room(draft: Draft) -> None:
     for priority, tally in cluster.holds.by_priority.items():
         if draft.room is Room.NOW or priority >= precedence.priority:
             free -= tally.matrix(size, names)
+    if draft.room is Room.SOON and attempt.left_alone:
+        free -= _held(attempt, list(attempt.left_alone), names)
     own = attempt.own
     if own and own.firm and (draft.room is Room.NOW or own.binds(precedence)):
         free += _held(attempt, [own], names)

@@ -36,7 +36,7 @@ def decide(attempt: Attempt) -> Stages:
     if last or len(first.assignments) == members or (first.assignments and not more_soon):
         return _with_context(attempt, first)
     choice = evictable(attempt) if may_preempt and not first.assignments else Choice()
-    second = yield from _ask(attempt, Room.SOON, choice, explain=not first.assignments)
+    second = yield from _ask_sparing_holds(attempt, choice, explain=not first.assignments)
     if choice.spared and second.outcome is Outcome.UNSCHEDULABLE:
         return (yield from _when_spared_no_more(attempt, second, choice.spared))
     return (
@@ -53,6 +53,29 @@ def reserve(attempt: Attempt) -> Stages:
 def share(time_limit: float, spent: float, *, last: bool) -> float:
     """The time for one stage. One that another may follow leaves that one half."""
     return max(time_limit - spent, time_limit / 10) / (1 if last else 2)
+
+
+def _ask_sparing_holds(attempt: Attempt, choice: Choice, *, explain: bool) -> Stages:
+    """A lower plan that loses its victims' room evicts again, so prefer other room at equal cost.
+
+    A tree that never preempts leaves that room alone, or the other would be evicting for it.
+    """
+    if not attempt.tree.may_preempt:
+        return (yield from _ask(_sparing(attempt), Room.SOON, choice, explain=explain))
+    best = yield from _ask(attempt, Room.SOON, choice, explain=explain)
+    sparing = _sparing(attempt)
+    if not any(a.node in hold.amounts for hold in sparing.left_alone for a in best.assignments):
+        return best
+    choice = evictable(attempt) if best.victims else Choice()  # the rows may have moved
+    other = yield from _ask(sparing, Room.SOON, choice, explain=False)
+    as_good = (other.cost, other.bound) == (best.cost, best.bound)
+    return other if as_good and len(other.assignments) >= len(best.assignments) else best
+
+
+def _sparing(attempt: Attempt) -> Attempt:
+    lower = (hold for hold in attempt.cluster.holds if not attempt.respects(hold, Room.SOON))
+    holds = frozenset(hold for hold in lower if hold.has_victims and hold is not attempt.own)
+    return replace(attempt, left_alone=holds)
 
 
 def _when_spared_no_more(attempt: Attempt, verdict: Decision, spared: dict[str, float]) -> Stages:

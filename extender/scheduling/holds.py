@@ -78,8 +78,10 @@ class Keeper(Component):
 
     def hand_over(self, entry: Entry, to: Hold) -> None:
         """If the room is the same, the pods that were turned away can sleep on."""
-        if (kept := self.kept.get(entry)) and kept.amounts == to.amounts:
-            to.turned_away, kept.turned_away = kept.turned_away, set()
+        if kept := self.kept.get(entry):
+            to.has_victims |= kept.has_victims and not kept.amounts.keys().isdisjoint(to.amounts)
+            if kept.amounts == to.amounts:
+                to.turned_away, kept.turned_away = kept.turned_away, set()
         self.drop(entry)
 
     def drop(self, entry: Entry) -> None:

@@ -70,6 +70,8 @@ class Code(Enum):
     LEFT_UNRECORDED = "a member left while the plan was being recorded"
     RECORD_TIMEOUT = "the plan could not be recorded"
     RECORD_REFUSED = "the plan could not be recorded on {pod}: {answer}"
+    RECORD_REJECTED = "its plan did not hold when a new leader took over: {cause}"
+    RECORD_INCOMPLETE = "its record was incomplete"
     RATE_LIMITED = "it has waited for the rate limit"
     UNIT_GREW = "the unit of {pod} has grown"
     EVICTION_REFUSED = "the eviction of {pod} was refused: {answer}"

@@ -77,7 +77,8 @@ class Scheduler:
         self._recovery = Recovery(env, queue, history, suspender, evictor, plans)
         self.verbs = Verbs(env, queue, evictor, plans, attempts, waker, barrier, lone, self._solves)
 
-        Takeover(env, queue, suspender, evictor, plans, attempts, waker, lone, self._examiner).run()
+        parts = suspender, evictor, plans, attempts, waker, lone, self._examiner
+        Takeover(env, queue, reporter, *parts).run()
         self.observe((None, group) for group in cluster.forest.groups.values() if group.sizing)
 
     def step(self) -> float:

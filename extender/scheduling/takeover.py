@@ -20,6 +20,7 @@ from extender.scheduling.execution.wakes import Waker
 from extender.scheduling.lone import LonePods
 from extender.scheduling.queue import Queue
 from extender.scheduling.reasons import Code, Reason
+from extender.scheduling.reports import Reporter
 from extender.scheduling.trees import Examiner
 from extender.scheduling.writes import Mark
 from solver.plan import Outcome
@@ -30,6 +31,7 @@ class Takeover(Component):
         self,
         env: Environment,
         queue: Queue,
+        reporter: Reporter,
         suspender: Suspender,
         evictor: Evictor,
         plans: Plans,
@@ -41,6 +43,8 @@ class Takeover(Component):
         super().__init__(env)
         self._queue, self._evictor, self._plans, self._attempts = queue, evictor, plans, attempts
         self._waker, self._lone, self._examiner, self._suspender = waker, lone, examiner, suspender
+        self._reporter = reporter
+        self._dropped: dict[Entry, Reason] = {}  # trees whose recorded plans are not carried out
 
     def run(self) -> None:
         cluster, queue, policy = self.cluster, self._queue, self.policy
@@ -72,10 +76,15 @@ class Takeover(Component):
         for pod in cluster.pending.values():
             if policy.serves(pod.scheduler) and pod.uid not in self._plans.members:
                 self._restart(pod)
+        for entry, why in self._dropped.items():
+            self._reporter.announce(entry, "PlanCancelled", Code.RECORD_REJECTED(cause=why))
 
     def _restart(self, pod: Pod) -> None:
         if pod.record:
             self._plans.clear_record(pod)
+            entry = self._queue.entries.get(root_of(self.cluster, pod))
+            if entry and not self._plans.of(entry):
+                self._dropped.setdefault(entry, Code.RECORD_INCOMPLETE())
         elif not pod.gated and self.cluster.forest.group_of(pod) is None:
             if pod.unschedulable:
                 self._lone.passed_over[pod.uid] = pod
@@ -133,12 +142,14 @@ class Takeover(Component):
         if isinstance(victims, Reason):
             facts = {"plan": recorded.id, "reason": str(victims)}
             self.journal("record rejected", group=str(entry.root), **facts)
+            self._dropped.setdefault(entry, victims)
             return
         message = f"{counted(len(assignments), 'pod')} fit by the plan that was recorded earlier"
         outcome = Outcome.PREEMPTING if victims else Outcome.PLACED
         decision = Decision(outcome, message, tuple(assignments), tuple(victims))
         plan = self._plans.begin(entry, decision, recorded.id)
         plan.evicted = len(plan.victims) < len(recorded.victims)
+        plan.hold.has_victims |= plan.evicted
         for uid, head in carried.items():
             plan.members[uid].recorded, plan.members[uid].first = True, head.first
         self._waker.start_recording(plan, resumed=True)

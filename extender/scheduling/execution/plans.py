@@ -68,6 +68,7 @@ class Plans(Component):
             member = Member(assignment, plan, first, order.get(pod.uid, math.inf))
             plan.members[pod.uid] = self.members[pod.uid] = member
             plan.absent += not pod.placeholder
+        hold.has_victims = bool(decision.victims)
         self._keeper.hand_over(entry, hold)
         plan.unstarted = list(decision.victims)
         for pod in decision.victim_pods:
@@ -121,6 +122,8 @@ class Plans(Component):
         self._keeper.wake_turned_away(plan.hold)
         if why.code is not Code.BEING_BOUND:
             self._clear(member)
+            if plan.evictions or plan.evicted:  # some may have been for this member alone
+                self._reporter.announce(plan.entry, "PlanReduced", why)
         self._queue.changed(plan.entry.root)
 
     def complete(self, plan: ActivePlan) -> None:
@@ -156,7 +159,8 @@ class Plans(Component):
             self._keeper.drop(entry)
             self._keeper.close(plan.hold)
         self._reporter.explain(entry, Report(Status.WAITING, reason))
-        if why.code not in (Code.RATE_LIMITED, Code.EXPECTED_ARRIVED):  # these are routine
+        routine = why.code is Code.RATE_LIMITED and not plan.evicted
+        if not routine and why.code is not Code.EXPECTED_ARRIVED:
             self._reporter.announce(entry, "PlanCancelled", why)
             facts = {"plan": plan.id, "reason": str(why), "evicted": plan.evicted}
             self.journal("cancelled", group=str(entry.root), **facts)
