@@ -17,7 +17,22 @@ def job_of(cluster: Cluster, tree: Tree) -> JobState | None:
 def is_degraded(cluster: Cluster, tree: Tree) -> bool:
     """Whether it runs below its minimum, and not because it is on its way out."""
     staying = any(pod.disruption is None for pod in tree.running())
-    if tree.root not in tree.groups or not staying or tree.satisfied(tree.root):
+    if tree.root not in tree.groups or not staying:
+        return False
+    if tree.satisfied(tree.root) and not _lacks_followers(cluster, tree):
         return False
     job = job_of(cluster, tree)
     return not (job and (job.ended or job.going or job.suspended))
+
+
+def _lacks_followers(cluster: Cluster, tree: Tree) -> bool:
+    """A group whose leader starts first has that alone as its minimum, but needs its whole size.
+
+    It is only starting while its other members do not exist yet, or have room held for them.
+    """
+    sizes = {key: group.expected.size for key, group in tree.groups.items() if group.expected}
+    short = any(
+        leaf.running and leaf.counted < sizes.get(key, 0) <= leaf.counted + len(leaf.pending)
+        for key, leaf in tree.leaves.items()
+    )
+    return short and not any(hold.firm and hold.root == tree.root for hold in cluster.holds)

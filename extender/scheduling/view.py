@@ -76,7 +76,8 @@ def degraded(tree: Tree, waiting: Report | None) -> Report:
     """The report of a gang below its minimum, given that of its pending members."""
     pods, root = sum(1 for _ in tree.running()), tree.groups[tree.root]
     code = Code.DEGRADED if root.key.composite else Code.DEGRADED_GANG
-    return ahead_of(Status.DEGRADED, code(pods=pods, minimum=root.minimum), waiting)
+    minimum = max(root.minimum, root.expected.size if root.expected else 0)
+    return ahead_of(Status.DEGRADED, code(pods=pods, minimum=minimum), waiting)
 
 
 def ahead_of(status: Status, reason: Reason, waiting: Report | None) -> Report:

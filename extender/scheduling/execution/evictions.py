@@ -152,6 +152,9 @@ class Evictor(Component):
                 if pod.uid in eviction.unmarked:
                     mark = Mark(pod.ref, eviction.mark.encode(), rehearse=len(eviction.pods) > 1)
                     self.outbox.send(mark, partial(self._marked, eviction, pod))
+        elif eviction.may_suspend and (late := self._suspender.latecomers(eviction.pods)):
+            eviction.pods, eviction.unmarked = [*eviction.pods, *late], {pod.uid for pod in late}
+            self._begin(eviction)
         else:
             eviction.deleting = True
             if eviction.plan:

@@ -61,6 +61,15 @@ class Suspender(Component):
             if running <= {pod.uid for pod in own}:
                 yield self.cluster.controllers.jobs[uid], own
 
+    def latecomers(self, pods: list[Pod]) -> list[Pod]:
+        """Pods that have joined these victims' unit, and keep their job from going whole."""
+        known, highest = {pod.uid for pod in pods}, max(pod.priority for pod in pods)
+        rows = self.cluster.running.rows
+        jobs = {job.ref.uid: p for p in pods if p.uid in rows and (job := self.top_of(p))}
+        unit = {other.uid: other for pod in jobs.values() for other in self.cluster.unit(pod)}
+        late = (unit[uid] for uid in unit.keys() - known if self._is_live(uid))
+        return [pod for pod in late if pod.priority <= highest and self.top_of(pod)]
+
     def has_suspended(self, pod: Pod) -> bool:
         return any(job.suspended_by_us for job in self.cluster.controllers.above(pod))
 
@@ -74,7 +83,7 @@ class Suspender(Component):
         suspension.delete = delete
 
     def observe(self, job: JobState) -> None:
-        if job.suspended_by_us and job.ref.uid not in self._active:
+        if job.suspended_by_us and job.ref.uid not in self._active and not self.policy.dry_run:
             self._active[job.ref.uid] = Suspension(self.clock())
 
     @property

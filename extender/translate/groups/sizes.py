@@ -35,6 +35,8 @@ def read_sizing(source: Definition) -> Sizing | None:
     resumed, suspended = _resumed(source), source.spec.flag("suspend")
     if resumed and suspended:  # by a person, whose word stands
         return None
+    if suspended and source.meta.child("labels").text(names.SUSPENDED_LABEL, "-") == source.ref.uid:
+        return None  # it is being requeued, at the size that it has
     try:
         sizing = _sizing(source, resumed)
     except BadInput as error:

@@ -54,6 +54,13 @@ def test_only_a_job_at_rest_is_fitted(status, touched):
     assert fitted(*nodes(1), job("a", 1) | {"status": status}) == ([(2, "1")] if touched else [])
 
 
+def test_a_job_that_is_being_requeued_is_not_fitted():
+    requeued = job("a", 1)
+    requeued["metadata"]["labels"] = {"gangsat.io/suspended": "a"}
+
+    assert fitted(*nodes(1), requeued) == []
+
+
 @pytest.mark.parametrize(
     ("annotation", "value", "named"),
     [

@@ -2,7 +2,7 @@
 
 import pytest
 
-from extender.objects.group import OnDisruption
+from extender.objects.group import Expected, OnDisruption
 from extender.translate.kinds import NODE, OWN_GROUP, POD
 from tests.extender.scheduling.world import World
 
@@ -32,6 +32,20 @@ def test_a_gang_that_cannot_recover_is_degraded_and_then_requeued():
     assert world.evicted == ["job0-0"]
     assert [event.reason for event in world.events_of("job0") if event.history] == ["Requeued"]
     assert not world.queue()
+
+
+@pytest.mark.parametrize(("follower_exists", "evicted"), [(True, ["job0-0"]), (False, [])])
+def test_so_is_one_whose_leader_starts_first_if_a_follower_finds_no_room(follower_exists, evicted):
+    world = broken()
+    world.change(OWN_GROUP, "job0", minimum=1, expected=Expected(2))
+    if follower_exists:
+        world.add_pod("job0-2", group="job0")
+        world.run(290)
+        assert str(world.queue()["job0"].report).startswith("only 1 of its 2 members are running")
+
+    world.run(400)
+
+    assert world.evicted == evicted
 
 
 def test_a_gang_that_gets_its_replacement_in_time_stays():
