@@ -74,6 +74,7 @@ class Group:
     running_on: tuple[int, ...] = ()  # nodes that hold members of this leaf
     topology: Topology | None = None
     preferred: tuple[Topology, ...] = ()
+    minimum_name: str | None = None  # for remedies, if not Kubernetes'; "" if nobody can lower it
 
     def walk(self) -> Iterator["Group"]:
         """This group and all beneath it, parents first."""

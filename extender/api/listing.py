@@ -95,6 +95,7 @@ async def list_all(client: Client, kinds: Sequence[Kind]) -> list[Json]:
     """Every object of the served kinds, with apiVersion and kind filled in.
 
     Raises ApiError if a served kind cannot be read, since a plan made without it could be wrong.
+    Only an `extra` kind may be forbidden.
     """
     offered = await discover(client, kinds)
     objects: list[Json] = []
@@ -105,6 +106,8 @@ async def list_all(client: Client, kinds: Sequence[Kind]) -> list[Json]:
                 objects += await _whole(client, kind, version)
                 break
             except ApiError as error:
+                if error.reply.status == 403 and kind.extra:
+                    break
                 if error.reply.status not in (404, 503) or version == versions[-1]:
                     raise
     return objects

@@ -117,7 +117,7 @@ def _read(
     has_nodes = any(document.raw.get("kind") == "Node" for document in documents)
     if not (live or (live is None and not saved and not has_nodes and kubeconfigs())):
         in_namespace(documents, namespace or "default")
-        cluster = cluster_of(load_documents(documents, now=saved or 0.0))
+        cluster = cluster_of(load_documents(documents, now=saved or 0.0, note=note))
         if not has_nodes:
             note("the files hold no Node; add a snapshot with -f, or name a cluster")
         return cluster, saved, None

@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Callable
 from typing import TypeVar
 
+from extender.cluster.jobs import Jobs
 from extender.objects.group import GroupKey, PodGroup
+from extender.objects.job import Job, JobKey
 from extender.objects.pod import Pod
 
 K = TypeVar("K")
@@ -21,7 +23,9 @@ class Forest:
         self.children: dict[GroupKey, set[GroupKey]] = {}  # the parent need not exist
         self.members: dict[GroupKey, set[str]] = {}  # UIDs; the group need not exist
         self.owned: dict[GroupKey, set[str]] = {}  # UIDs that join the group if it exists
+        self.jobs = Jobs()
         self.topology_keys: Counter[str] = Counter()
+        self._far_roots: dict[GroupKey, GroupKey] = {}
         self._units: dict[GroupKey, GroupKey | None] = {}
 
     def put(self, key: GroupKey, group: PodGroup | None) -> None:
@@ -36,7 +40,30 @@ class Forest:
             if group.parent is not None:
                 self.children.setdefault(group.parent, set()).add(key)
             self.topology_keys.update(_topology_keys(group))
+        if key in self.children or old is not None:
+            self._far_roots.clear()
+        for each, step in ((old, -1), (group, 1)):
+            if each is not None and each.job is not None:
+                self.jobs.tie(each.job, key, step)
         self._units.clear()
+
+    def put_job(self, key: JobKey, job: Job | None) -> None:
+        self.jobs.records.pop(key, None)
+        if job is not None:
+            self.jobs.records[key] = job
+        if key in self.jobs.groups:
+            self._units.clear()
+
+    def count_member(self, pod: Pod, group: GroupKey, step: int) -> None:
+        """Ties a member's jobs to its group, or with a step of -1 unties them."""
+        if pod.finished or pod.terminating or not pod.jobs:
+            return
+        for job in pod.jobs:
+            self.jobs.tie(job, group, step)
+        if pod.group is not None:
+            self.jobs.tie_maker(pod.group, pod.jobs[0], step)
+            if pod.jobs[0] in self.jobs.records:
+                self._units.clear()
 
     def group_of(self, pod: Pod) -> GroupKey | None:
         for owner in pod.owners:
@@ -57,14 +84,32 @@ class Forest:
         return chain
 
     def root_of(self, key: GroupKey) -> GroupKey:
-        return self.chain(key)[-1]
+        """Remembered along a chain too deep to walk each time, which is one invalid tree."""
+        passed: dict[GroupKey, None] = {}
+        while key not in self._far_roots and key not in passed:
+            chain = self.chain(key)
+            if len(chain) < _LONGEST_WALK:
+                key = chain[-1]
+                break
+            passed |= dict.fromkeys(chain[:-1])
+            key = chain[-1]
+        else:
+            key = self._far_roots.get(key) or min(self._cycle_through(key))
+        self._far_roots |= dict.fromkeys(passed, key)
+        return key
+
+    def _cycle_through(self, start: GroupKey) -> list[GroupKey]:
+        cycle = [start]
+        while (parent := self.groups[cycle[-1]].parent) and parent != start:
+            cycle.append(parent)
+        return cycle
 
     def beneath(self, top: GroupKey) -> dict[GroupKey, int]:
         """`top` and all groups beneath it, parents first, with their depth from 1."""
         depths, order = {top: 1}, [top]
         for key in order:
             for child in sorted(self.children.get(key, ())):
-                if child not in depths and depths[key] < _LONGEST_WALK:
+                if child not in depths:
                     depths[child] = depths[key] + 1
                     order.append(child)
         return depths
@@ -83,7 +128,7 @@ class Forest:
             if top is None or top.parent is not None:
                 self._units[key] = chain[-1]
             else:
-                whole = [k for k in chain if self._goes_whole(self.groups[k])]
+                whole = [k for k in chain if self._goes_whole(self.jobs.shaped(self.groups[k]))]
                 unit = whole[-1] if whole else None
                 if any(self.groups[k].whole_up_to for k in chain):
                     return unit  # it depends on the members, so it is not remembered

@@ -5,7 +5,7 @@ Anything that outlives one step of the event loop therefore refers to nodes by n
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from extender.cluster.arrays import Numbering, Tally
 from extender.objects import matching
-from extender.objects.needs import NodeRules, NodeTerm
+from extender.objects.needs import Amounts, NodeRules, NodeTerm
 from extender.objects.node import Node
 from extender.objects.selectors import Labels, Requirement, Selector
 from solver.problem import Ints, Mask, Topology
@@ -30,6 +30,7 @@ class Nodes:
         self.allocatable = Tally()
         self._numbering: Numbering[str] = Numbering()
         self.numbers = self._numbering.numbers
+        self._provided: dict[str, Mapping[str, int]] = {}  # by resource and node
         self._derived: dict[Hashable, Any] = {}
 
     def __len__(self) -> int:
@@ -41,11 +42,30 @@ class Nodes:
         old = self.by_name.pop(name, None)
         if node is not None:
             self.by_name[name] = node
-            self.allocatable.add(self.take(name), node.allocatable)
+            self.allocatable.add(self.take(name), self._room_of(node))
         if old is not None:
-            self.allocatable.add(self.numbers[name], old.allocatable, -1)
+            self.allocatable.add(self.numbers[name], self._room_of(old), -1)
             self.give_back(self.numbers[name])
         self._derived.clear()
+
+    def provide(self, resource: str, counts: Mapping[str, int]) -> None:
+        """Sets how much of a resource devices provide on each node. A device plugin comes first."""
+        old = self._provided.get(resource, {})
+        changed = {name for name, _ in old.items() ^ counts.items()} & self.by_name.keys()
+        for name in changed:
+            self.allocatable.add(self.numbers[name], self._room_of(self.by_name[name]), -1)
+        self._provided.pop(resource, None)
+        if counts:
+            self._provided[resource] = counts
+        for name in changed:
+            self.allocatable.add(self.numbers[name], self._room_of(self.by_name[name]))
+
+    def provides(self, resource: str) -> bool:
+        return resource in self._provided
+
+    def _room_of(self, node: Node) -> Amounts:
+        provided = {r: on[node.name] for r, on in self._provided.items() if node.name in on}
+        return tuple((provided | dict(node.allocatable)).items()) if provided else node.allocatable
 
     def take(self, name: str) -> int:
         """The node's number, kept until it is given back. The node need not exist."""

@@ -16,7 +16,7 @@ from solver.problem import Ints
 NODE, STATE, PRIORITY, STARTED, REQUESTS, NAMESPACE, GROUP, TRAITS = range(8)
 
 # The bits of TRAITS.
-MIRROR, DAEMON, KUEUE, ENDS = 1, 2, 4, 8
+MIRROR, DAEMON, KUEUE, ENDS, SPARE = 1, 2, 4, 8, 16
 
 
 class State(IntEnum):
@@ -138,4 +138,5 @@ def _traits(pod: Pod) -> int:
         | DAEMON * (pod.controller == "DaemonSet")
         | KUEUE * pod.kueue
         | ENDS * pod.ends
+        | SPARE * bool(pod.spare)
     )

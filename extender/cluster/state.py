@@ -10,6 +10,7 @@ from extender.cluster.holds import Holds
 from extender.cluster.nodes import Nodes
 from extender.cluster.running import Running, State
 from extender.objects.group import GroupKey, PodGroup
+from extender.objects.job import Job
 from extender.objects.job_state import JobState
 from extender.objects.kind import Kind
 from extender.objects.node import Node
@@ -182,6 +183,8 @@ class Cluster:
             self.controllers.put(
                 old if isinstance(old, JobState) else None, record if new else None
             )
+        elif isinstance(record, Job):
+            self.forest.put_job(record.key, record if new else None)
         elif isinstance(record, Budget):
             (self.running.put_budget if new else self.running.remove_budget)(record)
         elif new is not None:
@@ -199,6 +202,7 @@ class Cluster:
         if group is not None:
             self._groups[uid] = group
             self.forest.members.setdefault(group, set()).add(uid)
+            self.forest.count_member(pod, group, 1)
         for owner in pod.owners:
             self.forest.owned.setdefault(owner.group, set()).add(uid)
         self.controllers.add_pod(pod)
@@ -223,6 +227,7 @@ class Cluster:
             del self._uids[pod.namespace]
         if (group := self._groups.pop(uid, None)) is not None:
             unlink(self.forest.members, group, uid)
+            self.forest.count_member(pod, group, -1)
         for owner in pod.owners:
             unlink(self.forest.owned, owner.group, uid)
         self.controllers.remove_pod(pod, gone=gone)
@@ -240,4 +245,4 @@ def _identity(record: Record) -> object:
     """What tells apart the records of one object."""
     if isinstance(record, JobState):
         return record.ref.uid
-    return record.key if isinstance(record, PodGroup) else type(record)
+    return record.key if isinstance(record, PodGroup | Job) else type(record)

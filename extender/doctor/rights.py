@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from extender.objects.kind import Json, Kind
-from extender.objects.names import JOBSET_API, NATIVE_API, OWN_API
+from extender.objects.names import JOBSET_API, NATIVE_API, OWN_API, VOLCANO_API
 from extender.translate.kinds import OWNERS
 
 
@@ -31,7 +31,7 @@ def needed(kinds: Iterable[Kind], lease_namespace: str, lease_name: str) -> Iter
         yield Right("watch", kind.group, kind.plural)
         if kind.group in (NATIVE_API, OWN_API) and kind.plural.endswith("podgroups"):
             yield Right("patch", kind.group, f"{kind.plural}/status")
-        if kind.group == JOBSET_API:
+        if kind.group in (JOBSET_API, VOLCANO_API):
             yield Right("patch", kind.group, kind.plural)
     yield Right("get", "", "pods")
     yield Right("delete", "", "pods")

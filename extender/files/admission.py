@@ -3,12 +3,12 @@
 import math
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from extender.objects.kind import Json
-from extender.objects.others import PriorityClass
+from extender.objects.others import PriorityClass, RuntimeClass, priority_class
 from extender.objects.pod import Pod
 from extender.translate.errors import BadInput, show
+from extender.translate.fields import part
 from extender.translate.others import read_budget
 from extender.translate.templates import add_defaults
 
@@ -20,25 +20,19 @@ SYSTEM_CLASSES = (
 _COUNTERS = ("disruptionsAllowed", "currentHealthy", "desiredHealthy", "expectedPods")
 
 
-def part(parent: Json, key: str) -> Any:
-    """The mapping under `key`, made if it is absent or null."""
-    if parent.get(key) is None:
-        parent[key] = {}
-    return parent[key]
-
-
-def admit_pod(raw: Json, classes: Mapping[str, PriorityClass]) -> None:
+def admit_pod(
+    raw: Json, classes: Mapping[str, PriorityClass], runtimes: Mapping[str, RuntimeClass]
+) -> None:
     spec = part(raw, "spec")
     if not spec.get("containers") and not spec.get("resources"):
         raise BadInput("spec.containers", "is required")
-    add_defaults(raw)
     if not spec.get("priorityClassName") and spec.get("priority") is None:
-        defaults = [known for known in classes.values() if known.default]
-        if defaults:
-            spec["priorityClassName"] = min(defaults, key=lambda known: known.value).name
+        if default := priority_class(classes.values(), ""):
+            spec["priorityClassName"] = default.name
         else:
             spec["priority"] = 0
     admit_priority(spec, classes)
+    add_defaults(raw, runtimes)
     status = part(raw, "status")
     phase = status["phase"] = status.get("phase") or (
         "Running" if spec.get("nodeName") else "Pending"

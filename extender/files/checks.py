@@ -10,12 +10,12 @@ from extender.files.shapes import Object
 from extender.objects.kind import Json
 from extender.objects.names import NATIVE_API, OWN_API
 from extender.translate.errors import BadInput, closest, show
-from extender.translate.kinds import DISRUPTION, KINDS, api_versions
+from extender.translate.kinds import BY_TYPE
 
 WORKLOAD_VERSIONS = [f"{NATIVE_API}/{version}" for version in ("v1beta1", "v1alpha3", "v1alpha2")]
 
 _KIND = re.compile(r"[A-Za-z][-A-Za-z0-9]*")
-_TYPES = [(version, kind.name) for kind in (*KINDS, DISRUPTION) for version in api_versions(kind)]
+_TYPES = list(BY_TYPE)
 _TYPES += [(version, "Workload") for version in WORKLOAD_VERSIONS]
 
 

@@ -1,56 +1,82 @@
-"""Creates what the Job, JobSet and LeaderWorkerSet controllers would, so that a manifest alone
-can be planned. Each function takes an admitted object and leaves it resumed.
-"""
+"""Creates what a job's controller or operator would, so that a manifest alone can be planned."""
 
 from collections.abc import Iterator
 
-from extender.files.admission import part
+from extender.files.checks import check
 from extender.objects import names
-from extender.objects.kind import Json
-from extender.objects.names import NATIVE_API, PREFERRED_TOPOLOGY
+from extender.objects.job import PodSet
+from extender.objects.kind import Json, Kind
+from extender.translate import kinds
 from extender.translate.errors import BadInput
-from extender.translate.fields import Fields, copied
-from extender.translate.groups.jobs import job_size
+from extender.translate.fields import Fields, copied, part
+from extender.translate.groups import jobset
+from extender.translate.groups.common import Definition
+from extender.translate.groups.jobs import Workings, opted_in, owner_of
 from extender.translate.templates import made_from
 
 
-def _template(parent: Fields, key: str) -> Fields:
-    template = parent.child(key)
-    if not template.child("spec").raw.get("containers"):
-        raise BadInput(f"{template.path}spec.containers", "is required")
-    return template
+def due(workings: Workings) -> list[PodSet]:
+    """The pods that it has yet to run. Those that only start later count from the first."""
+    return [pods for pods in workings.pod_sets if pods.done < len(pods.numbers)]
 
 
-def _resume(raw: Json) -> Fields:
-    spec = part(raw, "spec")
-    if spec.get("suspend"):
-        spec["suspend"] = False
-    return Fields(spec, "spec.")
+def created(kind: Kind, source: Definition, workings: Workings) -> Iterator[Json]:
+    """A JobSet's Jobs; any other job's pods, after the group that is made for them."""
+    pod_sets = due(workings)
+    if kind is kinds.JOBSET:
+        if not workings.pod_sets:
+            raise BadInput("spec.replicatedJobs", "is required")
+        yield from _jobs(source, workings)
+        return
+    named = any(pods.template.groups for pods in pod_sets)
+    native = kind is kinds.JOB and source.spec.has("scheduling") and pod_sets and not named
+    volcano = workings.group and (kind is kinds.VOLCANO_JOB or not named)
+    group = pod_sets[0].template.groups[-1] if named and volcano else source.name
+    if native:
+        yield _native_group(source, len(pod_sets[0].numbers))
+    elif volcano:
+        spec = Fields({"spec": workings.group})
+        version = f"{names.VOLCANO_API}/v1beta1"
+        yield made_from(spec, owner_of(source), group, {}) | {
+            "apiVersion": version,
+            "kind": "PodGroup",
+        }
+        if kind is not kinds.VOLCANO_JOB:
+            source.notes.append("planned as the gang that its operator makes for a gang scheduler")
+    for pods in pod_sets:
+        assert pods.template.make is not None
+        for number in pods.numbers[pods.done :]:
+            pod = pods.template.make(number)
+            if native:
+                pod["spec"]["schedulingGroup"] = {"podGroupName": group}
+            elif volcano:
+                pod["spec"]["schedulerName"] = "volcano"  # as the operator would, on every pod
+                task = pod["metadata"]["labels"].get("ray.io/group")
+                marks = {names.VOLCANO_GROUP: group} | ({names.VOLCANO_TASK: task} if task else {})
+                pod["metadata"]["annotations"] |= marks
+            if kind in kinds.OPERATORS or kind in kinds.APPS:
+                check(pod)
+            yield pod
 
 
-def job_pods(job: Json) -> Iterator[Json]:
-    """Its pods, after the PodGroup that `spec.scheduling` asks for."""
-    spec, name = _resume(job), job["metadata"]["name"]
-    template, size = _template(spec, "template"), job_size(spec)
-    spec.check()
-    grouped = (
-        spec.has("scheduling") and not template.child("spec").has("schedulingGroup") and size > 0
-    )
-    if grouped:
-        yield _native_group(job, size)
-    for index in range(size):
-        labels = dict.fromkeys(names.JOB_LABELS, name)
-        if spec.text("completionMode") == "Indexed":
-            labels["batch.kubernetes.io/job-completion-index"] = str(index)
-        pod = made_from(template, job, f"{name}-{index}", labels)
-        pod["spec"].setdefault("restartPolicy", "Never")
-        if grouped:
-            pod["spec"]["schedulingGroup"] = {"podGroupName": name}
-        yield pod
+def _jobs(source: Definition, workings: Workings) -> Iterator[Json]:
+    stage = min((pods.stage for pods in due(workings)), default=0)
+    # Where each stage is a tree of its own, `plan` takes them in turn.
+    apart = opted_in(source) and not any(pods.template.groups for pods in workings.pod_sets)
+    for role, pods in zip(jobset.replicated_jobs(source.spec), workings.pod_sets, strict=True):
+        if pods.done >= len(pods.numbers):
+            continue
+        if role.stage > stage and not apart:
+            name = role.fields.text("name")
+            source.notes.append(f"{name} is not planned: it waits for other Jobs to complete")
+            continue
+        exclusive = jobset.placement(source, role)
+        for index in range(role.replicas):
+            yield jobset.make_job(owner_of(source), role, exclusive, index)
 
 
-def _native_group(job: Json, size: int) -> Json:
-    spec = copied(job["spec"]["scheduling"])
+def _native_group(job: Definition, size: int) -> Json:
+    spec = copied(job.spec.mapping("scheduling"))
     policy = part(spec, "schedulingPolicy")
     if "gang" in policy:
         gang = part(policy, "gang")
@@ -61,46 +87,5 @@ def _native_group(job: Json, size: int) -> Json:
             )
     else:
         policy["basic"] = {}
-    group = made_from(Fields({"spec": spec}), job, job["metadata"]["name"], {})
-    if preferred := (job["metadata"].get("annotations") or {}).get(PREFERRED_TOPOLOGY):
-        group["metadata"]["annotations"][PREFERRED_TOPOLOGY] = preferred
-    return {**group, "apiVersion": f"{NATIVE_API}/v1beta1", "kind": "PodGroup"}
-
-
-def jobset_jobs(raw: Json) -> Iterator[Json]:
-    """All its Jobs, also those that would only start later: their room counts from the first."""
-    spec, name = _resume(raw), raw["metadata"]["name"]
-    if not spec.mappings("replicatedJobs"):
-        raise BadInput("spec.replicatedJobs", "is required")
-    for role in spec.children("replicatedJobs"):
-        _template(role.child("template").child("spec"), "template")
-        role_name, replicas = role.required("name"), role.integer("replicas", 1, 0)
-        spec.check()
-        for index in range(replicas):
-            labels = {
-                names.JOBSET_NAME: name,
-                names.JOBSET_ROLE: role_name,
-                names.JOBSET_INDEX: str(index),
-            }
-            job = made_from(role.child("template"), raw, f"{name}-{role_name}-{index}", labels)
-            job["spec"].setdefault("completionMode", "Indexed")
-            part(part(job["spec"]["template"], "metadata"), "labels").update(labels)
-            yield job | {"apiVersion": "batch/v1", "kind": "Job"}
-
-
-def leader_worker_pods(raw: Json) -> Iterator[Json]:
-    spec, name = _resume(raw), raw["metadata"]["name"]
-    templates = spec.child("leaderWorkerTemplate")
-    worker = _template(templates, "workerTemplate")
-    leader = _template(templates, "leaderTemplate") if templates.has("leaderTemplate") else worker
-    replicas, size = spec.integer("replicas", 1, 0), templates.integer("size", 1, 1)
-    spec.check()
-    for replica in range(replicas):
-        for index in range(size):
-            labels = {
-                names.LWS_NAME: name,
-                names.LWS_REPLICA: str(replica),
-                names.LWS_WORKER: str(index),
-            }
-            pod = f"{name}-{replica}-{index}" if index else f"{name}-{replica}"
-            yield made_from(worker if index else leader, raw, pod, labels)
+    group = made_from(Fields({"spec": spec}), owner_of(job), job.name, {})
+    return {**group, "apiVersion": f"{names.NATIVE_API}/v1beta1", "kind": "PodGroup"}

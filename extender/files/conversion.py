@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, TypeAlias
 
-from extender.files.admission import part
 from extender.files.checks import check
 from extender.files.documents import read_documents
 from extender.objects.kind import Json
 from extender.objects.names import GROUP_LABEL, NATIVE_API, OWN_API
 from extender.translate.errors import BadInput, show
-from extender.translate.fields import Fields, copied, named
+from extender.translate.fields import Fields, copied, named, part
 from extender.translate.groups import native
 
 Target: TypeAlias = Literal["native", "gangsat"]

@@ -1,27 +1,31 @@
-"""Decides which jobs among the input still need their pods, and adds them."""
+"""Adds the pods of each job that has none yet, or whose waiting pods a file outdates."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 
 from extender.files import controllers
 from extender.files.documents import Document
 from extender.files.identity import Identity, identity, is_stored
 from extender.objects import names
+from extender.objects.group import PodGroup
 from extender.objects.kind import Json, Kind
 from extender.translate import kinds
 from extender.translate.errors import BadInput
-from extender.translate.fields import Fields
+from extender.translate.fields import Fields, copied, part
+from extender.translate.groups.common import Definition
+from extender.translate.groups.jobs import Workings, true_conditions
+from extender.translate.groups.kueue import QUEUE_LABEL
+from extender.translate.links import controller_of
 
 MAX_CREATED = 50_000
 
-_CONTROLLERS: dict[Kind, Callable[[Json], Iterator[Json]]] = {
-    kinds.JOB: controllers.job_pods,
-    kinds.JOBSET: controllers.jobset_jobs,
-    kinds.LEADER_WORKER_SET: controllers.leader_worker_pods,
-}
+# The labels by which a pod names its job. Its controlling owner counts too.
 _OWNER_LABELS = (
-    *((kinds.JOB, label) for label in names.JOB_LABELS),
-    (kinds.JOBSET, names.JOBSET_NAME),
-    (kinds.LEADER_WORKER_SET, names.LWS_NAME),
+    *(("Job", label) for label in names.JOB_LABELS),
+    ("JobSet", names.JOBSET_NAME),
+    ("LeaderWorkerSet", names.LWS_NAME),
+    ("SparkApplication", names.SPARK_APP),
+    ("MPIJob", "training.kubeflow.org/job-name"),
 )
 _SHAPING = (
     names.MIN_COUNT_ANNOTATION,
@@ -32,76 +36,138 @@ _SHAPING = (
 
 
 def expand(
-    found: dict[Identity, Document], cluster: dict[Identity, Json]
+    found: dict[Identity, Document],
+    cluster: Mapping[Identity, Json],
+    replaced: Mapping[Identity, Json],
+    note: Callable[[str], None],
 ) -> dict[Identity, Document]:
-    """`found`, with what each job would create placed right after it."""
-    if not any(key.kind in _CONTROLLERS for key in found):
-        return found
-    running = set(_owners([*cluster.items(), *((key, d.raw) for key, d in found.items())]))
-    expanded: dict[Identity, Document] = {}
+    """`found`, with what each job would create placed right after it.
 
-    def create(key: Identity, document: Document) -> None:
-        for raw in _CONTROLLERS[key.kind](document.raw):
-            kind = kinds.kind_of(raw)
-            assert kind is not None
-            child = identity(kind, raw)
-            if kind is kinds.JOB and (child in found or child in cluster):
-                continue
-            while kind is kinds.POD and (child in found or child in cluster or child in expanded):
+    `replaced` has the objects of the cluster, or of an earlier file, that one in `found` replaces.
+    """
+    if not any(key.kind in kinds.WORKINGS for key in found):
+        return found
+    known = {**cluster, **{key: document.raw for key, document in found.items()}}
+    pods_of = _pods_by_job(known)
+    made: dict[Identity, dict[Identity, Document]] = {}
+    taken = set(known)
+    room = MAX_CREATED
+
+    def create(
+        kind: Kind, job: Document, source: Definition, into: dict[Identity, Document]
+    ) -> None:
+        for raw in controllers.created(kind, source, kinds.WORKINGS[kind](source)):
+            child_kind = kinds.kind_of(raw)
+            assert child_kind is not None
+            child = identity(child_kind, raw)
+            while child_kind is kinds.POD and child in taken:
                 raw["metadata"]["name"] += "-x"  # a controller's names are random, and never clash
-                child = identity(kind, raw)
-            if len(expanded) >= len(found) + MAX_CREATED:
-                raise BadInput("spec", f"the jobs would create more than {MAX_CREATED} objects")
-            expanded[child] = document._replace(raw=raw, maker=document.maker or document.raw)
-            if kind is kinds.JOB:
-                create(child, expanded[child])
+                child = identity(child_kind, raw)
+            taken.add(child)
+            into[child] = job._replace(raw=raw, maker=job.raw)
+            if child_kind is kinds.JOB:
+                create(child_kind, job, Definition(raw), into)
 
     for key, document in found.items():
-        expanded[key] = document
-        if key.kind in _CONTROLLERS:
-            with document.blamed():
-                if _needs_pods(key.kind, document.raw) and key not in running:
-                    create(key, document)
+        if key.kind not in kinds.WORKINGS:
+            continue
+        with document.blamed():
+            source = Definition(document.raw)
+            pods = pods_of.get((source.job.kind, key.namespace, key.name), set())
+            edited = key in replaced and replaced[key].get("spec") != source.spec.raw
+            workings = _workings(key.kind, source, edited)
+            if workings and pods and not (edited and all(_waits(known[pod]) for pod in pods)):
+                if edited:
+                    source.notes.append(
+                        "some of its pods have a node, so its pods stay as they are"
+                    )
+                workings = None
+            if workings:
+                room -= sum(len(each.numbers) for each in controllers.due(workings))
+                if room < 0:
+                    raise BadInput("spec", f"the jobs would create more than {MAX_CREATED} pods")
+                made[key] = {
+                    pod: document._replace(raw=_deleted(known[pod]))
+                    for pod in sorted(pods, key=str)
+                }
+                taken -= pods
+                _resume(source)
+                create(key.kind, document, source, made[key])
+        for text in dict.fromkeys(source.notes):
+            note(f"{key.kind.name} {key.namespace}/{key.name}: {text}")
+
+    remade = {child for children in made.values() for child in children}
+    expanded: dict[Identity, Document] = {}
+    for key, document in found.items():
+        if key not in remade:
+            expanded |= {key: document, **made.get(key, {})}
     return expanded
 
 
-def _owners(objects: Iterable[tuple[Identity, Json]]) -> Iterator[Identity]:
-    """The jobs that have pods."""
-    for key, raw in objects:
-        if key.kind is kinds.POD:
-            labels = raw["metadata"].get("labels") or {}
-            for kind, label in _OWNER_LABELS:
-                if label in labels:
-                    yield Identity(kind, key.namespace, labels[label])
-            for owner in raw["metadata"].get("ownerReferences") or ():
-                if owner.get("kind") == "Job":
-                    yield Identity(kinds.JOB, key.namespace, owner.get("name", ""))
+def _pods_by_job(known: Mapping[Identity, Json]) -> dict[tuple[str, str, str], set[Identity]]:
+    pods: dict[tuple[str, str, str], set[Identity]] = defaultdict(set)
+    for key, raw in known.items():
+        if key.kind is not kinds.POD:
+            continue
+        meta = Fields(raw["metadata"])
+        labels = meta.mapping("labels")
+        jobs = [(kind, labels[label]) for kind, label in _OWNER_LABELS if label in labels]
+        if owner := controller_of(meta, key.namespace)[0]:
+            jobs.append((owner.kind, owner.name))
+            # These two give what they create their own name and a suffix.
+            if outer := {"ReplicaSet": "Deployment", "RayCluster": "RayJob"}.get(owner.kind):
+                jobs.append((outer, owner.name.rpartition("-")[0]))
+        for kind, name in jobs:
+            pods[kind, key.namespace, name].add(key)
+    return pods
 
 
-def _needs_pods(kind: Kind, raw: Json) -> bool:
-    """In a saved cluster only a sound, unfinished gang does; every manifest does."""
-    top = Fields(raw)
-    scheduling = top.child("spec").has("scheduling")
-    annotations = top.child("metadata").mapping("annotations")
-    sized = kind is kinds.JOB and names.SIZES_ANNOTATION in annotations
-    if sized and top.child("spec").flag("suspend"):
-        return False  # its size is yet to be chosen
-    if is_stored(raw):
-        finished = any(
-            item.text("type") in ("Complete", "Completed", "Failed")
-            and item.text("status") == "True"
-            for item in top.child("status").children("conditions")
+def _waits(pod: Json) -> bool:
+    return not Fields(pod).child("spec").has("nodeName")
+
+
+def _deleted(pod: Json) -> Json:
+    gone: Json = copied(pod)
+    gone["metadata"]["deletionTimestamp"] = "2020-01-01T00:00:00Z"
+    return gone
+
+
+def _resume(source: Definition) -> None:
+    if source.spec.flag("suspend"):
+        part(source.top.raw, "spec")["suspend"] = False
+        if queue := source.meta.child("labels").text(QUEUE_LABEL):
+            source.notes.append(f"planned as if Kueue had admitted it from the queue {queue}")
+
+
+def _workings(kind: Kind, source: Definition, edited: bool) -> Workings | None:
+    """None if it is to get no pods. In a saved cluster only a sound, unfinished gang does."""
+    raw, annotations = source.top.raw, source.annotations
+    scheduling = kind is kinds.JOB and source.spec.has("scheduling")
+    sized = kind is kinds.JOB and annotations.has(names.SIZES_ANNOTATION)
+    if sized and source.spec.flag("suspend"):
+        return None  # its size is yet to be chosen
+    records = kinds.read(kind, raw)
+    gang = any(isinstance(record, PodGroup) for record in records)
+    if is_stored(raw) and not edited:
+        finished = true_conditions(source) & {"Complete", "Completed", "Failed"}
+        sound = not any(getattr(record, "error", "") for record in records)
+        return (
+            kinds.WORKINGS[kind](source)
+            if sound and not finished and (gang or scheduling)
+            else None
         )
-        groups = kinds.read(kind, raw)
-        sound = not any(getattr(group, "error", "") for group in groups)
-        return not finished and sound and bool(groups or scheduling)
-    for name in () if sized else _SHAPING:
-        native = scheduling and name == names.PREFERRED_TOPOLOGY
-        if name in annotations and names.GANG_ANNOTATION not in annotations and not native:
+    workings = kinds.WORKINGS[kind](source)
+    source.top.check()
+    named = workings.group or any(pods.template.groups for pods in workings.pod_sets)
+    if kind in kinds.APPS and not named:
+        source.notes[:] = ["it is not planned, as its pods name no group"]
+        return None
+    for name in () if sized or scheduling or named else _SHAPING:
+        if annotations.has(name) and not annotations.has(names.GANG_ANNOTATION):
             raise BadInput(
                 f"metadata.annotations.{name}",
                 f'has no effect without the annotation {names.GANG_ANNOTATION}: "true"',
             )
-    if scheduling and kinds.read(kind, raw):
+    if scheduling and gang:
         raise BadInput("spec.scheduling", f"use either this or {names.GANG_ANNOTATION}, not both")
-    return True
+    return workings

@@ -102,6 +102,7 @@ class Claim:
     pods: tuple[Consumer, ...] = ()
     others: int = 0  # consumers that are no pods, such as a PodGroup
     of_group: bool = False  # a PodGroup owns it
+    extended: bool = False  # kube-scheduler made it for a pod's extended resources
     deleting: bool = False
     error: str = ""  # names the field; its allocation still counts
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from extender.objects.needs import Amounts, Template
+from extender.objects.job import JobKey, PodSet
+from extender.objects.needs import Amounts
 from extender.objects.sizing import Sizing
 
 
@@ -45,9 +46,10 @@ class Condition(NamedTuple):
 class Expected:
     """Members that are only created once the group's first ones run."""
 
-    size: int = 0  # the group's members in the end, where a template says so
-    template: Template | None = None  # of each missing member
-    total: Amounts = ()  # else `minResources`: what all members ask together
+    size: int = 0  # the group's minimum in the end, where the job says so
+    pod_sets: tuple[PodSet, ...] = ()  # that the missing members come from
+    total: Amounts = ()  # `minResources`: what the members ask together
+    firm: bool = True  # the size holds for good, not only while room is held for it
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +69,12 @@ class PodGroup:
     may_preempt: bool = True
     foreign: bool = False  # another project's API: priorities may mix, and we write no status
     suspended: bool = False
+    queue: str = ""  # the Kueue queue that its job is in
     workload: str = ""
+    job: JobKey | None = None  # that made it, or whose status counts for it
+    done: int = 0  # members that have ended for good, by its job's status
+    minimum_name: str | None = None  # in the user's words if not 1.37's; "" if it has none
+    awaits_enqueue: bool = False  # Volcano's phase is not yet Inqueue
     expected: Expected | None = None
     sizing: Sizing | None = None
     claims: tuple[tuple[str, str], ...] = ()  # (entry name, ResourceClaim name or "" if not made)

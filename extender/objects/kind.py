@@ -17,6 +17,7 @@ class Kind:
     namespaced: bool = True
     required: bool = False  # nothing is decided until it is listed; others may be absent
     selector: str = ""  # only objects with these labels are listed
+    extra: bool = False  # a command that may not list it goes on without
 
     def path(self, version: str) -> str:
         """The path that lists it across all namespaces."""

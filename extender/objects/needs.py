@@ -1,9 +1,9 @@
 """What a pod asks of a node. Hashable, so that the replicas of a job share one record."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from extender.objects.selectors import Labels, Selector
+from extender.objects.selectors import Selector
 
 # Sorted by name, without zeros. CPU is in millicores, everything else in whole units.
 Amounts: TypeAlias = tuple[tuple[str, int], ...]
@@ -85,13 +85,5 @@ class Needs:
     spread: tuple[SpreadTerm, ...] = ()
     soft_rules: bool = False  # `ScheduleAnyway` spread, or preferred pod affinity or anti-affinity
     swap: Swap | None = None
+    features: tuple[str, ...] = ()  # that the node must declare
     unseen: tuple[str, ...] = ()  # constraints that the model cannot see, by name
-
-
-@dataclass(frozen=True, slots=True)
-class Template:
-    """A pod that does not exist yet, as its controller and the API server will make it."""
-
-    needs: Needs
-    labels: Labels = field(default_factory=dict, hash=False)
-    priority_class: str = ""

@@ -23,4 +23,5 @@ class Node:
     leaving: bool = False  # being deleted, or marked for removal by an autoscaler
     memory: int = 0  # capacity, which `LimitedSwap` divides by
     swap: int = 0  # bytes on offer: 0 under the label `gangsat.io/swap-behavior: NoSwap`
+    features: frozenset[str] = frozenset()  # `status.declaredFeatures`
     error: str = ""  # names the field; nothing is planned onto such a node

@@ -1,7 +1,9 @@
 """The smaller objects that a plan depends on."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from extender.objects.kind import Json
 from extender.objects.needs import NodeTerm
 from extender.objects.selectors import Labels, Selector
 
@@ -31,6 +33,12 @@ class PriorityClass:
     default: bool = False
 
 
+def priority_class(classes: Iterable[PriorityClass], name: str) -> PriorityClass | None:
+    """The one that admission gives an object which names `name`, or no class."""
+    found = (each for each in classes if (each.name == name if name else each.default))
+    return min(found, key=lambda each: each.value, default=None)
+
+
 @dataclass(frozen=True, slots=True)
 class VolumeClaim:
     namespace: str
@@ -43,3 +51,13 @@ class VolumeClaim:
 class Volume:
     name: str
     nodes: tuple[NodeTerm, ...] | None  # any one term; None reaches every node
+
+
+@dataclass(frozen=True, slots=True)
+class RuntimeClass:
+    """What admission adds to the spec of a pod that names it."""
+
+    name: str
+    overhead: Json
+    node_selector: Labels
+    tolerations: list[Json]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from extender.objects.group import GroupKey, Ref
+from extender.objects.job import JobKey
 from extender.objects.needs import Needs
 from extender.objects.selectors import Labels
 
@@ -50,6 +51,10 @@ class Pod:
     disruption: str | None = None  # the message of a true `DisruptionTarget` condition
     group: GroupKey | None = None  # an explicit link: the pod is a member even if it dangles
     owners: tuple[Owner, ...] = ()  # links that count only if the group exists; the first wins
+    jobs: tuple[JobKey, ...] = ()  # of a possible member: those that made it, outermost first
+    gang_size: int = 0  # as the pod itself states it
+    topology: tuple[str, str] = ("", "")  # required and preferred, by Kueue's annotations
+    spare: str = ""  # why another victim is better at equal cost
     controller: str = ""  # the kind of its controlling owner; "Node" for a mirror pod
     made_by: str = ""  # that owner's UID
     ends: bool = False  # `restartPolicy` is not Always
@@ -63,6 +68,7 @@ class Pod:
     mistake: str = ""  # a misplaced key that was meant to make it a member
     error: str = ""  # names the field; such a pod is never planned
     placeholder: bool = False  # stands for a member that does not exist yet
+    guess: bool = False  # a placeholder of which only the requests are certain
 
     @property
     def key(self) -> str:

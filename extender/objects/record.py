@@ -4,9 +4,17 @@ from typing import TypeAlias
 
 from extender.objects.devices import DeviceRecord
 from extender.objects.group import PodGroup
+from extender.objects.job import Job
 from extender.objects.job_state import Disruption, JobState
 from extender.objects.node import Node
-from extender.objects.others import Budget, Namespace, PriorityClass, Volume, VolumeClaim
+from extender.objects.others import (
+    Budget,
+    Namespace,
+    PriorityClass,
+    RuntimeClass,
+    Volume,
+    VolumeClaim,
+)
 from extender.objects.pod import Pod
 
 Record: TypeAlias = (
@@ -21,4 +29,6 @@ Record: TypeAlias = (
     | DeviceRecord
     | JobState
     | Disruption
+    | Job
+    | RuntimeClass
 )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from extender.objects.needs import Template
+from extender.objects.job import Template
 
 
 @dataclass(frozen=True, slots=True)

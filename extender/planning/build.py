@@ -41,7 +41,7 @@ class Built:
             for _ in range(p.count)
         )
         units = self.units(victim.unit for victim in plan.victims)
-        victims = tuple(Unit(tuple(units[victim.unit]), victim.reason) for victim in plan.victims)
+        victims = tuple(_unit(units[victim.unit], victim.reason) for victim in plan.victims)
         proven = plan.proven and (self.draft.exact or bool(assignments and not victims))
         unseen = (f"{n} is not modelled" for names in self.draft.unseen.values() for n in names)
         message = "; ".join(
@@ -71,6 +71,13 @@ class Built:
             assert pod is not None
             units[unit].append(pod)
         return units
+
+
+def _unit(pods: list[Pod], reason: str) -> Unit:
+    spare = next(
+        (f"; {pod.spare} spares a pod only at equal cost" for pod in pods if pod.spare), ""
+    )
+    return Unit(tuple(pods), reason + spare)
 
 
 def build(attempt: Attempt, room: Room, choice: Choice, *, checking: bool = False) -> Built:
@@ -134,6 +141,10 @@ def _mask(attempt: Attempt, names: Iterable[str]) -> Mask:
 def _eligible(attempt: Attempt, pod: Pod) -> Mask:
     nodes, rules = attempt.cluster.nodes, pod.needs.nodes
     eligible = nodes.usable(attempt.policy.pool) & nodes.selected(rules) & nodes.tolerated(rules)
+    # Where no node declares a feature, kube-scheduler does not ask for any.
+    wanted = pod.needs.features
+    if wanted and nodes.where("declaring", lambda node: bool(node.features)).any():
+        eligible &= nodes.where(("features", wanted), lambda node: node.features.issuperset(wanted))
     if refused := attempt.refused.get(signature_of(pod)):
         eligible &= ~_mask(attempt, refused)
     if attempt.tree.lone and (offered := attempt.offered.get(signature_of(pod))) is not None:
@@ -201,6 +212,7 @@ def _group(
     return Group(
         name=names[key],
         minimum=group.minimum,
+        minimum_name=group.minimum_name,
         children=tuple(_group(attempt, c, names, pending) for c in tree.children.get(key, ())),
         pending=tuple(pending.get(key, ())),
         running=leaf.counted if leaf else 0,

@@ -18,7 +18,7 @@ def equivalence_class(attempt: Attempt) -> Hashable:
         or attempt.offered_only
         or attempt.siblings
         or any(leaf.counted for leaf in tree.leaves.values())
-        or any(pod.needs.unseen for pod in tree.pending())
+        or any(pod.needs.unseen or pod.guess for pod in tree.pending())
         or any(family.signature(attempt, Room.SOON) for family in FAMILIES)
     ):
         return None
@@ -26,6 +26,7 @@ def equivalence_class(attempt: Attempt) -> Hashable:
     return (
         attempt.rights.priority,
         attempt.rights.evicts_below,
+        *(g.expected and g.expected.total for g in tree.groups.values()),
         attempt.may_preempt and tree.may_preempt,
         *((g.parent and index.get(g.parent), g.minimum, g.topology) for g in tree.groups.values()),
         *(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from extender.cluster.state import Cluster
-from extender.objects.others import PriorityClass
+from extender.objects.others import PriorityClass, priority_class
 from extender.objects.pod import Pod
 from extender.objects.sizing import Size, Sizing
 from extender.planning.attempt import Attempt
@@ -26,15 +26,13 @@ def sizing_of(cluster: Cluster, tree: Tree) -> Sizing | None:
 def sized(cluster: Cluster, tree: Tree, sizing: Sizing, size: Size) -> Tree:
     """The tree that the Job would be at this size, with placeholders for its pods."""
     root = tree.groups[tree.root]
-    classes = cluster.table(PriorityClass).values()
-    name = size.template.priority_class
-    known = next((c for c in classes if (c.name == name if name else c.default)), None)
+    known = priority_class(cluster.table(PriorityClass).values(), size.template.priority_class)
     # As admission will have it: a template cannot give itself a priority.
     priority = known.value if known else 0 if sizing.version else sizing.priority or 0
     like = Pod("", "", "", created=root.created, scheduler=sizing.scheduler, priority=priority)
     like.may_preempt = sizing.may_preempt and (known is None or known.may_preempt)
-    pods = stand_ins(root, size.template, range(sizing.most), like)
-    group = replace(root, minimum=sizing.fewest, suspended=False)
+    pods = stand_ins(cluster, root, size.template, range(sizing.most), like)
+    group = replace(root, minimum=sizing.fewest, suspended=False, expected=None)
     return Tree(tree.root, {tree.root: group}, {}, {tree.root: Leaf(pods)})
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from extender.cluster.arrays import Tally
 from extender.cluster.holds import Hold
 from extender.cluster.state import Cluster
+from extender.devices.extended import provide
 from extender.devices.held import awaits_devices
 from extender.planning.attempt import Attempt, Room
 from extender.planning.draft import Draft
@@ -25,6 +26,11 @@ def add_room(draft: Draft) -> None:
     attempt, cluster = draft.attempt, draft.attempt.cluster
     asks = [dict(shape.pod.needs.requests) for shape in draft.shapes]
     wanted = {name for ask in asks for name in ask}
+    for name in provide(cluster, [name for name in wanted if "/" in name]):
+        draft.exact = False
+        draft.notes.append(
+            f"some devices that provide {name} are in use by claims, or not modelled"
+        )
     names = sorted(wanted | {n for n in cluster.nodes.allocatable.names() if n.endswith("/gpu")})
     size, precedence = len(cluster.nodes), attempt.rights.precedence
 

@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeAlias
 from extender.planning.attempt import Attempt, Room
 from extender.planning.build import build
 from extender.planning.decision import Decision, counted
+from extender.planning.totals import in_total
 from extender.planning.victims import Choice, ending, evictable
 from solver.plan import Outcome, Plan
 from solver.problem import Problem
@@ -25,6 +26,10 @@ Stages: TypeAlias = Generator[Question, Plan, Decision]
 
 
 def decide(attempt: Attempt) -> Stages:
+    return in_total(attempt, _decide)
+
+
+def _decide(attempt: Attempt) -> Stages:
     """Try the room that is empty now, which is quick and starts at once, and then all the rest."""
     cluster, members = attempt.cluster, sum(1 for _ in attempt.tree.pending())
     more_soon = bool(cluster.running.leaving) or any(
@@ -38,10 +43,28 @@ def decide(attempt: Attempt) -> Stages:
     choice = evictable(attempt) if may_preempt and not first.assignments else Choice()
     second = yield from _ask_sparing_holds(attempt, choice, explain=not first.assignments)
     if choice.spared and second.outcome is Outcome.UNSCHEDULABLE:
-        return (yield from _when_spared_no_more(attempt, second, choice.spared))
+        second = yield from _when_spared_no_more(attempt, second, choice.spared)
+    if may_preempt and not first.assignments and second.outcome is Outcome.UNSCHEDULABLE:
+        return (yield from _with_kueue(attempt, choice, second))
     return (
         first if first.assignments and len(first.assignments) >= len(second.assignments) else second
     )
+
+
+def _with_kueue(attempt: Attempt, choice: Choice, decision: Decision) -> Stages:
+    """Says so if the tree would start but for the pods that are spared as Kueue's."""
+    lenient = replace(attempt, policy=replace(attempt.policy, evict_kueue=True))
+    wider = evictable(lenient)
+    if len(wider.rows) > len(choice.rows):
+        other = yield from _ask(lenient, Room.SOON, wider, explain=False)
+        if other.assignments:
+            spared = counted(sum(pod.kueue for pod in other.victim_pods), "pod")
+            return replace(
+                decision,
+                message=f"{decision.message}; it would fit without {spared} that Kueue admitted",
+                remedies=("set --evict-kueue", *decision.remedies),
+            )
+    return decision
 
 
 def reserve(attempt: Attempt) -> Stages:

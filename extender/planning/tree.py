@@ -1,12 +1,16 @@
 """A tree as it stands now: who runs, who waits, and whether it can be planned at all."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from extender.cluster.running import State
 from extender.cluster.state import Cluster
-from extender.objects.group import GroupKey, PodGroup
+from extender.objects.group import Expected, GroupKey, PodGroup
+from extender.objects.others import PriorityClass, priority_class
 from extender.objects.pod import Pod
+from extender.planning.completing import completed, succeeded
+
+_DEEPEST_LINK = 64  # far into the invalid, where it only bounds recursion
 
 
 @dataclass(slots=True)
@@ -33,6 +37,7 @@ class Tree:
     leaves: dict[GroupKey, Leaf]
     depth: int = 1
     losing: bool = False  # some members are victims whose deletion has yet to be seen
+    stated_priority: int = 0  # that the pods of a suspended job will have
 
     @property
     def lone(self) -> bool:
@@ -49,7 +54,10 @@ class Tree:
 
     @property
     def priority(self) -> int:
-        return min((pod.priority for pod in (*self.pending(), *self.running())), default=0)
+        return min(
+            (pod.priority for pod in (*self.pending(), *self.running())),
+            default=self.stated_priority,
+        )
 
     @property
     def may_preempt(self) -> bool:
@@ -88,16 +96,39 @@ def tree_of(cluster: Cluster, root: GroupKey) -> Tree:
         return _lone_tree(cluster, root)
     depths = cluster.forest.beneath(root)
     tree = Tree(root, {}, {}, {}, max(depths.values()))
+    top = cluster.forest.groups.get(root)
+    job = cluster.forest.jobs.behind(top) if top else None
     for key in depths:
+        members = sorted(cluster.members(key), key=lambda p: (p.created, len(p.name), p.name))
+        live = [
+            pod
+            for pod in members
+            if not (pod.succeeded or pod.failed or pod.deadline or pod.cancelled)
+        ]
+        group = completed(cluster, key, live, job)
         if key.composite:
             tree.children[key] = []
         else:
-            tree.leaves[key] = _leaf(cluster, tree, cluster.members(key))
-        if (group := cluster.forest.groups.get(key)) is not None:
+            tree.leaves[key] = leaf = _leaf(cluster, tree, live)
+            ended = succeeded(members) if len(live) < len(members) else 0
+            leaf.succeeded = max(ended, group.done if group else 0)
+            if group and group.expected and leaf.counted and leaf.pending:
+                group = _for_followers(group, group.expected)
+        if group is not None:
             tree.groups[key] = group
-            if key != root and group.parent is not None:
+            if key != root and group.parent is not None and depths[key] <= _DEEPEST_LINK:
                 tree.children[group.parent].append(key)
+    if top is not None and top.suspended:
+        classes = cluster.table(PriorityClass).values()
+        known = priority_class(classes, top.priority_class)
+        tree.stated_priority = known.value if known else 0
     return tree
+
+
+def _for_followers(group: PodGroup, expected: Expected) -> PodGroup:
+    """With no template for stand-ins, the members that follow a leader wait for one another."""
+    unknown = expected.firm and not any(pods.late for pods in expected.pod_sets)
+    return replace(group, minimum=max(group.minimum, expected.size)) if unknown else group
 
 
 def _lone_tree(cluster: Cluster, root: GroupKey) -> Tree:
@@ -105,18 +136,16 @@ def _lone_tree(cluster: Cluster, root: GroupKey) -> Tree:
     pod = cluster.pod_named(root.namespace, root.name)
     if pod is not None and cluster.forest.group_of(pod) is None:
         tree.groups[root] = PodGroup(root, pod.ref, pod.created, foreign=True)
-        tree.leaves[root] = _leaf(cluster, tree, [pod])
+        tree.leaves[root] = _leaf(
+            cluster, tree, [] if pod.finished or pod.terminating or pod.cancelled else [pod]
+        )
     return tree
 
 
-def _leaf(cluster: Cluster, tree: Tree, members: list[Pod]) -> Leaf:
+def _leaf(cluster: Cluster, tree: Tree, live: list[Pod]) -> Leaf:
     leaf = Leaf()
-    for pod in sorted(members, key=lambda pod: (pod.created, len(pod.name), pod.name)):
-        if pod.terminating or pod.failed or pod.cancelled:
-            continue
-        if pod.succeeded:
-            leaf.succeeded += pod.disruption is None
-        elif not pod.node:
+    for pod in live:
+        if not pod.node:
             (leaf.gated if pod.gated else leaf.pending).append(pod)
         elif cluster.running.state(pod.uid) is State.LEAVING:
             tree.losing = True

@@ -2,7 +2,8 @@
 
 from extender.cluster.state import Cluster
 from extender.objects.group import GroupKey
-from extender.objects.others import PriorityClass
+from extender.objects.names import NATIVE_API
+from extender.objects.others import PriorityClass, priority_class
 from extender.objects.pod import Pod
 from extender.planning.decision import Decision, counted
 from extender.planning.tree import Leaf, Tree
@@ -74,6 +75,13 @@ def _bad_members(cluster: Cluster, tree: Tree) -> str:
     if low != high:
         return f"members differ in spec.priority: {names[low]} has {low}, {names[high]} has {high}"
     stated, field = root.priority, "spec.priority"
+    if root.key.api == NATIVE_API:  # admission fills in the default class, or else 0
+        default = priority_class(cluster.table(PriorityClass).values(), "")
+        if root.priority_class in ("", default and default.name) and stated in (
+            0,
+            default and default.value,
+        ):
+            return ""
     if stated is None and root.priority_class:
         named = cluster.table(PriorityClass).get(("", root.priority_class))
         stated, field = named.value if named else None, "spec.priorityClassName"
@@ -93,6 +101,8 @@ def _missing(cluster: Cluster, tree: Tree) -> str:
         state = "cannot be read" if absent.api in cluster.unreadable else "does not exist"
         return f"1 group is missing: {_kind(absent)} {absent.name} of {absent.api} {state}"
     if any(group.suspended for group in tree.groups.values()):
+        if root and root.queue:
+            return f"it waits in Kueue's queue {root.queue}"
         return "the job is suspended"
     if tree.losing:
         return "some of its members are being evicted"

@@ -188,4 +188,7 @@ def _gangs(attempt: Attempt, found: Ints) -> tuple[Ints, Ints]:
         if group is not None and group.gang and forest.unit_of(key) is None:
             gang[number] = number
             surplus[number] = max(0, surplus[number] - group.minimum)
-    return gang[table[found, rows.GROUP]], surplus
+    # A pod that is better spared weighs as a gang of one at its minimum.
+    gangs, spare = gang[table[found, rows.GROUP]], table[found, rows.TRAITS] & rows.SPARE != 0
+    gangs[spare] = len(surplus) + np.arange(spare.sum())
+    return gangs, np.pad(surplus, (0, int(spare.sum())))

@@ -28,5 +28,7 @@ def _waits(cluster: Cluster, tree: Tree) -> bool:
     if any(leaf.gated for leaf in tree.leaves.values()):
         return tree.root not in tree.standing()
     root = tree.groups.get(tree.root)
+    if root is not None and root.queue and root.suspended:
+        return True
     started = root is None or root.foreign or (root.condition and root.condition.status)
     return not started and not any(key in cluster.forest.members for key in tree.leaves)

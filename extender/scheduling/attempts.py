@@ -35,8 +35,9 @@ class Attempts(Component):
 
     def expecting(self, entry: Entry, tree: Tree) -> Tree:
         """The tree with the members that it still expects."""
-        now, until = self.clock(), entry.start.expect_until
-        return tree if 0 < until <= now else with_placeholders(tree, started=until > now)
+        return with_placeholders(
+            self.cluster, tree, started=entry.start.expect_until > self.clock()
+        )
 
     def preempt_at(self, entry: Entry) -> float:
         return max(entry.turn.since + self.policy.preempt_after, entry.failures.paused_until)

@@ -2,8 +2,11 @@
 
 from dataclasses import replace
 
+from extender.devices.extended import offers_extended
 from extender.objects import matching
+from extender.objects.devices import DeviceRecord
 from extender.objects.group import PodGroup
+from extender.objects.job import Job
 from extender.objects.job_state import JobState
 from extender.objects.node import Node
 from extender.objects.others import Budget, PriorityClass
@@ -22,7 +25,7 @@ from extender.scheduling.holds import Keeper
 from extender.scheduling.lone import LonePods
 from extender.scheduling.queue import Queue
 from extender.scheduling.reports import Reporter
-from extender.scheduling.writes import Event
+from extender.scheduling.writes import Enqueue, Event
 
 _HOSTNAME = "kubernetes.io/hostname"
 
@@ -57,12 +60,16 @@ class Observer(Component):
             self._group(old if isinstance(old, PodGroup) else None, record, gone=new is None)
         elif isinstance(record, JobState):
             self._job(old if isinstance(old, JobState) else None, record, gone=new is None)
+        elif isinstance(record, Job):
+            self._pod_sets(record)
         elif isinstance(record, PriorityClass):
             for root in list(queue.entries):
                 queue.changed(root)
         elif not isinstance(record, Budget):  # that changes a plan's cost, never whether one exists
+            # Devices may provide the extended resources of any pod.
+            devices = isinstance(record, DeviceRecord) and offers_extended(self.cluster)
             for entry in queue.firsts():
-                if entry.examined.relational:
+                if entry.examined.relational or devices:
                     queue.requeue(entry, Requeue.CLUSTER_CHANGED)
 
     def readability_changed(self) -> None:
@@ -173,10 +180,32 @@ class Observer(Component):
         if old and old.nominated not in ("", nominated) and old.uid not in self._plans.members:
             freed.add(old.nominated)
 
+    def _pod_sets(self, job: Job) -> None:
+        forest = self.cluster.forest
+        for key in forest.jobs.groups.get(job.key, ()):
+            root = forest.root_of(key)
+            if root in self._queue.entries:
+                self._queue.changed(root)
+            if group := forest.groups.get(root):
+                self._enqueue(group)
+
+    def _enqueue(self, group: PodGroup) -> None:
+        """Volcano's Job controller and Kubeflow's create no pod before their group is `Inqueue`.
+
+        A group whose pods are for another scheduler may be Volcano's own to admit.
+        """
+        if group.awaits_enqueue:
+            job = self.cluster.forest.jobs.behind(group)
+            named = {pods.template.scheduler for pods in job.pod_sets} if job else set()
+            # Kubeflow's operators name Volcano where the template names no scheduler.
+            if any(map(self.policy.serves, named - {"default-scheduler"} or {"volcano"})):
+                self.outbox.send(Enqueue(group.ref))
+
     def _group(self, old: PodGroup | None, group: PodGroup, *, gone: bool) -> None:
         forest, queue = self.cluster.forest, self._queue
         if not gone:
             self._reporter.announce_notes(old, group)
+            self._enqueue(group)
         if (old is None or old.ref.uid != group.ref.uid) and (
             entry := queue.entries.get(group.key)
         ):

@@ -154,6 +154,6 @@ def _expected(
     if not recorded.expects or leader.finished or leader.terminating:
         return
     if not leader.node or age < Policy().expect_timeout:
-        for pod in with_placeholders(tree_of(cluster, root), started=True).pending():
+        for pod in with_placeholders(cluster, tree_of(cluster, root), started=True).pending():
             if pod.placeholder and (node := recorded.members.get(record.digest(pod.uid))):
                 yield pod, node

@@ -79,7 +79,8 @@ class Scheduler:
 
         parts = suspender, evictor, plans, attempts, waker, lone, self._examiner
         Takeover(env, queue, reporter, *parts).run()
-        self.observe((None, group) for group in cluster.forest.groups.values() if group.sizing)
+        groups = cluster.forest.groups.values()
+        self.observe((None, group) for group in groups if group.sizing or group.awaits_enqueue)
 
     def step(self) -> float:
         """Do all that is due. Returns the time at which something next will be."""

@@ -127,16 +127,19 @@ class Examiner(Component):
 
     def _admit(self, entry: Entry, tree: Tree) -> None:
         seen, sizing = entry.examined, entry.fitting.sizing
+        # Its stand-ins may go to other nodes than the members that exist.
+        expected = self._attempts.expecting(entry, tree).pending()
+        pods = [*seen.unplanned, *(pod for pod in expected if pod.placeholder)]
         seen.relational = any(
             p.needs.affinity or p.needs.anti_affinity or p.needs.spread or p.volumes or p.claims
-            for p in seen.unplanned
+            for p in pods
         )
-        seen.node_rules = {pod.needs.nodes for pod in seen.unplanned}
+        seen.node_rules = {pod.needs.nodes for pod in pods}
         groups = tree.groups.values()
         fingerprint = hash(
             (
                 *(
-                    (g.key, g.ref.uid, g.minimum, g.topology, g.may_preempt, g.claims)
+                    (g.key, g.ref.uid, g.minimum, g.topology, g.may_preempt, g.claims, g.expected)
                     for g in groups
                 ),
                 sizing and (sizing.sizes, sizing.may_preempt),

@@ -81,6 +81,13 @@ class SetCondition:
 
 
 @dataclass(frozen=True, slots=True)
+class Enqueue:
+    """Set the phase of a Volcano PodGroup to `Inqueue`."""
+
+    group: Ref
+
+
+@dataclass(frozen=True, slots=True)
 class Resume:
     """Resize and resume a Job in one update, unless it has changed since `sizing` was read."""
 
@@ -101,7 +108,9 @@ class Suspend:
     requeues: int
 
 
-Write: TypeAlias = Annotate | Mark | Delete | Bind | Event | SetCondition | Resume | Suspend
+Write: TypeAlias = (
+    Annotate | Mark | Delete | Bind | Event | SetCondition | Enqueue | Resume | Suspend
+)
 
 
 class Outgoing(NamedTuple):

@@ -9,6 +9,7 @@ import structlog
 
 from extender.scheduling.writes import (
     Bind,
+    Enqueue,
     Event,
     Outgoing,
     Result,
@@ -39,7 +40,7 @@ class Sender:
             return
         uid = None
         if not isinstance(write, Bind | Event | Resume | Suspend):
-            uid = (write.group if isinstance(write, SetCondition) else write.pod).uid
+            uid = (write.group if isinstance(write, SetCondition | Enqueue) else write.pod).uid
         task = asyncio.create_task(self._send(outgoing, self._last.get(uid) if uid else None))
         self._tasks.add(task)
         task.add_done_callback(partial(self._forget, uid))

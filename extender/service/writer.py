@@ -23,6 +23,7 @@ from extender.scheduling.writes import (
     Annotate,
     Bind,
     Delete,
+    Enqueue,
     Event,
     Mark,
     Result,
@@ -32,6 +33,7 @@ from extender.scheduling.writes import (
     Write,
 )
 
+_MERGE = "application/merge-patch+json"
 _STRATEGIC = "application/strategic-merge-patch+json"
 _APPLY = "application/apply-patch+yaml"
 # A patch costs the API server three times what a bind does. A flood of them would hold up binds,
@@ -70,6 +72,8 @@ class ApiWriter:
                 return await self._event(write)
             case SetCondition():
                 return await self._set_condition(write)
+            case Enqueue():
+                return await self._enqueue(write.group)
             case Resume():
                 return await self._resume(write)
             case Suspend():
@@ -126,6 +130,12 @@ class ApiWriter:
                     Result() if now.body["spec"].get("nodeName") == write.node else _result(reply)
                 )
         return _result(reply)
+
+    async def _enqueue(self, group: Ref) -> Result:
+        path = path_of(group.api_version, "podgroups", group.namespace, group.name)
+        # Volcano's CRD has no status subresource.
+        patch = {"metadata": {"uid": group.uid}, "status": {"phase": "Inqueue"}}
+        return await self._send("PATCH", path, patch, content_type=_MERGE)
 
     async def _resume(self, write: Resume) -> Result:
         job, sizing = write.job, write.sizing

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from extender.cluster.state import Cluster
 from extender.objects.group import GroupKey
+from extender.objects.names import JOBSET_API
 from extender.objects.policy import Policy
 from extender.planning.decision import Decision
 from extender.planning.tree import Tree
@@ -33,6 +34,11 @@ class _Planner(Driver):
     def under_way(self) -> dict[GroupKey, Decision]:
         queue = self.scheduler.view().queue
         return {each.tree.root: each.decision for each in queue if each.decision}
+
+    def finish(self, tree: Tree) -> None:
+        """A JobSet's stage has completed, and left its room, before the next one is created."""
+        for pod in tree.pending():
+            self.scheduler.observe(self.cluster.put_pod((pod.namespace, pod.name), None))
 
     def decide(self, root: GroupKey, decided: dict[GroupKey, Decision]) -> Decision:
         while root not in decided and (turn := self.next_solve()):
@@ -70,7 +76,12 @@ def plan_all(
             planner.scheduler.verbs.preempt(next(tree.pending()), offers, lambda victims: None)
     decided = planner.under_way()
     resumed = set(decided)
+    stages: dict[str, Tree] = {}  # of each JobSet, the one that was planned last
     for tree in trees:
+        if tree.root.api == JOBSET_API and (root := tree.groups.get(tree.root)):
+            if earlier := stages.get(root.ref.uid):
+                planner.finish(earlier)
+            stages[root.ref.uid] = tree
         began = time.perf_counter()
         if tree.root in resumed and tree.root not in planner.under_way():
             del decided[tree.root]  # a tree ahead of it has taken the room of its recorded plan

@@ -24,6 +24,7 @@ from extender.translate.quantity import parse_quantity
 from extender.translate.selectors import node_terms
 from extender.translate.sharing import pool, share
 
+EXTENDED_CLAIM = "resource.kubernetes.io/extended-resource-claim"
 _INT64 = 2**63 - 1
 _REACHES = ("nodeName", "nodeSelector", "allNodes")
 _REQUEST_FIELDS = frozenset(
@@ -93,6 +94,7 @@ def read_claim(raw: Json) -> Claim:
         pods=pods,
         others=len(consumers) - len(pods),
         of_group=any(owner.get("kind") == "PodGroup" for owner in meta.mappings("ownerReferences")),
+        extended=meta.child("annotations").has(EXTENDED_CLAIM),
         deleting=meta.has("deletionTimestamp"),
         error=top.error,
     )

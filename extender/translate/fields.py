@@ -168,3 +168,12 @@ def copied(value: Any) -> Any:
     if type(value) is dict:
         return {key: copied(item) for key, item in value.items()}
     return [copied(item) for item in value] if type(value) is list else value
+
+
+def part(parent: Json, *keys: str) -> Any:
+    """The mapping under these keys, made where there is none."""
+    for key in keys:
+        if type(parent.get(key)) is not dict:
+            parent[key] = {}
+        parent = parent[key]
+    return parent

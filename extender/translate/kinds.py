@@ -8,7 +8,22 @@ from extender.objects.kind import Json, Kind
 from extender.objects.names import NATIVE_API, OWN_API
 from extender.objects.record import Record
 from extender.translate import devices, others
-from extender.translate.groups import coscheduling, job, jobset, leaderworkerset, native, volcano
+from extender.translate.groups import (
+    apps,
+    coscheduling,
+    job,
+    jobset,
+    kai,
+    kubeflow,
+    leaderworkerset,
+    native,
+    ray,
+    spark,
+    volcano,
+    volcano_job,
+)
+from extender.translate.groups.common import Definition
+from extender.translate.groups.jobs import Workings, operator_job
 from extender.translate.job_state import read_disruption, read_job_state
 from extender.translate.node import read_node
 from extender.translate.pod import read_pod
@@ -31,6 +46,18 @@ VOLCANO_GROUP = Kind(names.VOLCANO_API, ("v1beta1",), "podgroups", "PodGroup")
 JOB = Kind(names.JOB_API, ("v1",), "jobs", "Job")
 JOBSET = Kind(names.JOBSET_API, ("v1alpha2",), "jobsets", "JobSet")
 LEADER_WORKER_SET = Kind(names.LWS_API, ("v1",), "leaderworkersets", "LeaderWorkerSet")
+KAI_GROUP = Kind(names.KAI_API, ("v2alpha2",), "podgroups", "PodGroup", extra=True)
+RAY_CLUSTER = Kind("ray.io", ("v1",), "rayclusters", "RayCluster", extra=True)
+RAY_JOB = Kind("ray.io", ("v1",), "rayjobs", "RayJob", extra=True)
+PYTORCH_JOB = Kind("kubeflow.org", ("v1",), "pytorchjobs", "PyTorchJob", extra=True)
+MPI_JOB = Kind("kubeflow.org", ("v2beta1", "v1"), "mpijobs", "MPIJob", extra=True)
+VOLCANO_JOB = Kind("batch.volcano.sh", ("v1alpha1",), "jobs", "Job", extra=True)
+SPARK_APPLICATION = Kind(
+    "sparkoperator.k8s.io", ("v1beta2",), "sparkapplications", "SparkApplication", extra=True
+)
+RUNTIME_CLASS = Kind(
+    "node.k8s.io", ("v1",), "runtimeclasses", "RuntimeClass", namespaced=False, extra=True
+)
 SLICE = Kind(DEVICE_API, ("v1",), "resourceslices", "ResourceSlice", namespaced=False)
 DEVICE_CLASS = Kind(DEVICE_API, ("v1",), "deviceclasses", "DeviceClass", namespaced=False)
 CLAIM = Kind(DEVICE_API, ("v1",), "resourceclaims", "ResourceClaim")
@@ -38,6 +65,29 @@ CLAIM_TEMPLATE = Kind(DEVICE_API, ("v1",), "resourceclaimtemplates", "ResourceCl
 # Never watched: only commands read these events, which gangsat wrote.
 DISRUPTION = Kind("", ("v1",), "events", "Event", selector=names.HISTORY_LABEL)
 
+
+# `serve` watches these only to learn which pods are about to be collected.
+OWNERS = tuple(
+    Kind(names.JOB_API if name == "CronJob" else "apps", ("v1",), f"{name.lower()}s", name)
+    for name in ("ReplicaSet", "Deployment", "StatefulSet", "CronJob")
+)
+APPS = tuple(kind for kind in OWNERS if kind.group == "apps")  # `plan` makes their pods
+OPERATORS = {
+    RAY_CLUSTER: ray.workings,
+    RAY_JOB: ray.workings,
+    PYTORCH_JOB: kubeflow.workings,
+    MPI_JOB: kubeflow.workings,
+    VOLCANO_JOB: volcano_job.workings,
+    SPARK_APPLICATION: spark.workings,
+}
+# Every kind that makes pods, and how.
+WORKINGS: dict[Kind, Callable[[Definition], Workings]] = {
+    JOB: job.workings,
+    JOBSET: jobset.workings,
+    LEADER_WORKER_SET: leaderworkerset.workings,
+    **OPERATORS,
+    **dict.fromkeys(APPS, apps.workings),
+}
 
 _READERS: dict[Kind, Callable[[Json], Record | tuple[Record, ...]]] = {
     NODE: read_node,
@@ -56,6 +106,9 @@ _READERS: dict[Kind, Callable[[Json], Record | tuple[Record, ...]]] = {
     JOB: job.read_groups,
     JOBSET: jobset.read_groups,
     LEADER_WORKER_SET: leaderworkerset.read_groups,
+    KAI_GROUP: kai.read_groups,
+    **{kind: operator_job(workings) for kind, workings in OPERATORS.items()},
+    RUNTIME_CLASS: others.read_runtime_class,
     SLICE: devices.read_slice,
     DEVICE_CLASS: devices.read_class,
     CLAIM: devices.read_claim,
@@ -66,11 +119,6 @@ KINDS: tuple[Kind, ...] = tuple(_READERS)
 _READERS[DISRUPTION] = read_disruption
 
 
-# Only `serve` watches these, to learn which pods are about to be collected.
-OWNERS = tuple(
-    Kind(names.JOB_API if name == "CronJob" else "apps", ("v1",), f"{name.lower()}s", name)
-    for name in ("ReplicaSet", "Deployment", "StatefulSet", "CronJob")
-)
 MAKERS = frozenset({JOB, JOBSET, LEADER_WORKER_SET, *OWNERS})
 
 
@@ -78,13 +126,15 @@ def api_versions(kind: Kind) -> list[str]:
     return [f"{kind.group}/{version}".lstrip("/") for version in kind.versions]
 
 
-_BY_TYPE = {(version, kind.name): kind for kind in _READERS for version in api_versions(kind)}
+BY_TYPE = {
+    (version, kind.name): kind for kind in (*_READERS, *APPS) for version in api_versions(kind)
+}
 
 
 def kind_of(raw: Json) -> Kind | None:
     """None for a kind, or a version of one, that gangsat does not read."""
     try:
-        return _BY_TYPE.get((raw["apiVersion"], raw["kind"]))
+        return BY_TYPE.get((raw["apiVersion"], raw["kind"]))
     except (KeyError, TypeError):
         return None
 

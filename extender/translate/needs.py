@@ -30,8 +30,9 @@ EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 
 _COPIED = frozenset(
     {"resources", "overhead", "nodeSelector", "affinity", "tolerations", "hostNetwork"}
-    | {"topologySpreadConstraints"}
+    | {"topologySpreadConstraints", "hostUsers"}
 )
+_OF_INIT_CONTAINERS = ("name", "resources", "ports", "restartPolicy", "restartPolicyRules")
 _REPORTED = ("name", "resources", "allocatedResources")
 _needs: Callable[[Needs], Needs] = pool(4096)
 _tolerations: Callable[[tuple[Toleration, ...]], tuple[Toleration, ...]] = pool(1024)
@@ -55,12 +56,17 @@ def read_needs(
     raw = spec.raw
     brief = {key: raw[key] for key in _COPIED if key in raw}
     brief["containers"] = [
-        {"name": c.get("name"), "resources": c.get("resources"), "ports": c.get("ports")}
+        {
+            "name": c.get("name"),
+            "resources": c.get("resources"),
+            "ports": c.get("ports"),
+            "restartPolicyRules": c.get("restartPolicyRules"),
+        }
         for c in spec.mappings("containers")
     ]
     if "initContainers" in raw:
         brief["initContainers"] = [
-            {key: c.get(key) for key in ("name", "resources", "ports", "restartPolicy")}
+            {key: c.get(key) for key in _OF_INIT_CONTAINERS}
             for c in spec.mappings("initContainers")
         ]
     keys = (
@@ -105,6 +111,7 @@ def _read(key: Sequence[Any]) -> tuple[Needs, tuple[str, ...], tuple[str, str] |
         spread=_spread(spec, labels),
         soft_rules=_has_soft_rules(spec, affinity),
         swap=read_swap(mode, spec, critical) if mode else None,
+        features=_features(spec),
         unseen=tuple(unseen),
     )
     error = (spec.errors[0].field, spec.errors[0].problem) if spec.errors else None
@@ -116,6 +123,18 @@ def _has_soft_rules(spec: Fields, affinity: Fields) -> bool:
     return any(each.get("whenUnsatisfiable") == "ScheduleAnyway" for each in spread) or any(
         affinity.child(kind).mappings(PREFERRED) for kind in ("podAffinity", "podAntiAffinity")
     )
+
+
+def _features(spec: Fields) -> tuple[str, ...]:
+    """Those for which kube-scheduler 1.36 reads a node's `declaredFeatures`."""
+    containers = (*spec.children("containers"), *spec.children("initContainers"))
+    actions = [rule.get("action") for c in containers for rule in c.mappings("restartPolicyRules")]
+    own_users = spec.raw.get("hostUsers") is False
+    needed = {
+        "RestartAllContainersOnContainerExits": "RestartAllContainers" in actions,
+        "UserNamespacesHostNetworkSupport": own_users and spec.flag("hostNetwork"),
+    }
+    return tuple(name for name in needed if needed[name])
 
 
 def _node_rules(spec: Fields, affinity: Fields) -> NodeRules:

@@ -33,6 +33,7 @@ def read_node(raw: Json) -> Node:
         leaving=meta.has("deletionTimestamp") or any(t.key in _REMOVAL_TAINTS for t in taints),
         memory=dict(amounts(resource_list(status, "capacity"))).get("memory", 0),
         swap=0 if labels.get(SWAP_BEHAVIOR_LABEL) == "NoSwap" else max(0, min(swap, MAX_AMOUNT)),
+        features=frozenset(status.texts("declaredFeatures")),
         error=top.error,
     )
 

@@ -1,9 +1,17 @@
 """The smaller kinds. Their records have no `error`, so a bad one raises `BadInput`."""
 
 from extender.objects.kind import Json
-from extender.objects.others import Budget, Namespace, PriorityClass, Volume, VolumeClaim
+from extender.objects.others import (
+    Budget,
+    Namespace,
+    PriorityClass,
+    RuntimeClass,
+    Volume,
+    VolumeClaim,
+)
 from extender.translate.fields import named
 from extender.translate.pod import PREEMPTION_POLICIES
+from extender.translate.resources import resource_list
 from extender.translate.selectors import label_selector, node_terms
 
 
@@ -58,3 +66,12 @@ def read_volume(raw: Json) -> Volume:
     volume = Volume(name, node_terms(top.child("spec").child("nodeAffinity"), "required"))
     top.check()
     return volume
+
+
+def read_runtime_class(raw: Json) -> RuntimeClass:
+    top, _, name = named(raw)
+    overhead, scheduling = top.child("overhead"), top.child("scheduling")
+    resource_list(overhead, "podFixed")
+    selector, tolerations = scheduling.labels("nodeSelector"), scheduling.mappings("tolerations")
+    top.check()
+    return RuntimeClass(name, overhead.mapping("podFixed"), selector, tolerations)

@@ -1,5 +1,6 @@
 """A Pod's JSON to its record. This runs for every pod event and every webhook call."""
 
+from extender.objects import names
 from extender.objects.kind import Json
 from extender.objects.names import (
     PLAN_ANNOTATION,
@@ -8,10 +9,11 @@ from extender.objects.names import (
     WAITING_ANNOTATION,
 )
 from extender.objects.pod import ClaimUse, Pod
+from extender.objects.selectors import Labels, int64
 from extender.translate import marks
-from extender.translate.fields import Fields, named
-from extender.translate.groups.kueue import admitted
-from extender.translate.links import links
+from extender.translate.fields import INT32, Fields, named
+from extender.translate.groups import kueue
+from extender.translate.links import controller_of, jobs_of, links
 from extender.translate.needs import read_needs
 from extender.translate.sharing import share
 from extender.translate.swap import CRITICAL_PRIORITY
@@ -19,6 +21,18 @@ from extender.translate.volumes import read_volumes
 
 PREEMPTION_POLICIES = ("PreemptLowerPriority", "Never")
 _MIRROR = "kubernetes.io/config.mirror"
+_OF_GANGS = frozenset({names.LWS_SIZE, kueue.GROUP_SIZE, *kueue.TOPOLOGIES})
+# Marks by which other schedulers group or place pods.
+UNREAD = frozenset(
+    {
+        "gang.scheduling.koordinator.sh/name",
+        "kai.scheduler/topology-required-placement",
+        "kueue.x-k8s.io/podset-slice-required-topology",
+        "pod-group.scheduling.sigs.k8s.io",
+        "scheduling.volcano.sh/group-name",
+        "yunikorn.apache.org/task-group-name",
+    }
+)
 
 
 def read_pod(raw: Json) -> Pod:
@@ -47,12 +61,8 @@ def read_pod(raw: Json) -> Pod:
         elif kind == "PodResizePending":
             infeasible = condition.get("reason") == "Infeasible"
 
-    controller = owner = made_by = ""
-    for reference in meta.mappings("ownerReferences"):
-        if reference.get("controller") is True:
-            fields = Fields(reference, "metadata.ownerReferences[].", top.errors)
-            controller, owner = share(fields.text("kind")), fields.text("name")
-            made_by = share(fields.text("uid"))
+    owner, made_by = controller_of(meta, namespace)
+    controller = owner.kind if owner else ""
     if _MIRROR in annotations.raw:
         controller = "Node"
 
@@ -62,11 +72,16 @@ def read_pod(raw: Json) -> Pod:
     critical = swap is not None and (priority >= CRITICAL_PRIORITY or controller == "Node")
     bound = status if node else None
     needs, notes = read_needs(spec, namespace, labels, unseen, swap, critical, bound, infeasible)
-    group, owners = links(namespace, labels, annotations, spec, controller, owner)
     found = [] if node else marks.misplaced(meta, "pod")
     if controller != "Job":  # else its job is told, once
         notes += tuple(each.note for each in found)
+    group, owners = links(namespace, labels, annotations, spec, owner)
     gates = spec.mappings("schedulingGates")
+    kueued = kueue.admitted(labels, annotations.raw, gates)
+    if not (UNREAD.isdisjoint(annotations.raw) and UNREAD.isdisjoint(labels)):
+        notes += tuple(f"{k} is not read" for k in sorted(UNREAD & {*labels, *annotations.raw}))
+    member = bool(group or owners)
+    marked = member and not _OF_GANGS.isdisjoint(annotations.raw)
 
     return Pod(
         namespace=namespace,
@@ -90,10 +105,14 @@ def read_pod(raw: Json) -> Pod:
         disruption=disruption,
         group=group,
         owners=owners,
+        jobs=jobs_of(namespace, labels, owner) if member else (),
+        gang_size=_gang_size(annotations) if marked else 0,
+        topology=kueue.topology(annotations) if marked and not kueued else ("", ""),
+        spare=_spare(controller, labels, annotations.raw, spec.raw, kueued),
         controller=controller,
-        made_by=made_by,
+        made_by=share(made_by),
         ends=spec.text("restartPolicy", "Always") != "Always",
-        kueue=admitted(labels, annotations.raw, gates),
+        kueue=kueued,
         volumes=volumes,
         claims=claims,
         record=annotations.text(PLAN_ANNOTATION),
@@ -103,6 +122,26 @@ def read_pod(raw: Json) -> Pod:
         mistake=marks.gang_mistake(found),
         error=top.error,
     )
+
+
+def _gang_size(annotations: Fields) -> int:
+    key = names.LWS_SIZE if names.LWS_SIZE in annotations.raw else kueue.GROUP_SIZE
+    if key not in annotations.raw:
+        return 0
+    size = int64(annotations.text(key))
+    if size is None or not 0 < size <= INT32:
+        annotations.wrong(key, "a number of pods")
+        return 0
+    return size
+
+
+def _spare(controller: str, labels: Labels, annotations: Json, spec: Json, kueued: bool) -> str:
+    if annotations.get(names.VOLCANO_PREEMPTABLE, labels.get(names.VOLCANO_PREEMPTABLE)) == "false":
+        return f'{names.VOLCANO_PREEMPTABLE}: "false"'
+    selector = spec.get("nodeSelector")
+    # Kueue pins each pod to a host, and picks another for its replacement.
+    pinned = type(selector) is dict and "kubernetes.io/hostname" in selector and not kueued
+    return "being tied to its node" if pinned or controller == "DaemonSet" else ""
 
 
 def resource_claims(spec: Fields, status: Fields) -> tuple[ClaimUse, ...]:

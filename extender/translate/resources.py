@@ -99,9 +99,7 @@ def effective_request(spec: Fields, status: Fields | None, infeasible: bool) -> 
         total = greatest([{} if infeasible else total, allocated, actuated])
         if pod_level and status.has("resources"):
             stated = {} if infeasible else pod_level
-            most = greatest(
-                [stated, requested(status), resource_list(status, "allocatedResources")]
-            )
+            most = greatest([stated, *_pod_status(spec, status)])
             pod_level = {name: most[name] for name in pod_level if name in most}
     total.update({name: amount for name, amount in pod_level.items() if is_pod_level(name)})
     total = added([total, resource_list(spec, "overhead")])
@@ -113,10 +111,20 @@ def effective_request(spec: Fields, status: Fields | None, infeasible: bool) -> 
     return amounts(total)
 
 
+def _pod_status(spec: Fields, status: Fields) -> tuple[Millis, Millis]:
+    """What is allocated and applied to the whole pod, less the overhead that the kubelet adds."""
+    overhead = resource_list(spec, "overhead")
+    allocated, actuated = (
+        {name: max(0, amount - overhead.get(name, 0)) for name, amount in reported.items()}
+        for reported in (resource_list(status, "allocatedResources"), requested(status))
+    )
+    return allocated, actuated
+
+
 def _in_use(spec: Fields, status: Fields, infeasible: bool) -> tuple[Millis, Millis]:
     """What the kubelet has set aside for the containers, and what it has applied to them."""
     if status.has("allocatedResources") and status.child("resources").has("requests"):
-        return resource_list(status, "allocatedResources"), requested(status)
+        return _pod_status(spec, status)
     reports = {
         report.text("name"): report
         for key in ("containerStatuses", "initContainerStatuses")

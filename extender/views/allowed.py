@@ -11,13 +11,26 @@ from extender.objects import names
 from extender.objects.devices import DEVICE_API
 from extender.objects.kind import Json, Kind
 from extender.objects.names import NATIVE_API, OWN_API
+from extender.translate.devices import EXTENDED_CLAIM
+from extender.translate.groups import kueue
+from extender.translate.groups.spark import SETTINGS
+from extender.translate.pod import UNREAD
 
 Rule: TypeAlias = "Mapping[str, Rule] | Callable[[Any], Any] | None"
 
 _ANNOTATIONS = frozenset(
     {
         "kubernetes.io/config.mirror",
-        "kueue.x-k8s.io/workload",
+        *UNREAD,
+        kueue.WORKLOAD,
+        kueue.GROUP,
+        kueue.GROUP_SIZE,
+        kueue.FAST_ADMISSION,
+        *kueue.TOPOLOGIES,
+        EXTENDED_CLAIM,
+        names.LWS_SIZE,
+        names.KAI_GROUP,
+        names.VOLCANO_PREEMPTABLE,
         "alpha.jobset.sigs.k8s.io/exclusive-topology",
         "alpha.jobset.sigs.k8s.io/node-selector",
         "leaderworkerset.sigs.k8s.io/exclusive-topology",
@@ -54,12 +67,13 @@ _VOLUME = _fields(
     "name", persistentVolumeClaim=_fields("claimName"), **{d: _fields() for d in _DISKS.split()}
 )
 _CONTAINER = _fields(
-    "name resources restartPolicy", ports=_fields("containerPort hostPort hostIP protocol")
+    "name resources restartPolicy restartPolicyRules",
+    ports=_fields("containerPort hostPort hostIP protocol"),
 )
 _POD_SPEC = _fields(
     """nodeName schedulerName priority priorityClassName preemptionPolicy restartPolicy resources
     overhead nodeSelector affinity tolerations topologySpreadConstraints hostNetwork schedulingGates
-    schedulingGroup resourceClaims""",
+    schedulingGroup resourceClaims runtimeClassName hostUsers""",
     containers=_CONTAINER,
     initContainers=_CONTAINER,
     volumes=_volumes,
@@ -101,13 +115,42 @@ _REPLICATED_JOB = _fields(
     template=_fields(metadata=_METADATA, spec=_JOB_SPEC),
 )
 
+_STATE = _fields("type status")
+_RAY_CLUSTER = _fields(
+    "enableInTreeAutoscaling",
+    autoscalerOptions=_fields("resources"),
+    headGroupSpec=_fields(template=_TEMPLATE),
+    workerGroupSpecs=_fields(
+        "groupName replicas minReplicas maxReplicas numOfHosts suspend", template=_TEMPLATE
+    ),
+)
+_ROLES = dict.fromkeys(("Master", "Launcher", "Worker"), _fields("replicas", template=_TEMPLATE))
+_KUBEFLOW = _fields(
+    spec=_fields("launcherCreationPolicy", pytorchReplicaSpecs=_ROLES, mpiReplicaSpecs=_ROLES)
+)
+_SPARK_POD = _fields(
+    """instances cores coreRequest memory memoryOverhead gpu labels nodeSelector affinity
+    tolerations schedulerName priorityClassName hostNetwork""",
+    annotations=_annotations,
+    template=_TEMPLATE,
+    sidecars=_CONTAINER,
+    initContainers=_CONTAINER,
+)
+
+
+def _spark_settings(found: Any) -> Json:
+    """Others hold credentials."""
+    pairs = found.items() if isinstance(found, dict) else ()
+    return {key: value for key, value in pairs if SETTINGS.fullmatch(key)}
+
+
 # A driver's opaque `config` and the `data` that it reports can hold anything, so neither is kept.
 _CLAIM_SPEC = _fields(devices=_fields("requests constraints"))
 
 RULES: dict[tuple[str, str], dict[str, Rule]] = {
     ("", "Node"): _fields(
         spec=_fields("unschedulable taints"),
-        status=_fields("capacity allocatable", nodeInfo=_fields("swap")),
+        status=_fields("capacity allocatable declaredFeatures", nodeInfo=_fields("swap")),
     ),
     ("", "Pod"): _fields(spec=_POD_SPEC, status=_POD_STATUS),
     ("", "Event"): _fields("reason message lastTimestamp", involvedObject=_fields("uid")),
@@ -130,24 +173,55 @@ RULES: dict[tuple[str, str], dict[str, Rule]] = {
         spec=_fields(
             """minMember minResources minTaskMember queue priorityClassName networkTopology
             topologyAffinity subGroupPolicy"""
-        )
+        ),
+        status=_fields("phase"),
     ),
     (names.JOB_API, "Job"): _fields(
         spec=_JOB_SPEC,
-        status=_fields("active terminating failed startTime", conditions=_CONDITION),
+        status=_fields(
+            "active terminating failed startTime succeeded failedIndexes", conditions=_CONDITION
+        ),
     ),
     (names.JOBSET_API, "JobSet"): _fields(
-        spec=_fields("suspend startupPolicy managedBy", replicatedJobs=_REPLICATED_JOB),
-        status=_fields(conditions=_CONDITION),
+        spec=_fields("suspend startupPolicy managedBy scheduling", replicatedJobs=_REPLICATED_JOB),
+        status=_fields(replicatedJobsStatus=_fields("name succeeded"), conditions=_CONDITION),
     ),
     (names.LWS_API, "LeaderWorkerSet"): _fields(
         spec=_fields(
             "replicas startupPolicy rolloutStrategy",
             leaderWorkerTemplate=_fields(
-                "size", leaderTemplate=_TEMPLATE, workerTemplate=_TEMPLATE
+                "size subGroupPolicy", leaderTemplate=_TEMPLATE, workerTemplate=_TEMPLATE
             ),
+        ),
+        status=_fields("updatedReplicas", conditions=_STATE),
+    ),
+    (names.KAI_API, "PodGroup"): _fields(
+        spec=_fields(
+            """minMember minSubGroup queue priorityClassName preemptibility topologyConstraint
+            subGroups"""
         )
     ),
+    ("ray.io", "RayCluster"): _fields(spec=_RAY_CLUSTER),
+    ("ray.io", "RayJob"): _fields(
+        spec=_fields("submissionMode", rayClusterSpec=_RAY_CLUSTER, submitterPodTemplate=_TEMPLATE)
+    ),
+    ("kubeflow.org", "PyTorchJob"): _KUBEFLOW,
+    ("kubeflow.org", "MPIJob"): _KUBEFLOW,
+    ("batch.volcano.sh", "Job"): _fields(
+        spec=_fields(
+            "minAvailable schedulerName priorityClassName",
+            tasks=_fields("name replicas minAvailable dependsOn", template=_TEMPLATE),
+        )
+    ),
+    ("sparkoperator.k8s.io", "SparkApplication"): _fields(
+        spec=_fields(
+            "type mode batchScheduler memoryOverheadFactor nodeSelector dynamicAllocation",
+            sparkConf=_spark_settings,
+            driver=_SPARK_POD,
+            executor=_SPARK_POD,
+        )
+    ),
+    ("node.k8s.io", "RuntimeClass"): _fields("overhead scheduling"),
     (DEVICE_API, "DeviceClass"): _fields(spec=_fields("selectors extendedResourceName")),
     (DEVICE_API, "ResourceSlice"): _fields(
         spec=_fields(

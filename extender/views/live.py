@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import TypeVar
 
@@ -51,12 +51,7 @@ class Live:
         """`namespace` must be a valid name. It limits the kinds that have one."""
         if namespace:
             kinds = [
-                _Within(
-                    k.group, k.versions, k.plural, k.name, True, k.required, k.selector, namespace
-                )
-                if k.namespaced
-                else k
-                for k in kinds
+                _Within(**asdict(k), namespace=namespace) if k.namespaced else k for k in kinds
             ]
         return self.ask(partial(list_all, kinds=kinds))
 

@@ -7,6 +7,7 @@ import orjson
 from extender.cluster.intake import cluster_of
 from extender.cluster.state import Cluster
 from extender.files.documents import Document
+from extender.objects.job import Job
 from extender.objects.kind import Json
 from extender.translate import kinds
 from extender.translate.errors import BadInput, show
@@ -16,8 +17,6 @@ from extender.views.text import stamp
 
 VERSION = "gangsat.io/v1"
 KIND = "Snapshot"
-
-_JOBS = (kinds.JOB, kinds.JOBSET, kinds.LEADER_WORKER_SET)
 
 
 def snapshot_of(
@@ -34,7 +33,12 @@ def snapshot_of(
             continue
         uid, elsewhere = meta.get("uid"), namespace and meta.get("namespace") != namespace
         # A job without pods bears on no plan, and a replay would take it for a new manifest.
-        if uid not in used and (kind in _JOBS or (elsewhere and uid in defining)):
+        if kind in kinds.WORKINGS:
+            jobs = [record.key for record in kinds.read(kind, raw) if isinstance(record, Job)]
+            groups = (key for job in jobs for key in cluster.forest.jobs.groups.get(job, ()))
+            if any(key in cluster.forest.members for key in groups) and not elsewhere:
+                used.add(uid)
+        if uid not in used and (kind in kinds.WORKINGS or (elsewhere and uid in defining)):
             continue
         if elsewhere and uid in cluster.pending:
             continue

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from extender.cluster.intake import cluster_of
@@ -16,8 +17,10 @@ from extender.views.snapshot import taken_at
 _TREE_KINDS = tuple(
     kind
     for kind in kinds.KINDS
-    if kind.name in ("Pod", "PodGroup", "CompositePodGroup", "Job", "JobSet", "LeaderWorkerSet")
+    if kind in kinds.WORKINGS or kind.name in ("Pod", "PodGroup", "CompositePodGroup")
 )
+# It gives a suspended job's priority, but a tenant may not be allowed to list it.
+_TREE_KINDS += (replace(kinds.PRIORITY_CLASS, extra=True),)
 
 
 class Look(NamedTuple):

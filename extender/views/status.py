@@ -12,7 +12,7 @@ from extender.views.text import amount, duration, natural, table
 
 
 def priority_of(tree: Tree) -> int:
-    return min((pod.priority for pod in (*tree.running(), *tree.unbound())), default=0)
+    return min((pod.priority for pod in (*tree.running(), *tree.unbound())), default=tree.priority)
 
 
 def placements_of(held: Held) -> list[tuple[Pod, str]]:

@@ -34,7 +34,7 @@ def overlay(
     replaced: list[str] = []
     groups: list[GroupKey] = []
     pods: list[Pod] = []
-    for raw in load_documents(documents, existing, now):
+    for raw in load_documents(documents, existing, now, note):
         kind = kinds.kind_of(raw)
         assert kind is not None
         key = identity(kind, raw)

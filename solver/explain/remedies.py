@@ -29,9 +29,10 @@ def remedies(task: Task, obstacle: Obstacle, clock: Clock) -> tuple[str, ...]:
 def _lower_minimum(task: Task, obstacle: Obstacle, clock: Clock) -> Iterator[str]:
     below = sorted(obstacle.groups[0].walk(), key=lambda group: -group.minimum)
     groups = [g for g in dict.fromkeys((*obstacle.groups, *below)) if g.minimum > 1]
+    groups = [group for group in groups if group.minimum_name != ""]
     for group in groups[:_MOST_GROUPS]:
         if cut := least_cut(task, group, group.minimum - 1, clock):
-            field = "minGroupCount" if group.children else "minCount"
+            field = group.minimum_name or ("minGroupCount" if group.children else "minCount")
             yield f"lower {field} of {group.name} from {group.minimum} to {group.minimum - cut}"
 
 

@@ -6,17 +6,25 @@ the Job controller is the real one.
 
 import pytest
 
-from extender.sandbox.builders import node, nodes, pod
+from extender.sandbox.builders import PRIORITIES, node, nodes, pod
 from extender.sandbox.components import ControllerManager
 from tests.e2e.harness.stack import WIPED
 from tests.e2e.harness.waiting import eventually
+from tests.extender.jobs.builders import (
+    COSCHEDULING,
+    GANG,
+    JOB,
+    JOBSET,
+    LWS,
+    VOLCANO,
+    jobset_pod,
+    lws_pod,
+    owned,
+    thing,
+)
+from tests.extender.views.helpers import as_json
 
-COSCHEDULING = "scheduling.x-k8s.io/v1alpha1/PodGroup"
-VOLCANO = "scheduling.volcano.sh/v1beta1/PodGroup"
-JOBSET = "jobset.x-k8s.io/v1alpha2/JobSet"
-LWS = "leaderworkerset.x-k8s.io/v1/LeaderWorkerSet"
-JOB = "batch/v1/Job"
-GANG = {"gangsat.io/gang": "true"}
+VOLCANO_JOB = "batch.volcano.sh/v1alpha1/Job"
 
 
 def stand_in(kind):
@@ -41,17 +49,11 @@ def stand_in(kind):
 
 @pytest.fixture(scope="module", autouse=True)
 def _foreign_apis(control_plane, stack):
-    kinds = [COSCHEDULING, VOLCANO, JOBSET, LWS]
+    kinds = [COSCHEDULING, VOLCANO, JOBSET, LWS, VOLCANO_JOB]
     control_plane.install_crds(map(stand_in, kinds))
     WIPED[:0] = [kind for kind in kinds if kind not in WIPED]
     if stack.extender:
         stack.extender.kill()  # the next one finds the new APIs at once
-
-
-def thing(kind, annotations=None, **spec):
-    version, _, name = kind.rpartition("/")
-    metadata = {"name": "job", "annotations": annotations or {}}
-    return {"apiVersion": version, "kind": name, "metadata": metadata, "spec": spec}
 
 
 def template():
@@ -68,16 +70,6 @@ def volcano_pod(name, task, **options):
     return pod(name, annotations=annotations, **options)
 
 
-def jobset_pod(name, role):
-    labels = {"jobset-name": "job", "replicatedjob-name": role, "job-index": "0"}
-    return pod(name, labels={f"jobset.sigs.k8s.io/{key}": value for key, value in labels.items()})
-
-
-def lws_pod(name):
-    labels = {"name": "job", "group-index": "0"}
-    return pod(name, labels={f"leaderworkerset.sigs.k8s.io/{k}": v for k, v in labels.items()})
-
-
 def jobset(**workers):
     roles = [
         {"name": "lead", "template": {"spec": {"template": template()}}},
@@ -91,6 +83,11 @@ def lws(**spec):
     return thing(LWS, GANG, leaderWorkerTemplate={"size": 3, "workerTemplate": template()}, **spec)
 
 
+def lws_pods():
+    pods = [lws_pod(index, 3) for index in range(3)]
+    return [p | {"metadata": p["metadata"] | {"name": f"job-{i}"}} for i, p in enumerate(pods)]
+
+
 NAMES = ("job-0", "job-1", "job-2")
 ROLES = ("lead", "work", "work")
 GANGS = {
@@ -100,7 +97,7 @@ GANGS = {
         *map(volcano_pod, NAMES, ROLES),
     ],
     "jobset": [jobset(), *map(jobset_pod, NAMES, ROLES)],
-    "leaderworkerset": [lws(), *map(lws_pod, NAMES)],
+    "leaderworkerset": [lws(), *lws_pods()],
 }
 LEADER_FIRST = {
     "spark": [
@@ -108,7 +105,7 @@ LEADER_FIRST = {
         *map(volcano_pod, NAMES, ROLES),
     ],
     "jobset": [jobset(dependsOn=[{"name": "lead", "status": "Ready"}]), *GANGS["jobset"][1:]],
-    "leaderworkerset": [lws(startupPolicy="LeaderReady"), *map(lws_pod, NAMES)],
+    "leaderworkerset": [lws(startupPolicy="LeaderReady"), *lws_pods()],
 }
 
 
@@ -209,3 +206,48 @@ def test_suspension_drops_a_hold(cluster):
     cluster.api.patch(JOBSET, "job", {"spec": {"suspend": True}})
 
     cluster.wait_bound("latecomer")
+
+
+@pytest.mark.extender("--expect-timeout", "1")
+def test_workers_that_come_after_the_timeout_still_bind_whole(cluster):
+    owner, leader, *workers = LEADER_FIRST["leaderworkerset"]
+    cluster.create(node("only", gpus=3), owner, leader)
+    cluster.wait_bound(leader)
+    cluster.wait_bound(cluster.create(pod("latecomer")))
+
+    cluster.create(workers)
+    cluster.wait_reason("job-1", "1 of 2")
+    cluster.assert_pending(workers)
+
+    cluster.delete("latecomer")
+    cluster.wait_bound(workers)
+
+
+def test_a_volcano_job_s_group_is_enqueued_if_its_pods_are_for_gangsat(cluster):
+    tasks = [{"name": "w", "replicas": 1, "template": {"spec": {"containers": [{"name": "c"}]}}}]
+    for name, scheduler in (("theirs", "volcano"), ("ours", "gangsat")):
+        job = cluster.api.create(
+            thing(VOLCANO_JOB, name=name, schedulerName=scheduler, tasks=tasks)
+        )
+        group = thing(VOLCANO, name=f"{name}-{job['metadata']['uid']}", minMember=1)
+        cluster.create(owned(group, VOLCANO_JOB, name))
+
+    def phases():
+        return [each.get("status", {}).get("phase") for each in cluster.api.items(VOLCANO)]
+
+    eventually(lambda: any(phases()))
+    assert phases() == ["Inqueue", None]
+
+
+def test_a_job_in_kueue_s_queue_is_reported_as_that(cluster):
+    pods = {"spec": template()["spec"] | {"priorityClassName": "high"}}
+    meta = {"labels": {"kueue.x-k8s.io/queue-name": "research"}}
+    cluster.create(thing(JOB, GANG, meta=meta, suspend=True, template=pods))
+
+    found = as_json("status", "-n", cluster.api.namespace, kubeconfig=cluster.plane.kubeconfig)
+
+    [queued] = found["queue"]
+    assert (queued["priority"], queued["message"]) == (
+        PRIORITIES["high"],
+        "it waits in Kueue's queue research",
+    )

@@ -6,7 +6,11 @@ from extender.files.schemas.groups import COMPOSITE, GROUP, MODE, OLD_GROUP, old
 from extender.files.schemas.jobs import COSCHEDULING, JOB, JOBSET, LWS, VOLCANO
 from extender.files.schemas.pods import POD
 from extender.files.shapes import Object
-from extender.objects.names import NATIVE_API, OWN_API
+from extender.objects.names import KAI_API, NATIVE_API, OWN_API
+from extender.translate.kinds import OPERATORS
+
+# Their readers name what is wrong, and the pods that they make are checked as pods.
+_UNCHECKED = top("foreign", {}, "spec status")
 
 # By API group and kind; an entry for one version comes first.
 SCHEMAS: dict[tuple[str, str], Object] = {
@@ -28,4 +32,6 @@ SCHEMAS: dict[tuple[str, str], Object] = {
     ("batch", "Job"): JOB,
     ("jobset.x-k8s.io", "JobSet"): JOBSET,
     ("leaderworkerset.x-k8s.io", "LeaderWorkerSet"): LWS,
+    (KAI_API, "PodGroup"): _UNCHECKED,
+    **{(kind.group, kind.name): _UNCHECKED for kind in OPERATORS},
 }

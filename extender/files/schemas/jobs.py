@@ -96,7 +96,7 @@ _JOBSET_SPEC = Object(
         "suspend": flag,
     },
     """network successPolicy failurePolicy coordinator managedBy ttlSecondsAfterFinished
-    volumeClaimPolicies""",
+    volumeClaimPolicies scheduling""",
 )
 JOBSET = top("job", {"spec": _JOBSET_SPEC}, "status", _JOB_HINTS)
 _LEADER_WORKER = Object(

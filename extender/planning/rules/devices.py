@@ -37,11 +37,10 @@ from solver.problem import Affinity, Ints, Mask, Together, Topology
 
 
 def signature(attempt: Attempt, room: Room) -> Callable[[Pod], Hashable] | None:
-    if not any(pod.claims for pod in attempt.tree.pending()) or _blind(attempt.cluster):
-        extended = _extended(attempt.cluster)
-        if any(pod.claims or _asks(pod, extended) for pod in attempt.tree.pending()):
-            return lambda pod: bool(pod.claims)
+    if not any(pod.claims for pod in attempt.tree.pending()):
         return None
+    if _blind(attempt.cluster):
+        return lambda pod: bool(pod.claims)
     wants = _wants(attempt, attempt.promised(room))
     return lambda pod: wants[pod.uid]
 
@@ -53,32 +52,15 @@ def apply(draft: Draft) -> None:
         _unseen(draft, claiming, f"spec.resourceClaims (no objects of {DEVICE_API}/v1 are known)")
     elif claiming:
         _DeviceRules(draft).run()
-    extended = _extended(cluster)
-    for shape in draft.shapes:
-        for name in _asks(shape.pod, extended):
-            # Such nodes count as having none of it, so no eviction can rest on this.
-            rules.stricter(
-                draft, f"{name} from a DeviceClass's extendedResourceName is not modelled"
-            )
+    for index, shape in enumerate(draft.shapes):
+        for name, _ in shape.pod.needs.requests:
+            if cluster.nodes.provides(name):
+                _unseen(draft, [index], f"{name} from a DeviceClass beside resourceClaims")
 
 
 def _blind(cluster: Cluster) -> bool:
     tables = (Slice, DeviceClass, Claim, ClaimTemplate)
     return DEVICE_API in cluster.unreadable or not any(map(cluster.table, tables))
-
-
-def _extended(cluster: Cluster) -> set[str]:
-    """The extended resources that devices in the cluster's slices may stand in for."""
-    classes = cluster.table(DeviceClass).values() if cluster.table(Slice) else ()
-    return {
-        name
-        for each in classes
-        for name in (each.extended_resource, f"deviceclass.resource.kubernetes.io/{each.name}")
-    }
-
-
-def _asks(pod: Pod, resources: set[str]) -> list[str]:
-    return [name for name, _ in pod.needs.requests if name in resources] if resources else []
 
 
 def _wants(attempt: Attempt, promised: list[tuple[Pod, str]]) -> dict[str, tuple[Want, ...]]:

@@ -217,6 +217,11 @@ class Executor(Component):
     def _expect(self, plan: ActivePlan) -> float:
         """Keep the room of members that do not exist yet; each arrival is planned into it."""
         entry, now = plan.entry, self.clock()
+        late = plan.phase is not Phase.EXPECTING and 0 < entry.start.expect_until <= now
+        if late and not all(pod.placeholder for pod, _, _ in plan.decision.assignments):
+            entry.start.stop_expecting(
+                0.0
+            )  # members that came late have bound: keep the rest's room
         entry.start.expect(now + self.policy.expect_timeout)
         plan.phase, plan.hold.expires = Phase.EXPECTING, entry.start.expect_until
         unplanned = () if entry.turn.changed else entry.examined.unplanned

@@ -15,6 +15,7 @@ from extender.objects.names import (
 from extender.translate import marks
 from extender.translate.errors import show
 from extender.translate.fields import Fields, named
+from extender.translate.links import controller_of, job_key
 from extender.translate.selectors import is_label_key
 from extender.translate.sharing import share
 
@@ -38,6 +39,8 @@ class Definition:
             self.meta.text("uid"),
         )
         self.api = share(self.ref.api_version.partition("/")[0])
+        self.job = job_key(self.ref.api_version, self.ref.kind, self.namespace, self.name)
+        self.owner = controller_of(self.meta, self.namespace)[0]
         self.notes: list[str] = []
 
     def preferred_topology(self, annotations: Fields | None = None) -> tuple[str, ...]:
@@ -69,9 +72,13 @@ class Definition:
         """The object's own group, or one inside it. No object's name has a slash."""
         return GroupKey(self.api, self.namespace, "/".join((self.name, *parts)), composite)
 
-    def foreign(self, key: GroupKey, minimum: int, parent: GroupKey | None = None) -> PodGroup:
-        """A plain gang of another project's API."""
-        return PodGroup(key, self.ref, self.created, parent, minimum, foreign=True)
+    def foreign(
+        self, key: GroupKey, minimum: int, parent: GroupKey | None = None, called: str = ""
+    ) -> PodGroup:
+        """A plain gang of another project's API, whose minimum the user knows as `called`."""
+        return PodGroup(
+            key, self.ref, self.created, parent, minimum, foreign=True, minimum_name=called
+        )
 
     def root(self, group: PodGroup, whole: bool, whole_up_to: int = 0) -> PodGroup:
         """`group` as the annotations shape it. The other arguments are its default mode."""
@@ -85,6 +92,7 @@ class Definition:
             on_disruption=None if followed else self.on_disruption(),
             disrupt_all=mode == "all" if mode else whole or bool(unreadable),
             whole_up_to=0 if mode or unreadable else whole_up_to,
+            job=self.owner if self.ref.kind == "PodGroup" else group.job,
             topology=label_key(self.annotations, TOPOLOGY_ANNOTATION) or group.topology,
             preferred_topology=self.preferred_topology() or group.preferred_topology,
         )

@@ -11,7 +11,8 @@ from extender.translate.resources import amounts, resource_list
 
 def read_groups(raw: Json) -> tuple[PodGroup, ...]:
     source = Definition(raw)
-    if source.spec.has("scheduleTimeoutSeconds"):
+    # Kubeflow Trainer writes 60 where the user wrote nothing.
+    if source.spec.integer("scheduleTimeoutSeconds") not in (0, 60):
         source.notes.append(
             "spec.scheduleTimeoutSeconds is not honoured: a gang holds nothing until it fits"
         )
@@ -24,7 +25,7 @@ def min_member(source: Definition) -> int:
 
 def flat_gang(source: Definition) -> PodGroup:
     """What `minResources` asks beyond the members that exist is held for those still to come."""
-    group = source.foreign(source.key(), min_member(source))
+    group = source.foreign(source.key(), min_member(source), called="minMember")
     # Volcano also writes quota names here, such as requests.cpu, limits.cpu and count/pods.
     total = amounts(
         {
@@ -33,7 +34,7 @@ def flat_gang(source: Definition) -> PodGroup:
             if name != "pods" and not name.startswith(("limits.", "count/"))
         }
     )
-    return replace(group, expected=Expected(total=total)) if total else group
+    return replace(group, expected=Expected(total=total, firm=False)) if total else group
 
 
 def shaped(source: Definition, root: PodGroup, minimum: int = 0) -> PodGroup:

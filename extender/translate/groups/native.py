@@ -39,6 +39,7 @@ def read_group(raw: Json) -> PodGroup:
         priority=spec.integer("priority") if spec.has("priority") else None,
         priority_class=spec.text("priorityClassName"),
         may_preempt=spec.choice("preemptionPolicy", PREEMPTION_POLICIES) != "Never",
+        job=source.owner,
         workload=link.text("workloadName"),
         claims=tuple((name, claim) for name, claim, _ in resource_claims(spec, status)),
         condition=_condition(status),

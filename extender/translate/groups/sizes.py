@@ -1,6 +1,7 @@
 """The annotations by which a suspended Job asks to be fitted, and whether it may be touched now."""
 
 import re
+from functools import partial
 from typing import Any
 
 import orjson
@@ -11,7 +12,8 @@ from extender.objects.sizing import Size, Sizing
 from extender.translate.errors import BadInput, show
 from extender.translate.fields import Fields
 from extender.translate.groups.common import Definition
-from extender.translate.groups.jobs import job_size
+from extender.translate.groups.job_pods import make_pod
+from extender.translate.groups.jobs import job_size, owner_of, true_conditions
 from extender.translate.groups.kueue import QUEUE_LABEL
 from extender.translate.quantity import parse_quantity
 from extender.translate.templates import read_template
@@ -61,7 +63,7 @@ def _resumed(source: Definition) -> float:
 
 def _at_rest(source: Definition) -> bool:
     status = source.top.child("status")
-    true = {c.text("type") for c in status.children("conditions") if c.text("status") == "True"}
+    true = true_conditions(source)
     return (
         not (status.integer("active") or status.integer("terminating"))
         and not source.meta.has("deletionTimestamp")
@@ -153,9 +155,10 @@ def _size(source: Definition, template: Fields, container: Fields, wanted: dict[
     }
     pod = template.child("spec")
     containers = [sized if raw is container.raw else raw for raw in pod.mappings("containers")]
-    resized = Fields(template.raw | {"spec": pod.raw | {"containers": containers}}, template.path)
-    made = read_template(resized, source.top.raw, dict.fromkeys(names.JOB_LABELS, source.name))
-    resized.check()
+    resized = template.raw | {"spec": pod.raw | {"containers": containers}}
+    spec = Fields(source.spec.raw | {"template": resized}, "spec.")
+    made = read_template(spec.child("template"), partial(make_pod, owner_of(source), spec))
+    spec.check()
     same = all(
         name in requests and parse_quantity(requests[name]) == parse_quantity(amount)
         for name, amount in wanted.items()

@@ -18,7 +18,9 @@ def read_groups(raw: Json) -> tuple[PodGroup, ...]:
     spec = source.spec
     if spec.text("queue", "default") != "default":
         source.notes.append("spec.queue is not honoured: gangsat has no quotas or fair shares")
-    if spec.text("priorityClassName"):
+    # These operators give the pods the same class.
+    copied = source.owner and source.owner.kind in ("VolcanoJob", "MPIJob")
+    if spec.text("priorityClassName") and not copied:
         source.notes.append("spec.priorityClassName is not honoured: the pods' priority counts")
     if spec.has("topologyAffinity"):
         source.notes.append("spec.topologyAffinity is not honoured")
@@ -26,13 +28,15 @@ def read_groups(raw: Json) -> tuple[PodGroup, ...]:
     root = flat_gang(source)
     leaves = _leaves(source, source.key(composite=True))
     if leaves:
-        if root.expected:
+        if root.expected and not source.owner:  # an operator adds up those very requests
             source.notes.append(
                 "spec.minResources is not held apart: the requests of the tasks' members decide"
             )
         root = source.foreign(source.key(composite=True), len(leaves))
     if not source.annotations.has(TOPOLOGY_ANNOTATION):
         root = _confined(source, root, spec)
+    pending = source.top.child("status").text("phase", "Pending") == "Pending"
+    root = replace(root, awaits_enqueue=pending)
     return source.finish([shaped(source, root, sum(leaf.minimum for leaf in leaves)), *leaves])
 
 
@@ -41,7 +45,10 @@ def _leaves(source: Definition, parent: GroupKey) -> list[PodGroup]:
     minimum, stated = min_member(source), source.spec.child("minTaskMember")
     tasks = {task: stated.integer(task, 0, 0) for task in stated.raw}
     if sum(tasks.values()) > minimum:
-        source.notes.append("spec.minTaskMember is not honoured: it adds up to more than minMember")
+        if not source.owner:  # Volcano's Job controller writes this for every elastic Job
+            source.notes.append(
+                "spec.minTaskMember is not honoured: it adds up to more than minMember"
+            )
         tasks = {}
 
     partitions: list[PodGroup] = []
@@ -55,11 +62,15 @@ def _leaves(source: Definition, parent: GroupKey) -> list[PodGroup]:
                 f"{VOLCANO_PARTITION} and require from 1 to {MAX_GROUPS} subgroups"
             )
             continue
-        leaf = _confined(source, source.foreign(parent, size, parent), policy)
+        leaf = _confined(source, source.foreign(parent, size, parent, "subGroupSize"), policy)
         partitions += [replace(leaf, key=source.key(task, str(index))) for index in range(count)]
         tasks[task] = max(0, tasks.get(task, 0) - count * size)
 
-    leaves = [source.foreign(source.key(t), n, parent) for t, n in tasks.items() if n and t]
+    leaves = [
+        source.foreign(source.key(task), count, parent, "minTaskMember")
+        for task, count in tasks.items()
+        if count and task
+    ]
     leaves += {leaf.key: leaf for leaf in partitions}.values()
     if leaves and sum(leaf.minimum for leaf in leaves) < minimum:
         source.notes.append(

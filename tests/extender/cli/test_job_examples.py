@@ -16,6 +16,8 @@ PLACED = {  # file: how many pods each of its trees places
     "jobset": {"pretrain": 5},
     "kueue": {"queued": 4},
     "leaderworkerset": {"inference-0": 3, "inference-1": 3},
+    "pytorch": {"finetune": 3},
+    "ray": {"rollout": 3},
     "spark": {"etl": 1},
     "volcano": {"ray": 3},
     "workload": {"tune-all": 3},

@@ -77,7 +77,9 @@ def test_members_that_do_not_exist_yet_are_not_placements():
     found = plans("-f", EXAMPLES / "cluster.yaml", "-f", EXAMPLES / "jobs/spark.yaml")
 
     assert list(found["default/etl"]["placements"]) == ["default/etl-driver"]
-    assert len(found["default/etl"]["expected"]) == 4
+    assert (
+        len(found["default/etl"]["expected"]) == 16
+    )  # a share for each CPU that the driver leaves
 
 
 def test_the_table_gives_places_victims_reasons_and_cost():

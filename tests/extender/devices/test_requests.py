@@ -193,8 +193,32 @@ def test_a_claim_that_cannot_be_served_says_why(objects, entry, words):
     assert words in decision.message
 
 
-def test_an_extended_resource_that_devices_stand_in_for_is_named():
+@pytest.mark.parametrize(("pods", "placed"), [(8, 8), (9, 0)])
+def test_devices_provide_their_class_s_extended_resource(pods, placed):
     mapped = device_class(GPU, extendedResourceName=builders.GPU)
-    decision = plan(machine("a", devices(8)), mapped, builders.gang("g", 1))
+    decision = plan(machine("a", devices(8)), mapped, builders.gang("g", pods))
+    assert (len(decision.assignments), decision.proven) == (placed, True)
+
+
+def test_a_device_plugin_s_count_comes_before_the_devices():
+    mapped = device_class(GPU, extendedResourceName=builders.GPU)
+    objects = [builders.node("a", 1), pool("a", devices(8)), mapped]
+    assert plan(objects, builders.gang("g", 2)).outcome is Outcome.UNSCHEDULABLE
+
+
+def test_a_device_that_an_ordinary_claim_has_provides_no_extended_resource():
+    mapped = device_class(GPU, extendedResourceName=builders.GPU)
+    taken = allocated("other", "a", [0])
+    decision = plan(machine("a", devices(2)), mapped, taken, builders.gang("g", 2))
     assert (decision.outcome, decision.proven) == (Outcome.UNSCHEDULABLE, False)
-    assert "extendedResourceName is not modelled" in decision.message
+    assert "in use by claims" in decision.message
+
+
+def test_evicting_a_pod_frees_the_devices_of_its_extended_resource():
+    mapped = device_class(GPU, extendedResourceName=builders.GPU)
+    made = allocated("made", "a", [0, 1], ["old"])
+    made["metadata"]["annotations"] = {"resource.kubernetes.io/extended-resource-claim": "true"}
+    old = builders.pod("old", 2, node="a", priority="low")
+    gang = builders.gang("g", 1, priority="high")
+    decision = plan(machine("a", devices(2)), mapped, made, old, gang)
+    assert ([pod.name for pod in decision.victim_pods], decision.proven) == (["old"], True)

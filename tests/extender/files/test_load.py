@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from extender.files import load
 from extender.objects.group import PodGroup
+from extender.objects.job import Job
 from extender.objects.pod import Pod
 from extender.translate.errors import BadInput
 from tests.extender.translate.builders import GI, container, node, pod, records, thing
@@ -37,7 +38,8 @@ def loaded(tmp_path):
         for path, content in zip(paths, contents, strict=True):
             content = json.dumps(content) if isinstance(content, list) else content
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return [record for raw in load(list(map(str, paths)), existing) for record in records(raw)]
+        found = [record for raw in load(list(map(str, paths)), existing) for record in records(raw)]
+        return [record for record in found if not isinstance(record, Job)]
 
     return run
 

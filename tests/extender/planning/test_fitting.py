@@ -8,9 +8,9 @@ from extender.objects.policy import Policy
 from extender.sandbox.builders import GPU, nodes, pod
 from extender.sandbox.shipped import shipped
 from extender.simulation.planner import plan_all
-from extender.translate.kinds import JOB, read
 from extender.translate.needs import REQUIRED
 from tests.e2e.test_sizes import job
+from tests.extender.translate.builders import groups_of
 
 
 def fitted(*objects):
@@ -74,7 +74,7 @@ def test_a_job_that_is_being_requeued_is_not_fitted():
     ],
 )
 def test_a_malformed_annotation_is_named_and_nothing_is_fitted(annotation, value, named):
-    [group] = read(JOB, job("a", 1, **{annotation: value}))
+    [group] = groups_of(job("a", 1, **{annotation: value}))
     assert group.sizing is None
     assert named in group.notes[0]
 
@@ -82,7 +82,7 @@ def test_a_malformed_annotation_is_named_and_nothing_is_fitted(annotation, value
 def test_the_replacement_policy_is_advised():
     raw = job("a", 1)
     del raw["spec"]["podReplacementPolicy"]
-    [group] = read(JOB, raw)
+    [group] = groups_of(raw)
     assert group.sizing
     assert "podReplacementPolicy: Failed" in group.notes[0]
 

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from extender.objects.group import Expected, GroupKey
+from extender.objects.job import PodSet, Template
 from extender.objects.names import OWN_API, PLAN_ANNOTATION
-from extender.objects.needs import Template
 from extender.scheduling.execution import record
 from extender.scheduling.scheduler import Effort
 from extender.translate.kinds import OWN_GROUP
@@ -76,7 +76,7 @@ def test_a_leftover_that_does_not_fit_does_not_disturb_the_wait_for_expected_mem
     top = GroupKey(OWN_API, "ns", "top", composite=True)
     main = world.groups["main"]
     world.store(OWN_GROUP, "top", replace(main, key=top, ref=main.ref._replace(name="top")))
-    expected = Expected(3, Template(world.pods["main-0"].needs))
+    expected = Expected(3, (PodSet(Template(world.pods["main-0"].needs), range(3), first=1),))
     world.change(OWN_GROUP, "main", parent=top, expected=expected)
     world.change(OWN_GROUP, "extra", parent=top)
     world.restart()

@@ -1,5 +1,6 @@
 """Small Kubernetes objects as JSON."""
 
+from extender.objects.group import PodGroup
 from extender.translate.kinds import kind_of, read
 
 GI = 2**30
@@ -52,3 +53,7 @@ def expression(key, operator, *values):
 
 def records(raw):
     return read(kind_of(raw), raw)
+
+
+def groups_of(raw):
+    return tuple(record for record in records(raw) if isinstance(record, PodGroup))

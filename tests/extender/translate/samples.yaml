@@ -134,3 +134,66 @@ spec:
   leaderWorkerTemplate:
     size: 2
     workerTemplate: {metadata: {labels: {a: b}}, spec: {containers: [{name: a}]}}
+---
+apiVersion: scheduling.run.ai/v2alpha2
+kind: PodGroup
+metadata: {name: kai}
+spec:
+  queue: q
+  topologyConstraint: {requiredTopologyLevel: zone, preferredTopologyLevel: rack}
+  subGroups: [{name: a, minSubGroup: 1}, {name: b, parent: a, minMember: 2}]
+---
+apiVersion: ray.io/v1
+kind: RayJob
+metadata: {name: ray, annotations: {gangsat.io/topology: rack}}
+spec:
+  submissionMode: K8sJobMode
+  submitterPodTemplate: {spec: {containers: [{name: a}]}}
+  rayClusterSpec:
+    enableInTreeAutoscaling: true
+    autoscalerOptions: {resources: {limits: {cpu: "1"}}}
+    headGroupSpec: {template: {spec: {containers: [{name: a}]}}}
+    workerGroupSpecs:
+      - {groupName: w, replicas: 3, minReplicas: 1, maxReplicas: 2, numOfHosts: 2, template: {spec: {containers: [{name: a}]}}}
+---
+apiVersion: kubeflow.org/v2beta1
+kind: MPIJob
+metadata: {name: mpi}
+spec:
+  launcherCreationPolicy: WaitForWorkersReady
+  mpiReplicaSpecs:
+    Launcher: {template: {spec: {containers: [{name: a}]}}}
+    Worker: {replicas: 2, template: {spec: {runtimeClassName: vm, containers: [{name: a}]}}}
+---
+apiVersion: batch.volcano.sh/v1alpha1
+kind: Job
+metadata: {name: volcano-job, uid: u}
+spec:
+  minAvailable: 2
+  schedulerName: gangsat
+  tasks:
+    - {name: a, replicas: 2, minAvailable: 1, template: {spec: {containers: [{name: a}]}}}
+    - {name: b, replicas: 1, dependsOn: {name: [a]}, template: {spec: {containers: [{name: a}]}}}
+---
+apiVersion: sparkoperator.k8s.io/v1beta2
+kind: SparkApplication
+metadata: {name: spark}
+spec:
+  type: Python
+  mode: cluster
+  memoryOverheadFactor: "0.2"
+  nodeSelector: {pool: a}
+  dynamicAllocation: {enabled: true, minExecutors: 2}
+  sparkConf:
+    spark.executor.pyspark.memory: 1g
+    spark.memory.offHeap.enabled: "true"
+    spark.memory.offHeap.size: 2g
+    spark.kubernetes.executor.node.selector.zone: z
+  driver: {coreRequest: 500m, memory: 1g, memoryOverhead: "512"}
+  executor:
+    cores: 2
+    memory: 8g
+    gpu: {name: x.io/gpu, quantity: 1}
+    labels: {a: b}
+    tolerations: [{operator: Exists}]
+    sidecars: [{name: s, resources: {limits: {cpu: "1"}}}]

@@ -3,7 +3,7 @@ import pytest
 from extender.objects.group import Condition, Expected, GroupKey, PodGroup, Ref
 from extender.translate.groups.common import MAX_GROUPS
 from extender.translate.pod import read_pod
-from tests.extender.translate.builders import GI, container, pod, records, thing
+from tests.extender.translate.builders import GI, container, groups_of, pod, thing
 
 OWN = "scheduling.gangsat.io/v1alpha1"
 GANG = {"gangsat.io/gang": "true"}
@@ -52,7 +52,7 @@ def test_a_group_of_1_37(version):
         resourceClaims=[{"name": name, "resourceClaimTemplateName": "t"} for name in "ab"],
     )
     api = version.partition("/")[0]
-    assert records(raw) == (
+    assert groups_of(raw) == (
         PodGroup(
             GroupKey(api, "team", "g"),
             Ref(version, "PodGroup", "team", "g", ""),
@@ -72,7 +72,7 @@ def test_a_group_of_1_37(version):
 
 
 def test_a_basic_composite_has_the_defaults():
-    (group,) = records(thing(OWN, "CompositePodGroup", schedulingPolicy={"basic": {}}))
+    (group,) = groups_of(thing(OWN, "CompositePodGroup", schedulingPolicy={"basic": {}}))
     key = GroupKey("scheduling.gangsat.io", "team", "g", composite=True)
     assert group == PodGroup(key, group.ref, gang=False)
 
@@ -81,7 +81,7 @@ def test_a_basic_composite_has_the_defaults():
 def test_v1alpha2(mode, whole):
     spec = {"schedulingPolicy": {"gang": {"minCount": 2}}, "disruptionMode": mode}
     spec["podGroupTemplateRef"] = {"workload": {"workloadName": "w"}}
-    (group,) = records(thing("scheduling.k8s.io/v1alpha2", "PodGroup", **spec))
+    (group,) = groups_of(thing("scheduling.k8s.io/v1alpha2", "PodGroup", **spec))
     assert (group.minimum, group.disrupt_all, group.workload, group.error) == (2, whole, "w", "")
 
 
@@ -100,23 +100,23 @@ def test_v1alpha2(mode, whole):
     ],
 )
 def test_a_bad_group_names_the_field(spec, field):
-    (group,) = records(thing(OWN, "PodGroup", **{"schedulingPolicy": {"basic": {}}} | spec))
+    (group,) = groups_of(thing(OWN, "PodGroup", **{"schedulingPolicy": {"basic": {}}} | spec))
     assert group.error.startswith(f"{field}: ")
 
 
 def test_a_malformed_preference_is_only_a_note():
     annotations = {"gangsat.io/preferred-topology": "rack;zone"}
-    (group,) = records(thing(OWN, "PodGroup", "g", annotations, schedulingPolicy={"basic": {}}))
+    (group,) = groups_of(thing(OWN, "PodGroup", "g", annotations, schedulingPolicy={"basic": {}}))
     assert (group.preferred_topology, group.error) == ((), "")
     assert "'rack;zone'" in group.notes[0]
 
 
 def coscheduling(**fields):
-    return records(thing("scheduling.x-k8s.io/v1alpha1", "PodGroup", **fields))
+    return groups_of(thing("scheduling.x-k8s.io/v1alpha1", "PodGroup", **fields))
 
 
 def volcano(**fields):
-    return records(thing("scheduling.volcano.sh/v1beta1", "PodGroup", **fields))
+    return groups_of(thing("scheduling.volcano.sh/v1beta1", "PodGroup", **fields))
 
 
 def volcano_pod(task=None, partition=None):
@@ -136,7 +136,7 @@ def test_coscheduling():
 def test_a_group_of_one_expects_its_min_resources(adapter):
     resources = {"cpu": "9", "requests.memory": "1Gi", "limits.cpu": 99, "count/pods": 1, "pods": 1}
     (group,) = adapter(minMember=1, minResources=resources)
-    assert group.expected == Expected(total=(("cpu", 9000), ("memory", GI)))
+    assert group.expected == Expected(total=(("cpu", 9000), ("memory", GI)), firm=False)
 
 
 @pytest.mark.parametrize(
@@ -202,7 +202,7 @@ def test_volcano_reports_each_field_that_it_does_not_honour():
 
 
 def job(annotations=GANG, **spec):
-    return records(thing("batch/v1", "Job", "g", annotations, **spec))
+    return groups_of(thing("batch/v1", "Job", "g", annotations, **spec))
 
 
 @pytest.mark.parametrize(
@@ -249,7 +249,7 @@ def role(name, replicas=1, size=1, annotations=None, **after):
 
 
 def jobset(*roles, **spec):
-    return records(
+    return groups_of(
         thing("jobset.x-k8s.io/v1alpha2", "JobSet", "g", GANG, replicatedJobs=list(roles), **spec)
     )
 
@@ -275,7 +275,10 @@ def test_a_jobset_holds_room_for_jobs_that_wait_for_readiness_but_not_for_comple
         "g/work": 0,
     }
     assert [group.key.name for group in groups if group.expected] == ["g/work"]
-    assert (groups[-1].expected.size, groups[-1].expected.template.needs.requests) == (4, WORKER)
+    assert (groups[-1].expected.size, groups[-1].expected.pod_sets[0].template.needs.requests) == (
+        4,
+        WORKER,
+    )
 
 
 def test_other_jobsets_that_start_with_a_leader():
@@ -287,7 +290,7 @@ def test_other_jobsets_that_start_with_a_leader():
 
 def lws(annotations=GANG, **spec):
     spec["leaderWorkerTemplate"] = {"size": 3, "workerTemplate": TEMPLATE}
-    return records(
+    return groups_of(
         thing("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "g", annotations, **spec)
     )
 
@@ -312,7 +315,11 @@ def test_each_replica_of_a_leader_worker_set_is_a_gang():
 )
 def test_a_leader_that_comes_first_expects_its_workers(fields):
     (group,) = lws(**fields)
-    assert (group.minimum, group.expected.size, group.expected.template.needs.requests) == (
+    assert (
+        group.minimum,
+        group.expected.size,
+        group.expected.pod_sets[0].template.needs.requests,
+    ) == (
         1,
         3,
         WORKER,

@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from extender.objects.group import GroupKey
+from extender.objects.job import JobKey
 from extender.objects.needs import HostPort, PodTerm, SpreadTerm, Swap
 from extender.objects.pod import ClaimUse, Pod
 from extender.objects.selectors import Selector
@@ -158,6 +159,7 @@ def test_every_field():
         deadline=180,
         disruption="for x",
         group=GroupKey("scheduling.gangsat.io", "team", "g"),
+        jobs=(JobKey("B", "team", ""),),
         controller="B",
         ends=True,
         volumes=("data", "p-b"),
