@@ -89,3 +89,24 @@ def test_a_leftover_that_does_not_fit_does_not_disturb_the_wait_for_expected_mem
     world.add_pod("main-2", group="main")
     world.run(5)
     assert set(world.bound()) == {"main-0", "main-1", "main-2"}
+
+
+def test_a_member_that_comes_after_the_timeout_binds_only_with_room_held_for_the_rest():
+    world = World(3, expect_timeout=5)
+    world.add_gang("job", 1)
+    pods = PodSet(Template(world.pods["job-0"].needs), range(3), first=1)
+    world.change(OWN_GROUP, "job", expected=Expected(3, (pods,)))
+    world.run(10)
+    assert not world.cluster.holds.of_pod
+
+    world.add_pod("other")
+    world.run(1)
+    world.add_pod("job-1", group="job")
+    world.run(2)
+    assert set(world.bound()) == {"job-0", "other"}
+
+    world.remove("other")
+    world.run(3)
+    assert (set(world.bound()), len(world.cluster.holds.of_pod)) == ({"job-0", "job-1"}, 1)
+    world.run(10)
+    assert not world.cluster.holds.of_pod
