@@ -119,7 +119,7 @@ KINDS: tuple[Kind, ...] = tuple(_READERS)
 _READERS[DISRUPTION] = read_disruption
 
 
-MAKERS = frozenset({JOB, JOBSET, LEADER_WORKER_SET, *OWNERS})
+MAKERS = frozenset({*WORKINGS, *OWNERS})
 
 
 def api_versions(kind: Kind) -> list[str]:
