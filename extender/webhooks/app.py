@@ -140,21 +140,14 @@ class _JsonRequest(Request):
 
     @classmethod
     async def read(cls, request: Request) -> Request:
-        too_large = BadRequest("body", f"is larger than {bodies.MAX_BODY} bytes", 413)
-        if int(request.headers.get("content-length") or 0) > bodies.MAX_BODY:
-            raise too_large
-        chunks, size = [], 0
         try:
-            async for chunk in request.stream():
-                chunks.append(chunk)
-                if (size := size + len(chunk)) > bodies.MAX_BODY:
-                    raise too_large
+            announced = int(request.headers.get("content-length") or 0)
+            body = await bodies.collect(request.stream(), announced)
         except ClientDisconnect:
             raise BadRequest("body", "was cut short") from None
         headers = [(b"content-type", b"application/json"), *request.scope["headers"]]
         read = cls({**request.scope, "headers": headers}, request.receive)
-        read._body = b"".join(chunks)
-        read._json = bodies.decode(read._body)
+        read._body, read._json = body, bodies.decode(body)
         return read
 
 

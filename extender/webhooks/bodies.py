@@ -1,26 +1,30 @@
 """The extender protocol's bodies. Only what is used is checked; unknown fields are ignored."""
 
-from collections.abc import Mapping
+from collections.abc import AsyncIterable, Mapping
 from functools import cached_property
-from typing import Annotated, Any, NotRequired, Self
+from typing import Annotated, Any, NotRequired, Self, TypeVar
 
 import orjson
 from pydantic import (
     AliasChoices,
     AliasPath,
     BaseModel,
+    BeforeValidator,
     Field,
     GetPydanticSchema,
     model_validator,
     with_config,
 )
+from pydantic_core import PydanticCustomError
 from typing_extensions import TypedDict
 
 from extender.objects.kind import Json
 
 # Above 5,000 whole Node objects, as a scheduler without `nodeCacheCapable` sends them.
 MAX_BODY = 128 * 1024 * 1024
+MAX_VALUES = 5_000_000  # each costs up to 100 bytes once decoded, however few it takes in the body
 MAX_NODES = 100_000
+MAX_VICTIMS = 200_000
 
 _PROBLEMS = {
     "missing": "is required",
@@ -45,7 +49,26 @@ class BadRequest(Exception):
         for step in error["loc"][1:]:
             keyed = isinstance(step, int) or field.endswith("Victims")
             field += f"[{str(step)[:253]}]" if keyed else f".{step}"
-        return cls(field[1:] or "body", _PROBLEMS.get(error["type"], error["msg"]))
+        status = 413 if error["type"] == "too_many" else 400
+        return cls(field[1:] or "body", _PROBLEMS.get(error["type"], error["msg"]), status)
+
+
+async def collect(chunks: AsyncIterable[bytes], announced: int) -> bytes:
+    """A whole body. One that is too large is refused as soon as that shows, and never decoded."""
+    body, size, values, offers = [], 0, 0, 0
+    if announced <= MAX_BODY:
+        async for chunk in chunks:
+            body.append(chunk)
+            if (size := size + len(chunk)) > MAX_BODY:
+                break
+            # Each value but the first follows one of these. Those in strings count too.
+            if (values := values + sum(map(chunk.count, b",[{"))) > MAX_VALUES:
+                raise BadRequest("body", f"has more than {MAX_VALUES} values", 413)
+            if (offers := offers + chunk.count(b'"Pods"')) > MAX_NODES:  # one for each offered node
+                raise BadRequest("body", f"has more than {MAX_NODES} nodes", 413)
+    if max(announced, size) > MAX_BODY:
+        raise BadRequest("body", f"is larger than {MAX_BODY} bytes", 413)
+    return b"".join(body)
 
 
 def decode(body: bytes) -> object:
@@ -55,6 +78,25 @@ def decode(body: bytes) -> object:
         raise BadRequest("body", f"is not JSON: {error}") from None
 
 
+def _few_nodes(nodes: object) -> object:
+    """Counts before any is read."""
+    if isinstance(nodes, list | dict) and len(nodes) > MAX_NODES:
+        raise PydanticCustomError("too_many", "has more than {most} nodes", {"most": MAX_NODES})
+    return nodes
+
+
+def _few_victims(offers: object) -> object:
+    if isinstance(offers := _few_nodes(offers), dict):
+        fields = (v for each in offers.values() if isinstance(each, dict) for v in each.values())
+        if sum(len(pods) for pods in fields if isinstance(pods, list)) > MAX_VICTIMS:
+            raise PydanticCustomError(
+                "too_many", "has more than {most} pods", {"most": MAX_VICTIMS}
+            )
+    return offers
+
+
+T = TypeVar("T")
+PerNode = Annotated[list[T], Field(fail_fast=True), BeforeValidator(_few_nodes)]
 Text = Annotated[str, Field(min_length=1)]
 
 
@@ -86,14 +128,14 @@ class _GoStruct(BaseModel):
 
 
 class NodeList(_GoStruct):
-    items: list[Whole] = Field([], alias="items", fail_fast=True)
+    items: PerNode[Whole] = Field([], alias="items")
 
 
 class NodeArgs(_GoStruct):
     """The request of `filter` and `prioritize`, with the nodes by name or whole."""
 
     pod: Whole = Field(alias="Pod")
-    node_names: list[str] | None = Field(None, alias="NodeNames", fail_fast=True)
+    node_names: PerNode[str] | None = Field(None, alias="NodeNames")
     nodes: NodeList | None = Field(None, alias="Nodes")
 
     @property
@@ -108,8 +150,6 @@ class NodeArgs(_GoStruct):
     def _has_nodes(self) -> Self:
         if self.node_names is None and self.nodes is None:
             raise BadRequest("NodeNames", "is required, unless Nodes is given")
-        if len(self.names) > MAX_NODES:
-            raise BadRequest("NodeNames", f"has more than {MAX_NODES} nodes", 413)
         return self
 
 
@@ -125,12 +165,15 @@ class OfferedPods(_GoStruct):
     pods: list[OfferedPod] = Field([], alias="Pods", fail_fast=True)
 
 
+Offers = Annotated[dict[str, OfferedPods], BeforeValidator(_few_victims)]
+
+
 class PreemptArgs(_GoStruct):
     """The victims that the scheduler offers on each node, by UID or whole."""
 
     pod: Whole = Field(alias="Pod")
-    by_uid: dict[str, OfferedPods] | None = Field(None, alias="NodeNameToMetaVictims")
-    whole: dict[str, OfferedPods] | None = Field(None, alias="NodeNameToVictims")
+    by_uid: Offers | None = Field(None, alias="NodeNameToMetaVictims")
+    whole: Offers | None = Field(None, alias="NodeNameToVictims")
 
     @cached_property
     def offers(self) -> dict[str, list[str]]:

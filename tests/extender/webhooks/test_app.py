@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import copy
+import tracemalloc
 
 import httpx
 import orjson
@@ -154,6 +155,61 @@ async def test_a_body_above_the_limit_is_refused_unread():
     async with serving() as client:
         length = {"content-length": str(bodies.MAX_BODY + 1)}
         assert (await client.post("/filter", content=b"{}", headers=length)).status_code == 413
+
+
+async def with_peak_memory(call):
+    tracemalloc.start()
+    try:
+        return await call, tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+async def test_60_mib_of_empty_nodes_are_refused_before_they_are_all_read():
+    sent = 0
+
+    async def body():
+        nonlocal sent
+        yield b'{"Pod": %s, "Nodes": {"items": [' % orjson.dumps(LONE)
+        for sent in range(1, 61):  # noqa: B007
+            yield b"{}," * (2**20 // 3)
+        yield b"{}]}}"
+
+    async with serving() as client:
+        reply, peak = await with_peak_memory(client.post("/filter", content=body()))
+    assert (reply.status_code, reply.json()["field"]) == (413, "body")
+    assert sent < 10
+    assert peak < 32 * 2**20
+
+
+async def test_300_000_offered_nodes_are_refused_undecoded():
+    offers = {f"node-{i}": {"Pods": [{"UID": "u"}]} for i in range(300_000)}
+    body = orjson.dumps({"Pod": LONE, "NodeNameToMetaVictims": offers})
+    async with serving() as client:
+        reply, peak = await with_peak_memory(client.post("/preempt", content=body))
+    assert (reply.status_code, reply.json()["Error"]) == (413, "body: has more than 100000 nodes")
+    assert peak < 32 * 2**20
+
+
+def offered(nodes, pods):
+    return {str(i): {"pods": [{}] * pods} for i in range(nodes)}
+
+
+@pytest.mark.parametrize(
+    ("verb", "field", "value"),
+    [
+        ("preempt", "NodeNameToVictims", lambda: offered(bodies.MAX_NODES + 1, 0)),
+        ("preempt", "NodeNameToMetaVictims", lambda: offered(1, bodies.MAX_VICTIMS + 1)),
+        ("filter", "NodeNames", lambda: [0] * (bodies.MAX_NODES + 1)),
+        ("prioritize", "Nodes", lambda: {"items": [{}] * (bodies.MAX_NODES + 1)}),
+    ],
+)
+async def test_too_many_nodes_or_victims_are_refused_before_any_is_read(verb, field, value):
+    """Each item is malformed too, which would be a 400."""
+    async with serving() as client:
+        reply = await client.post(f"/{verb}", content=orjson.dumps({"Pod": LONE, field: value()}))
+    assert reply.status_code == 413
+    assert reply.json()["field"].startswith(field)
 
 
 async def test_keys_match_in_any_case_and_victims_may_come_whole():
