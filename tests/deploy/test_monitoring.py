@@ -8,7 +8,8 @@ import yaml
 from prometheus_client import REGISTRY
 
 import extender.api.metrics
-import extender.service.telemetry  # noqa: F401
+import extender.service.telemetry
+import extender.service.workers  # noqa: F401
 from extender.sandbox.process import Process, fetch, free_port
 from extender.sandbox.shipped import read_manifests, shipped
 from tests.e2e.harness.waiting import eventually

@@ -1,4 +1,4 @@
-"""A solve that outlasts the scheduler's HTTP timeout."""
+"""A solve that outlasts the scheduler's HTTP timeout, and one that never ends."""
 
 import psutil
 
@@ -30,3 +30,16 @@ def test_filter_answers_in_time_and_asks_the_api_about_no_node(cluster, proxy):
 
     cluster.wait_bound(job)
     assert proxy.requests(path="/nodes/") == []
+
+
+def test_a_gang_starts_although_its_solver_hangs(cluster):
+    cluster.create(nodes(2), first := gang("first", 2))
+    cluster.wait_bound(first)
+    [solver] = psutil.Process(cluster.extender.pid).children()
+    solver.suspend()
+
+    cluster.create(job := gang("job", 2))
+
+    cluster.wait_bound(job)
+    assert not solver.is_running()
+    assert 'gangsat_solver_restarts_total{reason="hung"} 1.0' in cluster.extender.get("/metrics")[1]

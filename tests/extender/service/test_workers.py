@@ -12,6 +12,7 @@ import pytest
 
 from extender.service import solver_process
 from extender.service.workers import SolverFailed, Worker
+from tests.extender.api.helpers import metric
 from tests.solver.builders import gang, nodes_of, problem
 
 ON_FIRST, ON_SECOND = problem([2, 0], gang(2)), problem([0, 2], gang(2))
@@ -43,6 +44,23 @@ async def test_a_process_that_dies_fails_its_solve_and_is_replaced(worker):
     with pytest.raises(SolverFailed, match="has ended"):
         await solving
     assert nodes_of(await worker.solve(ON_FIRST, 60, True)) == [0, 0]
+
+
+async def test_a_process_that_hangs_is_replaced_at_its_deadline_and_counted(worker, monkeypatch):
+    others = set(psutil.Process().children())
+    await worker.ready()
+    [child] = set(psutil.Process().children()) - others
+    before = metric("gangsat_solver_restarts_total", reason="hung")
+    child.suspend()
+
+    with monkeypatch.context() as patch:
+        patch.setattr("extender.service.workers.GRACE", 0.1)
+        with pytest.raises(SolverFailed, match=r"no answer in 0\.3 s"):
+            await worker.solve(ON_FIRST, 0.2, True)
+
+    assert not child.is_running()
+    assert metric("gangsat_solver_restarts_total", reason="hung") == before + 1
+    assert nodes_of(await worker.solve(ON_SECOND, 60, True)) == [1, 1]
 
 
 async def test_an_abandoned_solve_neither_answers_nor_cancels_the_next(worker):
