@@ -235,7 +235,9 @@ rules:
     verbs: [create]  # cannot be limited by name
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [gangsat, gangsat-scheduler]
+    resourceNames:
+      - gangsat
+      - gangsat-scheduler
     verbs: [get, update]
 ---
 # Source: gangsat/templates/rbac.yaml

@@ -13,6 +13,10 @@ extraSchedulerNames: []
 pool: ""
 # Further flags of `gangsat serve`, such as --max-victims=200.
 extraArgs: []
+# Several instances instead of one, on nodes that do not overlap. A name is also the schedulerName.
+#   - {name: gangsat, nodes: {pool: a}}
+#   - {name: gangsat-b, nodes: {pool: b}, replicas: 1, extraArgs: [], extraSchedulerNames: []}
+pools: []
 
 # There is no CPU limit: a throttled solve ends with a worse plan.
 resources:

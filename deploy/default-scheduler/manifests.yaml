@@ -185,7 +185,8 @@ rules:
     verbs: [create]  # cannot be limited by name
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [gangsat]
+    resourceNames:
+      - gangsat
     verbs: [get, update]
 ---
 # Source: gangsat/templates/rbac.yaml

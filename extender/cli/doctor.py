@@ -14,6 +14,7 @@ def doctor(
         typer.Option(metavar="FILE", help="Default: the one in gangsat's ConfigMap, if any."),
     ] = None,
     namespace: Annotated[str, namespace_option("Where gangsat is installed.")] = "gangsat-system",
+    pool: Annotated[str, typer.Option(help="Which of the chart's pools, by name.")] = "gangsat",
     output: options.Output = Format.table,
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
@@ -26,7 +27,9 @@ def doctor(
     from extender.doctor.finding import document, lines
 
     with bad_input_exits():
-        findings = examine(scheduler_config, namespace or "gangsat-system", kubeconfig, context)
+        findings = examine(
+            scheduler_config, namespace or "gangsat-system", pool, kubeconfig, context
+        )
     emit(output, document(findings), lines(findings))
     if any(each.level == "error" for each in findings):
         raise typer.Exit(1)

@@ -105,8 +105,10 @@ def _install(found: Surveyed, dependent: frozenset[str], now: datetime) -> Findi
     """`dependent` names the profiles that stop while gangsat is down."""
     if not found.deployment:
         if found.deployment is not None:
-            problem = f"there is no Deployment gangsat in {found.namespace}"
-            yield warning("install", problem, "kubectl apply -k deploy, or name its place with -n")
+            problem = f"there is no Deployment {found.name} in {found.namespace}"
+            yield warning(
+                "install", problem, "kubectl apply -k deploy, or name it with -n and --pool"
+            )
         return
     ready = found.deployment.get("status", {}).get("readyReplicas", 0)
     look = f"see kubectl -n {found.namespace} describe pods"

@@ -17,7 +17,7 @@ from extender.views.live import Live
 
 
 def examine(
-    file: str | None, namespace: str, kubeconfig: str | None, context: str | None
+    file: str | None, namespace: str, name: str, kubeconfig: str | None, context: str | None
 ) -> list[Finding]:
     """With a file and no kubeconfig anywhere, only the file is checked. Raises `BadInput`."""
     config = None
@@ -26,12 +26,12 @@ def examine(
         if not (kubeconfig or context or kubeconfigs()):
             skipped = warning("access", "no cluster was checked", "pass --kubeconfig")
             return [*check_config(config, Serving()), skipped]
-    found = Live(kubeconfig, context).ask(lambda client: survey(client, namespace))
+    found = Live(kubeconfig, context).ask(lambda client: survey(client, namespace, name))
     flags = serving(found.serve_command) if found.serve_command else Serving()
     try:
         parse_selector(flags.pool)
     except BadInput as problem:
-        raise problem.at(f"Deployment {namespace}/gangsat: --node-selector") from None
+        raise problem.at(f"Deployment {namespace}/{name}: --node-selector") from None
     try:
         config = config or _installed_config(found)
     except BadInput as problem:

@@ -24,6 +24,7 @@ class Surveyed:
 
     namespace: str
     version: str = ""
+    name: str = "gangsat"  # of the Deployment
     served: dict[Kind, tuple[str, ...]] = field(default_factory=dict)
     definitions: dict[str, Json] = field(default_factory=dict)
     deployment: Json | None = None  # empty if there is none
@@ -47,9 +48,9 @@ class Surveyed:
         return next((words for words in commands if "serve" in words), [])
 
 
-async def survey(client: Client, namespace: str) -> Surveyed:
+async def survey(client: Client, namespace: str, deployment: str) -> Surveyed:
     """Raises `ApiError` only if the server does not answer at all."""
-    found = Surveyed(namespace)
+    found = Surveyed(namespace, name=deployment)
 
     async def get(what: str, path: str, **params: str) -> Json | None:
         reply = await client.request("GET", path, params=params)
@@ -65,7 +66,7 @@ async def survey(client: Client, namespace: str) -> Surveyed:
         path = f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}"
         if definition := await get(f"the CRD {name}", path):
             found.definitions[name] = definition
-    path = path_of("apps/v1", "deployments", namespace, "gangsat")
+    path = path_of("apps/v1", "deployments", namespace, deployment)
     found.deployment = await get("the Deployment", path)
     for volume in found.pod_spec.get("volumes", ()):
         if volume["name"] == "scheduler" and "configMap" in volume:

@@ -44,8 +44,8 @@ class Site:
     def shell(self, script):
         return run(["sh", "-ec", script], env=self._env, cwd=self.folder)
 
-    def containers(self):
-        deployment = self.api.get("apps/v1/Deployment", "gangsat")
+    def containers(self, name="gangsat"):
+        deployment = self.api.get("apps/v1/Deployment", name)
         return deployment["spec"]["template"]["spec"]["containers"]
 
     def account(self):
@@ -65,9 +65,9 @@ class Site:
         for key, data in self.api.get("Secret", name)["data"].items():
             (folder / key).write_bytes(base64.b64decode(data))
 
-    def gangsat(self):
+    def gangsat(self, name="gangsat"):
         """The Deployment's container, stopped, on loopback. It is ready when its probe passes."""
-        container, probes = self.containers()[0], free_port()
+        container, probes = self.containers(name)[0], free_port()
         command, *flags = (
             each.replace("$(POD_IP)", "127.0.0.1")
             .replace("/etc/gangsat", str(self.folder))

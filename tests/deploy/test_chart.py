@@ -1,5 +1,6 @@
 """The chart, and the kustomize manifests that are rendered from it."""
 
+import json
 import tomllib
 
 import pytest
@@ -113,3 +114,46 @@ def test_values_set_every_profile_and_the_weight_of_packing(helm):
 def test_a_bad_value_is_refused_by_name(helm, setting, named):
     with pytest.raises(SandboxError, match=named):
         render(f"--set={setting}")
+
+
+A = {"name": "gangsat", "nodes": {"pool": "a"}}
+B = {"name": "gangsat-b", "nodes": {"pool": "b", "zone": "1"}}
+
+
+def test_each_pool_has_its_own_pods_and_the_first_keeps_the_single_installs_names(helm):
+    pools = json.dumps([A, B | {"replicas": 0, "extraArgs": ["--wakes=2"]}])
+    text = render(f"--set-json=pools={pools}", "--set=extraArgs={--wakes=1}")
+
+    objects, single = by_name(yaml.safe_load_all(text)), by_name(yaml.safe_load_all(render()))
+    assert objects.keys() - single.keys() == {
+        *((kind, "gangsat-b") for kind in ("Deployment", "PodDisruptionBudget", "NetworkPolicy")),
+        ("ConfigMap", "gangsat-b-scheduler"),
+        ("Service", "gangsat-b-metrics"),
+    }
+    first, second = (objects["Deployment", each["name"]]["spec"] for each in (A, B))
+    assert first["selector"] == single["Deployment", "gangsat"]["spec"]["selector"]
+    assert second["selector"]["matchLabels"] == {"app.kubernetes.io/name": "gangsat-b"}
+    assert (first["replicas"], second["replicas"]) == (2, 0)
+    assert second["template"]["spec"]["containers"][0]["args"][-4:] == [
+        "--scheduler-name=gangsat-b",
+        "--node-selector=pool=b,zone=1",
+        "--wakes=1",
+        "--wakes=2",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("pools", "setting", "said"),
+    [
+        ([A, B | {"nodes": {"zone": "1"}}], "", "gangsat and gangsat-b could share nodes"),
+        ([A, B | {"name": "gangsat"}], "", "scheduler name gangsat"),
+        ([each | {"extraSchedulerNames": ["x"]} for each in (A, B)], "", "scheduler name x"),
+        ([A | {"name": "gangsat-scheduler"}], "", "name"),
+        ([A | {"nodes": {"a": "b,c"}}], "", "nodes"),
+        ([A], "pool=a=b", "replaces pool"),
+        ([A], "mode=default-scheduler", "needs mode second-scheduler"),
+    ],
+)
+def test_pools_that_would_get_in_each_others_way_are_refused(helm, pools, setting, said):
+    with pytest.raises(SandboxError, match=said):
+        render(f"--set-json=pools={json.dumps(pools)}", f"--set={setting}")

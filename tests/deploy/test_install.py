@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from extender.sandbox.builders import gang, nodes, pod
+from extender.sandbox.builders import gang, node, nodes, pod
 from extender.sandbox.components import ControllerManager, KubeScheduler
 from extender.sandbox.errors import RequestFailed
 from extender.sandbox.history import condition
@@ -74,6 +74,41 @@ def test_beside_a_second_scheduler(site):
         assert placed(api, gang(name, 2, gpus=0, **asks | {"schedulerName": name}))
     assert scheduler.get(container["readinessProbe"]["httpGet"]["path"])[0] == 200
     assert "forbidden" not in scheduler.log.read_text() + gangsat.log.read_text()
+
+
+def test_two_pools_run_side_by_side(site):
+    api, names = site.plane.api, ("gangsat", "gangsat-b")
+    KubeScheduler(site.plane, None, scheduler_name="default-scheduler").start(wait=False)
+    api.create(node("system", 0, labels={"kubernetes.io/os": "linux"}))
+    steps = ("With Helm", "A tainted pool", "Several pools")
+
+    said = site.shell("".join(block for step in steps for block in blocks(PAGE, step)))
+
+    assert "gangsat-b, in ConfigMap gangsat-system/gangsat-b-scheduler" in said
+    assert "has every right" in said
+    processes = []
+    for name in names:
+        gangsat = site.gangsat(name).start(wait=False)
+        config = site.api.get("ConfigMap", f"{name}-scheduler")["data"]["config.yaml"]
+        flags = site.containers(name)[1]["command"][1:]
+        processes += [gangsat, site.scheduler(config, site.account(), flags, gangsat.port)]
+    for process in processes:
+        process.wait_ready()
+
+    # Only their scheduler's name keeps these pods to a pool.
+    a, b = ({"scheduler": name, "tolerations": [{"operator": "Exists"}]} for name in names)
+    assert placed(api, [pod("low", priority="low", **b), pod("idle", 0, **b)]) == {"a3"}
+    assert placed(api, gang("first", 2, priority="low", **a)) == {"a1", "a2"}
+    with Kubelet(api):
+        assert placed(api, gang("urgent", 1, priority="high", **b)) == {"a3"}
+    left = {"first-0", "first-1", "idle", "urgent-0"}
+    assert {each["metadata"]["name"] for each in api.items("Pod")} == left
+    for name, process in zip(names, processes[::2], strict=True):
+        assert str(process.port) in site.api.get("Lease", name)["spec"]["holderIdentity"]
+    assert "forbidden" not in "".join(each.log.read_text() for each in processes)
+
+    processes[0].kill()
+    assert placed(api, gang("later", 2, gpus=0, **b)) == {"a3"}
 
 
 def test_with_the_clusters_own_scheduler_an_outage_does_not_lock_the_cluster(site):

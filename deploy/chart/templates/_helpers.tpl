@@ -1,5 +1,56 @@
 {{- define "gangsat.labels" -}}
-{app.kubernetes.io/name: gangsat}
+{app.kubernetes.io/name: {{ .Values.name | default "gangsat" }}}
+{{- end }}
+
+{{/*
+The values of each instance, as JSON: one for each of `pools`, or else the only one.
+Each has a `name`, and `nodes` if it is one of `pools`.
+*/}}
+{{- define "gangsat.instances" -}}
+{{- $all := list }}
+{{- $schedulers := list }}
+{{- range $pool := .Values.pools }}
+{{- if or $.Values.pool $.Values.extraSchedulerNames (ne $.Values.mode "second-scheduler") }}
+{{- fail "pools: needs mode second-scheduler, and replaces pool and the top extraSchedulerNames" }}
+{{- end }}
+{{- $terms := list }}
+{{- range $key, $value := $pool.nodes }}
+{{- $terms = append $terms (print $key "=" $value) }}
+{{- end }}
+{{- range $other := $all }}
+{{- $apart := false }}
+{{- range $key, $value := $pool.nodes }}
+{{- $apart = or $apart (and (hasKey $other.nodes $key) (ne (get $other.nodes $key) $value)) }}
+{{- end }}
+{{- if not $apart }}
+{{- fail (printf "pools: %s and %s could share nodes; give them different values of one label" $other.name $pool.name) }}
+{{- end }}
+{{- end }}
+{{- range prepend ($pool.extraSchedulerNames | default list) $pool.name | uniq }}
+{{- if has . $schedulers }}
+{{- fail (printf "pools: two of them have the scheduler name %s" .) }}
+{{- end }}
+{{- $schedulers = append $schedulers . }}
+{{- end }}
+{{- $values := deepCopy $.Values }}
+{{- range $key, $value := $pool }}
+{{- $_ := set $values $key $value }}
+{{- end }}
+{{- $_ := set $values "pool" (join "," $terms) }}
+{{- $_ := set $values "extraArgs" (concat $.Values.extraArgs ($pool.extraArgs | default list)) }}
+{{- $all = append $all $values }}
+{{- end }}
+{{- $all | default (list (set (deepCopy .Values) "name" "gangsat")) | toJson }}
+{{- end }}
+
+{{/* Renders the named template once for each instance. Takes (list $ NAME). */}}
+{{- define "gangsat.each" -}}
+{{- $top := first . }}
+{{- $template := last . }}
+{{- range include "gangsat.instances" $top | fromJsonArray }}
+---
+{{ include $template (dict "Values" . "Release" $top.Release "Files" $top.Files "Capabilities" $top.Capabilities) }}
+{{- end }}
 {{- end }}
 
 {{- define "gangsat.subject" -}}
@@ -7,7 +58,7 @@
 {{- end }}
 
 {{- define "gangsat.schedulerNames" -}}
-{{- $first := eq .Values.mode "second-scheduler" | ternary "gangsat" "default-scheduler" }}
+{{- $first := eq .Values.mode "second-scheduler" | ternary .Values.name "default-scheduler" }}
 {{- prepend .Values.extraSchedulerNames $first | uniq | toJson }}
 {{- end }}
 
@@ -15,15 +66,33 @@
 {{- define "gangsat.schedulerConfig" -}}
 {{- $text := .Files.Get "scheduler-config/second-scheduler.yaml" }}
 {{- $config := required "the chart's link to scheduler-config is broken" $text | fromYaml }}
+{{- $profile := .Values.scheduler.profile | default dict }}
+{{- with .Values.nodes }}{{/* Lone pods keep to the pool too. */}}
+{{- $terms := list }}
+{{- range $key, $value := . }}
+{{- $terms = append $terms (dict "key" $key "operator" "In" "values" (list $value)) }}
+{{- end }}
+{{- $required := dict "nodeSelectorTerms" (list (dict "matchExpressions" $terms)) }}
+{{- $args := dict "addedAffinity" (dict "requiredDuringSchedulingIgnoredDuringExecution" $required) }}
+{{- $others := list }}
+{{- range $profile.pluginConfig }}
+{{- if eq .name "NodeAffinity" }}
+{{- fail "scheduler.profile: with pools, the chart configures NodeAffinity" }}
+{{- end }}
+{{- $others = append $others . }}
+{{- end }}
+{{- $profile = set (deepCopy $profile) "pluginConfig" (append $others (dict "name" "NodeAffinity" "args" $args)) }}
+{{- end }}
 {{- $profiles := list }}
 {{- range include "gangsat.schedulerNames" . | fromJsonArray }}
-{{- $profiles = append $profiles (merge (dict "schedulerName" .) ($.Values.scheduler.profile | default dict)) }}
+{{- $profiles = append $profiles (merge (dict "schedulerName" .) $profile) }}
 {{- end }}
 {{- $_ := set $config "profiles" $profiles }}
 {{- with .Values.scheduler.packingWeight }}
 {{- $_ := set (first $config.extenders) "weight" . }}
 {{- end }}
 {{- $_ := set $config.leaderElection "resourceNamespace" .Release.Namespace }}
+{{- $_ := set $config.leaderElection "resourceName" (print .Values.name "-scheduler") }}
 {{- toYaml $config }}
 {{- end }}
 

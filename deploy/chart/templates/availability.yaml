@@ -1,7 +1,8 @@
+{{- define "gangsat.budget" -}}
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
-  name: gangsat
+  name: {{ .Values.name }}
   namespace: {{ quote .Release.Namespace }}
   labels: {{ include "gangsat.labels" . }}
 spec:
@@ -9,6 +10,8 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {{ include "gangsat.labels" . }}
+{{- end }}
+{{- include "gangsat.each" (list . "gangsat.budget") }}
 ---
 # The highest priority that needs no quota: some managed clusters ration the system classes.
 apiVersion: scheduling.k8s.io/v1

@@ -1,9 +1,10 @@
+{{- define "gangsat.deployment" -}}
 {{- $beside := eq .Values.mode "second-scheduler" -}}
 {{- if $beside -}}
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  name: gangsat-scheduler
+  name: {{ .Values.name }}-scheduler
   namespace: {{ quote .Release.Namespace }}
   labels: {{ include "gangsat.labels" . }}
 data:
@@ -14,7 +15,7 @@ data:
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: gangsat
+  name: {{ .Values.name }}
   namespace: {{ quote .Release.Namespace }}
   labels: {{ include "gangsat.labels" . }}
 spec:
@@ -70,10 +71,13 @@ spec:
             - serve
             - --probe-port=8080
             - --lease-namespace={{ .Release.Namespace }}
+            {{- if ne .Values.name "gangsat" }}
+            - --lease-name={{ .Values.name }}
+            {{- end }}
             - --protected-namespace={{ .Release.Namespace }}
             {{- if $beside }}
             - --probe-host=$(POD_IP)
-            - --beside-lease={{ .Release.Namespace }}/gangsat-scheduler
+            - --beside-lease={{ .Release.Namespace }}/{{ .Values.name }}-scheduler
             {{- else }}
             - --host=$(POD_IP)  # also the address that followers forward to
             - --port=8888
@@ -135,5 +139,7 @@ spec:
             - {name: scheduler, mountPath: /etc/gangsat/scheduler, readOnly: true}
       volumes:
         - name: scheduler
-          configMap: {name: gangsat-scheduler}
+          configMap: {name: {{ .Values.name }}-scheduler}
           {{- end }}
+{{- end }}
+{{- include "gangsat.each" (list . "gangsat.deployment") }}

@@ -1,9 +1,10 @@
+{{- define "gangsat.network" -}}
 {{- $beside := eq .Values.mode "second-scheduler" -}}
 # Finds every replica for Prometheus, also one that is not ready.
 apiVersion: v1
 kind: Service
 metadata:
-  name: gangsat-metrics
+  name: {{ .Values.name }}-metrics
   namespace: {{ quote .Release.Namespace }}
   labels: {{ include "gangsat.labels" . }}
 spec:
@@ -17,7 +18,7 @@ spec:
 apiVersion: v1
 kind: Service
 metadata:
-  name: gangsat
+  name: {{ .Values.name }}
   namespace: {{ quote .Release.Namespace }}
   labels: {{ include "gangsat.labels" . }}
 spec:
@@ -33,7 +34,7 @@ spec:
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
-  name: gangsat
+  name: {{ .Values.name }}
   namespace: {{ quote .Release.Namespace }}
   labels: {{ include "gangsat.labels" . }}
 spec:
@@ -66,3 +67,5 @@ spec:
             matchLabels: {{ include "gangsat.labels" . }}
     {{- end }}
 {{- end }}
+{{- end }}
+{{- include "gangsat.each" (list . "gangsat.network") }}

@@ -111,7 +111,13 @@ rules:
     verbs: [create]  # cannot be limited by name
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [gangsat{{ if $beside }}, gangsat-scheduler{{ end }}]
+    resourceNames:
+      {{- range include "gangsat.instances" . | fromJsonArray }}
+      - {{ .name }}
+      {{- if $beside }}
+      - {{ .name }}-scheduler
+      {{- end }}
+      {{- end }}
     verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
