@@ -2,7 +2,7 @@
 
 import pytest
 
-from extender.cluster.intake import cluster_of
+from extender.cluster.intake import cluster_of, take_in
 from extender.sandbox.builders import pod
 from extender.translate.kinds import MAKERS, api_versions, kind_of
 
@@ -21,7 +21,8 @@ def thing(version, kind, name):
 @pytest.mark.parametrize("kind", sorted(MAKERS, key=str), ids=lambda kind: kind.name)
 def test_a_pod_is_not_pending_once_its_job_is_gone(kind):
     job = thing(api_versions(kind)[0], kind.name, "job")
-    cluster = cluster_of([owned(pod("member"), job), job])
+    cluster = cluster_of([owned(pod("member"), job)])
+    take_in(cluster, kind, job)
     assert list(cluster.pending) == ["member"]
 
     cluster.put(kind, ("default", "job"), None)
