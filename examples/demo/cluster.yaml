@@ -2,7 +2,7 @@
 #
 #   rack-a  a1          batch-0 (low)
 #           a2          notebook-0, notebook-1 (low, 4 GPUs each)
-#           a3, a4      finetune (low, 2 x 8 GPUs, evicted whole)
+#           a3, a4      finetune (a gang Job: low, 2 x 8 GPUs)
 #   rack-b  b1          batch-1 (low)
 #           b2          sweep-0 to sweep-3 (low, 2 GPUs each)
 #           b3          report (medium)
@@ -156,21 +156,35 @@ spec:
         requests: {cpu: "16", memory: 128Gi}
         limits: {nvidia.com/gpu: "4"}
 ---
-apiVersion: scheduling.gangsat.io/v1alpha1
-kind: PodGroup
+apiVersion: batch/v1
+kind: Job
 metadata:
   name: finetune
+  annotations: {gangsat.io/gang: "true"}
 spec:
-  schedulingPolicy:
-    gang: {minCount: 2}
-  disruptionMode:
-    all: {}
+  completionMode: Indexed
+  parallelism: 2
+  completions: 2
+  backoffLimit: 0
+  template:
+    spec:
+      schedulerName: gangsat
+      priorityClassName: low
+      restartPolicy: Never
+      containers:
+        - name: main
+          image: registry.k8s.io/pause:3.10
+          resources:
+            requests: {cpu: "32", memory: 256Gi}
+            limits: {nvidia.com/gpu: "8"}
 ---
+# The Job's pods, for `gangsat plan`. In the live demo, the Job controller makes them.
 apiVersion: v1
 kind: Pod
 metadata:
   name: finetune-0
-  labels: {gangsat.io/pod-group: finetune}
+  labels: {batch.kubernetes.io/job-name: finetune}
+  ownerReferences: [{apiVersion: batch/v1, kind: Job, name: finetune, controller: true}]
 spec:
   schedulerName: gangsat
   priorityClassName: low
@@ -186,7 +200,8 @@ apiVersion: v1
 kind: Pod
 metadata:
   name: finetune-1
-  labels: {gangsat.io/pod-group: finetune}
+  labels: {batch.kubernetes.io/job-name: finetune}
+  ownerReferences: [{apiVersion: batch/v1, kind: Job, name: finetune, controller: true}]
 spec:
   schedulerName: gangsat
   priorityClassName: low

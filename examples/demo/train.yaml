@@ -30,6 +30,7 @@ kind: Pod
 metadata:
   name: driver
   labels: {gangsat.io/pod-group: train-driver}
+  annotations: {gangsat.io/sandbox-runtime: 4s}
 spec:
   schedulerName: gangsat
   priorityClassName: high
@@ -44,6 +45,7 @@ kind: Pod
 metadata:
   name: worker-0
   labels: {gangsat.io/pod-group: train-workers}
+  annotations: {gangsat.io/sandbox-runtime: 4s}
 spec:
   schedulerName: gangsat
   priorityClassName: high
@@ -59,6 +61,7 @@ kind: Pod
 metadata:
   name: worker-1
   labels: {gangsat.io/pod-group: train-workers}
+  annotations: {gangsat.io/sandbox-runtime: 4s}
 spec:
   schedulerName: gangsat
   priorityClassName: high
@@ -74,6 +77,7 @@ kind: Pod
 metadata:
   name: worker-2
   labels: {gangsat.io/pod-group: train-workers}
+  annotations: {gangsat.io/sandbox-runtime: 4s}
 spec:
   schedulerName: gangsat
   priorityClassName: high
@@ -89,6 +93,7 @@ kind: Pod
 metadata:
   name: worker-3
   labels: {gangsat.io/pod-group: train-workers}
+  annotations: {gangsat.io/sandbox-runtime: 4s}
 spec:
   schedulerName: gangsat
   priorityClassName: high

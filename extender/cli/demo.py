@@ -21,6 +21,7 @@ def demo(bin_dir: BinDir = None, kubernetes_version: KubernetesVersion = None) -
         with signals_interrupt():
             try:
                 binaries = find_binaries(bin_dir, kubernetes_version, say=note)
+                binaries.path("kube-controller-manager")
             except NoBinaries as error:
                 typer.echo(f"No live cluster: {error}\n")
                 typer.echo("Here is the same plan, from a bundled snapshot:\n")

@@ -85,8 +85,15 @@ def test_a_sandbox_that_cannot_start_says_why_and_keeps_its_logs(environment, tm
 def test_the_wheel_runs_the_live_demo_outside_the_checkout(installed, environment, tmp_path):
     shown = run([*GANGSAT, "demo"], env=environment | installed, cwd=tmp_path)
 
-    _, _, _, evicted, after = re.split(r"^\d\. ", shown, flags=re.MULTILINE)
-    assert re.findall(r"^ +(\S+) +[ab]\d .*default/train", evicted, re.MULTILINE) == VICTIMS
+    _, _, _, evicted, after, waiting, back = re.split(r"^\d\. ", shown, flags=re.MULTILINE)
+    victims = re.findall(r"^ +(\S+?)(?:-\w{5})? +[ab]\d .*default/train", evicted, re.MULTILINE)
+    assert victims == VICTIMS
+    assert re.findall(r"^  (\w+): ", waiting, re.MULTILINE)[:3] == [
+        "Preempted",
+        "Suspended",
+        "Resumed",
+    ]
+    assert re.search(r"finetune-0-\w+ on \w+, finetune-1-\w+ on \w+ +0 +0 +1\b", back)
     assert re.findall(r"([ab]\d) +8/8 .*worker-\d", after) == ["a1", "a3", "a4", "b1"]
     assert "driver (high)" in after
     assert list(tmp_path.glob("gangsat-*")) == []

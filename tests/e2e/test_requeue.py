@@ -8,9 +8,12 @@ import pytest
 
 from extender.sandbox.builders import RACK, gang, node, nodes, pod
 from extender.sandbox.history import condition
+from extender.sandbox.shipped import read_manifests
 from tests.e2e.harness.commands import run
 from tests.e2e.harness.faulty import cluster, proxy, wait_gauge  # noqa: F401
 from tests.e2e.harness.jobs import (
+    RESUMPTIONS,
+    SUSPENSIONS,
     assert_unharmed,
     job,
     job_controller,  # noqa: F401
@@ -26,8 +29,6 @@ pytestmark = [
     pytest.mark.usefixtures("job_controller"),
 ]
 
-SUSPENSIONS = {"method": "PATCH", "path": "/jobs/", "when": lambda c: c.json()["spec"]["suspend"]}
-RESUMPTIONS = SUSPENSIONS | {"when": lambda c: not c.json()["spec"]["suspend"]}
 PAGE = (ROOT / "docs/requeue.md").read_text()
 
 
@@ -85,6 +86,19 @@ def test_a_job_survives_any_number_of_preemptions_and_keeps_its_age(cluster):
         f"2 pods evicted for {cluster.namespace}/urgent-{number} (priority 1000)"
         for number in range(3)
     ]
+
+
+def test_the_example_comes_back(cluster):
+    for each in read_manifests(ROOT / "examples/cluster.yaml"):
+        cluster.api.apply(each)
+    cluster.create(read_manifests(ROOT / "examples/requeue/nightly.yaml"))
+    pods = wait_running(cluster, "nightly", 4)
+
+    cluster.create(read_manifests(ROOT / "examples/requeue/urgent.yaml"))
+
+    wait_running(cluster, "nightly", 4, other_than=pods)
+    assert_unharmed(cluster, "nightly")
+    eventually(lambda: condition(cluster.api.get("Job", "urgent"), "Complete"))
 
 
 def test_new_pods_come_only_once_the_old_ones_have_gone(cluster):

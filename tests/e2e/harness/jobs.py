@@ -7,6 +7,9 @@ from extender.sandbox.components import ControllerManager
 from extender.sandbox.history import condition
 from tests.e2e.harness.waiting import eventually
 
+SUSPENSIONS = {"method": "PATCH", "path": "/jobs/", "when": lambda c: c.json()["spec"]["suspend"]}
+RESUMPTIONS = SUSPENSIONS | {"when": lambda c: not c.json()["spec"]["suspend"]}
+
 
 @pytest.fixture
 def job_controller(cluster):
