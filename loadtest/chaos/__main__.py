@@ -24,10 +24,13 @@ def main(
         float, typer.Option(min=1, help="Give up after these seconds.")
     ] = _USUAL.limit,
     stock: Annotated[bool, typer.Option("--stock", help="No gangsat and no faults.")] = False,
-    logs: Annotated[Path | None, typer.Option(help="Keep the logs in this new folder.")] = None,
+    jobs: Annotated[bool, typer.Option(help="Add gang Jobs, and their faults.")] = _USUAL.jobs,
+    logs: Annotated[
+        Path | None, typer.Option(help="Keep the logs and the API's history in this new folder.")
+    ] = None,
 ) -> None:
     """Run random trees through random faults on a real control plane."""
-    settings = Settings(trees, 0 if stock else faults, nodes, seed, limit, stock)
+    settings = Settings(trees, 0 if stock else faults, nodes, seed, limit, stock, jobs)
     try:
         if logs:
             logs.mkdir(parents=True)
@@ -47,7 +50,10 @@ def report(result: Result) -> str:
         f"{result.trees} trees in {result.seconds:.0f} s, started {verdict.starts} times",
         f"{len(result.unfinished)} unfinished {' '.join(result.unfinished[:10])}".rstrip(),
         *_tally("faults", result.faults),
-        f"{verdict.evicted} pods evicted, {verdict.released} released",
+        f"{verdict.evicted} pods evicted, {verdict.released} released, "
+        f"{verdict.recovered} requeued to recover",
+        f"{verdict.jobs} Jobs, suspended {verdict.suspensions} times; "
+        f"{verdict.evicted_of_jobs} of their pods evicted, {verdict.wasted_of_jobs} in vain",
         *_tally("wasted evictions", verdict.wasted),
         f"longest that a new gang was bound in part: {verdict.longest_partial:.1f} s",
         "logged by the replicas: " + ", ".join(f"{result.log[e]} {e}" for e in _LOGGED),

@@ -11,6 +11,7 @@ from extender.objects.names import PLAN_ANNOTATION
 from extender.sandbox.components import Extender, KubeScheduler
 from loadtest.chaos.workload import Workload
 from tests.e2e.harness.faulty import BINDINGS, DELETIONS, MARKS, RECORDS
+from tests.e2e.harness.jobs import RESUMPTIONS, SUSPENSIONS
 from tests.e2e.proxies.faults import Fault, FaultProxy
 
 LEASE = 4.0
@@ -36,7 +37,7 @@ class Faults:
         self._workload = workload
         self._dice = dice
 
-    def deck(self) -> Iterator[tuple[str, Callable[[], bool]]]:
+    def deck(self, *, jobs: bool) -> Iterator[tuple[str, Callable[[], bool]]]:
         """Shuffled rounds, so that even a short run meets many kinds."""
         cards = [
             ("leader killed while recording", partial(self._at, RECORDS, self._kill)),
@@ -55,6 +56,13 @@ class Faults:
             *[("planned node lost", self._lose_node)] * 3,
             *[("planned member deleted", self._lose_member)] * 2,
         ]
+        if jobs:
+            cards += [
+                ("leader killed while suspending", partial(self._kill_at_job, SUSPENSIONS)),
+                *[("leader killed before resuming", partial(self._kill_at_job, RESUMPTIONS))] * 2,
+                ("reply to a Job's patch lost", self._lose_job_reply),
+                *[("node lost under a running Job", self._lose_node_under_job)] * 2,
+            ]
         while True:
             self._proxy.calls.clear()
             yield from self._dice.sample(cards, len(cards))
@@ -81,6 +89,27 @@ class Faults:
         leader.kill()
         fault.clear()
         leader.start()
+
+    def _kill_at_job(self, step: Json) -> bool:
+        """A suspension lands unanswered, so its Job is suspended too when the leader dies."""
+        hinder = self._proxy.lose_reply if step is SUSPENSIONS else self._proxy.lose_request
+        with hinder(**step, times=None) as fault:
+            self.chores.put(self._workload.add_preemptor)
+            if not (_soon(lambda: fault.struck, 2 * _AIM) and (leader := self._leader())):
+                return False
+            self._kill(leader, fault)
+        _soon(self._leader, 10 * LEASE)
+        return True
+
+    def _lose_job_reply(self) -> bool:
+        with self._proxy.lose_reply(**self._dice.choice([SUSPENSIONS, RESUMPTIONS])) as fault:
+            self.chores.put(self._workload.add_preemptor)
+            return bool(_soon(lambda: fault.struck, 2 * _AIM))
+
+    def _lose_node_under_job(self) -> bool:
+        if nodes := _soon(lambda: self.chores.empty() and self._workload.nodes_under_jobs(), _AIM):
+            self.chores.put(partial(self._workload.replace_node, self._dice.choice(nodes)))
+        return bool(nodes)
 
     def _pause(self) -> bool:
         def pause(leader: Extender, fault: Fault) -> None:

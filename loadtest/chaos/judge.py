@@ -1,7 +1,7 @@
 """The verdict on a run, from a history of API objects. It shares no logic with gangsat.
 
 `patience` is how long a state that must pass may last: a gang that is bound in part, a unit that
-is deleted in part, a plan or a mark that stays on a pod.
+is deleted in part, a plan or a mark that stays on a pod, a Job that is suspended.
 """
 
 import json
@@ -14,6 +14,7 @@ from extender.objects.kind import Json
 from extender.objects.names import GROUP_LABEL, PLAN_ANNOTATION
 from extender.sandbox.builders import GPU
 from extender.sandbox.history import condition
+from loadtest.chaos.jobs import JOB_LABEL, JobAccount
 from loadtest.chaos.watcher import Change
 
 PROBE_LABEL = "example.com/probe"  # on pods that must bind unless room is held
@@ -23,17 +24,22 @@ OVERFILLED = "overfilled nodes"
 SPLIT = "units evicted in part"
 LEAKED = "leaked holds"
 UNJUST = "victims of no higher priority"
-OFFENCES = (PARTIAL, OVERFILLED, SPLIT, LEAKED, UNJUST)
+FAILED = "Jobs failed by gangsat"
+SUSPENDED = "Jobs left suspended"
+OFFENCES = (PARTIAL, OVERFILLED, SPLIT, LEAKED, UNJUST, FAILED, SUSPENDED)
+
+UNEXPLAINED = "planned anew, with no event"
 
 _OVERTAKEN = "a higher priority bound in the freed room"
 _CAUSES = {
     r"node \S+ is gone": "a planned node was lost",
     r"does not exist": "the preemptor ended first",
-    r"no longer pending|is missing|are missing|left while": "a member was deleted",
+    r"no longer pending|is missing|are missing|left while|is left": "a member was deleted",
     r"did not reach the barrier|kube-scheduler refused": "members did not reach the barrier",
     r"binding .* was refused": "binds kept failing",
     r"needs \d+ \S+, but has": "other room of the plan was taken",
     r"being evicted": "the preemptor was itself preempted",
+    r"new leader took over": "a new leader could not carry the plan on",
 }
 
 
@@ -44,6 +50,11 @@ class Verdict:
     longest_partial: float = 0.0
     evicted: int = 0
     released: int = 0
+    recovered: int = 0  # pods of gangs that were requeued for running below their minimum
+    jobs: int = 0
+    suspensions: int = 0
+    evicted_of_jobs: int = 0
+    wasted_of_jobs: int = 0
     wasted: Counter[str] = field(default_factory=Counter)  # victims, by cause
 
     @property
@@ -56,6 +67,7 @@ class _Victims:
     """A unit that was evicted for a tree. They were of use if its next plan binds in their room."""
 
     nodes: list[str] = field(default_factory=list)  # one for each pod
+    of_job: bool = False
     plan: str | None = None
     used: bool = False
     overtaken: bool = False  # a higher priority bound on one of those nodes first
@@ -85,6 +97,7 @@ class _Replay:
         self.doomed: dict[str, str] = {}  # the rest of units whose eviction has begun
         self.victims: dict[str, dict[str, _Victims]] = defaultdict(dict)  # by preemptor and mark
         self.ended: set[str] = set()
+        self.jobs = JobAccount()
 
     def take(self, change: Change) -> None:
         item, name = change.item, change.item["metadata"]["name"]
@@ -94,8 +107,10 @@ class _Replay:
             del self.capacity[name]
         elif change.kind == "Node":
             self.capacity[name] = int(item["status"]["allocatable"].get(GPU, 0))
+        elif change.kind == "Job":
+            self._job(change)
         elif change.kind == "Event":
-            if item.get("reason") == "PlanCancelled":
+            if item.get("reason") in ("PlanCancelled", "PlanReduced"):
                 for victims in self.victims[item["involvedObject"]["name"]].values():
                     victims.cause = victims.cause or _cause(item["message"])
         elif change.deleted:
@@ -114,13 +129,29 @@ class _Replay:
         for pod in self.pods.values():
             if PROBE_LABEL in pod["metadata"].get("labels", {}) and not _node(pod):
                 verdict.offences[LEAKED].add(f"{pod['metadata']['name']} found no room")
+        verdict.jobs, verdict.suspensions = (
+            len(self.jobs.suspensions),
+            self.jobs.suspensions.total(),
+        )
         for root, units in self.victims.items():
-            for victims in (each for each in units.values() if not each.used):
+            for victims in (each for each in units.values() if each.nodes and not each.used):
                 ended = victims.plan is None and root in self.ended
-                unsaid = "the preemptor ended first" if ended else "planned anew, with no event"
+                unsaid = "the preemptor ended first" if ended else UNEXPLAINED
                 cause = _OVERTAKEN if victims.overtaken else victims.cause or unsaid
                 verdict.wasted[cause] += len(victims.nodes)
+                verdict.wasted_of_jobs += len(victims.nodes) * victims.of_job
         return verdict
+
+    def _job(self, change: Change) -> None:
+        job, name = change.item, change.item["metadata"]["name"]
+        gang = {"gang": {"minCount": job["spec"]["parallelism"]}}
+        self.groups[name] = {"schedulingPolicy": gang, "disruptionMode": {"all": {}}}
+        self.jobs.see_job(job)
+        self._track(SUSPENDED, name, job["spec"]["suspend"] and not change.deleted, change.time)
+        if self.jobs.was_harmed(job):
+            self.verdict.offences[FAILED].add(name)
+        if change.deleted:
+            self.ended.add(name)
 
     def _pod(self, change: Change) -> None:
         pod, now = change.item, change.time
@@ -135,7 +166,13 @@ class _Replay:
 
         for text in {_claim(old), _claim(new)} - {""}:
             self._track(LEAKED, f"{name} keeps {text}", text == _claim(new), now)
-        group = pod["metadata"].get("labels", {}).get(GROUP_LABEL, "")
+        if old and "deletionTimestamp" not in old["metadata"]:
+            self.jobs.see_pod(pod, evicted=_was_evicted(pod))
+        if _is_live(new) and (preemptor := _preemptor(pod)):
+            # From the mark on: its plan may be cancelled while the deletion is under way.
+            self.victims[preemptor].setdefault(_mark(pod), _Victims())
+        labels = pod["metadata"].get("labels", {})
+        group = labels.get(GROUP_LABEL) or labels.get(JOB_LABEL, "")
         chain = self._chain(group)
         self.priority[chain[-1]] = pod["spec"]["priority"]
         if _is_live(new) and not _is_live(old):
@@ -163,7 +200,7 @@ class _Replay:
             if units and self.priority[preemptor] < pod["spec"]["priority"]:
                 for victims in units.values():
                     victims.overtaken |= victims.plan is None and _node(pod) in victims.nodes
-        for victims in self.victims[root].values():
+        for victims in (each for each in self.victims[root].values() if each.nodes):
             victims.plan = plan if victims.plan is None else victims.plan
             victims.used |= victims.plan == plan and _node(pod) in victims.nodes
 
@@ -173,14 +210,18 @@ class _Replay:
             self._track(SPLIT, what, False, now)
             if not mark and _node(pod) in self.capacity:
                 self.verdict.offences[SPLIT].add(f"{what} and was never marked")
-        # Owners and the garbage collector delete without grace here, so this tells an eviction.
-        if not (mark and pod["metadata"].get("deletionGracePeriodSeconds")):
+        if not _was_evicted(pod):
             return
-        if preemptor := re.search(r"evicted for \S+/(\S+)", mark):
+        if preemptor := _preemptor(pod):
             self.verdict.evicted += 1
-            self.victims[preemptor[1]].setdefault(mark, _Victims()).nodes.append(_node(pod))
-            if pod["spec"]["priority"] >= self.priority[preemptor[1]]:
+            victims = self.victims[preemptor].setdefault(mark, _Victims())
+            victims.nodes.append(_node(pod))
+            victims.of_job = JOB_LABEL in pod["metadata"].get("labels", {})
+            self.verdict.evicted_of_jobs += victims.of_job
+            if pod["spec"]["priority"] >= self.priority[preemptor]:
                 self.verdict.offences[UNJUST].add(name)
+        elif "below its minimum" in mark:
+            self.verdict.recovered += 1
         else:
             self.verdict.released += 1
         units = [g for g in chain if "all" in self.groups.get(g, {}).get("disruptionMode", {})]
@@ -234,6 +275,16 @@ def _is_live(pod: Json | None) -> bool:
 def _mark(pod: Json) -> str:
     found = condition(pod, "DisruptionTarget")
     return str(found.get("message", "")) if found.get("status") == "True" else ""
+
+
+def _preemptor(pod: Json) -> str:
+    found = re.search(r"evicted for \S+/(\S+)", _mark(pod))
+    return found[1] if found else ""
+
+
+def _was_evicted(pod: Json) -> bool:
+    """Owners and the garbage collector delete without grace here."""
+    return bool(_mark(pod) and pod["metadata"].get("deletionGracePeriodSeconds"))
 
 
 def _plan(pod: Json) -> str:

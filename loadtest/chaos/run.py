@@ -12,13 +12,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from extender.sandbox.client import SyncClient
-from extender.sandbox.components import Extender, KubeScheduler
+from extender.sandbox.components import ControllerManager, Extender, KubeScheduler
 from extender.sandbox.plane import ControlPlane
 from loadtest.chaos.faults import LEASE, Faults
 from loadtest.chaos.judge import Verdict, judge
 from loadtest.chaos.service import Service
 from loadtest.chaos.watcher import Watcher
-from loadtest.chaos.workload import Workload, lone_pod, random_tree
+from loadtest.chaos.workload import Workload, lone_pod, random_job, random_tree
 from tests.e2e.proxies.faults import FaultProxy
 
 PATIENCE = 30.0
@@ -27,11 +27,13 @@ _FLAGS = {
     "--wake-interval": 1,
     "--bind-timeout": 15,
     "--release-after": 5,
+    "--recover-after": 5,
     "--reserve-after": 15,
     "--time-limit": 1,
 }
 _TREES_PER_NODE = 1.75  # at once: more than fit, so there is always a queue
 _FAULTS_END = 0.85  # the share of the trees by which the last fault is due
+_JOBS_PER_TREE = 0.2
 _TICK = 0.1
 
 
@@ -41,8 +43,9 @@ class Settings:
     faults: int = 100
     nodes: int = 16
     seed: int = 1
-    limit: float = 400.0  # seconds
+    limit: float = 600.0  # seconds
     stock: bool = False  # without gangsat, to see the judge fail
+    jobs: bool = True  # gang Jobs as well, with faults of their own
 
 
 @dataclass
@@ -71,9 +74,10 @@ def run(plane: ControlPlane, api: SyncClient, settings: Settings) -> Result:
         replicas = [Extender(plane, flags, kubeconfig=proxy.kubeconfig()) for _ in range(count)]
         service = enter(Service([replica.port for replica in replicas]))
         scheduler = KubeScheduler(plane, service.url if replicas else None)
-        for process in (*replicas, scheduler):
+        processes = *replicas, scheduler, ControllerManager(plane, ["job"])
+        for process in processes:
             enter(process.start(wait=False))
-        for process in (*replicas, scheduler):
+        for process in processes:
             process.wait_ready()
         watcher = enter(Watcher(api))
         workload = enter(Workload(api, settings.nodes, random.Random(f"exits {settings.seed}")))
@@ -88,7 +92,9 @@ def run(plane: ControlPlane, api: SyncClient, settings: Settings) -> Result:
             probes = workload.add_probes()
             bound = lambda name: name in workload.pods and "nodeName" in workload.pods[name]["spec"]  # noqa: E731
             _until(workload, lambda: all(map(bound, probes)), time.monotonic() + PATIENCE)
-        result.verdict = judge(watcher.history(), PATIENCE, time.monotonic())
+        history = watcher.history()
+        result.verdict = judge(history, PATIENCE, time.monotonic())
+    (plane.folder / "history.jsonl").write_text("".join(f"{json.dumps(c)}\n" for c in history))
     lines = (line for replica in replicas for line in replica.log.read_text().splitlines())
     result.log.update(filter(None, map(_event, lines)))
     result.seconds = time.monotonic() - began
@@ -100,10 +106,11 @@ def _load(
 ) -> None:
     """Trees and faults keep pace with each other, and trees keep coming until the last fault."""
     dice, over = random.Random(f"trees {settings.seed}"), threading.Event()
+    job_dice = random.Random(f"jobs {settings.seed}")
     arrivals: list[float] = []
 
     def inject() -> None:
-        deck = faults.deck()
+        deck = faults.deck(jobs=settings.jobs)
         while result.faults.total() < settings.faults and not over.wait(_TICK):
             ended = result.trees - settings.nodes * _TREES_PER_NODE
             if ended * settings.faults > result.faults.total() * settings.trees * _FAULTS_END:
@@ -123,6 +130,8 @@ def _load(
             workload.add(random_tree(f"tree-{result.trees}", dice))
             if dice.random() < 0.2:
                 workload.add(lone_pod(f"lone-{result.trees}", dice))
+            if settings.jobs and job_dice.random() < _JOBS_PER_TREE:
+                workload.add(random_job(f"job-{result.trees}", job_dice))
         return done
 
     workload.add_misfits()

@@ -14,7 +14,9 @@ from extender.sandbox.builders import RACK, composite, gang, node, pod
 from extender.sandbox.client import SyncClient, kind_of
 from extender.sandbox.history import condition
 from extender.sandbox.watch import Watch
+from loadtest.chaos.jobs import JOB_LABEL
 from loadtest.chaos.judge import PROBE_LABEL
+from tests.e2e.harness.jobs import job
 
 GPUS = 8
 PER_RACK = 4
@@ -27,8 +29,8 @@ _OWNER = {"apiVersion": "example.com/v1", "kind": "Run", "name": "run", "uid": "
 @dataclass
 class Tree:
     name: str
-    groups: list[Json]  # none for a lone pod
-    templates: dict[str, Json]  # by index
+    groups: list[Json]  # none for a lone pod, and the Job for a gang Job
+    templates: dict[str, Json]  # by index; none where the Job controller makes the pods
     work: float  # seconds that it must still run at its minimum
     short_since: float | None = None  # None until it has run
     pods: dict[str, str] = field(default_factory=dict)  # the name of the pod of each index
@@ -49,6 +51,14 @@ def random_tree(name: str, dice: random.Random) -> Tree:
         options = {"disrupt_all": whole, "topology": topology, "priority": priority}
         items = gang(name, size, gpus, minimum=minimum, **options)
     return _tree(name, items, dice.uniform(8, 20) if priority == "low" else dice.uniform(0.5, 2))
+
+
+def random_job(name: str, dice: random.Random) -> Tree:
+    priority = dice.choices(["low", "medium", "high"], [3, 1, 1])[0]
+    size, gpus = dice.choice([2, 2, 3, 4]), dice.choice([1, 2, 4])
+    made = job(name, size, gpus, priority, topology=RACK if dice.random() < 0.25 else "")
+    made["spec"]["template"]["metadata"] = {"labels": {_TREE: name}}
+    return _tree(name, [made], dice.uniform(8, 20) if priority == "low" else dice.uniform(2, 8))
 
 
 def lone_pod(name: str, dice: random.Random) -> Tree:
@@ -115,13 +125,20 @@ class Workload(Watch):
             self.api.delete("Node", name)
             self._add_node(self.nodes.pop(name))
 
+    def nodes_under_jobs(self) -> list[str]:
+        """Those on which a pod of a Job runs."""
+        pods = (p for p in list(self.pods.values()) if p["metadata"]["name"] not in self._gone)
+        own = (p for p in pods if JOB_LABEL in p["metadata"].get("labels", {}))
+        return sorted({each["spec"].get("nodeName") for each in own} & set(self.nodes))
+
     def tick(self) -> None:
         now = time.monotonic()
         passed, self._ticked = now - self._ticked, now
         running: dict[str, list[Json]] = defaultdict(list)
         for name, each in list(self.pods.items()):
             where = each["spec"].get("nodeName")
-            if where and where not in self.nodes:
+            made_by = each["metadata"].get("labels", {}).get(JOB_LABEL)
+            if (where and where not in self.nodes) or (made_by and made_by not in self.trees):
                 self._delete("Pod", name)
             elif "deletionTimestamp" in each["metadata"]:
                 if now >= self._exits.setdefault(name, now + self._dice.uniform(0, 1)):
@@ -141,7 +158,7 @@ class Workload(Watch):
             if tree.work <= 0:
                 self._end(tree)
                 return
-        elif not running:
+        elif not (running and tree.templates):  # a Job is gangsat's to requeue
             tree.short_since = None
         elif tree.short_since is not None and now > tree.short_since + RESTART_AFTER:
             self._delete_pods(tree)
@@ -185,5 +202,7 @@ class Workload(Watch):
 
 
 def _minimum(tree: Tree) -> int:
+    if not tree.templates:
+        return int(tree.groups[0]["spec"]["parallelism"])
     gangs = (group["spec"]["schedulingPolicy"]["gang"] for group in tree.groups)
     return sum(each.get("minCount", 0) for each in gangs) or 1

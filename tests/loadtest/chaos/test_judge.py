@@ -6,8 +6,21 @@ import pytest
 
 from extender.objects.names import PLAN_ANNOTATION
 from extender.sandbox.builders import composite, gang, node, pod
-from loadtest.chaos.judge import LEAKED, OVERFILLED, PARTIAL, PROBE_LABEL, SPLIT, UNJUST, judge
+from loadtest.chaos.jobs import JobAccount
+from loadtest.chaos.judge import (
+    FAILED,
+    LEAKED,
+    OVERFILLED,
+    PARTIAL,
+    PROBE_LABEL,
+    SPLIT,
+    SUSPENDED,
+    UNEXPLAINED,
+    UNJUST,
+    judge,
+)
 from loadtest.chaos.watcher import Watcher
+from tests.e2e.harness.jobs import job
 
 
 class Stage:
@@ -74,6 +87,22 @@ def equal_victim(stage):
     stage.evict("peer")
 
 
+def job_loses_its_pod(stage, how):
+    """And counts that as a failure, as the Job controller would."""
+    member = pod("member", node="spare", labels={"batch.kubernetes.io/job-name": "batch"})
+    member["metadata"]["finalizers"] = ["batch.kubernetes.io/job-tracking"]
+    stage.create(job("batch", 1), member)
+    how("member")
+    stage.api.patch("Pod", "member", {"metadata": {"finalizers": None}})
+    stage.api.patch("Job", "batch", {"status": {"failed": 1}}, "status")
+
+
+def suspend(stage, *values):
+    stage.create(job("batch", 1))
+    for value in values:
+        stage.api.patch("Job", "batch", {"spec": {"suspend": value}})
+
+
 @pytest.mark.parametrize(
     ("act", "offence"),
     [
@@ -93,6 +122,8 @@ def equal_victim(stage):
             lambda s: s.create(pod("probe", labels={PROBE_LABEL: ""})), LEAKED, id="a probe waits"
         ),
         pytest.param(equal_victim, UNJUST, id="a victim of equal priority"),
+        pytest.param(lambda s: job_loses_its_pod(s, s.evict), FAILED, id="a Job's pod is deleted"),
+        pytest.param(lambda s: suspend(s, True), SUSPENDED, id="a Job stays suspended"),
     ],
 )
 def test_the_judge_sees(stage, act, offence):
@@ -109,6 +140,41 @@ def test_evictions_are_wasted_if_the_preemptor_binds_elsewhere(stage, where, was
     verdict = stage.verdict()
 
     assert (offences(verdict), verdict.evicted, verdict.wasted.total()) == (set(), 2, wasted)
+
+
+def test_a_failure_that_a_fault_explains_is_no_offence(stage):
+    job_loses_its_pod(stage, lambda name: stage.api.delete("Pod", name))
+
+    assert not offences(stage.verdict())
+
+
+@pytest.mark.parametrize(("patience", "late"), [(60, False), (0, True)])
+def test_a_job_must_be_resumed_in_time(stage, patience, late):
+    suspend(stage, True, False)
+
+    verdict = stage.verdict(patience)
+
+    assert (SUSPENDED in offences(verdict), verdict.suspensions) == (late, 1)
+
+
+def test_a_job_that_fails_with_no_failed_pod_is_harmed_too():
+    status = {"conditions": [{"type": "Failed", "status": "True"}]}
+
+    assert JobAccount().was_harmed(job("batch", 1, spec={"backoffLimit": 6}) | {"status": status})
+
+
+@pytest.mark.parametrize(
+    ("marked_first", "cause"), [(True, "a planned node was lost"), (False, UNEXPLAINED)]
+)
+def test_a_cancellation_explains_the_victims_that_were_marked_by_then(stage, marked_first, cause):
+    about = {"kind": "PodGroup", "name": "job", "namespace": stage.api.namespace}
+    event = {"reason": "PlanCancelled", "message": "node x is gone", "involvedObject": about}
+    stage.mark(*["unit-0", "unit-1"] * marked_first)
+    stage.create({"apiVersion": "v1", "kind": "Event", "metadata": {"name": "said"}} | event)
+    stage.evict("unit-0", "unit-1")
+    stage.bind("job-0", "job-1", where="spare")
+
+    assert stage.verdict().wasted == {cause: 2}
 
 
 def test_the_judge_says_who_took_the_freed_room(stage):

@@ -11,3 +11,4 @@ def test_a_short_run_is_clean(control_plane, api):
 
     assert result.passed(settings), report(result)
     assert result.verdict.starts >= settings.trees
+    assert result.verdict.jobs
