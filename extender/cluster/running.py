@@ -33,6 +33,7 @@ class Running:
         self.rows: dict[str, int] = {}  # by UID
         self.used = Tally()  # every row
         self.leaving = Tally()
+        self.staying: dict[int, Tally] = {}  # the other rows, by priority
         self.requests: Numbering[Amounts] = Numbering()
         self.namespaces: Numbering[str] = Numbering()
         self.groups: Numbering[GroupKey] = Numbering()
@@ -84,6 +85,8 @@ class Running:
         self.used.add(node, needs.requests)
         if state is State.LEAVING:
             self.leaving.add(node, needs.requests)
+        elif needs.requests:
+            self.staying.setdefault(pod.priority, Tally()).add(node, needs.requests)
         for budget, rows in self.budgets.get(pod.namespace, {}).values():
             if budget.selector is not None and budget.selector.matches(pod.labels):
                 rows.add(row)
@@ -104,6 +107,10 @@ class Running:
         self.used.add(node, pod.needs.requests, -1)
         if state == State.LEAVING:
             self.leaving.add(node, pod.needs.requests, -1)
+        elif pod.needs.requests:
+            self.staying[pod.priority].add(node, pod.needs.requests, -1)
+            if not self.staying[pod.priority]:
+                del self.staying[pod.priority]
         self._nodes.give_back(node)
         self.requests.give_back(requests)
         self.namespaces.give_back(namespace)

@@ -49,6 +49,7 @@ class Attempt:
     offered_only: bool = False  # evict only for offered nodes, as the model has missed something
     may_preempt: bool = True  # False until `--preempt-after` has passed, and during a pause
     pause: float = 0.0  # the length of that pause, which follows evictions that were in vain
+    avoided: Set[str] = frozenset()  # nodes whose new room the trees ahead have yet to be offered
     reservations: bool = True  # False when checking a plan that exists already
     left_alone: frozenset[Hold] = frozenset()  # firm holds of lower priorities
 

@@ -145,6 +145,8 @@ def _eligible(attempt: Attempt, pod: Pod) -> Mask:
     wanted = pod.needs.features
     if wanted and nodes.where("declaring", lambda node: bool(node.features)).any():
         eligible &= nodes.where(("features", wanted), lambda node: node.features.issuperset(wanted))
+    if attempt.avoided:
+        eligible &= ~_mask(attempt, attempt.avoided)
     if refused := attempt.refused.get(signature_of(pod)):
         eligible &= ~_mask(attempt, refused)
     if attempt.tree.lone and (offered := attempt.offered.get(signature_of(pod))) is not None:

@@ -4,10 +4,11 @@ import numpy as np
 
 from extender.cluster.arrays import Tally
 from extender.cluster.holds import Hold
+from extender.cluster.nodes import Nodes
 from extender.cluster.state import Cluster
 from extender.devices.extended import provide
 from extender.devices.held import awaits_devices
-from extender.planning.attempt import Attempt, Room
+from extender.planning.attempt import Room
 from extender.planning.draft import Draft
 from extender.planning.victims import requests_of
 from solver.problem import Ints, Resource
@@ -42,17 +43,17 @@ def add_room(draft: Draft) -> None:
         if draft.room is Room.NOW or priority >= precedence.priority:
             free -= tally.matrix(size, names)
     if draft.room is Room.SOON and attempt.left_alone:
-        free -= _held(attempt, list(attempt.left_alone), names)
+        free -= held_by(cluster.nodes, list(attempt.left_alone), names)
     own = attempt.own
     if own and own.firm and (draft.room is Room.NOW or own.binds(precedence)):
-        free += _held(attempt, [own], names)
+        free += held_by(cluster.nodes, [own], names)
     nominated = Tally()
     for pod in attempt.nominees():
         nominated.add(cluster.nodes.numbers[pod.nominated], pod.needs.requests)
     free -= nominated.matrix(size, names)
 
     if reservations := [h for h in cluster.holds.soft if attempt.respects(h, draft.room)]:
-        reserved = _held(attempt, reservations, names)
+        reserved = held_by(cluster.nodes, reservations, names)
         free -= reserved
         # Evicting where a reservation is still short would free room for that one first.
         short = (reserved > 0) & (free < 0)
@@ -83,8 +84,7 @@ def is_empty(cluster: Cluster, own: Hold) -> bool:
     return not awaits_devices(cluster, own)
 
 
-def _held(attempt: Attempt, holds: list[Hold], names: list[str]) -> Ints:
-    nodes = attempt.cluster.nodes
+def held_by(nodes: Nodes, holds: list[Hold], names: list[str]) -> Ints:
     held = np.zeros((len(nodes), len(names)), dtype=np.int64)
     for hold in holds:
         if hold.amounts:

@@ -67,6 +67,13 @@ def _with_kueue(attempt: Attempt, choice: Choice, decision: Decision) -> Stages:
     return decision
 
 
+def out_of_turn(attempt: Attempt) -> Stages:
+    """Only the room that is empty now. Unless that takes every member, the answer means nothing."""
+    decision = yield from _ask(attempt, Room.NOW, Choice(), explain=False)
+    whole = len(decision.assignments) == sum(1 for _ in attempt.tree.pending())
+    return decision if whole else Decision(Outcome.WAITING, "it waits for its turn")
+
+
 def reserve(attempt: Attempt) -> Stages:
     """Where the tree would go once the fewest running pods have ended."""
     decision = yield from _ask(attempt, Room.SOON, ending(attempt), explain=False)

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from extender.devices.extended import offers_extended
-from extender.objects import matching
 from extender.objects.devices import DeviceRecord
 from extender.objects.group import PodGroup
 from extender.objects.job import Job
@@ -12,6 +11,7 @@ from extender.objects.node import Node
 from extender.objects.others import Budget, PriorityClass
 from extender.objects.pod import Pod
 from extender.objects.record import Record
+from extender.planning.shortage import Headroom
 from extender.planning.tree import lone_key, root_of
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.entry import Entry, Requeue
@@ -23,6 +23,7 @@ from extender.scheduling.execution.wakes import Waker
 from extender.scheduling.history import Historian
 from extender.scheduling.holds import Keeper
 from extender.scheduling.lone import LonePods
+from extender.scheduling.parked import Parked
 from extender.scheduling.queue import Queue
 from extender.scheduling.reports import Reporter
 from extender.scheduling.writes import Enqueue, Event
@@ -44,10 +45,11 @@ class Observer(Component):
         history: Historian,
         suspender: Suspender,
         sleepers: Sleepers,
+        parked: Parked,
     ) -> None:
         super().__init__(env)
         self._queue, self._keeper, self._reporter, self._evictor = queue, keeper, reporter, evictor
-        self._plans, self._waker, self._lone = plans, waker, lone
+        self._plans, self._waker, self._lone, self._parked = plans, waker, lone, parked
         self._history, self._suspender, self._sleepers = history, suspender, sleepers
 
     def observe(self, old: Record | None, new: Record | None) -> None:
@@ -68,7 +70,7 @@ class Observer(Component):
         elif not isinstance(record, Budget):  # that changes a plan's cost, never whether one exists
             # Devices may provide the extended resources of any pod.
             devices = isinstance(record, DeviceRecord) and offers_extended(self.cluster)
-            for entry in queue.firsts():
+            for entry in list(queue.hopeful):
                 if entry.examined.relational or devices:
                     queue.requeue(entry, Requeue.CLUSTER_CHANGED)
 
@@ -83,25 +85,27 @@ class Observer(Component):
         freed, settled = queue.take_freed()
         if not freed and not settled:
             return
-        for entry in queue.firsts():
-            if entry.root.api and not entry.turn.requeued and self._helps(entry, freed, settled):
+        headroom = self._parked.headroom(freed)
+        for entry in [each for each in queue.hopeful if each.root.api and not each.turn.requeued]:
+            if self._helps(entry, headroom, bool(freed), settled):
                 queue.requeue(entry, Requeue.ROOM_FREED)
+        if not freed:
+            return
+        self._parked.note_freed(headroom)
+        queue.offered_room(freed)
         for entry, plans in self._plans.by_entry.items():
             if any(not p.hold.ready and not freed.isdisjoint(p.hold.amounts) for p in plans):
                 queue.touched.add(entry)
 
-    def _helps(self, entry: Entry, freed: set[str], settled: set[str]) -> bool:
-        seen, nodes = entry.examined, self.cluster.nodes.by_name
+    def _helps(self, entry: Entry, headroom: Headroom, freed: bool, settled: set[str]) -> bool:
+        seen = entry.examined
         if seen.relational and (
             freed or any(pod.needs.affinity or pod.needs.spread for pod in seen.unplanned)
         ):
             return True
         # A pod that was being bound when the tree was solved could not be a victim then.
-        return not settled.isdisjoint(entry.solved.unsettled) or any(
-            matching.selects(rules, nodes[name]) and matching.tolerates(rules, nodes[name])
-            for name in freed
-            if name in nodes
-            for rules in seen.node_rules
+        return not settled.isdisjoint(entry.solved.unsettled) or (
+            any(map(headroom.touches, seen.node_rules)) and self._parked.may_use(entry, headroom)
         )
 
     def _node(self, name: str) -> None:

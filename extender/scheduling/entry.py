@@ -31,6 +31,10 @@ class Requeue(Enum):
 
     TREE_CHANGED = auto()
     ROOM_FREED = auto()
+    ROOM_ENOUGH = auto()  # it is no longer short of what it waited for
+    TO_RESERVE = auto()
+    OUTDATED = auto()  # the numbers in its message are
+    OUT_OF_TURN = auto()  # it passed trees that are checked again, and found no room that way
     CLUSTER_CHANGED = auto()  # a node that it has reserved, a volume, a device, a readable API
     NODES_OFFERED = auto()
     EQUAL_LEFT = auto()  # the tree whose verdict it shared has started or changed
@@ -62,6 +66,7 @@ class Turn:
     solved_at: float = -math.inf  # when its last solve began
     solves: int = 0
     equals: Hashable = None  # the key of the trees that share its verdict
+    short: bool = False  # of something, by a count: `parked` says when it is no longer
     changed: bool = True  # its groups or members, since it was last examined
     changed_at: float = 0.0
     timer: float = math.inf
@@ -149,6 +154,7 @@ class Reporting:
     last_at: float = 0.0
     repeats: int = 0  # reports in a row with the same status and an unchanged tree
     quiet_until: float = 0.0  # no report with the same status before then
+    booked_at: float | None = None  # when the queue's budget allows the report that is due
     condition: Condition | None = None  # as written
     starting: bool = False  # it has had a plan while it was below its minimum
     started: bool = False  # its condition is true

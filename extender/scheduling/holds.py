@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from extender.cluster.holds import Hold, HoldKind, Precedence
 from extender.objects.pod import Pod
 from extender.planning.decision import Assignment
+from extender.planning.shortage import MAX_RESERVATIONS
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.entry import Entry
 from extender.scheduling.queue import Queue
@@ -50,13 +51,16 @@ class Keeper(Component):
         now, kept = self.clock(), self.of_kind(entry, HoldKind.RESERVATION)
         nodes = {uid: node for uid, (_, node) in kept.pods.items()} if kept else {}
         other = nodes != {pod.uid: node for pod, _, node in assignments}
+        other |= kept is not None and kept.precedence != entry.rights.precedence
         if not assignments:
             self.drop(entry)
             return False
         if other:
             self.keep(entry, HoldKind.RESERVATION, assignments, now)
-        self.kept[entry].expires = now + RESERVATION_LIFE
-        self._review_at[entry] = now + RESERVATION_AGE
+        # Many separate sets of nodes have many reservations, which share one rate of reviews.
+        slower = max(1.0, len(self.cluster.holds.soft) / MAX_RESERVATIONS)
+        self.kept[entry].expires = now + RESERVATION_LIFE * slower
+        self._review_at[entry] = now + RESERVATION_AGE * slower
         return other
 
     def review_at(self, entry: Entry) -> float:

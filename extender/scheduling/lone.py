@@ -65,10 +65,13 @@ class LonePods(Component):
     def behind_undecided(self, pod: Pod) -> bool:
         """Whether a tree ahead of this pod is about to get a quick answer, and to take room."""
         place = rights_of_pod(pod).place
-        return pod.uid in self.cluster.pending and any(
-            entry.turn.effort is Effort.QUICK and entry.rights.place < place
-            for entry in self._queue.firsts()
-            if entry.root.api and self._solve_is_near(entry, bool(self._queue.freed))
+        if pod.uid not in self.cluster.pending:
+            return False
+        if self._queue.freed and self._queue.entries:  # the next step says whom that concerns
+            return True
+        return any(
+            entry.root.api and entry.turn.effort is Effort.QUICK and self._solve_is_near(entry)
+            for entry in self._queue.active_ahead(place)
         )
 
     def adopt(self, pod: Pod, nodes: Iterable[str]) -> Entry:
@@ -122,9 +125,9 @@ class LonePods(Component):
         if choose := self.asking.pop(entry, None):
             choose({})
 
-    def _solve_is_near(self, entry: Entry, room_freed: bool = False) -> bool:
+    def _solve_is_near(self, entry: Entry) -> bool:
         turn = entry.turn
-        wanted = entry.plannable and (turn.requeued is not None or room_freed)
+        wanted = entry.plannable and turn.requeued is not None
         soon = turn.not_before <= self.clock() + _MOMENT
         return turn.state is TreeState.SOLVING or (wanted and soon)
 

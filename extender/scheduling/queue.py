@@ -3,8 +3,9 @@
 import heapq
 import itertools
 import math
-from bisect import insort
-from collections.abc import Container, Hashable, Iterator
+from collections import OrderedDict
+from collections.abc import Container, Hashable, Iterable
+from typing import NamedTuple
 
 from extender.cluster.holds import Place
 from extender.objects.group import GroupKey
@@ -13,8 +14,18 @@ from extender.planning.rights import Rights, rights_at
 from extender.planning.tree import Tree, root_of
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.entry import Effort, Entry, Examined, Requeue, TreeState, Turn
+from extender.scheduling.line import Line
 
 _PATIENCE = 2.0  # of a tree that is due, while those ahead of it are solved again and again
+# Nothing says that the verdict will change, so a new tree may pass one that is due for these.
+_RECHECKS = (Requeue.ROOM_FREED, Requeue.EQUAL_LEFT, Requeue.OUTDATED, Requeue.OUT_OF_TURN)
+_ACTIVE = (TreeState.DUE, TreeState.SOLVING, TreeState.BACKING_OFF)
+
+
+class Popped(NamedTuple):
+    entry: Entry
+    again: bool = False  # it goes again before a tree that has lost patience
+    avoided: frozenset[str] | None = None  # out of turn: nodes whose new room is for those ahead
 
 
 def place_of(entry: Entry) -> Place:
@@ -28,8 +39,15 @@ class Queue(Component):
         self.touched: set[Entry] = set()  # to be advanced at the next step
         self.freed: set[str] = set()  # nodes with new room since the last step
         self.settled: set[str] = set()  # nodes where a pod has been bound since then
-        self._due: set[Entry] = set()
-        self._equals: dict[Hashable, list[Entry]] = {}  # every plannable tree, in queue order
+        # The first of each set of equal trees, unless it is short of something by a count.
+        self.hopeful: set[Entry] = set()
+        self._active = Line()
+        self._due = {effort: Line() for effort in Effort}
+        self._longest_due = {effort: OrderedDict[Entry, None]() for effort in Effort}
+        self._pressing = Line()  # due for a quick solve that is no recheck
+        self._passed = False  # the last quick solve was out of turn
+        self._freed_at: dict[str, float] = {}  # since the quick solver was last idle
+        self._equals: dict[Hashable, Line] = {}  # every plannable tree
         self._yielding = dict.fromkeys(Effort, 0.0)  # until then, trees that had a turn stand back
         self._timers: list[tuple[float, int, GroupKey]] = []
         self._counter = itertools.count(1)
@@ -59,6 +77,11 @@ class Queue(Component):
     def take_freed(self) -> tuple[set[str], set[str]]:
         taken, self.freed, self.settled = (self.freed, self.settled), set(), set()
         return taken
+
+    def offered_room(self, nodes: Iterable[str]) -> None:
+        """The trees that the new room on these nodes could help have been requeued."""
+        if self._due[Effort.QUICK]:
+            self._freed_at |= dict.fromkeys(nodes, self.clock())
 
     def examined(self, entry: Entry) -> None:
         entry.turn.changed = False
@@ -100,7 +123,9 @@ class Queue(Component):
     ) -> None:
         """A tree that is being solved goes back when that ends, and one set aside when admitted."""
         turn = entry.turn
-        turn.requeued, turn.effort = why, effort or turn.effort
+        if turn.requeued is None or why not in _RECHECKS:
+            turn.requeued = why
+        turn.effort = effort or turn.effort
         turn.not_before = max(turn.not_before, after)
         self.touched.add(entry)
         if entry.plannable and turn.state is not TreeState.SOLVING:
@@ -113,32 +138,39 @@ class Queue(Component):
         self._share(entry, None)
         entry.turn.due_since = math.inf
 
-    def pop(self, effort: Effort, planned: Container[Entry]) -> tuple[Entry, bool] | None:
-        """The next tree to solve, and whether it goes again before one that has lost patience.
+    def pop(self, effort: Effort, planned: Container[Entry]) -> Popped | None:
+        """The next tree to solve.
 
-        On a busy cluster, trees that do not fit are due all the time. They get half of the solver.
+        On a busy cluster, trees that may fit are due all the time. They get half of the solver.
         """
-        now = self.clock()
-        due = [entry for entry in self._due if entry.turn.effort is effort]
-        for entry in due:
-            entry.turn.due_since = min(entry.turn.due_since, now)
-        oldest = min((entry.turn.due_since for entry in due), default=now)
+        now, due = self.clock(), self._due[effort]
+        if not due:
+            if effort is Effort.QUICK:
+                self._freed_at.clear()
+            return None
+        oldest = next(iter(self._longest_due[effort])).turn.due_since
+        if effort is Effort.QUICK and (entry := self._passing()):
+            avoided = frozenset(node for node, at in self._freed_at.items() if at >= oldest)
+            return self._begin(Popped(entry, avoided=avoided))
         overdue = oldest if oldest + _PATIENCE < now else math.inf
-        yielding = now < self._yielding[effort]
-        due.sort(key=lambda entry: (yielding and entry.turn.solved_at > overdue, place_of(entry)))
-        for entry in due:
-            turn, again = entry.turn, entry.turn.solved_at > overdue
-            if turn.changed and (again or entry in planned):
+        waited = (each for each in due if each.turn.solved_at <= overdue)
+        for entry in itertools.chain(waited if now < self._yielding[effort] else (), due):
+            again = entry.turn.solved_at > overdue
+            if entry.turn.changed and (again or entry in planned):
                 continue
-            if turn.changed:  # it is examined within moments, and keeps its place meanwhile
+            if entry.turn.changed:  # it is examined within moments, and keeps its place meanwhile
                 return None
-            turn.requeued, turn.due_since, turn.solved_at = None, math.inf, now
-            turn.solves += 1
-            if self._equals[turn.equals][0] is not entry:  # it must hear of room freed meanwhile
-                self.set_apart(entry)
-            self._enter(entry, TreeState.SOLVING)
-            return entry, again
+            return self._begin(Popped(entry, again))
         return None
+
+    def park(self, entry: Entry) -> None:
+        """Take a requeue back."""
+        entry.turn.requeued, entry.turn.due_since = None, math.inf
+        self._enter(entry, TreeState.PARKED)
+
+    def set_short(self, entry: Entry, short: bool) -> None:
+        entry.turn.short = short
+        self._file_hope(entry)
 
     def stand_back(self, effort: Effort, seconds: float) -> None:
         self._yielding[effort] = self.clock() + seconds
@@ -162,9 +194,6 @@ class Queue(Component):
         if entry.plannable:
             self._share(entry, entry)
 
-    def retry_by(self, entry: Entry, at: float) -> None:
-        entry.turn.retry_at = min(entry.turn.retry_at, at)
-
     def advance(self, entry: Entry) -> float:
         """Make the transitions that only time causes, and say when the next is."""
         turn, now = entry.turn, self.clock()
@@ -175,15 +204,62 @@ class Queue(Component):
             if now < turn.not_before:
                 return min(turn.not_before, turn.retry_at)
             self._enter(entry, TreeState.DUE)
+        self._enter(entry, turn.state)  # its place may have changed
         return turn.retry_at
 
-    def firsts(self) -> Iterator[Entry]:
-        """The first of each set of equal trees. While it does not fit, none behind it does."""
-        return (equal[0] for equal in self._equals.values())
+    def is_first(self, entry: Entry) -> bool:
+        """Of its equals. While the first does not fit, none behind it does."""
+        return entry.plannable and self._equals[entry.turn.equals].first is entry
+
+    def active_ahead(self, place: Place) -> Iterable[Entry]:
+        """The trees before this place that are being solved, or wait to be."""
+        return itertools.takewhile(lambda entry: place_of(entry) < place, self._active)
+
+    @property
+    def idle(self) -> bool:
+        return not self._due[Effort.QUICK]
+
+    def _passing(self) -> Entry | None:
+        """A new tree behind many that are only checked again. Such get every other turn."""
+        due, pressing = self._due[Effort.QUICK], self._pressing
+        if self._passed or not pressing or due.first is pressing.first:
+            return None
+        turn, many = pressing.first.turn, len(due) - len(pressing) > self.policy.pass_rechecks_above
+        new = pressing.first.root.api and not (turn.solves or pressing.first.fitting.sizing)
+        return pressing.first if many and new and not turn.changed else None
+
+    def _begin(self, popped: Popped) -> Popped:
+        entry, turn = popped.entry, popped.entry.turn
+        turn.requeued, turn.due_since, turn.solved_at = None, math.inf, self.clock()
+        turn.solves += 1
+        if turn.effort is Effort.QUICK:
+            self._passed = popped.avoided is not None
+        if not self.is_first(entry):  # it must hear of room freed meanwhile
+            self.set_apart(entry)
+        self._enter(entry, TreeState.SOLVING)
+        return popped
 
     def _enter(self, entry: Entry, state: TreeState) -> None:
-        entry.turn.state = state
-        (self._due.add if state is TreeState.DUE else self._due.discard)(entry)
+        turn = entry.turn
+        turn.state, due = state, state is TreeState.DUE
+        if due or state is TreeState.BACKING_OFF:
+            turn.due_since = min(turn.due_since, self.clock())
+        for effort, line in self._due.items():
+            if due and effort is turn.effort:
+                line.add(entry)
+                self._longest_due[effort][entry] = None
+            else:
+                line.discard(entry)
+                self._longest_due[effort].pop(entry, None)
+        pressing = due and turn.effort is Effort.QUICK and turn.requeued not in _RECHECKS
+        (self._pressing.add if pressing else self._pressing.discard)(entry)
+        (self._active.add if state in _ACTIVE else self._active.discard)(entry)
+        self._file_hope(entry)
+
+    def _file_hope(self, entry: Entry) -> None:
+        turn = entry.turn
+        hopes = turn.equals is not None and (not turn.short or turn.state is TreeState.SOLVING)
+        (self.hopeful.add if hopes and self.is_first(entry) else self.hopeful.discard)(entry)
 
     def _share(self, entry: Entry, equals: Hashable) -> None:
         old, entry.turn.equals = entry.turn.equals, equals
@@ -191,11 +267,16 @@ class Queue(Component):
             return
         if old is not None:
             others = self._equals[old]
-            was_first = others[0] is entry
-            others.remove(entry)
+            was_first = others.first is entry
+            others.discard(entry)
             if not others:
                 del self._equals[old]
             elif was_first:
-                self.requeue(others[0], Requeue.EQUAL_LEFT)
+                self.requeue(others.first, Requeue.EQUAL_LEFT)
+                self._file_hope(others.first)
         if equals is not None:
-            insort(self._equals.setdefault(equals, []), entry, key=place_of)
+            others = self._equals.setdefault(equals, Line())
+            first = others.first if others else entry
+            others.add(entry)
+            self._file_hope(first)
+        self._file_hope(entry)

@@ -1,7 +1,8 @@
 """Telling people why a tree waits: on its pods, in its root's condition and in events.
 
 Each write to a pod makes kube-scheduler try it again, so a report waits until the tree is quiet and
-is repeated only if it has changed. Where only its numbers change, that is ever more rarely.
+is repeated only if it has changed. Where only its numbers change, that is ever more rarely,
+and within one budget for the whole queue.
 """
 
 import math
@@ -21,6 +22,8 @@ QUIET = 0.5
 LONGEST_DELAY = 10.0
 _PAUSE_PER_POD = 0.1
 _LONGEST_PAUSE = 300.0
+WRITES_PER_SECOND = 2.0  # that change only the numbers in a message
+WRITES_BURST = 40
 _COUNTING = Report(Status.WAITING, Code.COUNTING())
 
 
@@ -28,11 +31,21 @@ def report_of(entry: Entry) -> Report:
     return entry.reporting.report or _COUNTING
 
 
+def writes_for(pods: int) -> int:
+    """A report goes to each pod, the root's condition and an event."""
+    return pods + 2
+
+
 class Reporter(Component):
     def __init__(self, env: Environment, queue: Queue, planned: Container[str]) -> None:
         super().__init__(env)
         self._queue = queue
         self._planned = planned  # UIDs
+        self._spent_until = -math.inf
+
+    def budget_at(self) -> float:
+        """When the next report that only has other numbers may be written."""
+        return self._spent_until - WRITES_BURST / WRITES_PER_SECOND
 
     def explain(self, entry: Entry, report: Report) -> None:
         """Note why the tree's unplanned members wait."""
@@ -68,9 +81,11 @@ class Reporter(Component):
         at = min(at, reporting.due_at + LONGEST_DELAY)
         if reporting.last and report.status is reporting.last.status:
             at = max(at, reporting.quiet_until)
+        if at <= self.clock() and _only_numbers(entry, report):
+            at = self._book(entry)
         if self.clock() < at:
             return at
-        reporting.due_at = math.inf
+        reporting.due_at, reporting.booked_at = math.inf, None
         waiting = (pod.uid for pod in entry.examined.unplanned if pod.uid not in self._planned)
         pods = list(filter(None, map(self.cluster.pending.get, waiting)))
         if entry.root.api and (pods or entry.fitting.sizing):
@@ -116,6 +131,14 @@ class Reporter(Component):
                 event = "Invalid" if note == new.error else "NotHonoured"
                 self.outbox.send(Event(new.ref, event, note[:MAX_MESSAGE], warning=True))
 
+    def _book(self, entry: Entry) -> float:
+        reporting = entry.reporting
+        if reporting.booked_at is None:
+            reporting.booked_at = self.budget_at()
+            seconds = writes_for(len(entry.examined.unplanned)) / WRITES_PER_SECOND
+            self._spent_until = max(self._spent_until, self.clock()) + seconds
+        return reporting.booked_at
+
     def _pause(self, entry: Entry, report: Report, pods: int) -> None:
         reporting, last, now = entry.reporting, entry.reporting.last, self.clock()
         if report != last:
@@ -131,3 +154,11 @@ class Reporter(Component):
             entry.reporting.told.clear()
             entry.reporting.due_at = min(entry.reporting.due_at, self.clock() + LONGEST_DELAY)
             self._queue.touched.add(entry)
+
+
+def _only_numbers(entry: Entry, report: Report) -> bool:
+    """Whether the same tree waits for the same kind of reason as was last written."""
+    last = entry.reporting.last
+    if last is None or last == report or entry.turn.changed_at >= entry.reporting.last_at:
+        return False
+    return (last.status, last.reason.code) == (report.status, report.reason.code)

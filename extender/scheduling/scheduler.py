@@ -22,6 +22,7 @@ from extender.scheduling.fitting import Fitter
 from extender.scheduling.history import Historian
 from extender.scheduling.holds import Keeper
 from extender.scheduling.lone import LonePods
+from extender.scheduling.parked import Parked
 from extender.scheduling.queue import Queue
 from extender.scheduling.reasons import Code
 from extender.scheduling.recovery import Recovery
@@ -70,10 +71,11 @@ class Scheduler:
         )
         self._fitter = fitter = Fitter(env, queue, keeper, reporter, plans, attempts)
         self._lone = lone = LonePods(env, queue, keeper, plans)
+        self._parked = parked = Parked(env, queue, keeper, reporter)
         shared = env, queue, keeper, reporter, evictor, plans
         self._examiner = Examiner(*shared, attempts, fitter)
-        self._solves = Solves(*shared, attempts, waker, barrier, fitter, lone)
-        self._observer = Observer(*shared, waker, lone, history, suspender, sleepers)
+        self._solves = Solves(*shared, attempts, waker, barrier, fitter, lone, parked)
+        self._observer = Observer(*shared, waker, lone, history, suspender, sleepers, parked)
         self._recovery = Recovery(env, queue, history, suspender, evictor, plans)
         self.verbs = Verbs(env, queue, evictor, plans, attempts, waker, barrier, lone, self._solves)
 
@@ -93,6 +95,8 @@ class Scheduler:
         for _ in range(_ROUNDS):
             # 2. Requeue the trees that newly freed room could help.
             self._observer.use_freed_room()
+            self._parked.wake()
+            refresh_at = math.inf if queue.touched else self._parked.refresh()
             if not queue.touched:
                 break
             for entry in queue.take_touched():
@@ -100,7 +104,7 @@ class Scheduler:
                     self._guarded(entry)
         # 9. Suspend the jobs that are being evicted, and resume those whose pods have gone.
         times = self._suspender.advance(), self._evictor.next_retry(), queue.next_timer()
-        return self._env.clock() if queue.touched else min(times)
+        return self._env.clock() if queue.touched else min(*times, refresh_at)
 
     def _advance(self, entry: Entry) -> float:
         """The steps for one tree that has been touched. Each says when it is next due."""
@@ -112,10 +116,11 @@ class Scheduler:
             self._recovery.examined(entry)
         # 4. Move its plans on: record, evict, gather, bind.
         times = [self._executor.advance(plan) for plan in self._plans.of(entry)]
-        # 5. End its back-off, and a hold that has expired.
+        # 5. End its back-off, and a hold that has expired. Park it if it is still short of room.
         if self._keeper.expire(entry) is HoldKind.FITTED:
             self._fitter.hold_expired(entry)
-        times += [self._queue.advance(entry), self._keeper.expires(entry)]
+        times += [self._queue.advance(entry), self._parked.advance(entry)]
+        times.append(self._keeper.expires(entry))
         # 6. Release a new gang that cannot be completed; requeue one that cannot recover.
         if settled:
             changed = entry.turn.changed
@@ -131,6 +136,7 @@ class Scheduler:
             if now < seen.again_at:  # a new entry would be examined without that pause
                 return seen.again_at
             self._queue.remove(entry)
+            self._parked.advance(entry)
         return min(times)
 
     def _guarded(self, entry: Entry) -> None:
@@ -143,6 +149,7 @@ class Scheduler:
                     self._plans.abandon(plan, Code.INTERNAL_ERROR(error=error), failure=True)
             self._solves.fail(entry, error)
             self._queue.set_aside(entry, TreeState.INCOMPLETE)
+            self._parked.advance(entry)
             self._queue.changed(entry.root)
             self._examiner.postpone(entry, entry.turn.not_before)
             self._queue.touched.discard(entry)

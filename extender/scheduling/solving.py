@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from extender.cluster.holds import HoldKind
 from extender.objects.group import GroupKey
 from extender.planning.decision import Decision
 from extender.planning.equivalence import equivalence_class
-from extender.planning.stages import Question, Stages, decide, reserve, share
+from extender.planning.shortage import Demand, demand_of
+from extender.planning.stages import Question, Stages, decide, out_of_turn, reserve, share
 from extender.planning.victims import violations
 from extender.scheduling.attempts import Attempts
 from extender.scheduling.component import Component, Environment
@@ -21,6 +22,7 @@ from extender.scheduling.execution.wakes import Waker
 from extender.scheduling.fitting import Fitter
 from extender.scheduling.holds import Keeper
 from extender.scheduling.lone import LonePods
+from extender.scheduling.parked import Parked
 from extender.scheduling.queue import Queue
 from extender.scheduling.reasons import Code, Reason, Report, Status
 from extender.scheduling.reports import Reporter
@@ -41,6 +43,7 @@ class Solve:
     number: int
     fingerprint: int
     equals: Hashable
+    demand: Demand | None
     again: bool  # its tree has had a turn since another, whose patience is over, became due
     spent: float = 0.0
     decision: Decision | None = None  # once it stands. The search for a reservation may follow
@@ -75,24 +78,30 @@ class Solves(Component):
         barrier: Barrier,
         fitter: Fitter,
         lone: LonePods,
+        parked: Parked,
     ) -> None:
         super().__init__(env)
         self._queue, self._keeper, self._reporter, self._evictor = queue, keeper, reporter, evictor
         self._plans, self._attempts, self._waker, self._barrier = plans, attempts, waker, barrier
-        self._fitter, self._lone = fitter, lone
+        self._fitter, self._lone, self._parked = fitter, lone, parked
 
     def start(self, effort: Effort) -> Solve | None:
         limit = min(
             self.policy.quick_limit if effort is Effort.QUICK else math.inf, self.policy.time_limit
         )
         while popped := self._queue.pop(effort, self._plans.by_entry):
-            entry, again = popped
+            entry, again, avoided = popped
+            self._parked.forget(entry)
             try:
                 self._evictor.spare_stuck()
                 if entry.fitting.sizing:
-                    stages, equals = self._fitter.stages(entry, entry.fitting.sizing), None
+                    stages = self._fitter.stages(entry, entry.fitting.sizing)
+                    equals = demand = None
                 elif attempt := self._attempts.planning(entry):
-                    stages, equals = decide(attempt), equivalence_class(attempt)
+                    equals, demand = equivalence_class(attempt), demand_of(attempt)
+                    stages = decide(attempt)
+                    if avoided is not None:
+                        stages = out_of_turn(replace(attempt, avoided=avoided))
                 else:
                     self._queue.set_aside(entry, TreeState.INCOMPLETE)
                     self._queue.changed(entry.root)
@@ -102,7 +111,7 @@ class Solves(Component):
                 self.fail(entry, error)
                 continue
             entry.solved.unsettled = self._unsettled(entry)
-            marks = entry.turn.solves, entry.examined.fingerprint, equals
+            marks = entry.turn.solves, entry.examined.fingerprint, equals, demand
             return Solve(entry, effort, stages, question, limit, *marks, again)
         return None
 
@@ -155,7 +164,9 @@ class Solves(Component):
         # A good plan now beats a better one that is too late.
         if unfinished and not (decision.assignments and entry.solved.stale) and self._retry(solve):
             return False
-        if reason := self._fault(entry, decision):
+        if decision.outcome is Outcome.WAITING:
+            queue.requeue(entry, Requeue.OUT_OF_TURN)
+        elif reason := self._fault(entry, decision):
             self._overtaken(entry, decision, reason)
         elif decision.assignments and not dry_run and self._lone.go_first(entry, decision):
             queue.requeue(entry, Requeue.OVERTAKEN)
@@ -254,21 +265,24 @@ class Solves(Component):
         )
         if not (may_reserve and self._keeper.of_kind(entry, HoldKind.RESERVATION)):
             self._keeper.drop(entry)
-        self._explain(entry, decision)
 
         times = [*entry.offers.expiries(), self._attempts.preempt_at(entry), decision.retry_at]
-        reserve_at = entry.turn.since + policy.reserve_after if entry.rights.place.whole else now
-        reserve_at = max(reserve_at, self._keeper.review_at(entry)) if may_reserve else math.inf
         if decision.outcome is Outcome.TIMED_OUT:
             times.append(now + min(12, entry.solved.timeouts**2) * policy.time_limit)
         unchanged = does_not_fit and entry.examined.fingerprint == solve.fingerprint
+        demand = solve.demand if unchanged and entry.root.api else None
+        short = demand is not None and self._parked.does_not_fit(entry, demand)
         self._queue.rest(
             entry,
-            now + 2 * min(solve.spent, policy.time_limit),
-            min((at for at in (*times, reserve_at) if at > now), default=math.inf),
+            now if short else now + 2 * min(solve.spent, policy.time_limit),
+            min((at for at in times if at > now), default=math.inf),
             solve.equals if unchanged else None,
         )
-        return reserve_at <= now
+        reserve_at = entry.turn.since + policy.reserve_after if entry.rights.place.whole else now
+        reserve_at = max(reserve_at, self._keeper.review_at(entry))
+        reserves = may_reserve and self._parked.may_reserve(entry, reserve_at)
+        self._explain(entry, decision)
+        return reserves
 
     def _reserve(self, solve: Solve, verdict: Decision, found: Decision) -> None:
         entry = solve.entry
@@ -278,7 +292,9 @@ class Solves(Component):
             nodes = {node for _, _, node in found.assignments}
             self.journal("reserved", group=str(entry.root), nodes=len(nodes))
         if found.assignments:
-            self._queue.retry_by(entry, self._keeper.review_at(entry))
+            self._parked.may_reserve(entry, self._keeper.review_at(entry))
+        else:
+            self._parked.reserved_nothing(entry)
         self._explain(entry, verdict)
         self._queue.solve_ended(entry)
 

@@ -15,7 +15,13 @@ from solver.search import solve
 
 def unhurried(policy: Policy) -> Policy:
     """Without the shortcuts that only keep a live service responsive."""
-    return replace(policy, quick_limit=math.inf, pause_per_member=0.0)
+    return replace(
+        policy,
+        quick_limit=math.inf,
+        pause_per_member=0.0,
+        refresh_writes=0,
+        pass_rechecks_above=math.inf,
+    )
 
 
 class Driver:

@@ -1,0 +1,179 @@
+"""Counting that shows, without a solve, that a tree cannot fit.
+
+Every count here is an upper bound on what `room` and `victims` would give the solver. A tree that
+is short by such a count does not fit; one that is not may or may not.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Collection
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from extender.cluster.holds import Hold, Place
+from extender.cluster.state import Cluster
+from extender.objects import matching
+from extender.objects.group import GroupKey
+from extender.objects.needs import Needs, NodeRules
+from extender.planning.attempt import Attempt
+from extender.planning.room import held_by
+from extender.planning.tree import Tree
+from solver.problem import Ints, Mask
+
+MAX_RESERVATIONS = 4  # ahead of a tree on its nodes; it then waits for one of them to end
+_MOST_THRESHOLDS = 16  # that are counted for one tree
+
+
+class Measure(NamedTuple):
+    """Places for a pod that asks `amount` of one resource. With no resource, for a reservation."""
+
+    rules: NodeRules
+    resource: str = ""
+    amount: int = 0
+    topology: str = ""  # all in one domain of this label
+    yields_to: float = math.inf  # firm holds of this priority and above take room
+    evicts_below: float = math.inf  # running pods of a lower priority take none
+
+
+class Threshold(NamedTuple):
+    measure: Measure
+    places: int
+
+
+class Demand(NamedTuple):
+    """What a tree must find to start."""
+
+    thresholds: tuple[Threshold, ...]
+    shapes: tuple[Needs, ...]  # the most frequent first
+    yields_to: float
+    evicts_below: float
+
+    def vacancy(self) -> Measure:
+        return Measure(self.shapes[0].nodes)
+
+    def to_reserve(self) -> list[Threshold]:
+        """What it must find to get a reservation, for which every running pod may end."""
+        thresholds = (
+            Threshold(Measure(*measure[:4]), places) for measure, places in self.thresholds
+        )
+        return [*thresholds, Threshold(self.vacancy(), 1)]
+
+
+def demand_of(attempt: Attempt) -> Demand:
+    tree, rights = attempt.tree, attempt.rights
+    shapes = Counter(pod.needs for pod in tree.pending())
+    spare = shapes.total() - max(1, _fewest(tree, tree.root))
+    asking: dict[tuple[NodeRules, str], Counter[int]] = {}
+    for shape, count in shapes.items():
+        for name, amount in shape.requests:
+            asking.setdefault((shape.nodes, name), Counter())[amount] += count
+    may_preempt = attempt.may_preempt and tree.may_preempt
+    limits = rights.precedence.priority, rights.evicts_below if may_preempt else -math.inf
+    topology, thresholds = tree.groups[tree.root].topology, []
+    for (rules, name), amounts in asking.items():
+        places = -spare
+        for amount in sorted(amounts, reverse=True):  # a larger pod takes a smaller one's place too
+            if (places := places + amounts[amount]) > 0:
+                thresholds.append(
+                    Threshold(Measure(rules, name, amount, topology, *limits), places)
+                )
+    thresholds.sort(
+        key=lambda threshold: ("/" not in threshold.measure.resource, -threshold.places)
+    )
+    return Demand(
+        tuple(thresholds[:_MOST_THRESHOLDS]), tuple(s for s, _ in shapes.most_common()), *limits
+    )
+
+
+def _fewest(tree: Tree, key: GroupKey) -> int:
+    """No fewer pending members can satisfy this group."""
+    minimum = tree.groups[key].minimum
+    if not key.composite:
+        return max(0, minimum - tree.leaves[key].counted)
+    return sum(sorted(_fewest(tree, child) for child in tree.children[key])[:minimum])
+
+
+class Headroom:
+    """The measures at one instant, when these nodes have just got new room."""
+
+    def __init__(self, cluster: Cluster, pool: Mask, freed: Collection[str] = ()) -> None:
+        self._cluster, self._pool, self._freed = cluster, pool, freed
+        self._rooms: dict[tuple[str, float, float], Ints] = {}
+        self._most: dict[tuple[str, float, float], int] = {}
+        self._counts: dict[tuple[Measure, int], int] = {}
+
+    def count(self, measure: Measure, place: Place) -> int:
+        """For a tree at this place in the queue. It is no higher for any later place."""
+        ahead = [hold for hold in self._cluster.holds.soft if hold.precedence.place < place]
+        if (key := (measure, len(ahead))) not in self._counts:
+            self._counts[key] = self._count(measure, ahead)
+        return self._counts[key]
+
+    def shortage(self, thresholds: Collection[Threshold], place: Place) -> Threshold | None:
+        """The threshold that is furthest from being met, if any is not."""
+        met = {
+            threshold: self.count(threshold.measure, place) / threshold.places
+            for threshold in thresholds
+        }
+        return min(
+            (threshold for threshold in met if met[threshold] < 1),
+            key=met.__getitem__,
+            default=None,
+        )
+
+    def touches(self, rules: NodeRules) -> bool:
+        """Whether these rules admit a node with new room."""
+        nodes = filter(None, map(self._cluster.nodes.by_name.get, self._freed))
+        return any(matching.selects(rules, n) and matching.tolerates(rules, n) for n in nodes)
+
+    def may_have_grown(self, measure: Measure) -> bool:
+        rules, resource, amount, _, yields_to, evicts_below = measure
+        enough = not resource or self._most_freed(resource, yields_to, evicts_below) >= amount
+        return enough and self.touches(rules)
+
+    def may_help(self, demand: Demand) -> bool:
+        """Whether a member could go where there is new room, or victims elsewhere have changed."""
+        limits = demand.yields_to, demand.evicts_below
+        return any(p < demand.evicts_below for p in self._cluster.running.staying) or any(
+            all(self._most_freed(name, *limits) >= amount for name, amount in shape.requests)
+            for shape in demand.shapes
+        )
+
+    @cached_property
+    def _freed_numbers(self) -> list[int]:
+        nodes = self._cluster.nodes
+        return [nodes.numbers[name] for name in self._freed if name in nodes.by_name]
+
+    def _most_freed(self, resource: str, yields_to: float, evicts_below: float) -> int:
+        if (key := (resource, yields_to, evicts_below)) not in self._most:
+            self._most[key] = int(self._room(*key)[self._freed_numbers].max(initial=0))
+        return self._most[key]
+
+    def _room(self, resource: str, yields_to: float, evicts_below: float) -> Ints:
+        if (key := (resource, yields_to, evicts_below)) not in self._rooms:
+            cluster, size = self._cluster, len(self._cluster.nodes)
+            taken = [t for p, t in cluster.running.staying.items() if p >= evicts_below]
+            taken += [t for p, t in cluster.holds.by_priority.items() if p >= yields_to]
+            room = cluster.nodes.allocatable.matrix(size, [resource])
+            for tally in taken:
+                room -= tally.matrix(size, [resource])
+            self._rooms[key] = room[:, 0]
+        return self._rooms[key]
+
+    def _count(self, measure: Measure, ahead: list[Hold]) -> int:
+        rules, resource, amount, topology, yields_to, evicts_below = measure
+        nodes = self._cluster.nodes
+        eligible = self._pool & nodes.selected(rules) & nodes.tolerated(rules)
+        if not resource:
+            near = (any(eligible[nodes.numbers[name]] for name in h.amounts) for h in ahead)
+            return max(0, MAX_RESERVATIONS - sum(near))
+        room = self._room(resource, yields_to, evicts_below)
+        if ahead:
+            room = room - held_by(nodes, ahead, [resource])[:, 0]
+        places = np.clip(room // amount, 0, 2**32) * eligible
+        if not topology:
+            return int(places.sum())
+        by_domain = np.bincount(nodes.topology(topology).domain + 1, weights=places)
+        return int(by_domain[1:].max(initial=0))

@@ -1,0 +1,154 @@
+"""Which parked trees get another solve: for room, for a reservation, or for fresh numbers.
+
+A tree that is short of something by a plain count sleeps until that count suffices. Any other is
+requeued for all room that a member could use; see `changes`.
+"""
+
+import math
+from collections import OrderedDict
+from collections.abc import Collection
+from itertools import islice
+
+from extender.cluster.holds import HoldKind
+from extender.planning.shortage import Demand, Headroom, Threshold
+from extender.scheduling.component import Component, Environment
+from extender.scheduling.entry import Effort, Entry, Requeue, TreeState
+from extender.scheduling.holds import Keeper
+from extender.scheduling.queue import Queue
+from extender.scheduling.reports import Reporter, writes_for
+from extender.scheduling.watchlist import Watchlist
+
+REFRESH_AFTER = 15.0  # the age of a verdict, before it is made again only for its numbers
+_LOOKED_AT = 32  # verdicts, for those that freed room has outdated
+_FOR_ROOM = (Requeue.ROOM_ENOUGH, Requeue.ROOM_FREED, Requeue.EQUAL_LEFT)
+
+
+class Parked(Component):
+    def __init__(self, env: Environment, queue: Queue, keeper: Keeper, reporter: Reporter) -> None:
+        super().__init__(env)
+        self._queue, self._keeper, self._reporter = queue, keeper, reporter
+        self._demands: OrderedDict[Entry, Demand] = OrderedDict()  # the oldest verdict first
+        self._reserve_at: dict[Entry, float] = {}  # of those that may reserve, and have not
+        self._for_room = Watchlist(lambda entry: _is_parked(entry) and queue.is_first(entry))
+        self._for_reservation = Watchlist(_is_parked)
+        self._outdated: list[Entry] = []
+        self._refresh_at = 0.0
+
+    def headroom(self, freed: Collection[str] = ()) -> Headroom:
+        return Headroom(self.cluster, self.cluster.nodes.usable(self.policy.pool), freed)
+
+    # What a solve has found.
+
+    def forget(self, entry: Entry) -> None:
+        """Its verdict no longer stands."""
+        if self._demands.pop(entry, None):
+            self._reserve_at.pop(entry, None)
+            self._for_room.put(entry, None)
+            self._for_reservation.put(entry, None)
+            self._queue.set_short(entry, False)
+            if entry in self._outdated:
+                self._outdated.remove(entry)
+
+    def does_not_fit(self, entry: Entry, demand: Demand) -> bool:
+        """True if counting shows as much."""
+        self._demands[entry] = demand
+        return self._watch(entry)
+
+    def may_reserve(self, entry: Entry, at: float) -> bool:
+        """Whether to look for a reservation now. If not, the tree is requeued when it is time."""
+        if entry not in self._demands:  # it has changed, and is solved again
+            return False
+        if self.clock() < at:
+            self._reserve_at[entry] = at
+            return False
+        if threshold := self.headroom().shortage(
+            self._demands[entry].to_reserve(), entry.rights.place
+        ):
+            self._for_reservation.put(entry, threshold)
+            self._keeper.drop(entry)
+        return threshold is None
+
+    def reserved_nothing(self, entry: Entry) -> None:
+        """Counting did not foresee that. It tries again when a reservation ahead of it ends."""
+        if demand := self._demands.get(entry):
+            vacancies = self.headroom().count(demand.vacancy(), entry.rights.place)
+            self._for_reservation.put(entry, Threshold(demand.vacancy(), vacancies + 1))
+
+    # What freed room means.
+
+    def may_use(self, entry: Entry, headroom: Headroom) -> bool:
+        return entry not in self._demands or headroom.may_help(self._demands[entry])
+
+    def note_freed(self, headroom: Headroom) -> None:
+        self._for_room.note_freed(headroom)
+        self._for_reservation.note_freed(headroom)
+        if not self._outdated and self.policy.refresh_writes:
+            self._choose_outdated(headroom)
+
+    def wake(self) -> None:
+        """Requeue the next tree that is no longer short of what it waited for."""
+        if self._for_room.due and (entry := self._for_room.take(self.headroom())):
+            self._queue.set_short(entry, False)
+            self._queue.requeue(entry, Requeue.ROOM_ENOUGH)
+        if self._for_reservation.due and (entry := self._for_reservation.take(self.headroom())):
+            self._queue.touched.add(entry)
+            if self.may_reserve(entry, 0.0):
+                self._queue.requeue(entry, Requeue.TO_RESERVE)
+
+    def advance(self, entry: Entry) -> float:
+        """Take back a requeue that counting shows to be in vain. Says when to be called again."""
+        turn = entry.turn
+        if not entry.plannable:
+            self.forget(entry)
+        waits = turn.state in (TreeState.DUE, TreeState.BACKING_OFF)
+        if waits and turn.requeued in _FOR_ROOM and entry in self._demands and self._watch(entry):
+            if turn.requeued is Requeue.ROOM_FREED and not self._outdated:
+                self._outdated += [entry] if self.policy.refresh_writes else []
+            self._queue.park(entry)
+            self._for_reservation.look_again(entry)
+        if turn.effort is Effort.FULL or turn.state not in (TreeState.DUE, TreeState.SOLVING):
+            self._for_room.had_its_turn(entry)
+            self._for_reservation.had_its_turn(entry)
+        if self._reserve_at.get(entry, math.inf) <= self.clock():
+            del self._reserve_at[entry]
+            if self._keeper.of_kind(entry, HoldKind.RESERVATION):
+                self._queue.requeue(entry, Requeue.TO_RESERVE)
+            else:
+                self._for_reservation.put(entry, Threshold(self._demands[entry].vacancy(), 1))
+                self._for_reservation.look_again(entry)
+        return self._reserve_at.get(entry, math.inf)
+
+    def refresh(self) -> float:
+        """Requeue a tree whose numbers are outdated, when nothing else waits for the solver."""
+        if not self._outdated or not self._queue.idle:
+            return math.inf
+        entry, now = self._outdated[0], self.clock()
+        at = max(self._refresh_at, self._reporter.budget_at(), entry.turn.solved_at + REFRESH_AFTER)
+        if now < at:
+            return at
+        del self._outdated[0]
+        self._refresh_at = now + 1
+        self._queue.requeue(entry, Requeue.OUTDATED)
+        return math.inf
+
+    def _watch(self, entry: Entry) -> bool:
+        threshold = self.headroom().shortage(self._demands[entry].thresholds, entry.rights.place)
+        self._for_room.put(entry, threshold)
+        self._queue.set_short(entry, threshold is not None)
+        return threshold is not None
+
+    def _choose_outdated(self, headroom: Headroom) -> None:
+        """The oldest verdicts that this room has a bearing on: one, or as many as are cheap."""
+        writes = 0
+        for entry, demand in list(islice(self._demands.items(), _LOOKED_AT)):
+            if not any(headroom.touches(shape.nodes) for shape in demand.shapes[:_LOOKED_AT]):
+                self._demands.move_to_end(entry)
+                continue
+            writes += writes_for(len(entry.examined.unplanned))
+            if self._outdated and writes > self.policy.refresh_writes:
+                return
+            self._outdated.append(entry)
+
+
+def _is_parked(entry: Entry) -> bool:
+    return entry.turn.state is TreeState.PARKED
