@@ -129,6 +129,8 @@ class Observer(Component):
             self._evictor.saw_deletion(pod)
         if old and (gone or pod.finished) and not old.finished:
             self._sleepers.saw_exit(old)
+        if gone or pod.node:
+            self.outbox.disturbed.discard(pod.uid)
         if not ours:
             return
         if group is None and not gone and pod.unschedulable and pod.uid in self.cluster.pending:
@@ -143,7 +145,11 @@ class Observer(Component):
             if old is None or note not in old.notes:
                 self.outbox.send(Event(pod.ref, "NotHonoured", note, warning=True))
         member = self._plans.members.get(pod.uid)
-        if member and member.recorded and old and old.nominated and not (pod.nominated or pod.node):
+        if member is None or old is None or pod.node:
+            return
+        cleared = member.recorded and old.nominated and not pod.nominated
+        fell_asleep = member.plan.at_bind and pod.unschedulable and not old.unschedulable
+        if cleared or (fell_asleep and not member.waiting):
             member.tried = True
             self._waker.wake_soon(member)
 

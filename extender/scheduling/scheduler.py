@@ -13,6 +13,7 @@ from extender.scheduling.entry import Effort, Entry, TreeState
 from extender.scheduling.execution.active import Member
 from extender.scheduling.execution.barrier import Barrier
 from extender.scheduling.execution.evictions import Evictor
+from extender.scheduling.execution.moves import Mover
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.execution.progress import Executor
 from extender.scheduling.execution.sleepers import Sleepers
@@ -77,7 +78,10 @@ class Scheduler:
         self._solves = Solves(*shared, attempts, waker, barrier, fitter, lone, parked)
         self._observer = Observer(*shared, waker, lone, history, suspender, sleepers, parked)
         self._recovery = Recovery(env, queue, history, suspender, evictor, plans)
-        self.verbs = Verbs(env, queue, evictor, plans, attempts, waker, barrier, lone, self._solves)
+        mover = Mover(env, queue, keeper, plans, waker)
+        self.verbs = Verbs(
+            env, queue, evictor, plans, attempts, waker, barrier, lone, self._solves, mover
+        )
 
         parts = suspender, evictor, plans, attempts, waker, lone, self._examiner
         Takeover(env, queue, reporter, *parts).run()

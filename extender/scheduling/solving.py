@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 
 from extender.cluster.holds import HoldKind
 from extender.objects.group import GroupKey
+from extender.planning.alternatives import indifferent
 from extender.planning.decision import Decision
 from extender.planning.equivalence import equivalence_class
+from extender.planning.room import is_empty
 from extender.planning.shortage import Demand, demand_of
 from extender.planning.stages import Question, Stages, decide, out_of_turn, reserve, share
 from extender.planning.victims import violations
@@ -183,7 +185,7 @@ class Solves(Component):
             else:
                 same = entry.examined.fingerprint == solve.fingerprint
                 seen = {pod.uid for pod in entry.examined.unplanned if same}
-                plan = self._commit(entry, decision)
+                plan = self._commit(entry, decision, solve)
                 plan.left_out = frozenset(seen - plan.members.keys())
         queue.solve_ended(entry)
         return False
@@ -224,7 +226,7 @@ class Solves(Component):
         own = self._keeper.kept.get(entry)
         return self._attempts.fault(entry, decision.assignments, own, decision.victims)
 
-    def _commit(self, entry: Entry, decision: Decision) -> ActivePlan:
+    def _commit(self, entry: Entry, decision: Decision, solve: Solve | None = None) -> ActivePlan:
         plan = self._plans.begin(entry, decision, self.outbox.unique())
         node = decision.assignments[0].node
         # `preempt` can carry only single pods, all on the chosen node.
@@ -233,10 +235,16 @@ class Solves(Component):
         if asked and simple and self._evictor.credit_at() <= self.clock():
             self._evictor.delegate(plan)
             self._lone.asking.pop(entry)({node: list(plan.victims)})
+        elif solve and solve.equals and self._starts_at_once(plan):  # `equals`: by room alone
+            self._waker.start_on_empty_room(plan, movable=indifferent(solve.question.problem))
         else:
             self._waker.start_recording(plan)
             self._lone.decline(entry)
         return plan
+
+    def _starts_at_once(self, plan: ActivePlan) -> bool:
+        exist = plan.absent == len(plan.members)
+        return exist and not plan.victims and is_empty(self.cluster, plan.hold)
 
     def _overtaken(self, entry: Entry, decision: Decision, reason: Reason) -> None:
         """The cluster changed during the solve. Keep those behind off this room, and try again."""

@@ -75,6 +75,7 @@ class Takeover(Component):
                 self.outbox.send(Mark(pod.ref, None))
         for pod in cluster.pending.values():
             if policy.serves(pod.scheduler) and pod.uid not in self._plans.members:
+                self.outbox.disturbed.add(pod.uid)  # by the last leader, or for lack of one
                 self._restart(pod)
         for entry, why in self._dropped.items():
             self._reporter.announce(entry, "PlanCancelled", Code.RECORD_REJECTED(cause=why))
@@ -131,6 +132,8 @@ class Takeover(Component):
         # A bound pod keeps its record for good, so the plan counts only while others carry it too.
         carried = {pod.uid: head for pod, _, _ in assignments if (head := recorded.head_on(pod))}
         under_way = carried or any(pod.placeholder for pod, _, _ in assignments)
+        recent = recorded.at_bind and now < recorded.at + self.policy.bind_timeout
+        under_way = under_way or (recent and bool(assignments))  # those carry nothing until bound
         if under_way or _fell_short(tree, recorded):
             for pod in tree.running():
                 if (head := recorded.head_on(pod)) and head.first:

@@ -12,8 +12,9 @@ from extender.scheduling.entry import Effort, Requeue, TreeState
 from extender.scheduling.execution.active import ActivePlan, Answer, Member
 from extender.scheduling.execution.barrier import Barrier
 from extender.scheduling.execution.evictions import Evictor
+from extender.scheduling.execution.moves import Mover
 from extender.scheduling.execution.plans import Plans
-from extender.scheduling.execution.wakes import Waker
+from extender.scheduling.execution.wakes import SAMPLED_FROM, Waker
 from extender.scheduling.lone import Choose, LonePods
 from extender.scheduling.queue import Queue
 from extender.scheduling.reasons import Code, Reason, Status
@@ -35,10 +36,12 @@ class Verbs(Component):
         barrier: Barrier,
         lone: LonePods,
         solves: Solves,
+        mover: Mover,
     ) -> None:
         super().__init__(env)
         self._queue, self._evictor, self._plans, self._attempts = queue, evictor, plans, attempts
         self._waker, self._barrier, self._lone, self._solves = waker, barrier, lone, solves
+        self._mover = mover
 
     def filter(self, pod: Pod, nodes: Sequence[str]) -> dict[str, Reason]:
         """The nodes that the pod may not take now, each with the reason."""
@@ -53,15 +56,17 @@ class Verbs(Component):
             return self._lone.rejections(pod, nodes, last=False)
         self._note_offers(pod, nodes, always=False)
         if member is None:
+            self.outbox.disturbed.add(pod.uid)
             return dict.fromkeys(nodes, self._why_waiting(pod))
         plan = member.plan
         if not plan.hold.ready:
             member.turned_away = True
             return dict.fromkeys(nodes, _awaited(plan))
+        self._mover.offer(member, nodes)
         refused = dict.fromkeys(nodes, Code.OTHER_NODE().of(plan.entry.root))
         if refused.pop(member.node, None) is None:  # not sampled, or refused: a nomination tells
             member.tried = member.turned_away = True
-            member.sampled = len(nodes) >= 100  # kube-scheduler never stops looking at fewer
+            member.sampled = len(nodes) >= SAMPLED_FROM
             if member.recorded or not plan.whole_record:
                 self._waker.wake_soon(member)
         else:
@@ -117,7 +122,7 @@ class Verbs(Component):
         else:
             if member is not None:  # it has found room, so its plan has done its work
                 self._plans.drop_member(member, Code.BEING_BOUND())
-            self._barrier.bind(pod, node, [answer])
+            self._barrier.bind(pod, node, answer)
             self._plans.suspect_on(node)
             if lone_key(pod) in self._queue.entries:  # the watch will show nothing more
                 self._queue.changed(lone_key(pod))
@@ -132,9 +137,11 @@ class Verbs(Component):
     def plan_is_near(self, pod: Pod, nodes: Sequence[str]) -> bool:
         """Whether `filter` is about to have a better answer for this member."""
         if (member := self._plans.members.get(pod.uid)) is not None:
-            # It cannot pass on this sample of the nodes, but its siblings are being nominated.
+            # Samples of the nodes hide its own or its siblings', and those are being nominated.
             plan = member.plan
-            return bool(plan.unrecorded) and not plan.victims and member.node not in nodes
+            self._mover.offer(member, nodes)
+            hidden = member.node not in nodes or (plan.at_bind and self._mover.is_sample(nodes))
+            return bool(plan.unrecorded) and not plan.victims and hidden
         if self.policy.dry_run or not self._grouped(pod):
             return False
         entry = self._queue.entries.get(root_of(self.cluster, pod))

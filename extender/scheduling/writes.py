@@ -62,6 +62,7 @@ class Delete:
 class Bind:
     pod: Ref
     node: str
+    record: str = ""  # for the annotation `gangsat.io/plan`, which the server copies to the pod
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,6 +124,9 @@ class Outgoing(NamedTuple):
 class Outbox:
     def __init__(self, *, discard: bool) -> None:
         self.writes: list[Outgoing] = []
+        # UIDs of pending pods that have been patched or turned away. Only a patch is sure to wake
+        # them, and to land after the earlier ones.
+        self.disturbed: set[str] = set()
         self._discard = discard
         self._counter = itertools.count(1)
         self._run = secrets.token_hex(4)
@@ -134,6 +138,8 @@ class Outbox:
     def send(self, write: Write, done: Callable[[Result], None] | None = None) -> None:
         if not self._discard:
             self.writes.append(Outgoing(write, done))
+            if isinstance(write, Annotate):
+                self.disturbed.add(write.pod.uid)
 
     def wake(self, pod: Ref) -> None:
         """Any change of a pod makes kube-scheduler try it again."""

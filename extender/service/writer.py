@@ -16,6 +16,7 @@ from extender.objects.names import (
     FIELD_MANAGER,
     FITTED_ANNOTATION,
     HISTORY_LABEL,
+    PLAN_ANNOTATION,
     REQUEUES_ANNOTATION,
     SUSPENDED_LABEL,
 )
@@ -116,12 +117,14 @@ class ApiWriter:
 
     async def _bind(self, write: Bind) -> Result:
         pod = write.pod
-        binding = {
+        binding: Json = {
             "apiVersion": "v1",
             "kind": "Binding",
             "metadata": {"name": pod.name, "namespace": pod.namespace, "uid": pod.uid},
             "target": {"kind": "Node", "name": write.node},
         }
+        if write.record:
+            binding["metadata"]["annotations"] = {PLAN_ANNOTATION: write.record}
         reply = await self._request("POST", _pod_path(pod, "binding"), binding)
         if reply.status in (NO_REPLY, 409) or reply.status >= 500:  # it may be bound all the same
             now = await self._client.request("GET", _pod_path(pod))

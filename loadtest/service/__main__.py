@@ -91,10 +91,10 @@ def _measure(
     on = f"on {nodes:,} nodes"
     gang, gangs, lone, large = sized(512), sized(2000) // 8, sized(2000), sized(2048)
     work = {
-        "gang": Workload(f"One {gang:,}-pod gang {on}", gang, gang),
-        "gangs": Workload(f"{gangs} gangs of 8 {on}", 8 * gangs, 8),
-        "ungrouped": Workload(f"{lone:,} ungrouped pods {on}", lone, 0),
-        "barrier": Workload(f"One {large:,}-pod gang {on}", large, large, target=None),
+        "gang": Workload(f"One {gang:,}-pod gang {on}", gang, gang, 1.2),
+        "gangs": Workload(f"{gangs} gangs of 8 {on}", 8 * gangs, 8, 1.4),
+        "ungrouped": Workload(f"{lone:,} ungrouped pods {on}", lone, 0, 1.1),
+        "barrier": Workload(f"One {large:,}-pod gang {on}", large, large),
     }[part]
     return placing.compare(plane, work, 1 if part == "barrier" else options.repeats)
 

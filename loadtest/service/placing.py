@@ -12,6 +12,7 @@ from functools import partial
 from urllib3.exceptions import ReadTimeoutError
 
 from extender.objects.kind import Json
+from extender.objects.names import GROUP_LABEL
 from extender.sandbox.builders import namespace, pod_group
 from extender.sandbox.client import SyncClient, kind_of
 from extender.sandbox.components import KubeScheduler
@@ -39,7 +40,7 @@ class Workload:
     title: str
     pods: int
     gang: int  # pods in each; 0 for ungrouped pods
-    target: float | None = 1.5
+    target: float | None = None  # for CPU time
 
     def objects(self, grouped: bool, prefix: str = "job") -> tuple[list[Json], list[Json]]:
         """Groups and pods. The stock scheduler gets the same pods, labels too, and no groups."""
@@ -56,12 +57,16 @@ def compare(plane: ControlPlane, work: Workload, repeats: int) -> list[Row]:
     for _ in range(repeats):
         for side in sides:
             runs[side].append(_run(plane, work, side))
+    base, against = ("stock", "the stock scheduler") if work.gang else ("echo", "an echo extender")
+    cpu = {side: statistics.median(sum(r["cpu"].values()) for r in runs[side]) for side in sides}
     seconds = {side: statistics.median(run["seconds"] for run in runs[side]) for side in sides}
-    against, stock = "the stock scheduler", seconds["stock"]
-    rows = [Row(work.title, against, "s", seconds["gangsat"], stock, work.target, runs)]
+    rows = [
+        Row(f"{work.title}, CPU", against, "s", cpu["gangsat"], cpu[base], work.target, runs),
+        Row("The same, wall time", against, "s", seconds["gangsat"], seconds[base], None),
+    ]
     if "echo" in sides:
-        title = "Control: those through an extender that only echoes"
-        rows.append(Row(title, against, "s", seconds["echo"], stock, None))
+        title = "Control: the echo extender, CPU"
+        rows.append(Row(title, "the stock scheduler", "s", cpu["echo"], cpu["stock"], None))
     return rows
 
 
@@ -84,9 +89,9 @@ def _run(plane: ControlPlane, work: Workload, side: str) -> Json:
         cpu = meter.read()
         samples = scheduler.get("/metrics")[1].splitlines()
         attempts = sum(float(each.split()[-1]) for each in samples if each.startswith(_ATTEMPTS))
-    _check(api, len(pods))
+    packing = _check(api, len(pods))
     clear(plane, api, groups, pods)
-    return {"seconds": round(seconds, 3), "cpu": cpu, "attempts": attempts}
+    return {"seconds": round(seconds, 3), "cpu": cpu, "attempts": attempts} | packing
 
 
 def place(api: SyncClient, groups: list[Json], pods: list[Json]) -> float:
@@ -133,7 +138,11 @@ def _wait_bound(api: SyncClient, version: str, count: int) -> None:
                 count -= event.startswith(b"\n\x05ADDED")
 
 
-def _check(api: SyncClient, count: int) -> None:
-    nodes = Counter(pod["spec"].get("nodeName") for pod in api.items("Pod"))
+def _check(api: SyncClient, count: int) -> Json:
+    """Returns how many nodes are in use, and how many a gang is on."""
+    pods = api.items("Pod")
+    found = [(p["metadata"]["labels"].get(GROUP_LABEL), p["spec"].get("nodeName")) for p in pods]
+    nodes = Counter(node for _, node in found)
     if nodes.total() != count or None in nodes or max(nodes.values()) > _GPUS:
         raise WrongResult(f"pods are missing, unbound or on a full node: {nodes.most_common(3)}")
+    return {"nodes": len(nodes), "nodes a gang": len(set(found)) / len(dict(found))}

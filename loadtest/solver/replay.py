@@ -23,7 +23,7 @@ from extender.objects.node import Node
 from extender.objects.pod import Pod
 from extender.objects.policy import Policy
 from extender.scheduling.scheduler import Solve
-from extender.scheduling.writes import Annotate, Bind, Delete, Outgoing
+from extender.scheduling.writes import Bind, Delete, Outgoing
 from extender.simulation.driver import Driver, unhurried
 from extender.translate.kinds import NODE, OWN_GROUP
 from loadtest.solver.cluster import PRIORITIES
@@ -96,7 +96,7 @@ def replay(jobs: Sequence[Job], nodes: int, planner: Callable[[Problem], Plan]) 
 
 
 class _Replay(Driver):
-    """Stands in for kube-scheduler, which binds what is nominated, and for the jobs' controller."""
+    """Stands in for kube-scheduler, which binds what is planned, and for the jobs' controller."""
 
     def __init__(self, jobs: Sequence[Job], nodes: int, planner: Callable[[Problem], Plan]) -> None:
         cluster = Cluster()
@@ -105,7 +105,7 @@ class _Replay(Driver):
         policy = Policy(reserve_after=math.inf, evictions_per_minute=10**9)
         super().__init__(cluster, unhurried(policy), 0.0)
         self._jobs, self._planner = jobs, planner
-        self._nominated: dict[str, str] = {}  # nodes by UID
+        self._planned: list[int] = []
         self._runs = [0] * len(jobs)  # how often each has been submitted
         self._started: dict[int, float] = {}
         self._endings: list[tuple[float, int, int]] = []
@@ -142,13 +142,13 @@ class _Replay(Driver):
         super().journal(event, **fields)
         if event in ("overtaken", "cancelled"):  # nothing changes during a solve here
             raise WrongPlanError(f"the plan of {fields['group']} is wrong: {fields['reason']}")
+        if event == "decision" and fields["placed"]:
+            self._planned.append(int(str(fields["group"]).removeprefix("ns/")))
 
     def land(self, outgoing: Outgoing) -> None:
         super().land(outgoing)
         write = outgoing.write
-        if isinstance(write, Annotate) and write.nominate:
-            self._nominated[write.pod.uid] = write.nominate
-        elif isinstance(write, Bind | Delete):
+        if isinstance(write, Bind | Delete):
             index = int(write.pod.name.partition("-")[0])
             if isinstance(write, Bind) and index not in self._started:
                 self._started[index] = self.now
@@ -172,9 +172,11 @@ class _Replay(Driver):
     def _start_what_fits(self) -> None:
         while True:
             self.settle()
-            nominated, self._nominated = self._nominated, {}
-            for uid, node in nominated.items():
-                self.scheduler.verbs.bind(self.cluster.pods[uid], node, lambda rejection: None)
+            verbs, names = self.scheduler.verbs, self.cluster.nodes.names()
+            while self._planned:
+                for pod in self.cluster.members(GroupKey(OWN_API, "ns", str(self._planned.pop()))):
+                    [node] = set(names) - verbs.filter(pod, names).keys()
+                    verbs.bind(pod, node, lambda rejection: None)
             while self._evicted_jobs:
                 self._submit(self._evicted_jobs.pop())
             if not (turn := self.next_solve()):

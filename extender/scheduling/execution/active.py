@@ -10,7 +10,7 @@ from extender.cluster.holds import Hold
 from extender.objects.pod import Pod
 from extender.planning.decision import Assignment, Decision, Unit
 from extender.scheduling.entry import Entry
-from extender.scheduling.execution.record import EvictionMark
+from extender.scheduling.execution.record import EvictionMark, Head
 from extender.scheduling.history import Notice
 from extender.scheduling.reasons import Reason
 
@@ -45,6 +45,8 @@ class Member:
     sampled: bool = False  # kube-scheduler's last list was a sample, without its node
     turned_away: bool = False  # by us, since its last wake
     bind_failures: int = 0
+    unasked: bool = False  # it is expected to come by itself, with no patch
+    movable: bool = False
 
     @property
     def pod(self) -> Pod:
@@ -53,6 +55,10 @@ class Member:
     @property
     def node(self) -> str:
         return self.assignment.node
+
+    @property
+    def head(self) -> Head:
+        return Head(self.plan.id, self.node, self.first)
 
 
 @dataclass(eq=False, slots=True)
@@ -88,6 +94,9 @@ class ActivePlan:
     fault: Reason | None = None  # a failure that the next step must act on
 
     # Recording.
+    at_bind: bool = False  # its Bindings carry the record, and only some members are patched
+    asked: bool = False  # `filter` has been called for a member
+    stored: bool = False  # a Binding with the whole plan has landed
     whole_record: str = ""  # until it is written
     whole_record_on: str = ""  # a UID
     unrecorded: set[str] = field(default_factory=set)

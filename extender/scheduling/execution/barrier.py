@@ -3,19 +3,25 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import TypeAlias
 
 from extender.cluster.running import State
 from extender.objects.pod import Pod
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.execution.active import ActivePlan, Answer, Member
 from extender.scheduling.execution.plans import Plans
-from extender.scheduling.execution.record import report_annotations
+from extender.scheduling.execution.record import encode_head, encode_plan, report_annotations
 from extender.scheduling.execution.wakes import Waker
 from extender.scheduling.queue import Queue
 from extender.scheduling.reasons import Code
 from extender.scheduling.writes import Annotate, Bind, Result
 
 BIND_ATTEMPTS = 3
+# Up to so many Bindings go side by side, each with the whole plan. Of more, one takes it first.
+_COPIES = 4
+_UNSENT = Result(503, "the first bind of its plan failed")
+
+Done: TypeAlias = Callable[[Result], None]
 
 
 def passing(plan: ActivePlan) -> list[Member]:
@@ -38,6 +44,8 @@ class Barrier(Component):
 
     def arrive(self, member: Member, answer: Answer) -> None:
         plan, now = member.plan, self.clock()
+        member.unasked = False
+        self._plans.movable.discard(member)
         if not member.waiting:
             plan.absent -= 1
             plan.progressed, plan.silent_rounds = now, 0
@@ -69,19 +77,38 @@ class Barrier(Component):
 
     def let_through(self, plan: ActivePlan, members: list[Member]) -> None:
         plan.open_to = max(plan.open_to, members[0].order)
+        calls = []
         for member in members:
             self.cluster.holds.remove(plan.hold, member.pod.uid)
             plan.binding += 1
             waiting, member.waiting = member.waiting, []
-            self.bind(member.pod, member.node, waiting, partial(self._member_bound, member))
+            then = partial(self._member_bound, member)
+            calls.append((member, self._assume(member.pod, member.node, waiting, then)))
+        self._send(plan, calls)
 
-    def bind(
-        self,
-        pod: Pod,
-        node: str,
-        waiting: list[Answer],
-        then: Callable[[Result], None] | None = None,
-    ) -> None:
+    def bind(self, pod: Pod, node: str, answer: Answer) -> None:
+        self.outbox.send(Bind(pod.ref, node), self._assume(pod, node, [answer], None))
+
+    def _send(self, plan: ActivePlan, calls: list[tuple[Member, Done]]) -> None:
+        """However few of these land, the whole plan is on record."""
+        later = calls[1:] if plan.at_bind and not plan.stored and len(calls) > _COPIES else []
+
+        def first_done(result: Result) -> None:
+            calls[0][1](result)
+            if result.ok:
+                self._send(plan, later)
+            for _, done in () if result.ok else later:
+                done(_UNSENT)
+
+        now = self.clock()
+        for member, done in [(calls[0][0], first_done)] if later else calls:
+            text = encode_head(member.head) if plan.at_bind else ""
+            if plan.at_bind and not plan.stored:
+                nodes = ((each.pod, each.node) for each in plan.members.values())
+                text = encode_plan(member.head, now, nodes, (), at_bind=True)
+            self.outbox.send(Bind(member.pod.ref, member.node, text), done)
+
+    def _assume(self, pod: Pod, node: str, waiting: list[Answer], then: Done | None) -> Done:
         """The pod takes its room from now on, and cannot be a victim until the server answers."""
         self.binding[pod.uid] = waiting
         self.cluster.assume(pod.uid, node)
@@ -99,12 +126,13 @@ class Barrier(Component):
             for answer in self.binding.pop(pod.uid):
                 answer(None if result.ok else Code.BIND_FAILED(pod=pod.key, answer=result.message))
 
-        self.outbox.send(Bind(pod.ref, node), done)
+        return done
 
     def _member_bound(self, member: Member, result: Result) -> None:
         plan, (pod, _, node) = member.plan, member.assignment
         entry, now = plan.entry, self.clock()
         plan.binding -= 1
+        plan.stored |= result.ok
         plan.progressed, plan.silent_rounds = now, 0
         self._queue.changed(entry.root)
         if member.first and not result.refused and not result.gone:  # unanswered, it may be bound

@@ -15,6 +15,7 @@ from extender.scheduling.component import Component, Environment
 from extender.scheduling.entry import Entry, Requeue, TreeState
 from extender.scheduling.execution.active import ActivePlan, Member, Phase
 from extender.scheduling.execution.evictions import Evictor
+from extender.scheduling.execution.movable import Movable
 from extender.scheduling.holds import Keeper
 from extender.scheduling.queue import Queue
 from extender.scheduling.reasons import Code, Reason, Report, Status
@@ -41,6 +42,7 @@ class Plans(Component):
         super().__init__(env)
         self.members = members  # by UID
         self.by_entry: dict[Entry, list[ActivePlan]] = {}
+        self.movable = Movable()
         self.victims: dict[str, Entry] = {}  # by UID: the tree that waits for each to go
         self._queue, self._keeper, self._reporter, self._evictor = queue, keeper, reporter, evictor
 
@@ -103,6 +105,7 @@ class Plans(Component):
         if plan.members.pop(pod.uid, None) is None:
             return
         del self.members[pod.uid]
+        self.movable.discard(member)
         if pod.uid in plan.hold.pods:
             plan.absent -= not member.waiting and not pod.placeholder
         plan.unrecorded.discard(pod.uid)

@@ -91,7 +91,7 @@ class Executor(Component):
         if plan.whole_record and plan.whole_record_on not in plan.members:
             self._plans.abandon(plan, Code.LEFT_UNRECORDED(), failure=False)
             return self.clock()
-        if plan.unrecorded:
+        if plan.unrecorded or plan.whole_record:
             return self._until(
                 plan, plan.progressed + self.policy.bind_timeout, Code.RECORD_TIMEOUT()
             )
@@ -161,7 +161,9 @@ class Executor(Component):
     def _gather(self, plan: ActivePlan) -> float:
         now = self.clock()
         has_leaders = next(iter(plan.members.values())).order < math.inf
-        if (not plan.absent or has_leaders or plan.open_to >= 0) and (due := passing(plan)):
+        gathered = not plan.absent or has_leaders or plan.open_to >= 0
+        # A patch on its way must not land on top of the record in a Binding.
+        if gathered and not (plan.at_bind and plan.unrecorded) and (due := passing(plan)):
             # Another scheduler may have taken the room, and the API server would accept a bind.
             if not self._still_valid(plan):
                 return now
@@ -196,8 +198,12 @@ class Executor(Component):
         if plan.silent_rounds > policy.wakes:
             self._refused(plan, absent)
             return
+        if plan.at_bind and plan.silent_rounds and plan.open_to < 0:
+            if not any(member.writing for member in real):
+                self._waker.write_out(plan)
+            return
         for member in absent:
-            if stalled or member.tried:
+            if member.tried or (stalled and not (plan.at_bind and busy)):
                 member.tried = False
                 self._waker.wake_at(member, now)
 

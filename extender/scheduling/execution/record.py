@@ -1,8 +1,8 @@
 """What is stored on pods: plans, reports and eviction marks. `docs/reliability.md` has the formats.
 
 One member is written first and carries the whole plan, so a plan is either recorded or not. Every
-other member carries only the head. Tenants can write these, so nothing read here is trusted: see
-`takeover`.
+other member carries only the head. Where the Bindings carry the record, the same holds for them.
+Tenants can write these, so nothing read here is trusted: see `takeover`.
 """
 
 import base64
@@ -46,6 +46,7 @@ class Recorded:
     expects: bool = False  # some members did not exist yet
     members: dict[str, str] = field(default_factory=dict)
     victims: dict[str, str] = field(default_factory=dict)
+    at_bind: bool = False  # it came in a Binding, so its pending members may carry nothing
 
     def head_on(self, pod: Pod) -> Head | None:
         """The pod's part of this plan, if it carries one."""
@@ -108,7 +109,12 @@ def encode_head(head: Head) -> str:
 
 
 def encode_plan(
-    head: Head, at: float, members: Iterable[tuple[Pod, str]], victims: Iterable[Pod]
+    head: Head,
+    at: float,
+    members: Iterable[tuple[Pod, str]],
+    victims: Iterable[Pod],
+    *,
+    at_bind: bool = False,
 ) -> str:
     members = list(members)
     plan = {
@@ -117,6 +123,7 @@ def encode_plan(
         "members": _by_node(members),
         "victims": _by_node((pod, pod.node) for pod in victims),
     }
+    plan |= {"atBind": True} if at_bind else {}
     text = orjson.dumps(plan)
     if len(text) <= _PACK_ABOVE:
         return orjson.dumps(_head(head) | {"plan": plan}).decode()
@@ -140,15 +147,18 @@ def plan_on(pod: Pod) -> Recorded | None:
         plan = data["plan"] if "plan" in data else _unpack(data["packed"])
         members, victims = _by_digest(plan["members"]), _by_digest(plan["victims"])
         at, expects = float(plan["at"]), plan.get("expects") is True
+        at_bind = plan.get("atBind") is True and bool(pod.node)
     except (AttributeError, KeyError, TypeError, ValueError, zlib.error):
         return None
-    return Recorded(pod, head.id, at, expects, members, victims) if head else None
+    return Recorded(pod, head.id, at, expects, members, victims, at_bind) if head else None
 
 
 def recorded_plans(cluster: Cluster) -> list[Recorded]:
     """Newest first, including plans that are long complete."""
     plans = (plan_on(pod) for pod in cluster.pods.values() if pod.record)
-    return sorted((plan for plan in plans if plan), key=lambda plan: (-plan.at, plan.id))
+    # Each Binding of a small plan has a copy.
+    distinct = {(p.pod.namespace, p.id, p.at_bind or p.pod.uid): p for p in plans if p}
+    return sorted(distinct.values(), key=lambda plan: (-plan.at, plan.id))
 
 
 def _head(head: Head) -> dict[str, Any]:

@@ -1,6 +1,10 @@
-"""Writing a plan to its members: one patch records it, nominates the node and wakes the pod."""
+"""Writing a plan to its members: one patch records it, nominates the node and wakes the pod.
+
+A patch is the largest cost of a gang, so a plan on empty room patches only members that need it.
+"""
 
 import math
+from collections.abc import Iterable
 from functools import partial
 
 from extender.objects.names import PLAN_ANNOTATION, WAKE_ANNOTATION
@@ -12,6 +16,7 @@ from extender.scheduling.queue import Queue
 from extender.scheduling.reasons import Code, Report, Status
 from extender.scheduling.writes import Annotate, Result
 
+SAMPLED_FROM = 100  # kube-scheduler never stops looking at fewer nodes
 _SOONEST = 0.1
 
 
@@ -19,6 +24,33 @@ class Waker(Component):
     def __init__(self, env: Environment, queue: Queue, plans: Plans) -> None:
         super().__init__(env)
         self._queue, self._plans = queue, plans
+
+    def start_on_empty_room(self, plan: ActivePlan, *, movable: bool) -> None:
+        """For members that depend on room alone. Those that are awake come by themselves."""
+        members = plan.members.values()
+        asleep = [member for member in members if self._may_sleep(member)]
+        hidden = not movable and len(self.cluster.nodes.by_name) > SAMPLED_FROM
+        if hidden or 2 * len(asleep) > len(members):
+            self.start_recording(plan)
+            return
+        plan.at_bind = plan.hold.ready = True
+        for member in members:
+            member.unasked = True
+            if movable:
+                self._plans.movable.add(member)
+        self.nominate(asleep)
+
+    def nominate(self, members: Iterable[Member]) -> None:
+        for member in members:
+            self._write(member)
+
+    def write_out(self, plan: ActivePlan) -> None:
+        """A plan that takes long is recorded like any, for `status` and for the next leader."""
+        plan.at_bind, plan.phase = False, Phase.RECORDING
+        for member in plan.members.values():
+            self._settle(member)
+        next(iter(plan.members.values())).recorded = False
+        self.start_recording(plan)
 
     def start_recording(self, plan: ActivePlan, *, resumed: bool = False) -> None:
         """Write the whole plan to one member, unless it is there already, and then each head."""
@@ -29,7 +61,7 @@ class Waker(Component):
             return
         nodes = ((pod, node) for pod, _, node in plan.assignments())
         victims = plan.victims.values()
-        plan.whole_record = record.encode_plan(_head(real[0]), self.clock(), nodes, victims)
+        plan.whole_record = record.encode_plan(real[0].head, self.clock(), nodes, victims)
         plan.whole_record_on = real[0].pod.uid
         self._write(real[0], whole=True)
 
@@ -63,6 +95,15 @@ class Waker(Component):
                     self._write(member, whole=True)
         return plan.next_wake
 
+    def _may_sleep(self, member: Member) -> bool:
+        pod = self.cluster.pods[member.pod.uid]
+        marked = pod.unschedulable or pod.nominated or pod.record or pod.waiting or pod.report
+        return bool(marked) or pod.uid in self.outbox.disturbed
+
+    def _settle(self, member: Member) -> None:
+        member.unasked = False
+        self._plans.movable.discard(member)
+
     def _write_heads(self, plan: ActivePlan) -> None:
         for uid, member in plan.members.items():
             if uid in plan.unrecorded and not member.writing:
@@ -71,10 +112,10 @@ class Waker(Component):
     def _write(self, member: Member, *, whole: bool = False) -> None:
         plan = member.plan
         notes: dict[str, str | None] = {WAKE_ANNOTATION: self.outbox.unique()}
+        self._settle(member)
         if not member.recorded:
-            notes[PLAN_ANNOTATION] = (
-                plan.whole_record if whole else record.encode_head(_head(member))
-            )
+            plan.unrecorded.add(member.pod.uid)
+            notes[PLAN_ANNOTATION] = plan.whole_record if whole else record.encode_head(member.head)
             # `filter` cannot say it: with no room yet, it may never be called.
             report = Report(Status.PREEMPTING, Code.EVICTING(plan=plan.decision.message))
             notes |= record.report_annotations(
@@ -106,10 +147,6 @@ class Waker(Component):
             plan.fault = Code.RECORD_REFUSED(pod=pod.name, answer=result.message)
         else:
             self.wake_at(member, self.clock() + min(1.0, self.policy.wake_interval))
-
-
-def _head(member: Member) -> record.Head:
-    return record.Head(member.plan.id, member.node, member.first)
 
 
 def _nomination(member: Member) -> str:

@@ -23,10 +23,15 @@ def pick(items, at):
 
 
 class LifeCycle(RuleBasedStateMachine):
-    @initialize(reserve_after=st.sampled_from([10**6, 1]), rate=st.sampled_from([1000, 6]))
-    def begin(self, reserve_after, rate):
+    @initialize(
+        reserve_after=st.sampled_from([10**6, 1]),
+        rate=st.sampled_from([1000, 6]),
+        sample=st.sampled_from([None, 1, 2]),
+    )
+    def begin(self, reserve_after, rate, sample):
         policy = {"reserve_after": reserve_after, "evictions_per_minute": rate, "max_backoff": 8}
-        self.world = world = World(2, 2, 4, **policy)
+        self.world = world = World(2, 2, 4, *[2, 2, 2] * bool(sample), **policy)
+        world.sample = sample
         self.names = (f"x{number}" for number in range(10**6))
         self.harmed = set()  # groups that lost a member to someone other than gangsat
         world.add_gang("old", 3, whole=True, controller="Job")
@@ -110,6 +115,40 @@ class LifeCycle(RuleBasedStateMachine):
     @rule()
     def kill(self):
         self.world.restart()
+
+    @rule(
+        count=st.integers(1, 6),
+        gangs=st.integers(1, 2),
+        binds=st.integers(0, 6),
+        rng=st.randoms(use_true_random=True),
+    )
+    def kill_between_binds(self, count, gangs, binds, rng):
+        """Of gangs whose members are all awake, and so get their record with their Binding."""
+        world = self.world
+        for _ in range(gangs):
+            world.add_gang(next(self.names), count, controller="Job")
+        world.catch_up()
+        for _ in range(8):
+            if world.solving:
+                world.finish_solve(next(iter(world.solving)))
+        for name in rng.sample(sorted(world.awake), len(world.awake)):
+            world.schedule(name)
+        for _ in range(binds):
+            if world.writes:
+                world.land(rng.randrange(len(world.writes)))
+            if world.replies and rng.random() < 0.5:
+                world.reply()
+        world.restart()
+
+    @invariant()
+    def movable_members_have_their_plan(self):
+        plans = self.world.scheduler._plans
+        listed = {
+            m for nodes in plans.movable._alike.values() for each in nodes.values() for m in each
+        }
+        assert listed == {member for member in plans.members.values() if member.movable}
+        for member in plans.members.values():
+            assert member.plan.hold.pods.get(member.pod.uid, (0, member.node))[1] == member.node
 
     @invariant()
     def holds_belong_to_plans(self):

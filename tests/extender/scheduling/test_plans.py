@@ -12,9 +12,9 @@ from tests.extender.scheduling.world import World
 
 
 def planned(count, **gang):
-    """A gang that has just got its plan, whose record is yet to be written."""
+    """A sleeping gang that has just got its plan, whose record is yet to be written."""
     world = World(count)
-    world.add_gang("job", count, **gang)
+    world.add_gang("job", count, unschedulable=True, **gang)
     world.catch_up()
     world.finish_solve(Effort.QUICK)
     return world

@@ -40,6 +40,9 @@ class World(Driver):
         self.late = set()  # UIDs that were bound when the eviction of their group had begun
         self.awake = set()  # the scheduler tries no other pod
         self.refuses = set()  # nodes that the scheduler rejects for a reason of its own
+        self.sample = None  # the most nodes that the scheduler offers, going round the cluster
+        self.next_node = 0
+        self.whole = set()  # ids of the plans whose whole record has been on a pod
         self.unbindable = set()  # names of pods whose binds admission refuses
         self.explains = False  # whether messages carry the solver's numbers, which take time
         self.expects_errors = False
@@ -161,6 +164,7 @@ class World(Driver):
         if pod is None or pod.node or name in self.at_barrier:
             return
         fitting = [n for n in self.nodes if self.free(n) >= gpus(pod) and n not in self.refuses]
+        fitting = self._sampled(pod, fitting)
         known = self.cluster.pods.get(pod.uid, pod)
         refused = self.scheduler.verbs.filter(known, fitting) if fitting else {}
         if not (passing := [node for node in fitting if node not in refused]):
@@ -193,6 +197,14 @@ class World(Driver):
     def free(self, node):
         there = [p for p in self.pods.values() if (p.node or self.at_barrier.get(p.name)) == node]
         return dict(self.nodes[node].allocatable)[GPU] - sum(map(gpus, there))
+
+    def _sampled(self, pod, fitting):
+        if not (self.sample and pod.group) or len(fitting) <= self.sample:
+            return fitting
+        if pod.nominated in fitting:
+            return [pod.nominated]
+        start, self.next_node = self.next_node % len(fitting), self.next_node + self.sample
+        return (fitting * 2)[start : start + self.sample]
 
     def _answered(self, name, error):
         if self.at_barrier.pop(name, None) and error:
@@ -254,6 +266,7 @@ class World(Driver):
                 waiting=notes.get(WAITING_ANNOTATION, pod.waiting) or "",
                 nominated=pod.nominated if write.nominate is None else write.nominate,
             )
+            self._note_record(pod)
             if self.reasons.get(pod.name) != "no room":
                 self.awake.add(pod.name)
         elif isinstance(write, Mark):
@@ -268,12 +281,18 @@ class World(Driver):
         elif pod.node not in ("", write.node):
             return Result(409, "bound elsewhere")
         else:
-            self._judge_bind(pod, write.node)
+            pod = replace(pod, record=write.record or pod.record)
+            self._note_record(pod)
+            self._judge_bind(pod, write.node, bool(write.record))
             if pod.group and any(other.disruption for other in self.members(pod.group.name)):
                 self.late.add(pod.uid)
             pod = replace(pod, node=write.node)
         self.store(POD, pod.name, pod)
         return Result()
+
+    def _note_record(self, pod):
+        if recorded := record.plan_on(pod):
+            self.whole.add(recorded.id)
 
     def _judge_eviction(self, pod):
         assert pod.disruption, f"{pod.name} is deleted without its condition"
@@ -287,7 +306,7 @@ class World(Driver):
                     whole = not other.node or other.disruption or other.uid in self.late
                     assert whole or other.terminating, f"{pod.name} goes without {other.name}"
 
-    def _judge_bind(self, pod, node):
+    def _judge_bind(self, pod, node, at_bind):
         if node in self.nodes and not pod.node:
             there = [other for other in self.pods.values() if other.node == node]
             room = dict(self.nodes[node].allocatable)[GPU] - sum(map(gpus, there))
@@ -296,8 +315,11 @@ class World(Driver):
             head = record.head_of(pod)
             assert head, f"{pod.name} is bound without a record"
             assert head.node == node
+            assert head.id in self.whole, f"{pod.name} is bound before its plan is on record"
+            listed = recorded.members if (recorded := record.plan_on(pod)) and at_bind else ()
             for other in self.members(pod.group.name):
-                if (theirs := record.head_of(other)) and theirs.id == head.id:
+                theirs = record.head_of(other)
+                if (theirs and theirs.id == head.id) or (record.digest(other.uid) in listed):
                     assert other.uid in self.passed, f"{pod.name} binds before {other.name} passed"
 
     def _judge_holds(self, pod, node):
