@@ -17,7 +17,7 @@ from extender.sandbox.binaries import find_binaries
 from extender.sandbox.errors import SandboxError
 from extender.sandbox.plane import ControlPlane
 from loadtest import objects
-from loadtest.service import footprint, latency, placing
+from loadtest.service import footprint, latency, placing, waiting
 from loadtest.service.placing import Workload
 from loadtest.service.rows import Row, WrongResult, table
 
@@ -27,6 +27,7 @@ NODES = {
     "ungrouped": 1000,
     "gang": 5000,
     "barrier": 5000,
+    "queue": 100,
     "filter": 1000,
     "churn": 1000,
     "scale": 5000,
@@ -84,6 +85,8 @@ def _measure(
 ) -> list[Row]:
     if part == "filter":
         return latency.measure(plane, nodes, seconds=sized(2000) / 100)
+    if part == "queue":
+        return waiting.measure(plane, nodes, sized(1000), seconds=max(1, round(10 * options.size)))
     if part == "scale":
         return footprint.at_scale(plane, nodes, max(10, sized(150_000)), samples=sized(10_000))
     if part == "churn":

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from loadtest.core.__main__ import main as core
 from loadtest.service.__main__ import main as service
 from loadtest.service.rows import Row
 from loadtest.webhooks.__main__ import main as webhooks
@@ -23,10 +24,11 @@ def test_locust_calls_every_verb_and_finds_no_wrong_reply(tmp_path):
 def test_gangs_are_placed_with_and_without_gangsat(tmp_path):
     assert service(["gangs", "--size", "0.01", "--repeats", "1", "--out", str(tmp_path)]) == 0
 
-    [row] = json.loads((tmp_path / "gangs.json").read_text())["rows"]
-    [stock], [ours] = row["details"]["stock"], row["details"]["gangsat"]
+    cpu, wall = json.loads((tmp_path / "gangs.json").read_text())["rows"]
+    [stock], [ours] = cpu["details"]["stock"], cpu["details"]["gangsat"]
     assert ours["cpu"].keys() - stock["cpu"].keys() == {"gangsat"}
-    assert row["ratio"] == ours["seconds"] / stock["seconds"]
+    assert cpu["ratio"] == sum(ours["cpu"].values()) / sum(stock["cpu"].values())
+    assert wall["ratio"] == ours["seconds"] / stock["seconds"]
     assert "2 gangs of 8 on 10 nodes" in (tmp_path / "results.md").read_text()
 
 
@@ -46,6 +48,23 @@ def test_pods_copied_into_etcd_reach_gangsat(tmp_path):
     results = (tmp_path / "results.md").read_text()
     assert "8 nodes and 150 pods" in results
     assert "after 16 pods came and went" in results
+
+
+@pytest.mark.usefixtures("binaries")
+def test_exits_are_measured_behind_a_queue(tmp_path):
+    assert service(["queue", "--size", "0.01", "--out", str(tmp_path)]) == 0
+
+    solves, *_, small = json.loads((tmp_path / "queue.json").read_text())["rows"]
+    assert solves["ours"] <= 10
+    assert list(small["details"]) == ["0", "1", "10"]
+
+
+def test_the_core_is_measured_without_a_cluster(capsys):
+    assert core(["--size", "0.005"]) == 0
+
+    results = capsys.readouterr().out
+    assert results.count("Longest pause") == 3
+    assert "an arrival behind 50 waiting gangs" in results
 
 
 @pytest.mark.parametrize(("ours", "verdict"), [(3.0, "met"), (3.1, "**missed**")])

@@ -1,0 +1,1 @@
+"""Benchmarks of the core in one process, with no API server."""

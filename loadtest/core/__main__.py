@@ -1,0 +1,44 @@
+"""Measure the core in one process: pauses of the event loop, a deep queue, and many budgets."""
+
+import argparse
+import sys
+
+from extender.service.telemetry import configure_logs
+from loadtest.core import depth, pauses
+from loadtest.service.rows import Row, WrongResult, table
+
+PARTS = ("depth", "pauses", "budgets")  # memory is measured first, while none has been freed
+
+
+def main(arguments: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python -m loadtest.core", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of: {', '.join(PARTS)}")
+    parser.add_argument("--size", type=float, default=1.0, help="a share of every count")
+    options = parser.parse_args(arguments)
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"no such part: {', '.join(sorted(unknown))}")
+    if not 0 < options.size <= 1:
+        parser.error("--size must be above 0 and at most 1")
+
+    def sized(count: int) -> int:
+        return max(8, round(count * options.size))
+
+    measures = {
+        "depth": lambda: depth.queue(sized(200), sized(10_000)),
+        "pauses": lambda: pauses.measure(sized(5000), sized(1800)),
+        "budgets": lambda: depth.budgets(sized(2000), sized(167)),
+    }
+    rows: list[Row] = []
+    try:
+        for part in (part for part in PARTS if part in (options.parts or PARTS)):
+            rows += measures[part]()
+    except WrongResult as error:
+        print(f"loadtest: {error}", file=sys.stderr)
+        return 1
+    print(table(rows))
+    return 0
+
+
+if __name__ == "__main__":
+    configure_logs("warning")
+    sys.exit(main())

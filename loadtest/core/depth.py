@@ -1,0 +1,123 @@
+"""How the core's costs grow with the queue, and with PodDisruptionBudgets."""
+
+import gc
+import statistics
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+
+import psutil
+
+from extender.cluster.intake import cluster_of, take_in
+from extender.objects.kind import Json
+from extender.objects.policy import Policy
+from extender.sandbox import builders
+from extender.simulation.driver import Driver
+from extender.translate.kinds import kind_of
+from loadtest import objects
+from loadtest.service.rows import Row, WrongResult
+from loadtest.service.usage import MIB
+
+_SAMPLES = 50
+
+
+class _Queue(Driver):
+    """Every node has a pod that never ends, and every gang needs empty nodes. No two are alike."""
+
+    def __init__(self, nodes: int) -> None:
+        running = (
+            objects.admitted(builders.pod(f"on-{i}-{j}", node=objects.node_name(i)))
+            for i in range(nodes)
+            for j in range(8)
+        )
+        super().__init__(cluster_of([*map(objects.node, range(nodes)), *running]), Policy(), 2e9)
+        self.gangs = 0
+        self._brief = [f"on-{i}-{j}" for i in range(nodes) for j in range(7)]
+
+    def arrive(self) -> None:
+        self.gangs += 1
+        group, *pods = builders.gang(f"job-{self.gangs}", 2, 8, cpu=f"{500 + self.gangs}m")
+        group["metadata"]["uid"] = group["metadata"]["name"]
+        for item in (group, *map(objects.admitted, pods)):
+            kind = kind_of(item)
+            assert kind is not None
+            self.scheduler.observe(take_in(self.cluster, kind, item))
+        self._pass(1.0)
+
+    def exit(self) -> None:
+        self.scheduler.observe(self.cluster.put_pod(("default", self._brief.pop()), None))
+        self._pass(1.0)
+
+    def _pass(self, seconds: float) -> None:
+        end = self.now + seconds
+        while self.now < end:
+            while turn := self.next_solve():
+                while self.answer(turn):
+                    pass
+            self.now = min(end, self.next_at)
+
+
+def queue(nodes: int, depth: int) -> list[Row]:
+    """One gang comes each second, so most wait past `--reserve-after`. Solves are included."""
+    driver, figures = _Queue(nodes), []
+    driver.arrive()  # loads the solver
+    before, samples = _resident(), min(_SAMPLES, nodes)
+    for count in (max(1, depth // 10), depth):
+        while driver.gangs < count:
+            driver.arrive()
+        memory = _resident() - before
+        costs = [
+            statistics.mean(_timed(act) for _ in range(samples))
+            for act in (driver.arrive, driver.exit)
+        ]
+        figures.append((memory, *costs))
+    if len(driver.scheduler.view().queue) != driver.gangs or driver.gangs * 2 != len(
+        driver.cluster.pending
+    ):
+        raise WrongResult("some gangs have left the queue")
+    titles = (
+        ("Memory of", "MiB"),
+        ("CPU for an arrival behind", "ms"),
+        ("CPU for an exit with", "ms"),
+    )
+    return [
+        Row(f"{title} {depth:,} waiting gangs", f"{depth // 10:,}", unit, deep, shallow, 10)
+        for (title, unit), shallow, deep in zip(titles, *figures, strict=True)
+    ]
+
+
+def budgets(nodes: int, count: int) -> list[Row]:
+    """Budgets may be read before their pods or after them, so half come first."""
+    pods = [
+        objects.admitted(
+            builders.pod(
+                f"pod-{i}", 0, node=objects.node_name(i % nodes), labels={"app": f"app-{i % count}"}
+            )
+        )
+        for i in range(20 * nodes)
+    ]
+    listed = [builders.budget(f"app-{i}", {"app": f"app-{i}"}, 1) for i in range(count)]
+    sides: list[Iterable[Json]] = [[*listed[::2], *pods, *listed[1::2]], pods]
+    turns = [[_timed(partial(cluster_of, side)) for side in sides] for _ in range(3)]
+    ours, bare = (min(times) / 1000 for times in zip(*turns, strict=True))
+    return [
+        Row(
+            f"CPU to read {len(pods):,} pods and {count} budgets",
+            "no budgets",
+            "s",
+            ours,
+            bare,
+            1.2,
+        )
+    ]
+
+
+def _timed(act: Callable[[], object]) -> float:
+    began = time.process_time()
+    act()
+    return 1000 * (time.process_time() - began)
+
+
+def _resident() -> float:
+    gc.collect()
+    return float(psutil.Process().memory_info().rss / MIB)
