@@ -93,7 +93,10 @@ class Holds:
 
     def add(self, hold: Hold, pod: Pod, node: str) -> None:
         hold.pods[pod.uid] = (pod, node)
-        hold.amounts.setdefault(node, Counter()).update(dict(pod.needs.requests))
+        if (amounts := hold.amounts.get(node)) is None:
+            amounts = hold.amounts[node] = Counter()
+        for name, amount in pod.needs.requests:
+            amounts[name] = amounts.get(name, 0) + amount
         self.on_node.setdefault(node, set()).add(hold)
         self.of_pod.setdefault(pod.uid, set()).add(hold)
         if pod.needs.anti_affinity:
@@ -108,8 +111,11 @@ class Holds:
         if uid not in hold.pods:
             return
         pod, node = hold.pods.pop(uid)
-        hold.amounts[node] -= Counter(dict(pod.needs.requests))
-        if not hold.amounts[node]:
+        amounts = hold.amounts[node]
+        for name, amount in pod.needs.requests:
+            if left := amounts.pop(name, 0) - amount:
+                amounts[name] = left
+        if not amounts:
             del hold.amounts[node]
             unlink(self.on_node, node, hold)
         unlink(self.of_pod, uid, hold)

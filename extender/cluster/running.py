@@ -7,6 +7,7 @@ import numpy as np
 from extender.cluster.arrays import Numbering, Tally, grown
 from extender.cluster.nodes import Nodes
 from extender.objects.group import GroupKey
+from extender.objects.indexes import LabelIndex, SelectorIndex
 from extender.objects.needs import Amounts, PodTerm
 from extender.objects.others import Budget
 from extender.objects.pod import Pod
@@ -38,6 +39,8 @@ class Running:
         self.namespaces: Numbering[str] = Numbering()
         self.groups: Numbering[GroupKey] = Numbering()
         self.budgets: dict[str, dict[str, tuple[Budget, set[int]]]] = {}  # namespace, name: rows
+        self._selectors: dict[str, SelectorIndex[str]] = {}  # the budgets' names, by namespace
+        self._labels: dict[str, tuple[list[int], LabelIndex]] = {}  # rows, until any row changes
         self.repelling: dict[PodTerm, set[int]] = {}  # rows by their anti-affinity terms
         self.special: set[int] = set()  # rows with host ports, claims, volumes or a swap request
         self._nodes = nodes
@@ -71,6 +74,7 @@ class Running:
             self.pods.append(pod)
             self.table = grown(self.table, row + 1)
         self.rows[pod.uid] = row
+        self._labels.clear()
         needs, node = pod.needs, self._nodes.take(pod.node)
         self.table[row] = (
             node,
@@ -83,17 +87,22 @@ class Running:
             _traits(pod),
         )
         self.used.add(node, needs.requests)
-        if state is State.LEAVING:
-            self.leaving.add(node, needs.requests)
-        elif needs.requests:
-            self.staying.setdefault(pod.priority, Tally()).add(node, needs.requests)
-        for budget, rows in self.budgets.get(pod.namespace, {}).values():
+        self._count(pod, node, state, 1)
+        for budget, rows in self._budgets_near(pod):
             if budget.selector is not None and budget.selector.matches(pod.labels):
                 rows.add(row)
         for term in needs.anti_affinity:
             self.repelling.setdefault(term, set()).add(row)
         if needs.ports or needs.swap or pod.claims or pod.volumes:
             self.special.add(row)
+
+    def set_state(self, uid: str, state: State) -> None:
+        row = self.rows[uid]
+        pod, node, old = self.pod(row), self.table.item(row, NODE), self.table.item(row, STATE)
+        self.table[row, STATE] = state
+        if (old == State.LEAVING) != (state == State.LEAVING):
+            self._count(pod, node, old, -1)
+            self._count(pod, node, state, 1)
 
     def remove(self, uid: str) -> None:
         row = self.rows.pop(uid, None)
@@ -104,19 +113,15 @@ class Running:
         self.table[row, STATE] = State.UNUSED
         self.pods[row] = None
         self._spare.append(row)
+        self._labels.clear()
         self.used.add(node, pod.needs.requests, -1)
-        if state == State.LEAVING:
-            self.leaving.add(node, pod.needs.requests, -1)
-        elif pod.needs.requests:
-            self.staying[pod.priority].add(node, pod.needs.requests, -1)
-            if not self.staying[pod.priority]:
-                del self.staying[pod.priority]
+        self._count(pod, node, state, -1)
         self._nodes.give_back(node)
         self.requests.give_back(requests)
         self.namespaces.give_back(namespace)
         if group >= 0:
             self.groups.give_back(group)
-        for _, rows in self.budgets.get(pod.namespace, {}).values():
+        for _, rows in self._budgets_near(pod):
             rows.discard(row)
         for term in set(pod.needs.anti_affinity):
             self.repelling[term].discard(row)
@@ -128,15 +133,36 @@ class Running:
         budgets = self.budgets.setdefault(budget.namespace, {})
         old, rows = budgets.get(budget.name, (None, set()))
         if old is None or old.selector != budget.selector:
-            neighbours = self.rows_where(NAMESPACE, self.namespaces.numbers.get(budget.namespace))
-            selector = budget.selector
-            rows = {r for r in neighbours if selector and selector.matches(self.pod(r).labels)}
+            namespace, selector = budget.namespace, budget.selector
+            if namespace not in self._labels:
+                there = self.rows_where(NAMESPACE, self.namespaces.numbers.get(namespace))
+                self._labels[namespace] = there, LabelIndex(self.pod(row).labels for row in there)
+            there, index = self._labels[namespace]
+            near = (there[position] for position in index.candidates(selector))
+            rows = {row for row in near if selector and selector.matches(self.pod(row).labels)}
+            self._selectors.setdefault(namespace, SelectorIndex()).add(budget.name, selector)
         budgets[budget.name] = (budget, rows)
 
     def remove_budget(self, budget: Budget) -> None:
         del self.budgets[budget.namespace][budget.name]
+        self._selectors[budget.namespace].discard(budget.name)
         if not self.budgets[budget.namespace]:
-            del self.budgets[budget.namespace]
+            del self.budgets[budget.namespace], self._selectors[budget.namespace]
+
+    def _budgets_near(self, pod: Pod) -> list[tuple[Budget, set[int]]]:
+        if (index := self._selectors.get(pod.namespace)) is None:
+            return []
+        return [self.budgets[pod.namespace][name] for name in index.candidates(pod.labels)]
+
+    def _count(self, pod: Pod, node: int, state: int, sign: int) -> None:
+        if state == State.LEAVING:
+            self.leaving.add(node, pod.needs.requests, sign)
+        elif pod.needs.requests:
+            if (tally := self.staying.get(pod.priority)) is None:
+                tally = self.staying[pod.priority] = Tally()
+            tally.add(node, pod.needs.requests, sign)
+            if not tally:
+                del self.staying[pod.priority]
 
 
 def _traits(pod: Pod) -> int:

@@ -93,7 +93,7 @@ class Cluster:
             if pod.node:
                 self._assumed.pop(pod.uid, None)
             elif pod.uid in self._assumed:
-                pod = replace(pod, node=self._assumed[pod.uid])
+                pod = pod.on(self._assumed[pod.uid])
             if not pod.node and self.controllers.is_cancelled(pod):
                 pod = replace(pod, cancelled=True)
             if pod != old:
@@ -110,11 +110,11 @@ class Cluster:
     def assume(self, uid: str, node: str) -> None:
         """Count a pod as bound, until the watch says so or `forget` takes it back."""
         self._assumed[uid] = node
-        self._reindex(replace(self.pods[uid], node=node))
+        self._reindex(self.pods[uid].on(node))
 
     def forget(self, uid: str) -> None:
         if self._assumed.pop(uid, None) is not None:
-            self._reindex(replace(self.pods[uid], node=""))
+            self._reindex(self.pods[uid].on(""))
 
     def treat(self, uid: str, state: State | None) -> None:
         """Override a pod's state: a victim is leaving, a stuck pod is fixed. None takes it back."""
@@ -123,7 +123,8 @@ class Cluster:
                 self._states.pop(uid, None)
             else:
                 self._states[uid] = state
-            self._reindex(pod)
+            if uid in self.running.rows:
+                self.running.set_state(uid, self._state_of(pod))
 
     def reset(self) -> None:
         """Drop the holds and overrides of a leadership that has ended."""
@@ -209,14 +210,16 @@ class Cluster:
         if pod.finished:
             return
         if pod.node:
-            usual = State.LEAVING if pod.terminating else State.LIVE
-            self.running.add(pod, group, self._states.get(uid, usual))
+            self.running.add(pod, group, self._state_of(pod))
             if pod.terminating:
                 self.terminating[uid] = pod
         elif not (pod.terminating or pod.cancelled):
             self.pending[uid] = pod
             if pod.nominated:
                 self.nominated[uid] = pod
+
+    def _state_of(self, pod: Pod) -> State:
+        return self._states.get(pod.uid, State.LEAVING if pod.terminating else State.LIVE)
 
     def _unindex(self, pod: Pod, *, gone: bool = False) -> None:
         uid = pod.uid

@@ -9,7 +9,7 @@ import numpy as np
 
 from extender.cluster.state import Cluster
 from extender.devices.verdicts import DeviceSelector, Exhausted, Meter, Unsupported, Verdict
-from extender.objects.devices import Device, DeviceId, Reach, Slice, Value
+from extender.objects.devices import Device, DeviceClass, DeviceId, Reach, Slice, Value
 from extender.objects.matching import tolerates
 from extender.objects.needs import NodeRules, Toleration
 from extender.objects.node import Node
@@ -94,7 +94,12 @@ class Inventory:
 
     def _select(self, wanted: Filter, meter: Meter) -> Selection:
         found, unseen = list(range(len(self))), []
-        for expression in wanted.selectors:
+        for depth, expression in enumerate(wanted.selectors, 1):
+            if (
+                known := self._selections.get(Filter(wanted.selectors[:depth]))
+            ) and not known.unseen:
+                found = np.flatnonzero(known.devices).tolist()  # as a rule, its class's
+                continue
             try:
                 if expression not in self._selectors:
                     self._selectors[expression] = DeviceSelector(expression, meter)
@@ -134,6 +139,12 @@ def inventory_of(cluster: Cluster) -> Inventory:
     if known is None or known.slices != slices:
         known = _inventories[cluster] = Inventory(slices, known)
     return known
+
+
+def warm_up(cluster: Cluster) -> None:
+    """Load the CEL parser and match every class now, so that no first claim holds up webhooks."""
+    for each in cluster.table(DeviceClass).values():
+        inventory_of(cluster).select([Filter(each.selectors)])
 
 
 def _pools(slices: list[Slice]) -> dict[tuple[str, str], list[Slice]]:

@@ -1,6 +1,6 @@
 """What a pod asks of a node. Hashable, so that the replicas of a job share one record."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from extender.objects.selectors import Selector
@@ -87,3 +87,11 @@ class Needs:
     swap: Swap | None = None
     features: tuple[str, ...] = ()  # that the node must declare
     unseen: tuple[str, ...] = ()  # constraints that the model cannot see, by name
+    _hash: int = field(init=False, repr=False, compare=False)  # it is a key for every member
+
+    def __post_init__(self) -> None:
+        parts = self.requests, self.nodes, self.ports, self.affinity, self.anti_affinity
+        object.__setattr__(self, "_hash", hash((*parts, self.spread, self.swap, self.unseen)))
+
+    def __hash__(self) -> int:
+        return self._hash

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from extender.objects.group import GroupKey
+from extender.objects.indexes import LabelIndex
 from extender.objects.pod import Pod
 from extender.planning.attempt import Attempt, Room
 from extender.planning.victims import Choice
@@ -61,3 +62,11 @@ class Draft:
     @cached_property
     def promised(self) -> list[tuple[Pod, str]]:
         return self.attempt.promised(self.room)
+
+    @cached_property
+    def shapes_by_label(self) -> LabelIndex:
+        return LabelIndex(shape.pod.labels for shape in self.shapes)
+
+    @cached_property
+    def promised_by_label(self) -> LabelIndex:
+        return LabelIndex(pod.labels for pod, _ in self.promised)

@@ -85,8 +85,7 @@ class Leader:
             log.exception("error")
             at = clock() + 1
         self._set_timer(at)
-        for outgoing in self.scheduler.take_writes():
-            self._sender.send(outgoing)
+        self._sender.send(self.scheduler.take_writes())
         if self.scheduler.needs_step:  # a solve failed to start
             self._set_timer(min(at, clock() + _AFTER_ERROR))
         watchers, self._watchers = self._watchers, set()

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from extender.cluster.state import Change, Cluster
+from extender.devices.inventory import warm_up
 from extender.objects.pod import Pod
 from extender.objects.policy import Policy
 from extender.scheduling.scheduler import Effort
@@ -68,6 +69,7 @@ class Replica(ABC):
 
     def _lead(self, writer: Writer) -> None:
         self._workers[Effort.QUICK].start()
+        warm_up(self.cluster)
         self.leader = Leader(self.cluster, self.policy, writer, self._workers)
         self._notify()
 

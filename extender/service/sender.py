@@ -1,7 +1,8 @@
 """Sending writes: at once and side by side, but in order for any one object."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from typing import TypeAlias
 
@@ -25,6 +26,7 @@ Writer: TypeAlias = Callable[[Write], Awaitable[Result]]
 
 _PAUSES = (0.2, 1.0, 3.0, 10.0, 30.0)  # between tries of a write whose result nobody waits for
 _EVENT_BACKLOG = 10_000
+_STARTS_A_TURN = 128  # of the event loop, which answers webhooks in between
 
 
 class Sender:
@@ -33,8 +35,21 @@ class Sender:
         self._answered = answered
         self._tasks: set[asyncio.Task[None]] = set()
         self._last: dict[str, asyncio.Task[None]] = {}  # by UID
+        self._unstarted: deque[Outgoing] = deque()
+        self._starting: asyncio.Handle | None = None
 
-    def send(self, outgoing: Outgoing) -> None:
+    def send(self, writes: Iterable[Outgoing]) -> None:
+        self._unstarted.extend(writes)
+        if self._starting is None:
+            self._start_some()
+
+    def _start_some(self) -> None:
+        for _ in range(min(len(self._unstarted), _STARTS_A_TURN)):
+            self._start(self._unstarted.popleft())
+        soon = asyncio.get_running_loop().call_soon
+        self._starting = soon(self._start_some) if self._unstarted else None
+
+    def _start(self, outgoing: Outgoing) -> None:
         write = outgoing.write
         if isinstance(write, Event) and len(self._tasks) > _EVENT_BACKLOG:
             return
@@ -58,6 +73,7 @@ class Sender:
             log.warning("writes unfinished", count=len(self._tasks))
 
     def close(self) -> None:
+        self._unstarted.clear()
         for task in self._tasks:
             task.cancel()
 

@@ -91,6 +91,32 @@ def test_the_next_process_finishes_the_same_plan(cluster, proxy, step, done):
     wait_gauge(cluster.extender, "holds", 0)
 
 
+@pytest.mark.parametrize("size", [4, 6], ids=["side by side", "the whole plan first"])
+def test_a_gang_that_was_never_patched_is_finished_from_its_bindings(cluster, proxy, size):
+    cluster.create(nodes(2, size // 2))
+    third = proxy.block(**BINDINGS, nth=3, times=None)
+    cluster.create(job := gang("job", size))
+    third.wait(size - 2)
+    bound = cluster.wait_bound(job, count=2)
+    records = [record_of(cluster.pods()[name]) for name in bound]
+    whole = next(record for record in records if "plan" in record)
+    assert whole["plan"]["atBind"]
+
+    cluster.extender.kill()
+    # A fresh plan would put the rest on the new node. The intruder wants their room.
+    cluster.create(node("roomy", size - 2))
+    cluster.create(pod("intruder", nodeSelector={"kubernetes.io/hostname": "node-1"}))
+    third.clear()
+    cluster.extender.start()
+
+    placed, pods = cluster.wait_bound(job), cluster.pods()
+    recorded = {short: at for at, shorts in whole["plan"]["members"].items() for short in shorts}
+    assert {digest(pods[name]["metadata"]["uid"]): at for name, at in placed.items()} == recorded
+    assert {record_of(pods[name])["id"] for name in placed} == {whole["id"]}
+    assert cluster.placements("intruder") == {}
+    wait_gauge(cluster.extender, "holds", 0)
+
+
 def test_a_crash_at_the_barrier_binds_nobody_and_the_plan_goes_on(cluster, proxy):
     cluster.create(nodes(2, 2))
     asleep = gather_all_but(cluster, proxy, job := gang("job", 4), "job-3")

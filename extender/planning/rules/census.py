@@ -7,10 +7,11 @@ import numpy as np
 
 from extender.cluster.running import NAMESPACE, NODE, STATE, State
 from extender.cluster.state import Cluster
+from extender.objects.indexes import SelectorIndex
 from extender.objects.needs import Needs, PodTerm
 from extender.objects.others import Namespace
 from extender.objects.pod import Pod
-from extender.objects.selectors import Requirement
+from extender.objects.selectors import Requirement, Selector
 from extender.planning.attempt import Attempt, Room
 from extender.planning.draft import Draft
 from solver.problem import Ints, Mask, Matches
@@ -51,12 +52,16 @@ def by_match(cluster: Cluster, tests: Collection[Terms]) -> Signature:
     """Tells members apart by which of `tests` they match, and by no other label."""
     selectors = [term.selector for terms in tests for term in terms if term.selector]
     keys = {requirement.key for selector in selectors for requirement in selector.requirements}
-    known: dict[Hashable, bytes] = {}
+    known: dict[Hashable, frozenset[int]] = {}
+    listed, index = list(tests), SelectorIndex[int]()
+    for number, terms in enumerate(listed):
+        index.add(number, _first(terms))
 
-    def signature(pod: Pod) -> bytes:
+    def signature(pod: Pod) -> frozenset[int]:
         seen = (pod.namespace, *map(pod.labels.get, keys))
         if seen not in known:
-            known[seen] = bytes(matches(cluster, terms, pod) for terms in tests)
+            near = index.candidates(pod.labels)
+            known[seen] = frozenset(n for n in near if matches(cluster, listed[n], pod))
         return known[seen]
 
     return signature
@@ -99,12 +104,18 @@ def gather(
 
 def matching_shapes(draft: Draft, terms: Terms) -> list[int]:
     cluster = draft.attempt.cluster
-    return [i for i, shape in enumerate(draft.shapes) if matches(cluster, terms, shape.pod)]
+    near = draft.shapes_by_label.candidates(_first(terms))
+    return [index for index in near if matches(cluster, terms, draft.shapes[index].pod)]
 
 
 def matching_promised(draft: Draft, terms: Terms) -> list[str]:
     """The node of each promised pod that matches."""
-    return [node for pod, node in draft.promised if matches(draft.attempt.cluster, terms, pod)]
+    near = map(draft.promised.__getitem__, draft.promised_by_label.candidates(_first(terms)))
+    return [node for pod, node in near if matches(draft.attempt.cluster, terms, pod)]
+
+
+def _first(terms: Terms) -> Selector | None:
+    return terms[0].selector if terms else Selector()
 
 
 class Census:

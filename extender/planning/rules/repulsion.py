@@ -1,5 +1,6 @@
 """Required pod anti-affinity: the members' own, and that of other pods against them."""
 
+from extender.objects.indexes import SelectorIndex
 from extender.objects.needs import PodTerm
 from extender.objects.pod import Pod
 from extender.planning.attempt import Attempt, Room
@@ -55,10 +56,12 @@ def _add_own(draft: Draft) -> None:
 
 def _add_others(draft: Draft) -> None:
     cluster = draft.attempt.cluster
-    against = _against(draft.attempt, draft.promised)
+    against = SelectorIndex[PodTerm]()
+    for term in _against(draft.attempt, draft.promised):
+        against.add(term, term.selector)
     for index, shape in enumerate(draft.shapes):
         by_key: dict[str, set[PodTerm]] = {}
-        for term in against:
+        for term in against.candidates(shape.pod.labels):
             if matches(cluster, (term,), shape.pod):
                 by_key.setdefault(term.key, set()).add(term)
         for key, terms in sorted(by_key.items()):

@@ -17,6 +17,7 @@ from extender.scheduling.reasons import Code, Reason, Status
 from extender.scheduling.reports import Reporter
 
 LONGEST_GRACE = 3600.0  # tenants choose their grace periods; no plan waits longer for one
+_UNITS_A_STEP = 500  # whose eviction begins; webhooks are answered before the next ones
 _CHECK_PAUSES = 5  # a check costs about as much as so many examinations
 
 
@@ -120,7 +121,8 @@ class Executor(Component):
 
     def _start_evictions(self, plan: ActivePlan) -> None:
         cluster = self.cluster
-        while plan.unstarted and self._evictor.credit_at() <= self.clock():
+        enough = max(0, len(plan.unstarted) - _UNITS_A_STEP)
+        while len(plan.unstarted) > enough and self._evictor.credit_at() <= self.clock():
             unit = plan.unstarted[-1]
             named = [cluster.pods[pod.uid] for pod in unit.pods if pod.uid in cluster.running.rows]
             live = [pod for pod in named if not pod.terminating]
