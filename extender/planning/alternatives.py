@@ -17,6 +17,14 @@ def indifferent(problem: Problem) -> bool:
     )
 
 
+def most_feasible(problem: Problem) -> int:
+    """The most nodes that pass kube-scheduler's filters for any one member."""
+    return max(
+        int((shape.eligible & (shape.requests <= problem.free.clip(0)).all(axis=1)).sum())
+        for shape in problem.shapes
+    )
+
+
 def equal_nodes(
     cluster: Cluster, policy: Policy, needs: Needs, count: int, planned: str, among: Sequence[str]
 ) -> Iterator[str]:

@@ -73,12 +73,12 @@ class Scheduler:
         self._fitter = fitter = Fitter(env, queue, keeper, reporter, plans, attempts)
         self._lone = lone = LonePods(env, queue, keeper, plans)
         self._parked = parked = Parked(env, queue, keeper, reporter)
+        mover = Mover(env, queue, keeper, waker)
         shared = env, queue, keeper, reporter, evictor, plans
         self._examiner = Examiner(*shared, attempts, fitter)
-        self._solves = Solves(*shared, attempts, waker, barrier, fitter, lone, parked)
+        self._solves = Solves(*shared, attempts, waker, barrier, fitter, lone, parked, mover)
         self._observer = Observer(*shared, waker, lone, history, suspender, sleepers, parked)
         self._recovery = Recovery(env, queue, history, suspender, evictor, plans)
-        mover = Mover(env, queue, keeper, plans, waker)
         self.verbs = Verbs(
             env, queue, evictor, plans, attempts, waker, barrier, lone, self._solves, mover
         )
@@ -204,8 +204,9 @@ class Scheduler:
     @property
     def needs_step(self) -> bool:
         queue = self._queue
+        settled = queue.settled and queue.hopeful
         return self._observed or bool(
-            queue.touched or queue.freed or queue.settled or self._env.outbox.writes
+            queue.touched or queue.freed or settled or self._env.outbox.writes
         )
 
     def start_solve(self, effort: Effort) -> Solve | None:

@@ -6,10 +6,8 @@ from dataclasses import dataclass, replace
 
 from extender.cluster.holds import HoldKind
 from extender.objects.group import GroupKey
-from extender.planning.alternatives import indifferent
 from extender.planning.decision import Decision
 from extender.planning.equivalence import equivalence_class
-from extender.planning.room import is_empty
 from extender.planning.shortage import Demand, demand_of
 from extender.planning.stages import Question, Stages, decide, out_of_turn, reserve, share
 from extender.planning.victims import violations
@@ -19,6 +17,7 @@ from extender.scheduling.entry import Effort, Entry, Requeue, TreeState
 from extender.scheduling.execution.active import ActivePlan
 from extender.scheduling.execution.barrier import Barrier
 from extender.scheduling.execution.evictions import Evictor
+from extender.scheduling.execution.moves import Mover
 from extender.scheduling.execution.plans import KEEP_THROUGH, Plans
 from extender.scheduling.execution.wakes import Waker
 from extender.scheduling.fitting import Fitter
@@ -81,11 +80,12 @@ class Solves(Component):
         fitter: Fitter,
         lone: LonePods,
         parked: Parked,
+        mover: Mover,
     ) -> None:
         super().__init__(env)
         self._queue, self._keeper, self._reporter, self._evictor = queue, keeper, reporter, evictor
         self._plans, self._attempts, self._waker, self._barrier = plans, attempts, waker, barrier
-        self._fitter, self._lone, self._parked = fitter, lone, parked
+        self._fitter, self._lone, self._parked, self._mover = fitter, lone, parked, mover
 
     def start(self, effort: Effort) -> Solve | None:
         limit = min(
@@ -235,16 +235,12 @@ class Solves(Component):
         if asked and simple and self._evictor.credit_at() <= self.clock():
             self._evictor.delegate(plan)
             self._lone.asking.pop(entry)({node: list(plan.victims)})
-        elif solve and solve.equals and self._starts_at_once(plan):  # `equals`: by room alone
-            self._waker.start_on_empty_room(plan, movable=indifferent(solve.question.problem))
-        else:
+            return plan
+        # Only a tree that depends on room alone has equals.
+        if not (solve and solve.equals and self._mover.start(plan, solve.question.problem)):
             self._waker.start_recording(plan)
-            self._lone.decline(entry)
+        self._lone.decline(entry)
         return plan
-
-    def _starts_at_once(self, plan: ActivePlan) -> bool:
-        exist = plan.absent == len(plan.members)
-        return exist and not plan.victims and is_empty(self.cluster, plan.hold)
 
     def _overtaken(self, entry: Entry, decision: Decision, reason: Reason) -> None:
         """The cluster changed during the solve. Keep those behind off this room, and try again."""

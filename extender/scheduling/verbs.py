@@ -48,6 +48,7 @@ class Verbs(Component):
         if self.policy.dry_run:
             return {}
         member = self._plans.members.get(pod.uid)
+        self._mover.offer(member, nodes)
         if member is None:
             self._barrier.filtered = self.clock()
         if pod.cancelled:
@@ -62,7 +63,6 @@ class Verbs(Component):
         if not plan.hold.ready:
             member.turned_away = True
             return dict.fromkeys(nodes, _awaited(plan))
-        self._mover.offer(member, nodes)
         refused = dict.fromkeys(nodes, Code.OTHER_NODE().of(plan.entry.root))
         if refused.pop(member.node, None) is None:  # not sampled, or refused: a nomination tells
             member.tried = member.turned_away = True
@@ -137,11 +137,10 @@ class Verbs(Component):
     def plan_is_near(self, pod: Pod, nodes: Sequence[str]) -> bool:
         """Whether `filter` is about to have a better answer for this member."""
         if (member := self._plans.members.get(pod.uid)) is not None:
-            # Samples of the nodes hide its own or its siblings', and those are being nominated.
+            # It cannot pass on this sample of the nodes, but its siblings are being nominated.
             plan = member.plan
             self._mover.offer(member, nodes)
-            hidden = member.node not in nodes or (plan.at_bind and self._mover.is_sample(nodes))
-            return bool(plan.unrecorded) and not plan.victims and hidden
+            return bool(plan.unrecorded) and not plan.victims and member.node not in nodes
         if self.policy.dry_run or not self._grouped(pod):
             return False
         entry = self._queue.entries.get(root_of(self.cluster, pod))

@@ -10,7 +10,7 @@ import structlog
 from extender.cluster.state import Cluster
 from extender.objects.policy import Policy
 from extender.scheduling.scheduler import Effort, Scheduler, Solve
-from extender.scheduling.writes import Outgoing, Result
+from extender.scheduling.writes import Bind, Outgoing, Result
 from extender.service import telemetry
 from extender.service.sender import Sender, Writer
 from extender.service.workers import Worker
@@ -105,7 +105,8 @@ class Leader:
 
     def _written(self, outgoing: Outgoing, result: Result) -> None:
         self.scheduler.written(outgoing, result)
-        self.poke()
+        if self.scheduler.needs_step or not isinstance(outgoing.write, Bind):
+            self.poke()
 
     def _tend(self, effort: Effort) -> None:
         if effort in self._solves:

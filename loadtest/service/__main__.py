@@ -95,8 +95,8 @@ def _measure(
     gang, gangs, lone, large = sized(512), sized(2000) // 8, sized(2000), sized(2048)
     work = {
         "gang": Workload(f"One {gang:,}-pod gang {on}", gang, gang, 1.2),
-        "gangs": Workload(f"{gangs} gangs of 8 {on}", 8 * gangs, 8, 1.4),
-        "ungrouped": Workload(f"{lone:,} ungrouped pods {on}", lone, 0, 1.1),
+        "gangs": Workload(f"{gangs} gangs of 8 {on}", 8 * gangs, 8, 1.4, ("unsampled",)),
+        "ungrouped": Workload(f"{lone:,} ungrouped pods {on}", lone, 0, 1.1, ("echo",)),
         "barrier": Workload(f"One {large:,}-pod gang {on}", large, large),
     }[part]
     return placing.compare(plane, work, 1 if part == "barrier" else options.repeats)

@@ -26,7 +26,7 @@ from loadtest.service.store import Store
 
 # gangsat has no rate limit of its own, and does the binding. Any limit that the scheduler reached
 # would therefore slow the stock run alone.
-UNTHROTTLED = {"clientConnection": {"qps": 10_000, "burst": 10_000}}
+UNTHROTTLED: Json = {"clientConnection": {"qps": 10_000, "burst": 10_000}}
 _CREATORS = 8
 _ATTEMPTS = "scheduler_schedule_attempts_total"
 _SILENCE = 120.0  # without a bind, before a run counts as stuck
@@ -41,6 +41,7 @@ class Workload:
     pods: int
     gang: int  # pods in each; 0 for ungrouped pods
     target: float | None = None  # for CPU time
+    controls: tuple[str, ...] = ()  # "echo", or "unsampled": gangsat, offered every node
 
     def objects(self, grouped: bool, prefix: str = "job") -> tuple[list[Json], list[Json]]:
         """Groups and pods. The stock scheduler gets the same pods, labels too, and no groups."""
@@ -52,7 +53,7 @@ class Workload:
 
 def compare(plane: ControlPlane, work: Workload, repeats: int) -> list[Row]:
     """The medians of runs that take turns. The nodes exist already."""
-    sides = ("stock", "gangsat") if work.gang else ("stock", "gangsat", "echo")
+    sides = ("stock", "gangsat", *work.controls)
     runs: dict[str, list[Json]] = {side: [] for side in sides}
     for _ in range(repeats):
         for side in sides:
@@ -67,20 +68,24 @@ def compare(plane: ControlPlane, work: Workload, repeats: int) -> list[Row]:
     if "echo" in sides:
         title = "Control: the echo extender, CPU"
         rows.append(Row(title, "the stock scheduler", "s", cpu["echo"], cpu["stock"], None))
+    if "unsampled" in sides:
+        title = "The same with `percentageOfNodesToScore: 100`, CPU"
+        rows.append(Row(title, against, "s", cpu["unsampled"], cpu["stock"], None))
     return rows
 
 
 def _run(plane: ControlPlane, work: Workload, side: str) -> Json:
     api = plane.api.within(plane.unique("run"))
     api.create(namespace(api.namespace))
-    groups, pods = work.objects(side == "gangsat")
+    groups, pods = work.objects(side not in ("stock", "echo"))
     processes: dict[str, Process] = {"etcd": plane.etcd, "kube-apiserver": plane.server}
     with ExitStack() as stack:
         url, verbs = None, {"bindVerb": ""} if side == "echo" else {}
         if side != "stock":
-            extender = Gangsat(plane) if side == "gangsat" else Echo(plane.folder)
+            extender = Echo(plane.folder) if side == "echo" else Gangsat(plane)
             processes[side], url = stack.enter_context(extender), extender.url
-        scheduler = KubeScheduler(plane, url, settings=UNTHROTTLED, extender_settings=verbs)
+        settings = UNTHROTTLED | ({"percentageOfNodesToScore": 100} if side == "unsampled" else {})
+        scheduler = KubeScheduler(plane, url, settings=settings, extender_settings=verbs)
         stack.enter_context(scheduler)
         processes["kube-scheduler"] = scheduler
         usage.settle(processes.values())

@@ -24,7 +24,7 @@ def test_locust_calls_every_verb_and_finds_no_wrong_reply(tmp_path):
 def test_gangs_are_placed_with_and_without_gangsat(tmp_path):
     assert service(["gangs", "--size", "0.01", "--repeats", "1", "--out", str(tmp_path)]) == 0
 
-    cpu, wall = json.loads((tmp_path / "gangs.json").read_text())["rows"]
+    cpu, wall, _ = json.loads((tmp_path / "gangs.json").read_text())["rows"]
     [stock], [ours] = cpu["details"]["stock"], cpu["details"]["gangsat"]
     assert ours["cpu"].keys() - stock["cpu"].keys() == {"gangsat"}
     assert cpu["ratio"] == sum(ours["cpu"].values()) / sum(stock["cpu"].values())

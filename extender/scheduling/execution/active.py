@@ -7,6 +7,8 @@ from enum import Enum, auto
 from typing import TypeAlias
 
 from extender.cluster.holds import Hold
+from extender.objects.group import GroupKey
+from extender.objects.needs import Needs
 from extender.objects.pod import Pod
 from extender.planning.decision import Assignment, Decision, Unit
 from extender.scheduling.entry import Entry
@@ -60,6 +62,23 @@ class Member:
     def head(self) -> Head:
         return Head(self.plan.id, self.node, self.first)
 
+    def alike(self) -> dict[str, list["Member"]]:
+        """The movable members that could trade nodes with it, by node."""
+        return self.plan.movable.setdefault((self.assignment.group, self.pod.needs), {})
+
+    def let_move(self) -> None:
+        self.movable = True
+        self.alike().setdefault(self.node, []).append(self)
+
+    def settle(self) -> None:
+        """Its node is final: kube-scheduler has asked, or is being told."""
+        if self.movable:
+            alike = self.alike()
+            alike[self.node].remove(self)
+            if not alike[self.node]:
+                del alike[self.node]
+        self.unasked = self.movable = False
+
 
 @dataclass(eq=False, slots=True)
 class Eviction:
@@ -95,7 +114,7 @@ class ActivePlan:
 
     # Recording.
     at_bind: bool = False  # its Bindings carry the record, and only some members are patched
-    asked: bool = False  # `filter` has been called for a member
+    movable: dict[tuple[GroupKey, Needs], dict[str, list[Member]]] = field(default_factory=dict)
     stored: bool = False  # a Binding with the whole plan has landed
     whole_record: str = ""  # until it is written
     whole_record_on: str = ""  # a UID

@@ -44,8 +44,7 @@ class Barrier(Component):
 
     def arrive(self, member: Member, answer: Answer) -> None:
         plan, now = member.plan, self.clock()
-        member.unasked = False
-        self._plans.movable.discard(member)
+        member.settle()
         if not member.waiting:
             plan.absent -= 1
             plan.progressed, plan.silent_rounds = now, 0

@@ -15,7 +15,6 @@ from extender.scheduling.component import Component, Environment
 from extender.scheduling.entry import Entry, Requeue, TreeState
 from extender.scheduling.execution.active import ActivePlan, Member, Phase
 from extender.scheduling.execution.evictions import Evictor
-from extender.scheduling.execution.movable import Movable
 from extender.scheduling.holds import Keeper
 from extender.scheduling.queue import Queue
 from extender.scheduling.reasons import Code, Reason, Report, Status
@@ -42,7 +41,6 @@ class Plans(Component):
         super().__init__(env)
         self.members = members  # by UID
         self.by_entry: dict[Entry, list[ActivePlan]] = {}
-        self.movable = Movable()
         self.victims: dict[str, Entry] = {}  # by UID: the tree that waits for each to go
         self._queue, self._keeper, self._reporter, self._evictor = queue, keeper, reporter, evictor
 
@@ -105,7 +103,7 @@ class Plans(Component):
         if plan.members.pop(pod.uid, None) is None:
             return
         del self.members[pod.uid]
-        self.movable.discard(member)
+        member.settle()
         if pod.uid in plan.hold.pods:
             plan.absent -= not member.waiting and not pod.placeholder
         plan.unrecorded.discard(pod.uid)

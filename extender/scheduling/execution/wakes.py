@@ -25,21 +25,6 @@ class Waker(Component):
         super().__init__(env)
         self._queue, self._plans = queue, plans
 
-    def start_on_empty_room(self, plan: ActivePlan, *, movable: bool) -> None:
-        """For members that depend on room alone. Those that are awake come by themselves."""
-        members = plan.members.values()
-        asleep = [member for member in members if self._may_sleep(member)]
-        hidden = not movable and len(self.cluster.nodes.by_name) > SAMPLED_FROM
-        if hidden or 2 * len(asleep) > len(members):
-            self.start_recording(plan)
-            return
-        plan.at_bind = plan.hold.ready = True
-        for member in members:
-            member.unasked = True
-            if movable:
-                self._plans.movable.add(member)
-        self.nominate(asleep)
-
     def nominate(self, members: Iterable[Member]) -> None:
         for member in members:
             self._write(member)
@@ -48,7 +33,7 @@ class Waker(Component):
         """A plan that takes long is recorded like any, for `status` and for the next leader."""
         plan.at_bind, plan.phase = False, Phase.RECORDING
         for member in plan.members.values():
-            self._settle(member)
+            member.settle()
         next(iter(plan.members.values())).recorded = False
         self.start_recording(plan)
 
@@ -95,15 +80,6 @@ class Waker(Component):
                     self._write(member, whole=True)
         return plan.next_wake
 
-    def _may_sleep(self, member: Member) -> bool:
-        pod = self.cluster.pods[member.pod.uid]
-        marked = pod.unschedulable or pod.nominated or pod.record or pod.waiting or pod.report
-        return bool(marked) or pod.uid in self.outbox.disturbed
-
-    def _settle(self, member: Member) -> None:
-        member.unasked = False
-        self._plans.movable.discard(member)
-
     def _write_heads(self, plan: ActivePlan) -> None:
         for uid, member in plan.members.items():
             if uid in plan.unrecorded and not member.writing:
@@ -112,7 +88,7 @@ class Waker(Component):
     def _write(self, member: Member, *, whole: bool = False) -> None:
         plan = member.plan
         notes: dict[str, str | None] = {WAKE_ANNOTATION: self.outbox.unique()}
-        self._settle(member)
+        member.settle()
         if not member.recorded:
             plan.unrecorded.add(member.pod.uid)
             notes[PLAN_ANNOTATION] = plan.whole_record if whole else record.encode_head(member.head)

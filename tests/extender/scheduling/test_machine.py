@@ -143,10 +143,9 @@ class LifeCycle(RuleBasedStateMachine):
     @invariant()
     def movable_members_have_their_plan(self):
         plans = self.world.scheduler._plans
-        listed = {
-            m for nodes in plans.movable._alike.values() for each in nodes.values() for m in each
-        }
-        assert listed == {member for member in plans.members.values() if member.movable}
+        for plan in (plan for each in plans.by_entry.values() for plan in each):
+            listed = {m for nodes in plan.movable.values() for each in nodes.values() for m in each}
+            assert listed == {member for member in plan.members.values() if member.movable}
         for member in plans.members.values():
             assert member.plan.hold.pods.get(member.pod.uid, (0, member.node))[1] == member.node
 

@@ -155,9 +155,10 @@ def test_a_gang_does_not_move_into_held_room():
     for name in world.nodes:
         world.change(NODE, name, labels={"name": name})
     there = NodeRules(Selector((Requirement("name", "In", frozenset({"n1"})),)))
-    world.add_gang("pinned", 1, needs=Needs(((GPU, 1), ("pods", 1)), there))
     world.add_gang("job", 2)
+    world.add_gang("pinned", 1, needs=Needs(((GPU, 1), ("pods", 1)), there))
     plan(world)
+    assert held(world) == {"job-0": "n0", "job-1": "n0", "pinned-0": "n1"}
 
     assert passes(world, "job-0", "n1") == []
 
@@ -212,3 +213,25 @@ def test_no_bind_of_a_large_plan_is_sent_until_the_one_with_the_whole_plan_has_l
     world.run(5)
     assert len(world.bound()) == 6
     assert not world.logged("cancelled")
+
+
+def test_gangs_never_trade_nodes_with_one_another():
+    world = World(*[4] * 6)
+    world.sample = 2
+    for name in "abc":
+        world.add_gang(name, 4)
+    world.run(5)
+
+    assert [len(set(world.bound(name).values())) for name in "abc"] == [1, 1, 1]
+
+
+@pytest.mark.parametrize(("busy", "patches"), [(0, 4), (250, 0)], ids=["sampled", "few nodes fit"])
+def test_members_that_share_a_node_are_nominated_at_once_if_samples_will_hide_it(busy, patches):
+    world = World(*[4] * 300)
+    for index in range(busy):
+        world.add_pod(f"busy-{index}", 4, node=f"n{index}")
+    world.add_gang("job", 4)
+    world.run()
+
+    assert len(world.bound("job")) == 4
+    assert len(patched(world)) == patches
