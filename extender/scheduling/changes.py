@@ -130,7 +130,7 @@ class Observer(Component):
         if old and (gone or pod.finished) and not old.finished:
             self._sleepers.saw_exit(old)
         if gone or pod.node:
-            self.outbox.disturbed.discard(pod.uid)
+            self.outbox.forget(pod.uid, self.cluster.pending)
         if not ours:
             return
         if group is None and not gone and pod.unschedulable and pod.uid in self.cluster.pending:

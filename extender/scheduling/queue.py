@@ -18,7 +18,8 @@ from extender.scheduling.line import Line
 
 _PATIENCE = 2.0  # of a tree that is due, while those ahead of it are solved again and again
 # Nothing says that the verdict will change, so a new tree may pass one that is due for these.
-_RECHECKS = (Requeue.ROOM_FREED, Requeue.EQUAL_LEFT, Requeue.OUTDATED, Requeue.OUT_OF_TURN)
+_PASSABLE = (Requeue.ROOM_FREED, Requeue.OUTDATED, Requeue.OUT_OF_TURN)
+_WEAK = (*_PASSABLE, Requeue.EQUAL_LEFT)  # these replace no other reason
 _ACTIVE = (TreeState.DUE, TreeState.SOLVING, TreeState.BACKING_OFF)
 
 
@@ -123,7 +124,7 @@ class Queue(Component):
     ) -> None:
         """A tree that is being solved goes back when that ends, and one set aside when admitted."""
         turn = entry.turn
-        if turn.requeued is None or why not in _RECHECKS:
+        if turn.requeued is None or why not in _WEAK:
             turn.requeued = why
         turn.effort = effort or turn.effort
         turn.not_before = max(turn.not_before, after)
@@ -251,7 +252,7 @@ class Queue(Component):
             else:
                 line.discard(entry)
                 self._longest_due[effort].pop(entry, None)
-        pressing = due and turn.effort is Effort.QUICK and turn.requeued not in _RECHECKS
+        pressing = due and turn.effort is Effort.QUICK and turn.requeued not in _PASSABLE
         (self._pressing.add if pressing else self._pressing.discard)(entry)
         (self._active.add if state in _ACTIVE else self._active.discard)(entry)
         self._file_hope(entry)

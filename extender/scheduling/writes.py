@@ -2,7 +2,7 @@
 
 import itertools
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -140,6 +140,12 @@ class Outbox:
             self.writes.append(Outgoing(write, done))
             if isinstance(write, Annotate):
                 self.disturbed.add(write.pod.uid)
+
+    def forget(self, uid: str, pending: Collection[str]) -> None:
+        """The pod is bound or gone. Some others were gone already when they were woken."""
+        self.disturbed.discard(uid)
+        if len(self.disturbed) > 2 * len(pending) + 1024:
+            self.disturbed.intersection_update(pending)
 
     def wake(self, pod: Ref) -> None:
         """Any change of a pod makes kube-scheduler try it again."""

@@ -138,7 +138,7 @@ class LiveReplica(Replica):
         """Whether the watch has shown the last leader's records and binds. It may lag."""
         cluster = self.cluster
         before = {uid: pod.record for uid, pod in cluster.pending.items()}
-        params: dict[str, str | int] = {"fieldSelector": "spec.nodeName=,status.phase=Pending"}
+        params: dict[str, str | int] = {"fieldSelector": "spec.nodeName="}
         reply = await self._client.request("GET", POD.path("v1"), params=params)
         if not reply.ok:
             return False
@@ -154,6 +154,7 @@ class LiveReplica(Replica):
             return pod.record == listed.get(uid)
 
         awaited = {uid for uid, text in (before | listed).items() if text or before.get(uid)}
+        awaited |= before.keys() - listed.keys()  # a plan's record may come only with its binds
         return await self.until(lambda: all(map(agrees, awaited)), timeout=2)
 
     async def _next_change(self) -> None:
