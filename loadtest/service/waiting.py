@@ -41,9 +41,9 @@ def measure(plane: ControlPlane, nodes: int, depth: int, seconds: int) -> list[R
     behind, with_tenth = f"{depth:,} gangs waiting", f"with {tenth:,} waiting"
     exits = f"{seconds} exits that help nobody, {behind}"
     ours, total = ({n: f(c) for n, c in cpu.items()} for f in (_own, _total))
-    took = {count: statistics.median(times) for count, times in starts.items()}
+    took = {count: statistics.mean(times) for count, times in starts.items()}
     one = f"One exit that helps nobody, {behind}"
-    small = f"A gang of 2 that fits, {behind}, an exit a second"
+    small = f"A gang of 2 that fits, {behind}, an exit a second, mean"
     return [
         Row(f"{one}: solves", "the limit", "", solves, 10, 1),
         Row(f"{one}: API writes", "the limit", "", writes, 20, 1),
@@ -98,6 +98,8 @@ class _Run:
         """The trees decided and the writes of all components, in the seconds that follow."""
         usage.settle(self._processes.values(), limit=seconds)
         decisions, writes = self._decisions(), self._writes()
+        if writes < 3 * self._waiting:
+            raise WrongResult("the API server's metrics do not show its writes")
         self._exit_each_second(1)
         time.sleep(seconds)
         return self._decisions() - decisions, self._writes() - writes
