@@ -41,6 +41,15 @@ def fill(cluster):
     cluster.create(group, pods)
 
 
+def create_unseen(cluster, job):
+    """All members exist before the scheduler asks about one, so none is turned away."""
+    cluster.scheduler.pause()
+    try:
+        cluster.create(job)
+    finally:
+        cluster.scheduler.resume()
+
+
 def marked(cluster):
     return sorted(n for n, p in cluster.pods().items() if condition(p, "DisruptionTarget"))
 
@@ -95,7 +104,7 @@ def test_the_next_process_finishes_the_same_plan(cluster, proxy, step, done):
 def test_a_gang_that_was_never_patched_is_finished_from_its_bindings(cluster, proxy, size):
     cluster.create(nodes(2, size // 2))
     third = proxy.block(**BINDINGS, nth=3, times=None)
-    cluster.create(job := gang("job", size))
+    create_unseen(cluster, job := gang("job", size))
     third.wait(size - 2)
     bound = cluster.wait_bound(job, count=2)
     records = [record_of(cluster.pods()[name]) for name in bound]
