@@ -42,5 +42,12 @@ def provide(cluster: Cluster, asked: Collection[str]) -> list[str]:
     return undercounted
 
 
+def may_provide(cluster: Cluster, resource: str) -> bool:
+    """If so, the nodes' amounts of it are up to date only while a problem is built."""
+    return resource.startswith("deviceclass.resource.kubernetes.io/") or any(
+        each.extended_resource == resource for each in cluster.table(DeviceClass).values()
+    )
+
+
 def offers_extended(cluster: Cluster) -> bool:
     return any(each.extended_resource for each in cluster.table(DeviceClass).values())

@@ -14,13 +14,14 @@ import numpy as np
 
 from extender.cluster.holds import Hold, Place
 from extender.cluster.state import Cluster
+from extender.devices.extended import may_provide
 from extender.objects import matching
 from extender.objects.group import GroupKey
 from extender.objects.needs import Needs, NodeRules
 from extender.planning.attempt import Attempt
 from extender.planning.room import held_by
 from extender.planning.tree import Tree
-from solver.problem import Ints, Mask
+from solver.problem import MAX_AMOUNT, Ints, Mask
 
 MAX_RESERVATIONS = 4  # ahead of a tree on its nodes; it then waits for one of them to end
 _MOST_THRESHOLDS = 16  # that are counted for one tree
@@ -159,6 +160,8 @@ class Headroom:
             room = cluster.nodes.allocatable.matrix(size, [resource])
             for tally in taken:
                 room -= tally.matrix(size, [resource])
+            if may_provide(cluster, resource):
+                room[:] = MAX_AMOUNT
             self._rooms[key] = room[:, 0]
         return self._rooms[key]
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from extender.devices.extended import offers_extended
-from extender.objects.devices import DeviceRecord
+from extender.objects.devices import DeviceClass, DeviceRecord
 from extender.objects.group import PodGroup
 from extender.objects.job import Job
 from extender.objects.job_state import JobState
@@ -70,6 +70,8 @@ class Observer(Component):
         elif not isinstance(record, Budget):  # that changes a plan's cost, never whether one exists
             # Devices may provide the extended resources of any pod.
             devices = isinstance(record, DeviceRecord) and offers_extended(self.cluster)
+            if devices and isinstance(record, DeviceClass):  # which then cannot be counted
+                queue.freed.update(self.cluster.nodes.by_name)
             for entry in list(queue.hopeful):
                 if entry.examined.relational or devices:
                     queue.requeue(entry, Requeue.CLUSTER_CHANGED)

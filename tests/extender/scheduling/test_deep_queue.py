@@ -4,20 +4,23 @@ from dataclasses import replace
 
 import pytest
 
+from extender.cluster.intake import take_in
 from extender.objects.needs import Needs, NodeRules, PodTerm
 from extender.objects.selectors import Requirement, Selector
 from extender.planning.shortage import MAX_RESERVATIONS
 from extender.scheduling.reports import WRITES_BURST, WRITES_PER_SECOND
 from extender.scheduling.scheduler import Effort
-from extender.translate.kinds import NODE, OWN_GROUP
+from extender.translate.kinds import NODE, OWN_GROUP, kind_of
+from tests.extender.devices.builders import GPU as DRIVER
+from tests.extender.devices.builders import device_class, devices, pool
 from tests.extender.scheduling.world import GPU, World
 
 DEEP = 60
 APART = (PodTerm("name", Selector((Requirement("app", "Exists"),)), frozenset({"ns"})),)
 
 
-def on(pool):
-    return NodeRules(Selector((Requirement("pool", "In", frozenset({pool})),)))
+def on(name):
+    return NodeRules(Selector((Requirement("pool", "In", frozenset({name})),)))
 
 
 def full(nodes=4, size=4, **policy):
@@ -261,3 +264,18 @@ def test_room_that_a_reservation_takes_wakes_nobody_behind_it():
     world.run(5)
 
     assert cost_of(world, lambda: world.remove("busy-0-0"), 5)[0] == 0
+
+
+def test_a_tree_that_lacks_a_resource_is_solved_again_when_devices_come_to_provide_it():
+    world = World(0, reserve_after=10**6)
+    world.change(NODE, "n0", allocatable=(("pods", 100),))
+    world.free = lambda node: 0  # its scheduler knows no devices
+    world.add_gang("job", 2)
+    world.run(1)
+
+    for item in (device_class(DRIVER, extendedResourceName=GPU), pool("n0", devices(2))):
+        world.scheduler.observe(take_in(world.cluster, kind_of(item), item))
+        world.step()
+        world.run(1)
+
+    assert world.logged("decision")[-1]["placed"] == 2
