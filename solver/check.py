@@ -61,9 +61,12 @@ def cost(problem: Problem, units: Sequence[int]) -> Cost:
     evicted = _evicted(problem, units)
     budgets, hits = np.unique(candidates.budget[evicted[candidates.budget_pod]], return_counts=True)
     beyond = hits - np.maximum(candidates.allowed[budgets], 0)
-    priorities, pods = np.unique(candidates.priority[evicted], return_counts=True)
-    victims = zip(priorities[::-1].tolist(), pods[::-1].tolist(), strict=True)
-    return Cost(int(beyond[beyond > 0].sum()), tuple(victims))
+    lost: Counter[int] = Counter()
+    for row in np.flatnonzero(evicted).tolist():
+        work = 1 if candidates.work is None else int(candidates.work[row])
+        lost[int(candidates.priority[row])] += work
+    violations, levels = int(beyond[beyond > 0].sum()), tuple(sorted(lost.items(), reverse=True))
+    return Cost(violations, levels) if candidates.work is None else Cost(violations, work=levels)
 
 
 @dataclass(frozen=True)

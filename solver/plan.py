@@ -39,6 +39,7 @@ class Cost:
 
     violations: int = 0
     victims: tuple[tuple[int, int], ...] = ()  # (priority, pods above 0), highest priority first
+    work: tuple[tuple[int, int], ...] = ()  # likewise in accelerator-seconds, in place of `victims`
 
 
 @dataclass(frozen=True)
@@ -53,3 +54,21 @@ class Plan:
     cost: Cost = Cost()
     bound: Cost = Cost()  # no plan costs less; equals `cost` when proven
     remedies: tuple[str, ...] = ()  # smallest changes that would let an unschedulable tree start
+    over_cap: int = 0  # the victims of a better plan, which `max_victims` alone rules out
+
+
+def timed_out(seconds: float, cap: int | None, over_cap: int) -> str:
+    """Why a search has no plan. A caller with several searches quotes its total time."""
+    if not over_cap:
+        return f"no plan was found in {seconds:g} s, but one may exist"
+    return (
+        f"it fits with {over_cap} victim{'s' * (over_cap > 1)}, but --max-victims is {cap}, "
+        f"and no plan within that was found in {seconds:g} s"
+    )
+
+
+def work_text(seconds: int) -> str:
+    """Accelerator-seconds, in a unit that suits them."""
+    if seconds < 3600:
+        return f"{seconds} accelerator-second{'s' * (seconds != 1)}"
+    return f"{seconds / 3600:,.1f} accelerator-hours"

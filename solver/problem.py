@@ -16,6 +16,8 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 # Leaves room to add up a thousand amounts on one node without overflowing 64 bits.
 MAX_AMOUNT = 2**53
+# Keeps the lost work of a whole cluster exact in floating point.
+MAX_WORK = 2**32
 
 
 def _no_ints() -> Ints:
@@ -99,6 +101,8 @@ class Candidates:
     started: Ints | None = None  # (P,), seconds
     gang: Ints | None = None
     surplus: Ints | None = None
+    # (P,), from 1 to `MAX_WORK` accelerator-seconds. If given, victims cost this and not 1 a pod.
+    work: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.node)

@@ -10,19 +10,20 @@ from solver.explain.obstacle import diagnose
 from solver.explain.remedies import remedies
 from solver.heuristic.packing import pack
 from solver.optimize.polish import polish
-from solver.optimize.prove import Proof
+from solver.optimize.prove import Proof, quick_floor
 from solver.optimize.start import (
     fewest_victims,
     first_plan,
     with_victims,
     within_cap,
 )
-from solver.plan import Cost, Outcome, Plan
+from solver.plan import Cost, Outcome, Plan, timed_out
 from solver.prepare.clock import Clock, OutOfTimeError
 from solver.prepare.room import Solution
 from solver.prepare.task import Task
 from solver.prepare.units import Levels
 from solver.problem import Problem
+from solver.racks.search import RackSearch
 
 _EXPLAIN_SECONDS = 1.0
 
@@ -43,26 +44,34 @@ def solve(
     short message and no remedies.
     """
     clock, task = Clock.start(time_limit, cancelled), Task(problem)
+    racks, first = RackSearch.of(task), None
     try:
-        if (first := first_plan(task, clock)) is None:
+        if (first := first_plan(task, clock, racks=racks)) is None:
             return _unschedulable(task, clock, explain)
         if (capped := within_cap(task, first, clock)) is None:
             return _over_cap(task, first, clock, explain)
     except OutOfTimeError:
         if cancelled is not None and cancelled():
             return Plan(Outcome.TIMED_OUT, "the search was cancelled before it found a plan")
-        return Plan(Outcome.TIMED_OUT, f"no plan was found in {time_limit:g} s, but one may exist")
+        over_cap = 0 if first is None else task.evictions(first)
+        return Plan(Outcome.TIMED_OUT, timed_out(time_limit, task.cap, over_cap), over_cap=over_cap)
     if not len(first.units):
         return _plan(task, polish(task, first, clock, listed=True), None)
     # The cap seldom binds, and the proof is much quicker without it.
     proof = Proof(task, first, clock if capped is first else clock.within(clock.left() / 2))
     proof.offer(capped)
-    proof.run()
+    proof.run(racks=racks)
+    over_cap = 0
     if not (listed := task.keeps_cap(proof.best)):
+        over_cap = task.evictions(proof.best)
         floor, proof = proof.floor, Proof(task, capped, clock)
         proof.floor = floor
         proof.run(listed=False)
-    return _plan(task, polish(task, proof.best, clock, listed), proof.floor)
+    floor = proof.floor
+    if not any(floor) and any(proof.cost) and not (cancelled and cancelled()):
+        floor = quick_floor(task)
+    plan = _plan(task, polish(task, proof.best, clock, listed), floor)
+    return replace(plan, over_cap=over_cap)
 
 
 def solve_greedy(problem: Problem) -> Plan:
@@ -84,7 +93,7 @@ def _plan(task: Task, solution: Solution, floor: Levels | None) -> Plan:
         bound = bound if floor is None else task.units.cost(floor)
     return Plan(
         Outcome.PREEMPTING if len(solution.units) else Outcome.PLACED,
-        words.summary(solution.pods, task.root.pods, cost, bound),
+        words.summary(solution.pods, task.root.pods, cost, bound, task.evictions(solution)),
         solution.placements,
         words.victims(task, solution),
         proven=cost == bound,
@@ -106,10 +115,10 @@ def _unschedulable(task: Task, clock: Clock, explain: bool) -> Plan:
 def _over_cap(task: Task, known: Solution, clock: Clock, explain: bool) -> Plan:
     """The tree would fit, but only with more victims than `max_victims` allows."""
     message = f"it fits only with more than the limit of {words.counted(task.cap or 0, 'victim')}"
-    plan = Plan(Outcome.UNSCHEDULABLE, message, proven=True)
+    plan = Plan(Outcome.UNSCHEDULABLE, message, proven=True, over_cap=task.evictions(known))
     if not explain:
         return plan
     best, _ = fewest_victims(task, known, clock.within(_EXPLAIN_SECONDS), 0)
-    pods = task.units.size[best.units].sum()
+    pods = task.evictions(best)
     remedy = f"raise the limit on victims from {task.cap} to {pods}"
     return replace(plan, message=f"{message}: {pods} would do", remedies=(remedy,))

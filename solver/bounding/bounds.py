@@ -158,7 +158,7 @@ class Sieve:
     def _prices(self, weights: Floats) -> tuple[Floats, Floats]:
         """The least that each number of pods costs on each node, and the price of each cover."""
         units, covers = self._task.units, self._covers
-        price = (units.size * weights[units.level] + units.violations * weights[0]) * self._shares
+        price = (units.amount * weights[units.level] + units.violations * weights[0]) * self._shares
         if covers is None:
             return self._fractional(price, np.ones(len(self._nodes), dtype=np.bool_)), np.zeros(0)
         cover, unit = self._shared

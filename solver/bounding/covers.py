@@ -23,13 +23,14 @@ import numpy as np
 from solver.prepare.arrays import NONE, ranges, row_ranks, starts, sum_by
 from solver.prepare.clock import Clock
 from solver.prepare.room import requests_on
-from solver.prepare.task import Scope, Task
+from solver.prepare.task import Scope, Task, on_one_node
 from solver.problem import Ints, Mask
 
 # Limits for one node. The first two are widths of bit sets.
 _MOST_SHARED, _MOST_PIECES = 30, 62
 _MOST_LOADS, _MOST_STATES, _MOST_COVERS = 128, 4096, 160
 _MOST_AT_ONCE = 1_000_000  # loads or states on all nodes together
+_BATCH_SCALE = 32
 _NOTHING = -(2**61)
 
 
@@ -64,12 +65,14 @@ class Covers:
     def _decode(self, bits: Ints) -> tuple[Ints, Ints]:
         rows = np.flatnonzero(bits)
         width = int(bits.max(initial=0)).bit_length()
-        row, bit = np.nonzero((bits[rows, None] >> np.arange(width)) & 1)
+        octets = bits[rows, None].astype("<i8").view(np.uint8)
+        row, bit = np.nonzero(np.unpackbits(octets, axis=1, count=width, bitorder="little"))
         return rows[row], self.unit[self.first[self.node[rows[row]]] + bit]
 
 
-def list_covers(task: Task, scope: Scope, clock: Clock) -> Covers:
-    return _Lister(task, scope, clock).covers()
+def list_covers(task: Task, scope: Scope, clock: Clock, batch: Mask | None = None) -> Covers:
+    """Given a `batch` of nodes, lists only those, and allows each many more covers."""
+    return _Lister(task, scope, clock, batch).covers()
 
 
 @dataclass(frozen=True)
@@ -91,8 +94,9 @@ def _join(parts: list[_States]) -> _States:
 
 
 class _Lister:
-    def __init__(self, task: Task, scope: Scope, clock: Clock) -> None:
-        self._task, self._scope, self._clock = task, scope, clock
+    def __init__(self, task: Task, scope: Scope, clock: Clock, batch: Mask | None) -> None:
+        self._task, self._scope, self._clock, self._batch = task, scope, clock, batch
+        self._scale = 1 if batch is None else _BATCH_SCALE
         self._shapes = tuple(scope.limits)
         self._unlisted = np.zeros(task.size, dtype=np.bool_)
 
@@ -126,20 +130,24 @@ class _Lister:
         cost = self._costs(cover, unit, self._is_private, len(key))
         certain = self._costs(cover, unit, self._is_local, len(key))
         covers = replace(covers, cost=cost).only(~self._dominated(key, row_ranks(certain)))
-        self._unlisted |= np.bincount(covers.node, minlength=self._task.size) > _MOST_COVERS
+        self._unlisted |= (
+            np.bincount(covers.node, minlength=self._task.size) > _MOST_COVERS * self._scale
+        )
         return covers.only(~self._unlisted[covers.node])
 
     def _costs(self, cover: Ints, unit: Ints, counted: Mask, size: int) -> Ints:
         units, cover, unit = self._task.units, cover[counted[unit]], unit[counted[unit]]
         cells = cover * units.depth + units.level[unit]
-        return sum_by(cells, units.size[unit], size * units.depth).reshape(size, units.depth)
+        return sum_by(cells, units.amount[unit], size * units.depth).reshape(size, units.depth)
 
     def _list_loads(self) -> _States:
         """The loads that fit each node once it is emptied, numbered in mixed radix."""
         task, scope = self._task, self._scope
         radix = np.stack([scope.limits[shape] + 1 for shape in self._shapes], axis=1)
+        if self._batch is not None:
+            radix[~self._batch] = 1
         number = radix.prod(axis=1, dtype=np.float64)
-        self._unlisted |= number > _MOST_LOADS
+        self._unlisted |= number > _MOST_LOADS * self._scale
         if number[~self._unlisted].sum() > _MOST_AT_ONCE:
             self._unlisted |= number > _MOST_AT_ONCE / task.size
         radix[self._unlisted] = 1
@@ -152,6 +160,10 @@ class _Lister:
             used += self._load[:, index, None] * requests_on(task.problem.shapes[shape], node)
         lack = np.where(used > 0, used - scope.free[node], _NOTHING).T
         fits = (lack <= task.units.freed(scope.units)[node].T).all(axis=0)
+        for rule in filter(on_one_node, task.rules):
+            rivals = np.isin(self._shapes, list(set(rule.others.shapes) - {rule.shape}))
+            meet = self._load[:, np.equal(self._shapes, rule.shape)].any(axis=1)
+            fits &= ~(meet & self._load[:, rivals].any(axis=1) & (rule.topology.domain[node] >= 0))
         self._columns = np.flatnonzero(((lack > 0) & fits).any(axis=1))
         loads = _States(np.arange(len(node)), node, lack[self._columns], np.zeros_like(node))
         return loads.only(np.flatnonzero(fits))
@@ -172,7 +184,7 @@ class _Lister:
         present, frees = present[frees.any(axis=0)], frees[:, frees.any(axis=0)]
         node, unit = units.node[present], units.unit[present]
         level = np.where(self._is_private[unit], units.level[unit], 0)
-        worth = (frees / np.maximum(most[:, node], 1)).sum(axis=0) / units.size[unit]
+        worth = (frees / np.maximum(most[:, node], 1)).sum(axis=0) / units.amount[unit]
         order = np.lexsort((1e-6 * units.reluctance[unit] - worth, node * units.depth + level))
         node, level = node[order], level[order]
         self._unit, self._frees, self._first = unit[order], frees[:, order], starts(node, size)
@@ -183,7 +195,7 @@ class _Lister:
         # Differences of these sums are exact even if the sums wrap around.
         self._before = np.pad(np.cumsum(self._frees, axis=1), ((0, 0), (1, 0)))
         # To pass over a private piece is to pass over the next ones that it is as good as.
-        self._pods = units.size[self._unit]
+        self._pods = units.amount[self._unit]
         lesser = (self._frees[:, 1:] <= self._frees[:, :-1]).all(axis=0) & (level[1:] > 0)
         lesser &= (self._run[1:] == self._run[:-1]) & (self._pods[1:] >= self._pods[:-1])
         stops = np.append(np.flatnonzero(~lesser) + 1, len(node))
@@ -212,7 +224,7 @@ class _Lister:
     def _tame(self, nodes: Ints, counted: Ints | int = 0) -> Mask:
         """Gives up on the nodes with too many states, and says which states remain."""
         counts = np.bincount(nodes, minlength=self._task.size) + counted
-        self._unlisted |= counts > (0 if self._clock.expired() else _MOST_STATES)
+        self._unlisted |= counts > (0 if self._clock.expired() else _MOST_STATES * self._scale)
         if counts[~self._unlisted].sum() > _MOST_AT_ONCE:
             self._unlisted |= counts > _MOST_AT_ONCE / np.count_nonzero(counts)
         return ~self._unlisted[nodes]

@@ -18,6 +18,8 @@ from solver.prepare.clock import Clock
 from solver.problem import Ints
 
 _CANCEL_POLL = 0.02
+_MOST_SAT_TERMS, _MOST_SIMPLEX_TERMS = 400_000, 1_000_000
+_TERM_SECONDS = 2e-6
 
 
 @dataclass(frozen=True)
@@ -42,13 +44,15 @@ def run_sat(
     from ortools.sat.python import cp_model_helper as sat
 
     small, kept, _ = program.shrunk()
+    if not _has_time(small, _MOST_SAT_TERMS, clock):
+        return Answer(None, finished=False)
     offset = program.lower.copy()
     offset[kept] -= small.lower
     model = sat.CpModelProto()
     _fill(model, small, objective[kept], None if hint is None else (hint - offset)[kept])
     parameters = sat.SatParameters()
     _tune(parameters)
-    parameters.max_time_in_seconds = clock.left()
+    parameters.max_time_in_seconds = max(0, clock.left() - len(small.row) * _TERM_SECONDS)
     if effort is not None:
         parameters.max_deterministic_time = effort
     search: Any = sat.SolveWrapper()
@@ -63,6 +67,11 @@ def run_sat(
     bound = int(objective @ offset) + response.inner_objective_lower_bound
     offset[kept] += np.array(list(response.solution), dtype=np.int64)
     return Answer(offset, response.status == status.OPTIMAL, bound)
+
+
+def _has_time(program: Linear, most: int, clock: Clock) -> bool:
+    """Loading a program cannot be interrupted, and its search takes memory by its size."""
+    return len(program.row) <= min(most, clock.left() / _TERM_SECONDS / 2)
 
 
 def _fill(model: Any, program: Linear, objective: Ints, hint: Ints | None) -> None:
@@ -113,6 +122,8 @@ def run_simplex(program: Linear, objective: Floats, clock: Clock) -> tuple[Float
 
     whole, duals = program, np.zeros(len(program.low))
     program, kept, needed = program.unconditional().shrunk()
+    if not _has_time(program, _MOST_SIMPLEX_TERMS, clock):
+        return None
     objective = objective[kept]
     model: Any = lp.ModelBuilderHelper()
     count, rows = len(objective), len(program.low)
@@ -130,7 +141,9 @@ def run_simplex(program: Linear, objective: Floats, clock: Clock) -> tuple[Float
     for term in zip(program.row.tolist(), program.variable.tolist(), coefficients, strict=True):
         add(*term)
     simplex: Any = lp.ModelSolverHelper("glop")
-    simplex.set_solver_specific_parameters("use_preprocessing: false")
+    # Callers work out their own bound from the duals, so imprecise ones will do.
+    settings = "use_preprocessing: false change_status_to_imprecise: false"
+    simplex.set_solver_specific_parameters(settings)
     simplex.set_time_limit_in_seconds(max(clock.left(), 1e-3))
     with _cancelling(clock, simplex.interrupt_solve):
         simplex.solve(model)

@@ -16,22 +16,34 @@ from solver.exact.program import LinearBuilder, Terms, total
 from solver.exact.rules import Rules
 from solver.plan import Placement
 from solver.prepare.arrays import NONE, first_alike, ranges, row_ranks, split_by, starts, sum_by
-from solver.prepare.clock import Clock
+from solver.prepare.clock import Clock, TooLargeError
 from solver.prepare.room import Solution, requests_on
 from solver.prepare.task import Scope, Task, topologies_of
-from solver.problem import Ints, Spread
+from solver.problem import Ints, Spread, Topology
+
+_MOST_COVERS = 200_000
 
 
 class Model:
     """Without `covers` every node has rows, which also lets the model keep to `max_victims`.
 
-    Raises `OutOfTimeError` if the clock ends before the model is built.
+    No zone spans two domains of `levels`. Raises `OutOfTimeError` if the model cannot be built in
+    time, or would be too large.
     """
 
-    def __init__(self, task: Task, scope: Scope, covers: Covers | None, clock: Clock) -> None:
+    def __init__(
+        self,
+        task: Task,
+        scope: Scope,
+        covers: Covers | None,
+        clock: Clock,
+        levels: tuple[Topology, ...] = (),
+    ) -> None:
         clock.insist()
+        if covers is not None and len(covers.node) > _MOST_COVERS:
+            raise TooLargeError
         self._task, self._scope, self.program = task, scope, LinearBuilder()
-        self._zone = _zones(task)
+        self._zone = _zones(task, levels)
         self.evict: dict[int, int] = {}  # unit -> variable
         self.on_node: Counts = {shape: {} for shape in scope.limits}
         plain = scope.nodes if covers is None else scope.nodes & covers.unlisted
@@ -225,7 +237,7 @@ class Model:
         units = self._task.units
         evictable = np.array(list(self.evict), dtype=np.int64)
         coefficients = self.expression({})
-        pods = units.size[evictable] * (units.level[evictable] == level)
+        pods = units.amount[evictable] * (units.level[evictable] == level)
         coefficients[list(self.evict.values())] = pods
         if self._covers is not None:
             coefficients[self._chosen] = self._covers.cost[:, level]
@@ -265,9 +277,11 @@ def _columns(variables: dict[int, int]) -> tuple[Ints, Ints]:
     return keys, values
 
 
-def _zones(task: Task) -> Ints:
+def _zones(task: Task, levels: tuple[Topology, ...]) -> Ints:
     """(N,): a zone goes by the number of its first node."""
     topologies = [part.topology for part in task.root.walk() if part.topology is not None]
     topologies += [topology for rule in task.rules for topology in topologies_of(rule)]
     counted = [rule.counted for rule in task.rules if isinstance(rule, Spread)]
-    return first_alike([topology.domain for topology in topologies] + counted, task.size)
+    return first_alike(
+        [topology.domain for topology in (*topologies, *levels)] + counted, task.size
+    )

@@ -20,6 +20,7 @@ _SMALL = 150  # variables; CP-SAT alone is quicker below this
 _LARGE = 2000  # variables; above this CP-SAT is slow to settle the domains of the groups
 _MUCH = 0.7  # a target that leaves this share of the variables is not worth its own search
 _DIVE_VARIABLES, _DIVE_EFFORT = 400, 0.15
+_STEPS = 64  # the first step above the bound is at least this part of the way to the limit
 _ERROR = 1e-11  # relative to the terms that are summed
 
 
@@ -130,7 +131,7 @@ class Narrower:
             self.bound = (
                 target + 1 if answer.values is None else int(self._objective @ answer.values)
             )
-            step = 2 * step + 1
+            step = max(2 * step + 1, (limit - self.bound) // _STEPS)
 
     def _dive(self, limit: int) -> Ints | None:
         """A quick search near the relaxation's solution, which is often optimal."""

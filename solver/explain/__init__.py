@@ -1,1 +1,1 @@
-"""Step 6: the answer in words."""
+"""Step 7: the answer in words."""

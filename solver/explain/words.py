@@ -1,6 +1,6 @@
 """The sentences of a plan: what it does, and why each victim was chosen."""
 
-from solver.plan import Cost, Victim
+from solver.plan import Cost, Victim, work_text
 from solver.prepare.room import Solution, usage
 from solver.prepare.task import Task
 from solver.problem import Resource, Topology
@@ -41,21 +41,30 @@ def noun(topology: Topology) -> str:
     return "node" if name == "hostname" else name
 
 
-def summary(placed: int, pending: int, cost: Cost, bound: Cost) -> str:
+def summary(placed: int, pending: int, cost: Cost, bound: Cost, evictions: int = 0) -> str:
+    """`evictions` is for a cost in lost work, which counts no pods."""
     text = f"{placed} of {counted(pending, 'pod')} fit{'s' if pending == 1 else ''}"
-    if evictions := sum(pods for _, pods in cost.victims):
+    if evictions := evictions or sum(pods for _, pods in cost.victims):
         text += f" after {counted(evictions, 'eviction')}"
     if cost.violations:
         text += f", {cost.violations} of them beyond a disruption budget"
+    if cost.work:
+        text += f", losing {work_text(sum(work for _, work in cost.work))}"
     if bound == cost:
         return text
     if bound.violations < cost.violations:
         floor = f"{counted(bound.violations, 'budget violation')}"
+    elif cost.work:
+        least = dict(bound.work)
+        priority, work = next((p, n) for p, n in cost.work if least.get(p, 0) != n)
+        floor = f"{least.get(priority, 0) * 100 // work}% of the work lost at priority {priority}"
     else:
         least = dict(bound.victims)
         priority, pods = next((p, n) for p, n in cost.victims if least.get(p, 0) != n)
         floor = f"{least.get(priority, 0)} of its {counted(pods, 'victim')} at priority {priority}"
-    return f"{text}; not proven the fewest: the lower bound is {floor}"
+    return (
+        f"{text}; not proven the {'least' if cost.work else 'fewest'}: the lower bound is {floor}"
+    )
 
 
 def victims(task: Task, solution: Solution) -> tuple[Victim, ...]:
@@ -80,6 +89,8 @@ def victims(task: Task, solution: Solution) -> tuple[Victim, ...]:
         reason += (
             f"; priority {units.priorities[units.level[unit] - 1]} is below {problem.priority}"
         )
+        if problem.candidates.work is not None:
+            reason += f"; loses {work_text(int(units.amount[unit]))}"
         if units.size[unit] > 1:
             reason += f"; its {units.size[unit]} pods can only go together"
         if violating[unit]:

@@ -7,15 +7,16 @@ nodes. A failure proves nothing. `greedy.py` reuses the walk and chooses by cost
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby, islice
+from itertools import groupby, islice, takewhile
 
 import numpy as np
 
 from solver.bounding.capacity import most_in
 from solver.check import check
+from solver.heuristic.compact import fewest, needed
 from solver.heuristic.guard import Guard
 from solver.plan import Placement
-from solver.prepare.arrays import NONE, Floats, fill_each, float_sums
+from solver.prepare.arrays import NONE, Floats, fill_each, float_sums, sum_by
 from solver.prepare.clock import Clock
 from solver.prepare.room import Solution, fitting, requests_on
 from solver.prepare.task import Task
@@ -111,10 +112,33 @@ class Packer:
 
     def _regions(self, part: Subtree, nodes: Ints, wanted: Counter[int]) -> Iterator[Ints]:
         """Sets of nodes to try: domains of the preferred topologies, then of the required one."""
-        for topology in self.preferred(part):
-            for region in islice(self._domains(part, topology, nodes, part.demand()), _TRIES):
-                yield from islice(self._domains(part, part.topology, region, wanted), 1)
-        yield from islice(self._domains(part, part.topology, nodes, wanted), _TRIES)
+        levels = self.preferred(part)
+        for index, topology in enumerate(levels):
+            for domain in islice(self._domains(part, topology, nodes, part.demand()), _TRIES):
+                for region in islice(self._domains(part, part.topology, domain, wanted), 1):
+                    yield from self._compact(part, levels[:index], region)
+        for region in islice(self._domains(part, part.topology, nodes, wanted), _TRIES):
+            yield from self._compact(part, levels, region)
+
+    def _compact(self, part: Subtree, levels: tuple[Topology, ...], nodes: Ints) -> Iterator[Ints]:
+        """The fewest domains that hold the group by count, then some more, then all the nodes."""
+        if levels and self._whole:
+            room, pods = self._counted(part, nodes)
+            running = [node for group in part.group.walk() for node in group.running_on]
+            everywhere = sum_by(nodes, room, self.task.size)
+            for tries in range(_TRIES):
+                chosen = fewest(levels, everywhere, pods, running)[nodes]
+                if chosen.all():
+                    break
+                yield nodes[chosen]
+                pods = int(room[chosen].sum()) + 1 + pods * (2**tries - 1) // 8
+        yield nodes
+
+    def _counted(self, part: Subtree, nodes: Ints) -> tuple[Ints, int]:
+        """The nodes' room and the group's size, in pods of the shape that takes most of it."""
+        bulk, demand = self.task.bulk, part.demand()
+        shape = max(demand, key=lambda shape: bulk[shape] * demand[shape])
+        return self.headroom(shape)[nodes], demand[shape]
 
     def preferred(self, part: Subtree) -> tuple[Topology, ...]:
         return part.group.preferred
@@ -142,7 +166,11 @@ class Packer:
             usable &= most >= max(1, wanted.total())
         found = np.flatnonzero(usable)
         if len(found) > 1:
-            found = found[np.lexsort([key[found] for key in self.rank(part, domain, nodes, room)])]
+            keys = self.rank(part, domain, nodes, room)
+            for level in takewhile(lambda level: level is not topology, self.preferred(part)):
+                spans = needed(domain, level.domain[nodes] + 1, *self._counted(part, nodes), size)
+                keys.insert(-1, spans.astype(np.float64))
+            found = found[np.lexsort([key[found] for key in keys])]
         for best in found:
             yield nodes[domain == best]
 

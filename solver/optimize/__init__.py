@@ -1,1 +1,1 @@
-"""Step 5: a first plan, the proof that none is cheaper, and the preferences."""
+"""Step 6: a first plan, the proof that none is cheaper, and the preferences."""

@@ -5,6 +5,7 @@ Each step keeps what the earlier ones reached, and gives up rather than use much
 
 from collections import defaultdict
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from solver.exact.program import INFINITE, Terms, total
 from solver.heuristic.greedy import preempt, reprieve
 from solver.heuristic.packing import pack
 from solver.optimize.prove import SearchSpace, hold
+from solver.optimize.span import footprint, least_spans, nodes_of, running_on, span_terms, spans
 from solver.prepare.clock import Clock, OutOfTimeError
 from solver.prepare.room import Solution
 from solver.prepare.task import Scope, Task
@@ -33,7 +35,8 @@ def polish(task: Task, solution: Solution, clock: Clock, listed: bool) -> Soluti
     small = task.size <= _SMALL
     if len(solution.units):
         # Even when time is up: without this, a plan would place no member beyond the minimum.
-        last = Clock.start(max(clock.left(), _PACKING_SECONDS), clock.cancelled)
+        grace = _PACKING_SECONDS if solution.pods < task.root.pods else 0
+        last = Clock.start(max(clock.left(), grace), clock.cancelled)
         solution = _repack(task, solution, last)
     if solution.pods < task.root.pods:
         step = clock if small else clock.within(_MEMBERS_SECONDS)
@@ -80,24 +83,57 @@ def _match(task: Task, known: Solution, pods: int, clock: Clock, listed: bool) -
 
 
 def _gather(task: Task, solution: Solution, clock: Clock, listed: bool) -> tuple[Task, Solution]:
-    """Makes each group's tightest preferred topology that costs nothing a required one."""
+    """Keeps each group to the fewest domains that cost nothing, and makes that a requirement."""
     root, kept = task.problem.root, dict[str, Topology]()
     for group in root.walk():
-        names = {below.name for below in group.walk()}
-        nodes = [p.node for p in solution.placements if p.group in names]
-        running = [node for below in group.walk() for node in below.running_on]
-        for topology in group.preferred if nodes else ():
-            domains = set(topology.domain[nodes + running].tolist())
+        if not group.preferred or not (nodes := nodes_of(group, solution)):
+            continue
+        for topology in group.preferred:
+            domains = set(topology.domain[nodes + running_on(group)].tolist())
             if len(domains) > 1 or -1 in domains:
                 if clock.expired():
                     continue
                 tighter = task.changed(_confine(root, kept | {group.name: topology}))
-                if (found := _equal(tighter, solution, clock, listed)) is None:
+                if (
+                    found := _equal(tighter, solution, clock.within(clock.left() / 2), listed)
+                ) is None:
                     continue
                 solution = found
             kept[group.name] = topology
             break
+        if kept.get(group.name) is not group.preferred[0]:
+            if len(nodes_of(group, solution)) == len(solution.placements) and not clock.expired():
+                solution = _fewer(
+                    task.changed(_confine(root, kept)), group, solution, clock, listed
+                )
+            kept[group.name] = footprint(group, solution)
     return task.changed(_confine(root, kept)), solution
+
+
+def _fewer(task: Task, group: Group, known: Solution, clock: Clock, listed: bool) -> Solution:
+    """A plan as good as `known` in fewer domains, for a group that has all the placed pods."""
+    plain = len(task.demand) == 1 and not task.rules and not task.confined
+    if plain and not len(known.units):  # counting has found them
+        return known
+    cost = task.units.levels(known.units)
+    room = task.room_after(np.flatnonzero(task.units.affordable(cost, equal=True)))
+    if (least := least_spans(task, group, known, room)) >= spans(group, known):
+        return known
+    space = SearchSpace(task, cost, equal=True, listed=listed)
+    space.sharpen(cost, clock)
+    with suppress(OutOfTimeError):
+        for region in space.floors:
+            model = space.model(region, cost, clock, group.preferred)
+            model.program.at_least(model.placed, known.pods)
+            objective = model.expression(span_terms(model, group))
+            if (program := hold(model, model.program.linear(), cost, clock)) is None:
+                continue
+            if (values := run_sat(program, objective, clock).values) is not None:
+                found = _repack(task, model.solution(values), clock)
+                known = min(known, found, model.solution(values), key=partial(spans, group))
+            if least >= spans(group, known):
+                break
+    return known
 
 
 def _equal(task: Task, known: Solution, clock: Clock, listed: bool) -> Solution | None:

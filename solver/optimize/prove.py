@@ -19,8 +19,11 @@ from solver.prepare.clock import Clock, OutOfTimeError
 from solver.prepare.room import Solution
 from solver.prepare.task import Scope, Task
 from solver.prepare.units import Levels
+from solver.problem import Topology
+from solver.racks.search import RackSearch
 
 _MANY_LOADS = 3000
+_QUICK_LEVELS = 3
 
 
 class SearchSpace:
@@ -79,7 +82,9 @@ class SearchSpace:
             self.sharpen(limit, clock)
         self._updated = True
 
-    def model(self, region: int, limit: Levels, clock: Clock) -> Model:
+    def model(
+        self, region: int, limit: Levels, clock: Clock, levels: tuple[Topology, ...] = ()
+    ) -> Model:
         task = self._task
         scope = self.scope.on(task.region == region)
         scope = replace(scope, units=scope.units & task.units.affordable(limit, self._equal))
@@ -87,9 +92,11 @@ class SearchSpace:
             covers = self._covers.only(task.region[self._covers.node] == region)
             cover, unit = covers.all_victims()
             too_dear = np.bincount(cover[~scope.units[unit]], minlength=len(covers.node))
-            return Model(task, scope, covers.only(too_dear == 0), clock)
+            return Model(task, scope, covers.only(too_dear == 0), clock, levels)
         listed = self._listed and not clock.expired()
-        return Model(task, scope, list_covers(task, scope, clock) if listed else None, clock)
+        return Model(
+            task, scope, list_covers(task, scope, clock) if listed else None, clock, levels
+        )
 
 
 @dataclass(frozen=True)
@@ -116,7 +123,12 @@ class Proof:
         if solution is not None and (cost := self._task.units.levels(solution.units)) < self.cost:
             self.best, self.cost = solution, cost
 
-    def run(self, listed: bool = True) -> None:
+    def run(self, listed: bool = True, racks: RackSearch | None = None) -> None:
+        if racks is not None and self.floor < self.cost:
+            racks.offer(self.best)
+            racks.prove(self._clock)
+            self.offer(racks.best)
+            self.floor = max(self.floor, racks.floor)
         if self.floor >= self.cost or self._clock.expired():
             return
         space = SearchSpace(self._task, self.cost, equal=False, listed=listed)
@@ -168,6 +180,18 @@ class Proof:
 
     def _floor(self, level: int, bound: int) -> Levels:
         return (*self.cost[:level], bound, *[0] * (len(self.cost) - level - 1))
+
+
+def quick_floor(task: Task) -> Levels:
+    """A bound for a search that ended with none: at the lowest priority that may be enough."""
+    depth, most = task.units.depth, int(task.units.amount.sum()) + 1
+    for level in reversed(range(max(1, depth - _QUICK_LEVELS), depth)):
+        limit = (*[0] * level, most, *[0] * (depth - level - 1))
+        if floors := SearchSpace(task, limit, equal=False, listed=False).floors:
+            return max(
+                min(floors.values()), (*[0] * level, int(level < depth - 1), *limit[level + 1 :])
+            )
+    return (0,) * depth
 
 
 def hold(

@@ -15,11 +15,13 @@ from solver.exact.model import Model
 from solver.heuristic.greedy import preempt, reprieve
 from solver.heuristic.packing import pack
 from solver.optimize.prove import Proof
-from solver.prepare.arrays import NONE
 from solver.prepare.clock import Clock, OutOfTimeError
 from solver.prepare.room import Solution
 from solver.prepare.task import Scope, Task
-from solver.problem import Ints
+from solver.problem import Candidates, Ints
+from solver.racks.search import RackSearch
+
+_FEW_REPLICAS = 16
 
 
 def with_victims(task: Task, clock: Clock) -> Solution | None:
@@ -34,12 +36,19 @@ def with_victims(task: Task, clock: Clock) -> Solution | None:
     return min(filter(None, found), key=lambda s: units.levels(s.units), default=None)
 
 
-def first_plan(task: Task, clock: Clock, cheap: bool = True) -> Solution | None:
+def first_plan(
+    task: Task, clock: Clock, cheap: bool = True, racks: RackSearch | None = None
+) -> Solution | None:
     """Keeps to all but `max_victims`. Unless it is to be `cheap`, any plan will do."""
     if solution := pack(task, clock):
         return solution
     if not most_pods(task, task.emptied):
         return None
+    if racks is not None:
+        if racks.replicas.count.sum() <= _FEW_REPLICAS:  # then the greedy has a plan much sooner
+            racks.offer(preempt(task, clock.within(clock.left() / 2), shared=False))
+        if solution := racks.start(clock):
+            return solution
     if cheap and (solution := with_victims(task, clock)):
         return solution
     clock.insist()
@@ -74,12 +83,13 @@ def fewest_victims(task: Task, known: Solution, clock: Clock, enough: int) -> tu
     """
     problem, pods = task.problem, task.problem.candidates
     priority = problem.priority - task.units.evictable[pods.unit]
-    level = replace(pods, priority=priority.astype(np.int64), budget_pod=NONE, budget=NONE)
+    level = Candidates(pods.node, pods.requests, pods.unit, priority.astype(np.int64))
     flat = Task(replace(problem, candidates=level))
     proof = Proof(flat, known, clock)
-    proof.offer(with_victims(flat, clock))
+    racks = RackSearch.of(flat)
+    proof.offer(with_victims(flat, clock) if racks is None else racks.start(clock))
     if sum(proof.cost) > enough:
-        proof.run()
+        proof.run(racks=racks)
     return proof.best, sum(proof.floor)
 
 

@@ -99,9 +99,11 @@ def cheapest(index: Ints, amounts: Floats, count: int, size: int) -> tuple[Float
 
 
 def row_ranks(table: Ints) -> Ints:
-    """Numbers that order and equate the rows of a table of small, non-negative integers."""
+    """Numbers that order and equate the rows of a table of non-negative integers."""
     ranks = np.zeros(len(table), dtype=np.int64)
     for column in table.T:
+        if column.max(initial=0) >= 2**31:
+            column = np.unique(column, return_inverse=True)[1]
         if ranks.max(initial=0) >= 2**31:
             ranks = np.unique(ranks, return_inverse=True)[1]
         ranks = ranks * (column.max(initial=0) + 1) + column

@@ -9,6 +9,10 @@ class OutOfTimeError(Exception):
     """Abandons work that is of no use half done."""
 
 
+class TooLargeError(OutOfTimeError):
+    """Abandons work that would take too much memory, and would not end in time either."""
+
+
 @dataclass(frozen=True)
 class Clock:
     """`cancelled` may be called from any thread, and must stay true once it is."""

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeGuard
 
 import numpy as np
 
@@ -33,6 +34,13 @@ def topologies_of(rule: Rule) -> tuple[Topology, ...]:
     return rule.topologies if isinstance(rule, Affinity) else (rule.topology,)
 
 
+def on_one_node(rule: Rule) -> TypeGuard[Repulsion]:
+    """Whether the rule only keeps some pods off each other's node."""
+    if not isinstance(rule, Repulsion):
+        return False
+    return bool(np.bincount(rule.topology.domain + 1)[1:].max(initial=0) <= 1)
+
+
 class Task:
     """Whatever concerns victims is computed on first use, as most trees fit without any."""
 
@@ -55,10 +63,11 @@ class Task:
         vars(task).update({k: v for k, v in vars(self).items() if k in ("units", "emptied")})
         return task
 
+    def evictions(self, solution: Solution) -> int:
+        return int(self.units.size[solution.units].sum()) if len(solution.units) else 0
+
     def keeps_cap(self, solution: Solution) -> bool:
-        if self.cap is None or not len(solution.units):
-            return True
-        return bool(self.units.size[solution.units].sum() <= self.cap)
+        return self.cap is None or self.evictions(solution) <= self.cap
 
     def _limit(self, shape: int, pods: int) -> Ints:
         limit: Ints = self.problem.shapes[shape].eligible * np.int64(pods)

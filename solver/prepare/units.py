@@ -1,7 +1,7 @@
 """The candidates regrouped by unit and by node, and the cost of evicting some of them.
 
 A cost is a tuple with one number for each level of the objective: budget violations, then victim
-pods at each priority from the highest down.
+pods, or their lost work, at each priority from the highest down.
 """
 
 from functools import cached_property
@@ -24,13 +24,16 @@ class Units:
         self._resources = problem.resources
         self.size: Ints = np.bincount(pods.unit)
         self.count = len(self.size)
+        # What each unit adds to its level of the cost.
+        self.amount = self.size if pods.work is None else sum_by(pods.unit, pods.work, self.count)
         priority = np.zeros(self.count, dtype=np.int64)
         priority[pods.unit] = pods.priority
         self.priorities: Ints = np.unique(priority)[::-1]
         self.level: Ints = 1 + np.searchsorted(-self.priorities, -priority)
         self.depth = 1 + len(self.priorities)
         # For the greedy, which weighs the levels instead of ordering them.
-        self.weights = min(1000.0, 1e30 ** (1 / self.depth)) ** np.arange(self.depth)[::-1]
+        steep = 1000.0 * max(1, int(np.max(1 if pods.work is None else pods.work, initial=1)))
+        self.weights = min(steep, 1e30 ** (1 / self.depth)) ** np.arange(self.depth)[::-1]
         self.evictable: Mask = priority < problem.priority
 
         keys, piece = np.unique(pods.node * self.count + pods.unit, return_inverse=True)
@@ -76,13 +79,14 @@ class Units:
         return order[ranges(first[units], self.spread[units])[1]]
 
     def levels(self, units: Ints) -> Levels:
-        levels = sum_by(self.level[units], self.size[units], self.depth)
+        levels = sum_by(self.level[units], self.amount[units], self.depth)
         levels[0] = np.maximum(self.spending(units) - self.allowed, 0).sum()
         return tuple(levels.tolist())
 
     def cost(self, levels: Levels) -> Cost:
         pairs = zip(self.priorities.tolist(), levels[1:], strict=True)
-        return Cost(levels[0], tuple((priority, pods) for priority, pods in pairs if pods))
+        found = tuple((priority, amount) for priority, amount in pairs if amount)
+        return Cost(levels[0], found) if self.pods.work is None else Cost(levels[0], work=found)
 
     def violations_after(self, spent: Ints) -> Ints:
         """The further violations that each unit would cause."""
@@ -98,7 +102,7 @@ class Units:
         """The evictable units that alone cost less than `limit` or, with `equal`, no more."""
         top = next((level for level in range(1, self.depth) if limit[level]), self.depth)
         room = np.array(limit)[self.level] - (not equal and not any(limit[top + 1 :]))
-        within = (self.level > top) | ((self.level == top) & (self.size <= room))
+        within = (self.level > top) | ((self.level == top) & (self.amount <= room))
         violations = self.violations
         cheaper: Mask = (violations < limit[0]) | ((violations == limit[0]) & within)
         return self.evictable & cheaper
@@ -141,7 +145,7 @@ class Units:
     @cached_property
     def price(self) -> Floats:
         """The cost as one number, near enough for the greedy. Reluctance breaks its ties."""
-        return self.size * self.weights[self.level] * (1 + 1e-9 * self.reluctance)
+        return self.amount * self.weights[self.level] * (1 + 1e-9 * self.reluctance)
 
     @cached_property
     def _by_unit(self) -> tuple[Ints, Ints]:

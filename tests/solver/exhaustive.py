@@ -70,6 +70,11 @@ class Exhaustive:
         links = zip(candidates.budget_pod.tolist(), candidates.budget.tolist(), strict=True)
         hits = Counter(budget for row, budget in links if row in rows)
         violations = sum(max(0, pods - int(candidates.allowed[b])) for b, pods in hits.items())
+        if candidates.work is not None:
+            work = Counter()
+            for row in rows:
+                work[int(candidates.priority[row])] += int(candidates.work[row])
+            return Cost(violations, work=tuple(sorted(work.items(), reverse=True)))
         victims = Counter(candidates.priority[rows].tolist())
         return Cost(violations, tuple(sorted(victims.items(), reverse=True)))
 

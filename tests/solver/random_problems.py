@@ -9,6 +9,7 @@ import numpy as np
 
 from solver.problem import (
     MAX_AMOUNT,
+    MAX_WORK,
     Affinity,
     Candidates,
     Group,
@@ -22,9 +23,11 @@ from solver.problem import (
     Topology,
 )
 
-# `one-shape` and `replicas` are the regular trees for which a search has short cuts.
-FAMILIES = ("mixed", "rules", "one-shape", "replicas")
+# `one-shape`, `replicas` and `racks` are the regular trees for which a search has short cuts.
+# `work` is any of the others, with victims priced by their lost work.
+FAMILIES = ("mixed", "rules", "one-shape", "replicas", "racks", "work")
 _MOST_LAYOUTS = {"mixed": 3000, "rules": 600, "one-shape": 3500, "replicas": 10000}
+_MOST_LAYOUTS["racks"] = 120_000
 _RESOURCES = (Resource("gpu", accelerator=True), Resource("cpu", "milli"), Resource("ram", "bytes"))
 
 
@@ -34,6 +37,11 @@ def ints(values):
 
 def random_problem(family, seed):
     random = Random(f"{family}-{seed}")
+    if family == "work":
+        problem = random_problem(FAMILIES[seed % 5], seed)
+        most = random.choice((3, 1000, 10**6, MAX_WORK))
+        work = ints(random.randint(1, most) for _ in range(len(problem.candidates)))
+        return replace(problem, candidates=replace(problem.candidates, work=work))
     while True:
         problem = _Draw(random, family).problem()
         pending = [pods for group in problem.root.walk() for _, pods in group.pending]
@@ -66,7 +74,8 @@ class _Draw:
     def __init__(self, random, family):
         self.random, self.family = random, family
         self.regular = family in ("one-shape", "replicas")
-        self.nodes = random.randint(*{"mixed": (1, 5), "rules": (2, 5)}.get(family, (3, 8)))
+        sizes = {"mixed": (1, 5), "rules": (2, 5), "racks": (3, 6)}
+        self.nodes = random.randint(*sizes.get(family, (3, 8)))
         self.resources = random.randint(1, 3)
         self.shapes = 1 if self.regular else random.randint(1, 3)
         self.names = (f"g{index}" for index in count())
@@ -113,13 +122,39 @@ class _Draw:
             root=self.root(),
             priority=priority,
             candidates=candidates,
-            rules=tuple(self.rule(len(candidates)) for _ in range(rules)),
+            rules=tuple(self.rule(len(candidates)) for _ in range(rules)) + self.apart(),
             max_victims=random.randint(0, 5) if self.chance(0.2) else None,
         )
 
+    def apart(self):
+        """Anti-affinity on the host name, for the replicas."""
+        if self.family != "racks" or self.chance(0.6):
+            return ()
+        fixed = self.mask(0.1).astype(np.int64)
+        others = Matches(tuple(self.some(self.shapes, 0.7)), ints(()), fixed)
+        return (Repulsion(self.random.randrange(self.shapes), self.host, others, "apart"),)
+
+    def replicas(self):
+        """Two or three rack-bound groups of up to two shapes, and at times a pod that is free."""
+        random = self.random
+
+        def replica():
+            shapes = random.sample(range(self.shapes), min(random.choice((1, 2, 2)), self.shapes))
+            pending = tuple((shape, random.choice((1, 1, 2))) for shape in shapes)
+            if self.chance(0.5):
+                return replace(self.leaf(pending), topology=self.rack)
+            roles = [self.leaf((role,)) for role in pending]
+            return Group(next(self.names), len(roles), tuple(roles), topology=self.rack)
+
+        first = replica()
+        children = [first, self.renamed(first) if self.chance(0.7) else replica()]
+        if self.chance(0.4):
+            children.append(random.choice((self.renamed(first), self.leaf(((0, 1),)))))
+        return replace(self.composite(children), topology=random.choice((None, None, self.block)))
+
     def shape(self):
         # Under rules the pods are small, so that the rules decide more often than the room.
-        sizes = (0, 1, 1, 1) if self.family == "rules" else (0, 1, 1, 2, 2, 3)
+        sizes = (0, 1, 1, 1) if self.family in ("rules", "racks") else (0, 1, 1, 2, 2, 3)
         requests = ints(self.amounts(*sizes))
         if self.chance(0.15):
             requests = ints(requests + self.amounts(0, 0, 1) for _ in range(self.nodes))
@@ -162,6 +197,8 @@ class _Draw:
 
     def root(self):
         random = self.random
+        if self.family == "racks":
+            return self.replicas()
         if not self.regular:
             return self.group(random.choice((0, 1, 1, 2, 3)))
         outer = random.choice((None, None, self.block, self.block, self.rack, self.zone))
@@ -315,6 +352,7 @@ def reordered(problem, seed):
         budget_pod=new_row[old.budget_pod[links]],
         budget=old.budget[links],
         started=take(old.started, rows),
+        work=take(old.work, rows),
         gang=take(old.gang, rows),
     )
     return replace(

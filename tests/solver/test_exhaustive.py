@@ -15,12 +15,14 @@ import numpy as np
 import pytest
 
 from solver.check import check, cost
-from solver.optimize.prove import Proof
+from solver.exact.engine import Answer
+from solver.optimize.prove import Proof, quick_floor
 from solver.plan import Cost, Outcome
 from solver.prepare.clock import Clock
 from solver.prepare.room import Solution
 from solver.prepare.task import Task
-from solver.problem import Affinity, Repulsion, Spread, Together
+from solver.problem import Affinity, Repulsion, Spread, Together, Topology
+from solver.racks.search import RackSearch
 from solver.search import solve, solve_greedy
 from tests.solver.exhaustive import Exhaustive, Pod, as_placements
 from tests.solver.random_problems import FAMILIES, many_priorities, random_problem, reordered
@@ -81,19 +83,67 @@ def assert_proof_beats_a_worse_plan(family, seed):
     for large models, is forced on.
     """
     problem, judge, best = judged(family, seed)
-    if best is None or not best.victims:
+    if best is None or best == Cost():
         return
     worse = [units for price, units in judge.by_cost() if price > best]
     for order in (worse, worse[::-1]):
         plans = ((pods, units) for units in order for pods in judge.valid_layouts(units))
         for pods, units in islice(plans, 1):
             first = Solution(tuple(as_placements(pods)), np.array(units, dtype=np.int64))
-            proof = Proof(Task(problem), first, Clock.start(NO_HURRY))
+            task, listed = Task(problem), problem.max_victims is None
+            proof = Proof(task, first, Clock.start(NO_HURRY))
             with patch("solver.exact.narrow._SMALL", 0):
-                proof.run(listed=problem.max_victims is None)
+                proof.run(listed)
             victims = proof.best.units.tolist()
             assert check(problem, proof.best.placements, victims) == []
             assert (judge.cost(victims), proof.floor) == (best, proof.cost)
+
+
+def assert_the_quick_floor_is_a_bound(family, seed):
+    problem, _, best = judged(family, seed)
+    if best is not None and best != Cost():
+        task = Task(problem)
+        assert task.units.cost(quick_floor(task)) <= best
+
+
+def assert_racks_alone_are_exact(family, seed):
+    """With no first plan to lean on, from the runner-up, and with hardly any fills kept."""
+    problem, judge, best = judged(family, seed)
+    if best is None or problem.max_victims is not None or not RackSearch.of(task := Task(problem)):
+        return
+    worse = (units for price, units in judge.by_cost() if price > best)
+    plans = ((pods, units) for units in worse for pods in judge.valid_layouts(units))
+    for pods, units in islice(plans, 1):
+        for kept in (10_000, 1):
+            racks = RackSearch.of(task)
+            racks.offer(Solution(tuple(as_placements(pods)), np.array(units, dtype=np.int64)))
+            limits = {"_FEW_PARTIAL": kept, "_MANY_PARTIAL": kept}
+            with (
+                patch.multiple("solver.racks.fills", **limits),
+                patch("solver.racks.search.run_sat", return_value=Answer(None, False)),
+            ):
+                racks.prove(Clock.start(NO_HURRY))
+            assert check(problem, racks.best.placements, racks.best.units.tolist()) == []
+            assert task.units.cost(racks.floor) <= best
+            assert kept == 1 or racks.floor == racks.cost
+
+
+def assert_spans_the_fewest_domains(family, seed):
+    problem, judge, best = judged(family, seed)
+    size = len(problem.nodes)
+    levels = tuple(Topology("", np.arange(size) // n, ("",) * size) for n in (2, 4))
+    running = [node for group in problem.root.walk() for node in group.running_on]
+
+    def score(nodes):
+        return -len(nodes), *(len(set(level.domain[nodes + running])) for level in levels[::-1])
+
+    if best is not None:
+        plan = solve(replace(problem, root=replace(problem.root, preferred=levels)), NO_HURRY)
+        cheapest = [units for price, units in judge.by_cost() if price == best]
+        layouts = (pods for units in cheapest for pods in judge.valid_layouts(units))
+        placed = [p.node for p in plan.placements for _ in range(p.count)]
+        assert plan.cost == best
+        assert score(placed) == min(score([pod.node for pod in pods]) for pods in layouts)
 
 
 def assert_checker_agrees(family, seed):
@@ -120,6 +170,9 @@ def assert_checker_agrees(family, seed):
         assert_optimal,
         assert_sound_when_hurried,
         assert_proof_beats_a_worse_plan,
+        assert_the_quick_floor_is_a_bound,
+        assert_racks_alone_are_exact,
+        assert_spans_the_fewest_domains,
         assert_checker_agrees,
     ],
 )
@@ -208,6 +261,8 @@ REMOVALS = {
     "budgets": ("one-shape", in_candidates(lambda c: {"allowed": c.allowed + 99})),
     "equal priority": ("one-shape", lambda p: replace(p, priority=p.priority + 1)),
     "a limit on victims": ("one-shape", lambda p: replace(p, max_victims=None)),
+    "lost work": ("work", in_candidates(lambda c: {"work": np.ones_like(c.work)})),
+    "anti-affinity of replicas": ("racks", without_rules(Repulsion)),
     "negative room": ("one-shape", lambda p: replace(p, free=np.maximum(p.free, 0))),
     "the last byte of huge amounts": ("one-shape", rounded),
     **{k.__name__: ("rules", without_rules(k)) for k in (Repulsion, Affinity, Spread, Together)},
@@ -227,4 +282,9 @@ def test_each_family_has_every_outcome(family):
     costs = [judged(family, seed)[2] for seed in range(200)]
     outcomes = Counter("none" if best is None else best == Cost() for best in costs)
     assert min(outcomes["none"], outcomes[True], outcomes[False]) >= 15, outcomes
-    assert any(best and len(best.victims) > 1 and best.victims[-1][0] < 0 for best in costs)
+    levels = [best.victims or best.work for best in costs if best]
+    assert any(len(lost) > 1 and lost[-1][0] < 0 for lost in levels)
+
+
+def test_most_problems_of_the_racks_family_are_solved_rack_by_rack():
+    assert sum(bool(RackSearch.of(Task(judged("racks", s)[0]))) for s in range(100)) >= 50

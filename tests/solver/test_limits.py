@@ -11,7 +11,7 @@ from solver.exact.engine import Answer, run_sat
 from solver.exact.program import LinearBuilder
 from solver.optimize.prove import Proof
 from solver.optimize.start import first_plan
-from solver.plan import Outcome
+from solver.plan import Cost, Outcome
 from solver.prepare.clock import Clock
 from solver.prepare.task import Task
 from solver.search import solve, solve_greedy
@@ -84,6 +84,14 @@ def test_a_search_that_stops_before_the_deadline_proves_nothing(monkeypatch):
     plan = solve(busy(1), NO_HURRY)
     assert not plan.proven
     assert plan.bound <= best.cost < plan.cost
+
+
+def test_a_program_that_is_too_large_is_left_alone_and_the_plan_keeps_a_bound(monkeypatch):
+    best = solve(busy(1), NO_HURRY)
+    monkeypatch.setattr("solver.exact.engine._MOST_SAT_TERMS", 0)
+    monkeypatch.setattr("solver.exact.engine._MOST_SIMPLEX_TERMS", 0)
+    plan = solve(busy(1), NO_HURRY)
+    assert Cost() < plan.bound <= best.cost < plan.cost
 
 
 def test_cancelling_stops_cp_sat_in_the_middle_of_a_search():
