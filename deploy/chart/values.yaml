@@ -11,6 +11,10 @@ replicas: 2
 extraSchedulerNames: []
 # The nodes that gangsat plans onto, such as pool=gangsat. Empty means all.
 pool: ""
+# The cluster's levels as node labels, tightest first, such as [example.com/rack, example.com/block].
+topology: []
+# pods: evict the fewest pods. work: lose the fewest accelerator-hours since the last checkpoints.
+victimCost: pods
 # Further flags of `gangsat serve`, such as --max-victims=200.
 extraArgs: []
 # Several instances instead of one, on nodes that do not overlap. A name is also the schedulerName.

@@ -53,7 +53,7 @@ def plan(
     from extender.planning.waiting import waiting_trees
     from extender.translate.errors import BadInput
     from extender.views.planning import plan_up_to
-    from extender.views.plans import notes, plan_document, plan_lines, unserved
+    from extender.views.plans import checkpoint_notes, notes, plan_document, plan_lines, unserved
 
     with bad_input_exits(), Progress(say) as progress:
         if live is None and (kubeconfig or context):
@@ -62,6 +62,8 @@ def plan(
             raise BadInput("", "nothing to plan: give -f FILE, or --live")
         with reading():
             cluster, now, roots = _read(files or [], live, kubeconfig, context, namespace, progress)
+        for line in checkpoint_notes(cluster, now or time.time()):
+            note(line)
         asked = [tree for tree in waiting_trees(cluster) if roots is None or tree.root in roots]
         planned = plan_up_to(cluster, policy, now, asked, progress)
 

@@ -9,7 +9,7 @@ import typer
 
 from extender.cli.options import bad_input_exits
 from extender.objects.group import OnDisruption
-from extender.objects.policy import Policy
+from extender.objects.policy import Policy, VictimCost
 
 _USUAL = Policy()
 
@@ -40,9 +40,17 @@ DECIDING: dict[str, Any] = {
     "node_selector": Annotated[
         str, typer.Option(metavar="SELECTOR", help="Use only these nodes, such as pool=gpu.")
     ],
+    "topology": Annotated[
+        str, typer.Option(metavar="LABEL,LABEL", help="The cluster's levels, tightest first.")
+    ],
     "time_limit": seconds("For one tree's solve.", 0.001),
     "preempt_after": seconds("Before a tree may evict, so that scale-up can go first.", 0),
     "reserve_after": seconds("Before a waiting tree keeps freed room.", 0),
+    "victim_cost": Annotated[
+        VictimCost, typer.Option(help="Evict the fewest pods, or lose the least work.")
+    ],
+    "restart_cost": seconds("Added to each victim's lost time.", 0),
+    "assume_checkpoint_interval": seconds("The most time that a victim loses; 0 for no limit.", 0),
     "max_victims": _count("Pods that one plan may evict.", 0),
     "protected_namespace": _names("Evict nothing here, as in kube-system"),
     "evict_kueue": _switch("--evict-kueue", "Also evict pods that Kueue admitted."),
@@ -64,7 +72,12 @@ SERVING: dict[str, Any] = {
     "suspend_timeout": seconds("For a suspended job's pods to go, before they are deleted."),
     "release_after": seconds("Before a gang that was bound in part is released."),
 }
-_DEFAULTS = {"node_selector": "", "protected_namespace": None, "scheduler_name": None}
+_DEFAULTS = {
+    "node_selector": "",
+    "topology": "",
+    "protected_namespace": None,
+    "scheduler_name": None,
+}
 
 
 def with_policy(flags: dict[str, Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -91,19 +104,25 @@ def with_policy(flags: dict[str, Any]) -> Callable[[Callable[..., None]], Callab
 
 def _policy(
     node_selector: str,
+    topology: str,
     protected_namespace: list[str] | None,
     scheduler_name: list[str] | None = None,
     **fields: Any,
 ) -> Policy:
     """It plans for every scheduler, unless some are named."""
-    from extender.translate.errors import BadInput
-    from extender.translate.selectors import parse_selector
+    from extender.translate.errors import BadInput, show
+    from extender.translate.selectors import is_label_key, parse_selector
 
     try:
         pool = parse_selector(node_selector)
     except BadInput as error:
         raise error.at("--node-selector") from None
+    levels = tuple(dict.fromkeys(filter(None, map(str.strip, topology.split(",")))))
+    for level in levels:
+        if not is_label_key(level):
+            raise BadInput("", f"{show(level)} is not a label key", "--topology")
     return Policy(
+        topology=levels,
         schedulers=frozenset(scheduler_name) if scheduler_name else None,
         pool=pool,
         protected_namespaces=_USUAL.protected_namespaces.union(protected_namespace or ()),

@@ -14,7 +14,7 @@ from extender.objects.pod import Pod
 from solver.problem import Ints
 
 # The columns of `Running.table`.
-NODE, STATE, PRIORITY, STARTED, REQUESTS, NAMESPACE, GROUP, TRAITS = range(8)
+NODE, STATE, PRIORITY, STARTED, REQUESTS, NAMESPACE, GROUP, TRAITS, SAVES_EVERY, SAVED = range(10)
 
 # The bits of TRAITS.
 MIRROR, DAEMON, KUEUE, ENDS, SPARE = 1, 2, 4, 8, 16
@@ -29,7 +29,7 @@ class State(IntEnum):
 
 class Running:
     def __init__(self, nodes: Nodes) -> None:
-        self.table: Ints = np.zeros((64, 8), dtype=np.int64)
+        self.table: Ints = np.zeros((64, 10), dtype=np.int64)
         self.pods: list[Pod | None] = []
         self.rows: dict[str, int] = {}  # by UID
         self.used = Tally()  # every row
@@ -85,6 +85,8 @@ class Running:
             self.namespaces.take(pod.namespace),
             -1 if group is None else self.groups.take(group),
             _traits(pod),
+            pod.checkpoints.interval,
+            pod.checkpoints.at,
         )
         self.used.add(node, needs.requests)
         self._count(pod, node, state, 1)
@@ -109,7 +111,7 @@ class Running:
         if row is None:
             return
         pod = self.pod(row)
-        node, state, _, _, requests, namespace, group, _ = self.table[row].tolist()
+        node, state, _, _, requests, namespace, group, *_ = self.table[row].tolist()
         self.table[row, STATE] = State.UNUSED
         self.pods[row] = None
         self._spare.append(row)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+from extender.objects.checkpoints import UNDECLARED, Checkpoints
 from extender.objects.job import JobKey, PodSet
 from extender.objects.needs import Amounts
 from extender.objects.sizing import Sizing
@@ -77,6 +78,7 @@ class PodGroup:
     awaits_enqueue: bool = False  # Volcano's phase is not yet Inqueue
     expected: Expected | None = None
     sizing: Sizing | None = None
+    checkpoints: Checkpoints = UNDECLARED  # for all pods beneath it
     claims: tuple[tuple[str, str], ...] = ()  # (entry name, ResourceClaim name or "" if not made)
     condition: Condition | None = None  # its "InitiallyScheduled" condition, as stored
     notes: tuple[str, ...] = ()  # fields that are not honoured, and the like: reported as events

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from extender.objects.checkpoints import UNDECLARED, Checkpoints
 from extender.objects.group import OnDisruption, Ref
 
 
@@ -22,6 +23,7 @@ class JobState:
     ended: str = ""  # "Complete" or "Failed"
     ended_because: str = ""
     on_disruption: OnDisruption | None = None
+    checkpoints: Checkpoints = UNDECLARED
     requeues: int = 0
     deadline: float = 0.0  # `activeDeadlineSeconds`
     active_since: float = 0.0  # when that began to count

@@ -5,6 +5,8 @@ NATIVE_API = "scheduling.k8s.io"
 
 GROUP_LABEL = "gangsat.io/pod-group"
 PREFERRED_TOPOLOGY = "gangsat.io/preferred-topology"
+CHECKPOINT_INTERVAL = "gangsat.io/checkpoint-interval"
+CHECKPOINTED_AT = "gangsat.io/checkpointed-at"
 SWAP_ANNOTATION = "gangsat.io/swap"
 SWAP_BEHAVIOR_LABEL = "gangsat.io/swap-behavior"
 SANDBOX_RUNTIME_ANNOTATION = "gangsat.io/sandbox-runtime"

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, fields
 from operator import attrgetter
 from typing import NamedTuple
 
+from extender.objects.checkpoints import UNDECLARED, Checkpoints
 from extender.objects.group import GroupKey, Ref
 from extender.objects.job import JobKey
 from extender.objects.needs import Needs
@@ -60,6 +61,7 @@ class Pod:
     made_by: str = ""  # that owner's UID
     ends: bool = False  # `restartPolicy` is not Always
     kueue: bool = False  # Kueue admitted it
+    checkpoints: Checkpoints = UNDECLARED
     volumes: tuple[str, ...] = ()  # PersistentVolumeClaim names
     claims: tuple[ClaimUse, ...] = ()
     record: str = ""  # the annotation `gangsat.io/plan`

@@ -1,6 +1,7 @@
 """The operator's choices that decisions depend on. Times are in seconds."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 from extender.objects.group import OnDisruption
 from extender.objects.selectors import Selector
@@ -9,10 +10,16 @@ from extender.objects.selectors import Selector
 PACKING_LEAD = 6
 
 
+class VictimCost(StrEnum):
+    PODS = "pods"
+    WORK = "work"
+
+
 @dataclass(frozen=True, slots=True)
 class Policy:
     schedulers: frozenset[str] | None = frozenset({"gangsat"})  # None plans for every scheduler
     pool: Selector = Selector()
+    topology: tuple[str, ...] = ()  # node labels, tightest first: the default preference
     dry_run: bool = False
     time_limit: float = 5.0
     quick_limit: float = 0.5  # of the first try that every tree gets
@@ -23,6 +30,9 @@ class Policy:
     preempt_after: float = 0.0
     reserve_after: float = 120.0
 
+    victim_cost: VictimCost = VictimCost.PODS
+    restart_cost: float = 120.0
+    assume_checkpoint_interval: float = 0.0  # 0 assumes none
     max_victims: int = 2000
     evictions_per_minute: int = 1000
     protected_namespaces: frozenset[str] = frozenset({"kube-system"})

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from extender.planning.draft import Draft, ShapeDraft
 from extender.planning.room import add_room
 from extender.planning.rules import FAMILIES
 from extender.planning.victims import Choice, candidates
-from solver.plan import Plan
+from solver.plan import Outcome, Plan, timed_out
 from solver.problem import Group, Ints, Mask, Problem, Shape
 
 
@@ -44,9 +45,8 @@ class Built:
         victims = tuple(_unit(units[victim.unit], victim.reason) for victim in plan.victims)
         proven = plan.proven and (self.draft.exact or bool(assignments and not victims))
         unseen = (f"{n} is not modelled" for names in self.draft.unseen.values() for n in names)
-        message = "; ".join(
-            [plan.message, *dict.fromkeys(unseen if assignments else self.draft.notes)]
-        )
+        notes = dict.fromkeys(unseen if assignments else self.draft.notes)
+        message = "; ".join([self._result(plan), *notes])
         return Decision(
             plan.outcome,
             message,
@@ -57,6 +57,16 @@ class Built:
             plan.bound,
             plan.remedies,
         )
+
+    def _result(self, plan: Plan) -> str:
+        """In terms of the user's limits. The solver had only its share of the time."""
+        policy = self.draft.attempt.policy
+        if plan.outcome is Outcome.TIMED_OUT:
+            return timed_out(policy.time_limit, policy.max_victims, plan.over_cap)
+        if not plan.over_cap:
+            return plan.message
+        ruled_out = f"; --max-victims rules out a cheaper plan with {plan.over_cap} victims"
+        return plan.message + (ruled_out if plan.placements else " (see --max-victims)")
 
     def units(self, numbers: Iterable[int]) -> dict[int, list[Pod]]:
         choice = self.draft.choice
@@ -100,7 +110,7 @@ def build(attempt: Attempt, room: Room, choice: Choice, *, checking: bool = Fals
         capacity=np.column_stack(draft.capacity),
         free=np.column_stack(draft.free),
         shapes=tuple(Shape(_requests(s), s.eligible, s.preference) for s in draft.shapes),
-        root=_group(attempt, attempt.tree.root, names, pending),
+        root=_group(attempt, attempt.tree.root, names, pending, attempt.policy.topology),
         priority=attempt.rights.evicts_below,
         candidates=candidates(attempt, choice, np.column_stack(draft.freed), priced=not checking),
         rules=tuple(draft.rules),
@@ -206,19 +216,26 @@ def _group(
     key: GroupKey,
     names: dict[GroupKey, str],
     pending: dict[GroupKey, list[tuple[int, int]]],
+    levels: tuple[str, ...],
 ) -> Group:
+    """`levels` are those of `--topology` that no ancestor requires already."""
     tree, nodes = attempt.tree, attempt.cluster.nodes
     group, leaf = tree.groups[key], tree.leaves.get(key)
     taken = {pod.node for pod in leaf.running} if leaf else set()
     taken.update(assignment.node for assignment in attempt.siblings if assignment.group == key)
+    levels = tuple(takewhile(group.topology.__ne__, levels))
+    children = tuple(_group(attempt, c, names, pending, levels) for c in tree.children.get(key, ()))
+    # A group of one pod is as compact as can be, unless it is the whole tree.
+    several = len(children) > 1 or bool(leaf and len(leaf.pending) + len(taken) > 1)
+    preferred = group.preferred_topology or (levels if several or key == tree.root else ())
     return Group(
         name=names[key],
         minimum=group.minimum,
         minimum_name=group.minimum_name,
-        children=tuple(_group(attempt, c, names, pending) for c in tree.children.get(key, ())),
+        children=children,
         pending=tuple(pending.get(key, ())),
         running=leaf.counted if leaf else 0,
         running_on=tuple(sorted(nodes.numbers[name] for name in taken if name in nodes.by_name)),
         topology=nodes.topology(group.topology) if group.topology else None,
-        preferred=tuple(nodes.topology(label) for label in group.preferred_topology),
+        preferred=tuple(nodes.topology(label) for label in preferred),
     )

@@ -1,12 +1,15 @@
 """Choosing among kube-scheduler's own victim lists, for a lone pod that the model cannot judge."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from extender.cluster.running import State
 from extender.objects.pod import Pod
+from extender.objects.policy import VictimCost
 from extender.planning.attempt import Attempt
 from extender.planning.decision import Assignment, Decision, Unit, counted
 from extender.planning.victims import evictable, violations
+from extender.planning.work import lost_by
 from solver.plan import Cost, Outcome
 
 
@@ -29,8 +32,7 @@ def cheapest_proposal(
     if not lists:
         return None
     overdrawn = dict(zip(lists, violations(cluster, [offers[node] for node in lists]), strict=True))
-    priorities = {node: sorted((p.priority for p in lists[node]), reverse=True) for node in lists}
-    node = min(lists, key=lambda name: (overdrawn[name], priorities[name], name))
+    node = min(lists, key=lambda name: (overdrawn[name], _cost(attempt, lists[name]), name))
     return Decision(
         Outcome.PREEMPTING,
         f"it fits after {counted(len(lists[node]), 'eviction')} that kube-scheduler proposed",
@@ -38,3 +40,12 @@ def cheapest_proposal(
         tuple(Unit((each,), "kube-scheduler proposed it") for each in lists[node]),
         cost=Cost(overdrawn[node]),
     )
+
+
+def _cost(attempt: Attempt, pods: list[Pod]) -> list[tuple[int, int]]:
+    """By priority, the highest first."""
+    cost, by_work = Counter[int](), attempt.policy.victim_cost is VictimCost.WORK
+    for pod in pods:
+        work = lost_by(attempt.cluster, attempt.policy, attempt.now, pod) if by_work else 1
+        cost[pod.priority] += work
+    return sorted(cost.items(), reverse=True)

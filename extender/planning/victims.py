@@ -9,7 +9,9 @@ from extender.cluster import running as rows
 from extender.cluster.running import Running, State
 from extender.cluster.state import Cluster
 from extender.objects.pod import Pod
+from extender.objects.policy import VictimCost
 from extender.planning.attempt import Attempt
+from extender.planning.work import lost_work
 from solver.problem import Candidates, Ints, Mask
 
 
@@ -139,9 +141,12 @@ def candidates(attempt: Attempt, choice: Choice, requests: Ints, *, priced: bool
     budget_pod, budget, allowed = _budgets(attempt.cluster, choice.rows)
     gang, surplus = _gangs(attempt, choice.rows)
     started = running.table[choice.rows, rows.STARTED]
+    work = None
+    if attempt.policy.victim_cost is VictimCost.WORK:
+        work = lost_work(attempt.cluster, attempt.policy, attempt.now, choice.rows)
     return Candidates(
         node, requests, choice.unit, choice.priority,
-        budget_pod, budget, allowed, started, gang, surplus,
+        budget_pod, budget, allowed, started, gang, surplus, work,
     )  # fmt: skip
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from extender.devices.extended import offers_extended
+from extender.objects.checkpoints import UNDECLARED
 from extender.objects.devices import DeviceClass, DeviceRecord
 from extender.objects.group import PodGroup
 from extender.objects.job import Job
@@ -28,6 +29,7 @@ from extender.scheduling.queue import Queue
 from extender.scheduling.reports import Reporter
 from extender.scheduling.writes import Enqueue, Event
 
+_Saving = Pod | PodGroup | JobState
 _HOSTNAME = "kubernetes.io/hostname"
 
 
@@ -146,6 +148,7 @@ class Observer(Component):
         for note in pod.notes:
             if old is None or note not in old.notes:
                 self.outbox.send(Event(pod.ref, "NotHonoured", note, warning=True))
+        self._note_checkpoints(old, pod)
         member = self._plans.members.get(pod.uid)
         if member is None or old is None or pod.node:
             return
@@ -162,7 +165,10 @@ class Observer(Component):
         for note in job.notes if not gone else ():
             if old is None or note not in old.notes:
                 self.outbox.send(Event(job.ref, "NotHonoured", note, warning=True))
-        if old is not None and not gone and replace(old, version=job.version) == job:
+        if not gone:
+            self._note_checkpoints(old, job)
+        same = old and replace(old, version=job.version, checkpoints=job.checkpoints)
+        if not gone and same == job:
             return
         pods = [self.cluster.pods[uid] for uid in self.cluster.controllers.pods_of(job.ref.uid)]
         for root in {root_of(self.cluster, pod) for pod in pods} & self._queue.entries.keys():
@@ -170,6 +176,13 @@ class Observer(Component):
         for pod in pods if old and old.mistake != job.mistake else ():
             if pod.uid in self.cluster.pending:
                 self.outbox.wake(pod.ref)
+
+    def _note_checkpoints(self, old: _Saving | None, new: _Saving) -> None:
+        if new.checkpoints is not UNDECLARED:
+            said = old.checkpoints.notes(self.clock()) if old else ()
+            for note in new.checkpoints.notes(self.clock()):
+                if note not in said:
+                    self.outbox.send(Event(new.ref, "NotHonoured", note, warning=True))
 
     def _room(self, old: Pod | None, new: Pod | None) -> None:
         freed = self._queue.freed
@@ -218,11 +231,15 @@ class Observer(Component):
         if not gone:
             self._reporter.announce_notes(old, group)
             self._enqueue(group)
+            if group.ref.kind.endswith("PodGroup"):  # else its job speaks
+                self._note_checkpoints(old, group)
         if (old is None or old.ref.uid != group.ref.uid) and (
             entry := queue.entries.get(group.key)
         ):
             self._reporter.root_replaced(entry)
-        if old is not None and not gone and replace(old, condition=group.condition) == group:
+        # Neither changes whether any tree fits.
+        same = old and replace(old, condition=group.condition, checkpoints=group.checkpoints)
+        if not gone and same == group:
             return
         keys = [group.key, group.parent, old.parent if old else None]
         keys += forest.children.get(group.key, ())

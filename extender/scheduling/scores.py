@@ -19,7 +19,7 @@ from extender.planning.rules import swap
 MAX_SCORE = 10
 
 
-def packing(cluster: Cluster, pod: Pod, names: Sequence[str]) -> list[int]:
+def packing(cluster: Cluster, pod: Pod, names: Sequence[str], levels: Sequence[str]) -> list[int]:
     """A pod with an accelerator is sent to one node, the fullest of those that it likes best.
 
     One node leads even among equals. The scheduler is ahead of the watch in a burst, and would
@@ -34,18 +34,20 @@ def packing(cluster: Cluster, pod: Pod, names: Sequence[str]) -> list[int]:
     if not names or needs.soft_rules or (not accelerated and pod.scheduler == "default-scheduler"):
         score = liking + bool(needs.swap)  # the rest is the scheduler's to weigh
     elif accelerated:
-        fullness = _fullness(cluster, [*asked, "cpu"][0], True)[numbers]
+        fullness = _fullness(cluster, [*asked, "cpu"][0], True, levels)[numbers]
         liked = _best_liked(cluster, pod, numbers, liking)
         score = np.where(liked, np.rint(fullness * (1 - PACKING_LEAD / MAX_SCORE)), 0)
         score[np.lexsort((numbers, -fullness, ~liked))[0]] = MAX_SCORE
     else:
-        fullness = _fullness(cluster, "cpu", False)[numbers]
+        fullness = _fullness(cluster, "cpu", False, levels)[numbers]
         score = np.ceil(fullness / 10 + 1 + liking if needs.swap else 0.3 * fullness)
     scores: list[int] = score.astype(np.int64).tolist()
     return scores
 
 
-def _fullness(cluster: Cluster, resource: str, accelerated: bool) -> NDArray[np.float64]:
+def _fullness(
+    cluster: Cluster, resource: str, accelerated: bool, levels: Sequence[str]
+) -> NDArray[np.float64]:
     """From 0 to 10 for each node, and for an unknown one last.
 
     A node in use beats an empty one, a fuller one a less full one, and a rack in use a free one.
@@ -59,10 +61,12 @@ def _fullness(cluster: Cluster, resource: str, accelerated: bool) -> NDArray[np.
     score = np.where(share > 0, 3 + 4 * share, 1)
     if not accelerated:
         score[(capacity[:, 1:].sum(axis=1) > 0) & (used[:, 1:].sum(axis=1) == 0)] = 0
-    if keys := cluster.forest.topology_keys:
-        domain = nodes.topology(keys.most_common(1)[0][0]).domain + 1
+    levels = levels or [key for key, _ in cluster.forest.topology_keys.most_common(1)]
+    for index, level in enumerate(levels):  # three points, of which the tightest has the most
+        domain = nodes.topology(level).domain + 1
         in_use = np.bincount(domain, weights=share[:size]) > 0
-        score[:size] += 3 * (in_use[domain] | (domain == 0))
+        points = 3 * 2 ** (len(levels) - 1 - index) / (2 ** len(levels) - 1)
+        score[:size] += points * (in_use[domain] | (domain == 0))
     return score
 
 

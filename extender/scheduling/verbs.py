@@ -79,7 +79,7 @@ class Verbs(Component):
             return [scores.MAX_SCORE * (node == member.node) for node in nodes]
         if self.policy.dry_run or self._grouped(pod):
             return [0] * len(nodes)
-        return scores.packing(self.cluster, pod, nodes)
+        return scores.packing(self.cluster, pod, nodes, self.policy.topology)
 
     def preempt(self, pod: Pod, offers: Mapping[str, Sequence[str]], choose: Choose) -> None:
         """`offers` are kube-scheduler's victims by node. The answer may take a solve."""

@@ -31,6 +31,7 @@ _COUNTERS = {
     "requeued": Counter("gangsat_gangs_requeued", "Gangs that could not recover in place"),
 }
 _WASTED = Counter("gangsat_plans_cancelled_after_evicting", "Plans given up after an eviction")
+_LOST = Counter("gangsat_lost_accelerator_seconds", "Work that evicted pods had not saved")
 _ERRORS = Counter("gangsat_errors", "Internal errors")
 
 _GAUGES: dict[Gauge, Callable[[View], float]] = {
@@ -85,6 +86,8 @@ def journal(event: str, /, **fields: Any) -> None:
     if event == "decision":
         _DECISIONS.labels(fields["outcome"], str(fields["proven"]).lower()).inc()
         _SOLVE_SECONDS.observe(fields["seconds"])
+    elif event == "evicted":
+        _LOST.inc(fields["lost"])
     elif event == "bound":
         _WAIT_SECONDS.observe(fields["waited"])
     elif event == "cancelled" and fields["evicted"]:

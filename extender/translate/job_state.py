@@ -6,6 +6,7 @@ from extender.objects import names
 from extender.objects.job_state import Disruption, JobState
 from extender.objects.kind import Json
 from extender.translate import marks
+from extender.translate.checkpoints import read_checkpoints
 from extender.translate.fields import Fields
 from extender.translate.groups.common import Definition
 from extender.translate.groups.kueue import QUEUE_LABEL
@@ -29,6 +30,7 @@ def read_job_state(raw: Json) -> JobState:
         going=deleted and not orphaning,
         orphaning=deleted and orphaning,
         on_disruption=source.on_disruption(),
+        checkpoints=read_checkpoints(source.annotations.raw),
     )
     suspendable = source.ref.kind in names.JOB_KINDS and source.api in _SUSPENDABLE
     return _with_progress(source, state) if suspendable else state

@@ -26,6 +26,13 @@ _HOMES = {
         ({"job annotations", "foreign annotations", "group annotations"}, _GROUP),
     ),
     **dict.fromkeys(
+        (names.CHECKPOINT_INTERVAL, names.CHECKPOINTED_AT),
+        (
+            {"pod annotations", "job annotations", "foreign annotations", "group annotations"},
+            "the annotations of a pod, a group or a job",
+        ),
+    ),
+    **dict.fromkeys(
         (
             names.SIZES_ANNOTATION,
             names.PARALLELISM_ANNOTATION,

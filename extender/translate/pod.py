@@ -11,6 +11,7 @@ from extender.objects.names import (
 from extender.objects.pod import ClaimUse, Pod
 from extender.objects.selectors import Labels, int64
 from extender.translate import marks
+from extender.translate.checkpoints import read_checkpoints
 from extender.translate.fields import INT32, Fields, named
 from extender.translate.groups import kueue
 from extender.translate.links import controller_of, jobs_of, links
@@ -113,6 +114,7 @@ def read_pod(raw: Json) -> Pod:
         made_by=share(made_by),
         ends=spec.text("restartPolicy", "Always") != "Always",
         kueue=kueued,
+        checkpoints=read_checkpoints(annotations.raw),
         volumes=volumes,
         claims=claims,
         record=annotations.text(PLAN_ANNOTATION),

@@ -1,15 +1,18 @@
 """A plan as `gangsat plan` prints it. The JSON keys are a promise: add, but never change."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from extender.cluster.state import Cluster
+from extender.objects.group import PodGroup
+from extender.objects.job_state import JobState
 from extender.objects.kind import Json
 from extender.objects.pod import Pod
 from extender.planning.decision import Assignment, Decision, counted
 from extender.planning.tree import Tree
 from extender.simulation.planner import Planned
 from extender.views.text import natural, table
-from solver.plan import Cost
+from solver.plan import Cost, work_text
 
 
 def assignments_of(decision: Decision) -> list[Assignment]:
@@ -43,16 +46,24 @@ def plan_document(result: Planned) -> Json:
         "expected": {pod.key: node for pod, _, node in assignments if pod.placeholder},
         "victimReasons": {pod.key: reason for pod, reason in victims},
         "remedies": list(decision.remedies),
-        "cost": _cost_document(decision.cost),
-        "lowerBound": _cost_document(decision.bound),
+        "cost": _cost_document(decision.cost, decision),
+        "lowerBound": _cost_document(decision.bound, decision),
         **({"size": size} if size else {}),
     }
 
 
-def _cost_document(cost: Cost) -> Json:
+def _cost_document(cost: Cost, decision: Decision) -> Json:
+    victims, work = cost.victims, {}
+    if decision.cost.work:
+        work["lostWork"] = [{"priority": p, "acceleratorSeconds": lost} for p, lost in cost.work]
+        # Then pods are not what is bounded: a bound has them only once the plan meets it.
+        units = decision.victims if cost == decision.cost else ()
+        pods = Counter(max(p.priority for p in unit.pods) for unit in units for _ in unit.pods)
+        victims = tuple(sorted(pods.items(), reverse=True))
     return {
         "budgetViolations": cost.violations,
-        "victims": [{"priority": priority, "pods": pods} for priority, pods in cost.victims],
+        "victims": [{"priority": priority, "pods": pods} for priority, pods in victims],
+        **work,
     }
 
 
@@ -104,7 +115,20 @@ def proof_of(decision: Decision) -> str:
 def _cost(cost: Cost) -> str:
     parts = [counted(cost.violations, "PodDisruptionBudget violation")] if cost.violations else []
     parts += [f"{counted(pods, 'victim')} at priority {level}" for level, pods in cost.victims]
+    parts += [f"{work_text(lost)} at priority {level}" for level, lost in cost.work]
     return " and ".join(parts) or "0 victims"
+
+
+def checkpoint_notes(cluster: Cluster, now: float) -> list[str]:
+    """The checkpoint annotations that are ignored, on whatever might be evicted."""
+    objects: list[Pod | PodGroup | JobState] = [*cluster.controllers.jobs.values()]
+    objects += [*cluster.forest.groups.values(), *cluster.pods.values()]
+    found = (
+        f"{each.ref.kind} {each.ref.namespace}/{each.ref.name}: {note}"
+        for each in objects
+        for note in each.checkpoints.notes(now)
+    )
+    return list(dict.fromkeys(found))
 
 
 def notes(trees: Iterable[Tree]) -> list[str]:

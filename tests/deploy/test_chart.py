@@ -64,6 +64,8 @@ def test_values_reach_the_pod_and_the_network_policy_as_they_are(helm, tmp_path)
     values = {
         "mode": "default-scheduler",
         "pool": "zone in (a, b),!spot",
+        "topology": ["example.com/rack", "example.com/block"],
+        "victimCost": "work",
         "extraArgs": ["--lease-name=a: #b"],
         "tolerations": [toleration],
         "networkPolicy": {"schedulerFrom": [peer], "metricsFrom": [peer]},
@@ -73,8 +75,10 @@ def test_values_reach_the_pod_and_the_network_policy_as_they_are(helm, tmp_path)
     objects = by_name(yaml.safe_load_all(render(f"--values={file}")))
 
     spec = objects["Deployment", "gangsat"]["spec"]["template"]["spec"]
-    assert spec["containers"][0]["args"][-2:] == [
+    assert spec["containers"][0]["args"][-4:] == [
         "--node-selector=zone in (a, b),!spot",
+        "--topology=example.com/rack,example.com/block",
+        "--victim-cost=work",
         "--lease-name=a: #b",
     ]
     assert toleration in spec["tolerations"]

@@ -91,6 +91,12 @@ spec:
             {{- with .Values.pool }}
             - {{ print "--node-selector=" . | quote }}
             {{- end }}
+            {{- with .Values.topology }}
+            - {{ print "--topology=" (join "," .) | quote }}
+            {{- end }}
+            {{- if eq .Values.victimCost "work" }}
+            - --victim-cost=work
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}

@@ -12,6 +12,7 @@ from functools import partial
 from extender.cluster.running import State
 from extender.objects.pod import Pod
 from extender.planning.decision import Unit
+from extender.planning.work import lost_by
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.execution.active import ActivePlan, Eviction, Phase
 from extender.scheduling.execution.record import EvictionMark
@@ -187,7 +188,8 @@ class Evictor(Component):
     def _evicted(self, eviction: Eviction, pod: Pod) -> None:
         message, notice = eviction.mark.encode(), eviction.notice
         self.outbox.send(Event(pod.ref, notice.event if notice else "Preempted", message, True))
-        self.journal("evicted", pod=pod.key, node=pod.node, message=message)
+        lost = lost_by(self.cluster, self.policy, self.clock(), pod)
+        self.journal("evicted", pod=pod.key, node=pod.node, message=message, lost=lost)
         if notice:
             self._history.tell(notice, pod)
 

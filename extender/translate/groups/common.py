@@ -13,6 +13,7 @@ from extender.objects.names import (
     TOPOLOGY_ANNOTATION,
 )
 from extender.translate import marks
+from extender.translate.checkpoints import read_checkpoints
 from extender.translate.errors import show
 from extender.translate.fields import Fields, named
 from extender.translate.links import controller_of, job_key
@@ -95,6 +96,7 @@ class Definition:
             job=self.owner if self.ref.kind == "PodGroup" else group.job,
             topology=label_key(self.annotations, TOPOLOGY_ANNOTATION) or group.topology,
             preferred_topology=self.preferred_topology() or group.preferred_topology,
+            checkpoints=read_checkpoints(self.annotations.raw),
         )
 
     def finish(self, groups: Iterable[PodGroup]) -> tuple[PodGroup, ...]:

@@ -2,6 +2,7 @@
 
 from extender.objects.group import Condition, GroupKey, PodGroup
 from extender.objects.kind import Json
+from extender.translate.checkpoints import read_checkpoints
 from extender.translate.fields import Fields
 from extender.translate.groups.common import Definition, label_key
 from extender.translate.pod import PREEMPTION_POLICIES, resource_claims
@@ -42,6 +43,7 @@ def read_group(raw: Json) -> PodGroup:
         job=source.owner,
         workload=link.text("workloadName"),
         claims=tuple((name, claim) for name, claim, _ in resource_claims(spec, status)),
+        checkpoints=read_checkpoints(source.annotations.raw),
         condition=_condition(status),
         notes=tuple(source.notes),
         error=source.top.error,
