@@ -55,8 +55,8 @@ class Cluster:
             self._units += index == 0 or mode != "all"
             self._pods.append((node, self._units, priority, started, gang, budget, *requests))
 
-    def problem(self, root: Group, requests: Sequence[int]) -> Problem:
-        """The problem of placing a tree whose pods all ask for `requests`."""
+    def problem(self, root: Group, *shapes: Sequence[int]) -> Problem:
+        """The problem of placing a tree, given what each shape of its pods asks for."""
         pods = np.array(self._pods, dtype=np.int64).reshape(-1, 6 + len(RESOURCES))
         free = self.capacity.copy()
         np.subtract.at(free, pods[:, 0], pods[:, 6:])
@@ -68,7 +68,9 @@ class Cluster:
             resources=RESOURCES,
             capacity=self.capacity,
             free=free,
-            shapes=(Shape(np.array(requests, dtype=np.int64), np.ones(len(free), dtype=np.bool_)),),
+            shapes=tuple(
+                Shape(np.array(s, np.int64), np.ones(len(free), np.bool_)) for s in shapes
+            ),
             root=root,
             priority=TREE_PRIORITY,
             candidates=Candidates(

@@ -15,7 +15,7 @@ NODE = amounts(96, 768, 8, pods=110)
 KINDS = ("flat", "block", "replicas")
 # Pods in the tree: GPUs a pod, and the number of replicas in a `replicas` tree.
 TREES = {8: (8, 2), 128: (4, 8), 1024: (1, 16)}
-_WEEK = 7 * 86400
+WEEK = 7 * 86400
 
 
 def generate(nodes: int, pods: int, kind: str, seed: int, *, idle: float = 0.0) -> Problem:
@@ -37,7 +37,7 @@ def generate(nodes: int, pods: int, kind: str, seed: int, *, idle: float = 0.0) 
 
 
 def _tree(nodes: int, pods: int, kind: str, replicas: int) -> Group:
-    rack, block = _topology("rack", nodes, RACK_NODES), _topology("block", nodes, BLOCK_NODES)
+    rack, block = topology("rack", nodes, RACK_NODES), topology("block", nodes, BLOCK_NODES)
     if kind == "replicas":
         size = pods // replicas
         children = tuple(
@@ -48,7 +48,7 @@ def _tree(nodes: int, pods: int, kind: str, replicas: int) -> Group:
     return Group("tree", pods, pending=((0, pods),), topology={"flat": None, "block": block}[kind])
 
 
-def _topology(key: str, nodes: int, size: int) -> Topology:
+def topology(key: str, nodes: int, size: int) -> Topology:
     domain = np.arange(nodes, dtype=np.int64) // size
     return Topology(key, domain, tuple(f"{key}-{index}" for index in range(domain[-1] + 1)))
 
@@ -98,16 +98,16 @@ def _run_gpu_jobs(cluster: Cluster, room: list[list[int]], random: Random, idle:
             priority = 2 * TREE_PRIORITY if random.random() < 0.03 else _priority(random)
             allowed = random.choice((0, 1)) if mode == "single" and random.random() < 0.5 else None
             pods = [(node, requests) for node in nodes]
-            _run(cluster, room, pods, priority, random.randrange(_WEEK), mode, allowed)
+            _run(cluster, room, pods, priority, random.randrange(WEEK), mode, allowed)
 
 
 def _run_services(cluster: Cluster, room: list[list[int]], random: Random) -> None:
     """About 14 replicas a node, anywhere in the cluster. A fifth of the services have a budget."""
-    slots = [node for node in range(len(room)) for _ in range(random.randint(11, 17))]
-    random.shuffle(slots)
-    while slots:
+    places = [node for node in range(len(room)) for _ in range(random.randint(11, 17))]
+    random.shuffle(places)
+    while places:
         cpus = random.choice((0.25, 0.5, 1, 2, 4, 6))
         requests = amounts(cpus, cpus * random.choice((2, 4, 8)), 0)
-        pods = [(slots.pop(), requests) for _ in range(min(random.randint(2, 30), len(slots)))]
+        pods = [(places.pop(), requests) for _ in range(min(random.randint(2, 30), len(places)))]
         allowed = random.choice((0, 1, 1, 2, 3)) if random.random() < 0.2 else None
-        _run(cluster, room, pods, _priority(random), random.randrange(_WEEK), None, allowed)
+        _run(cluster, room, pods, _priority(random), random.randrange(WEEK), None, allowed)

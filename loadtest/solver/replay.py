@@ -16,12 +16,13 @@ from random import Random
 import numpy as np
 
 from extender.cluster.state import Cluster
+from extender.objects.checkpoints import Checkpoints
 from extender.objects.group import GroupKey, PodGroup, Ref
 from extender.objects.names import OWN_API
 from extender.objects.needs import Needs
 from extender.objects.node import Node
 from extender.objects.pod import Pod
-from extender.objects.policy import Policy
+from extender.objects.policy import Policy, VictimCost
 from extender.scheduling.scheduler import Solve
 from extender.scheduling.writes import Bind, Delete, Outgoing
 from extender.simulation.driver import Driver, unhurried
@@ -90,21 +91,37 @@ def nodes_for(jobs: Sequence[Job], load: float) -> int:
     return max(nodes, *(job.pods for job in jobs))
 
 
-def replay(jobs: Sequence[Job], nodes: int, planner: Callable[[Problem], Plan]) -> Totals:
-    """Runs every job to its end. `jobs` are in order of arrival. Every plan is checked."""
-    return _Replay(jobs, nodes, planner).run()
+def replay(
+    jobs: Sequence[Job],
+    nodes: int,
+    planner: Callable[[Problem], Plan],
+    cost: VictimCost = VictimCost.PODS,
+    declared: bool = False,
+) -> Totals:
+    """Runs every job to its end. `jobs` are in order of arrival. Every plan is checked.
+
+    Jobs save hourly either way. With `declared`, they say so.
+    """
+    return _Replay(jobs, nodes, planner, cost, Checkpoints(CHECKPOINT * declared)).run()
 
 
 class _Replay(Driver):
     """Stands in for kube-scheduler, which binds what is planned, and for the jobs' controller."""
 
-    def __init__(self, jobs: Sequence[Job], nodes: int, planner: Callable[[Problem], Plan]) -> None:
+    def __init__(
+        self,
+        jobs: Sequence[Job],
+        nodes: int,
+        planner: Callable[[Problem], Plan],
+        cost: VictimCost,
+        checkpoints: Checkpoints,
+    ) -> None:
         cluster = Cluster()
         for name in (f"node-{index}" for index in range(nodes)):
             cluster.put(NODE, ("", name), (Node(name, {}, ((GPU, NODE_GPUS),)),))
-        policy = Policy(reserve_after=math.inf, evictions_per_minute=10**9)
+        policy = Policy(reserve_after=math.inf, evictions_per_minute=10**9, victim_cost=cost)
         super().__init__(cluster, unhurried(policy), 0.0)
-        self._jobs, self._planner = jobs, planner
+        self._jobs, self._planner, self._checkpoints = jobs, planner, checkpoints
         self._planned: list[int] = []
         self._runs = [0] * len(jobs)  # how often each has been submitted
         self._started: dict[int, float] = {}
@@ -189,7 +206,14 @@ class _Replay(Driver):
         self._runs[index] += 1
         self._waited[index] -= self.now
         key, ref = GroupKey(OWN_API, "ns", name), Ref(OWN_API, "PodGroup", "ns", name, name)
-        group = PodGroup(key, ref, job.submitted, minimum=job.pods, disrupt_all=True)
+        group = PodGroup(
+            key,
+            ref,
+            job.submitted,
+            minimum=job.pods,
+            disrupt_all=True,
+            checkpoints=self._checkpoints,
+        )
         self.scheduler.observe(self.cluster.put(OWN_GROUP, ("ns", name), (group,)))
         needs = Needs(((GPU, job.pod_gpus),))
         for pod_name in (f"{index}-{number}" for number in range(job.pods)):

@@ -64,7 +64,7 @@ def markdown(results: Results) -> str:
     )
     parts = [
         f"{results.machine}. Times are wall times; the process had the CPU for {busy:.0%} of them.",
-        _table(("Measure", "Target", "Result", "Verdict"), rows),
+        table(("Measure", "Target", "Result", "Verdict"), rows),
     ]
     if full:
         parts += [f"![Victim pods and time to proof, by instance]({PLOT})", *_detail(full)]
@@ -84,7 +84,7 @@ def splice(page: str, text: str) -> str:
     return f"{before}{BEGIN}\n\n{text}\n{END}{after}"
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
 
 
@@ -109,10 +109,10 @@ def _detail(instances: list[Instance]) -> Iterator[str]:
         )
     yield "By size. Victim pods and their ratio are medians."
     header = "Nodes", "Pods", "Seconds, median / most", "Proven", "Our victims"
-    yield _table((*header, *(f"1.37, {scoring}" for scoring in SCORINGS), "Ratio"), rows)
+    yield table((*header, *(f"1.37, {scoring}" for scoring in SCORINGS), "Ratio"), rows)
     yield "By method, over the instances that it ran. Ratios are medians; the last two are totals."
     header = "Method", "Found a plan", "Proved it", "Cost as low as ours", "Victim pods over ours"
-    yield _table(
+    yield table(
         (
             *header,
             "Victim GPUs over ours",
@@ -147,8 +147,8 @@ def _replay(replay: Replay) -> str:
         (_LABELS[method], *(format(getattr(totals, name), spec) for name, (_, spec, _) in columns))
         for method, totals in replay.totals.items()
     )
-    table = _table(("Scheduler", *(heading for _, (heading, _, _) in columns)), rows)
-    return f"Replay of `{replay.trace}`: {replay.jobs:,} jobs on {replay.nodes} nodes.\n\n{table}"
+    text = table(("Scheduler", *(heading for _, (heading, _, _) in columns)), rows)
+    return f"Replay of `{replay.trace}`: {replay.jobs:,} jobs on {replay.nodes} nodes.\n\n{text}"
 
 
 def _losses(instances: list[Instance]) -> Iterator[str]:
