@@ -38,7 +38,8 @@ def measure(nodes: int, pods: int) -> list[Row]:
 
 async def _pauses(present: list[Json], tree: list[Json]) -> list[float]:
     """In milliseconds of the loop's own CPU time, which other load does not change."""
-    replica = _Watching(cluster_of(map(_stored, present)), Policy(evictions_per_minute=10**6))
+    policy = Policy(time_limit=_PATIENCE / 2, evictions_per_minute=10**6)  # for a busy machine
+    replica = _Watching(cluster_of(map(_stored, present)), policy)
     present.clear()
     gc.collect()
     gc.freeze()  # as `serve` does once it is in sync
