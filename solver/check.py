@@ -13,6 +13,7 @@ from typing import TypeAlias
 import numpy as np
 import numpy.ma  # `np.unique` would import it on first use, while the first gang waits
 
+from solver.check_balances import balance_faults
 from solver.plan import Cost, Placement
 from solver.problem import (
     Affinity,
@@ -52,6 +53,8 @@ def check(problem: Problem, placements: Sequence[Placement], units: Sequence[int
         elif isinstance(rule, Together):
             faults += _together_faults(after, rule)
     faults += _affinity_faults(after)
+    pods = {shape: nodes.total() for shape, nodes in after.placed.items()}
+    faults += balance_faults(problem, pods, after.evicted)
     return faults
 
 
@@ -167,10 +170,12 @@ def _unit_faults(problem: Problem, units: Sequence[int]) -> Iterator[str]:
 
 
 def _victim_faults(after: _After) -> Iterator[str]:
-    """Victims have a strictly lower priority, and are not too many."""
+    """Victims have a strictly lower priority or borrowed room, and are not too many."""
     problem, candidates = after.problem, after.problem.candidates
     rows = np.flatnonzero(after.evicted)
     too_high = rows[candidates.priority[rows] >= problem.priority]
+    if candidates.borrowed is not None:
+        too_high = too_high[~candidates.borrowed[too_high]]
     for unit, priority in {candidates.unit[r]: candidates.priority[r] for r in too_high}.items():
         yield f"unit {unit} has priority {priority}, which is not below {problem.priority}"
     if problem.max_victims is not None and len(rows) > problem.max_victims:

@@ -103,6 +103,7 @@ class Candidates:
     surplus: Ints | None = None
     # (P,), from 1 to `MAX_WORK` accelerator-seconds. If given, victims cost this and not 1 a pod.
     work: Ints | None = None
+    borrowed: Mask | None = None  # (P,), equal within a unit: it may go whatever its priority
 
     def __len__(self) -> int:
         return len(self.node)
@@ -175,6 +176,35 @@ Rule: TypeAlias = Repulsion | Affinity | Spread | Together
 
 
 @dataclass(frozen=True, eq=False)
+class Balance:
+    """Another team's pods, which may go only while that team is above its guarantee.
+
+    Each victim unit among them has some resource of which all those victims together have no more
+    than `surplus`. With `last_may_cross` it is enough that, but for the largest, they have less.
+    """
+
+    candidates: Ints
+    amounts: Ints  # (candidates, K), of the resources that the guarantee covers
+    surplus: Ints  # (K,), the team's use less its guarantee
+    last_may_cross: bool
+    label: str
+
+
+@dataclass(frozen=True, eq=False)
+class Ceiling:
+    """What the placed pods ask, less what the victims free, is at most `headroom`.
+
+    A victim counts on whichever node it runs. Asking for nothing always passes.
+    """
+
+    asks: Ints  # for each shape
+    candidates: Ints
+    frees: Ints  # for each of `candidates`
+    headroom: int  # may be negative
+    label: str
+
+
+@dataclass(frozen=True, eq=False)
 class Problem:
     """A plan satisfies `root` and places at least one pod, even if `root` is satisfied already."""
 
@@ -184,7 +214,9 @@ class Problem:
     free: Ints  # (N, R), with every candidate still running; may be negative
     shapes: tuple[Shape, ...]
     root: Group
-    priority: int = 0  # a victim's is strictly lower
+    priority: int = 0  # a victim's is strictly lower, unless its room is borrowed
     candidates: Candidates = field(default_factory=Candidates)
     rules: tuple[Rule, ...] = ()
     max_victims: int | None = None  # pods
+    balances: tuple[Balance, ...] = ()
+    ceilings: tuple[Ceiling, ...] = ()

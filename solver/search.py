@@ -11,6 +11,7 @@ from solver.explain.remedies import remedies
 from solver.heuristic.packing import pack
 from solver.optimize.polish import polish
 from solver.optimize.prove import Proof, quick_floor
+from solver.optimize.relaxed import floor_of, objection, out_of_reach, too_few_may_go
 from solver.optimize.start import (
     fewest_victims,
     first_plan,
@@ -26,6 +27,7 @@ from solver.problem import Problem
 from solver.racks.search import RackSearch
 
 _EXPLAIN_SECONDS = 1.0
+_RELAXED_SHARE = 0.6  # of the time, for the search without balances and ceilings
 
 
 class InvalidPlanError(Exception):
@@ -44,9 +46,21 @@ def solve(
     short message and no remedies.
     """
     clock, task = Clock.start(time_limit, cancelled), Task(problem)
+    relaxed, why = None, ""
+    if task.balanced:
+        if why := out_of_reach(task):
+            return Plan(Outcome.UNSCHEDULABLE, why, proven=True)
+        loose = replace(problem, balances=(), ceilings=())
+        relaxed = solve(loose, time_limit * _RELAXED_SHARE, cancelled, explain)
+        if not (why := objection(problem, relaxed)):
+            return relaxed
+        if task.balances and too_few_may_go(task):
+            return Plan(Outcome.UNSCHEDULABLE, why, proven=True)
     racks, first = RackSearch.of(task), None
     try:
         if (first := first_plan(task, clock, racks=racks)) is None:
+            if why:
+                return Plan(Outcome.UNSCHEDULABLE, why, proven=True)
             return _unschedulable(task, clock, explain)
         if (capped := within_cap(task, first, clock)) is None:
             return _over_cap(task, first, clock, explain)
@@ -60,6 +74,7 @@ def solve(
     # The cap seldom binds, and the proof is much quicker without it.
     proof = Proof(task, first, clock if capped is first else clock.within(clock.left() / 2))
     proof.offer(capped)
+    proof.floor = floor_of(task, relaxed)
     proof.run(racks=racks)
     over_cap = 0
     if not (listed := task.keeps_cap(proof.best)):

@@ -11,6 +11,7 @@ from collections import Counter, defaultdict
 import numpy as np
 
 from solver.bounding.covers import Covers
+from solver.exact.balances import add_balance, add_ceiling
 from solver.exact.groups import Counts, GroupRows
 from solver.exact.program import LinearBuilder, Terms, total
 from solver.exact.rules import Rules
@@ -65,6 +66,11 @@ class Model:
             matched = task.matched(rule)
             self._evicted(matched[scope.units[matched]])
         Rules(self.program, task, self.counts, self.evict)
+        for ceiling in task.ceilings:
+            self._evicted(ceiling.units[scope.units[ceiling.units]])
+            add_ceiling(self.program, ceiling, self.counts, self.evict)
+        for balance in task.balances:
+            add_balance(self.program, balance, self.evict)
         self.placed = total(v for zones in self.counts.values() for v in zones.values())
         self.program.at_least(self.placed, 1)
         self._excess = self._budgets()

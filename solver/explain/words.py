@@ -84,11 +84,13 @@ def victims(task: Task, solution: Solution) -> tuple[Victim, ...]:
             freed = amounts(problem.resources, values)
             room.setdefault(unit, []).append(f"{freed} on {problem.nodes[node]}")
     violating, found = units.contested(evicted), []
+    tight = [each for each in task.ceilings if each.excess(solution.by_shape(), None)]
     for unit in solution.units.tolist():
-        reason = f"frees {listing(room[unit], 2)}" if unit in room else _conflict(task, unit)
-        reason += (
-            f"; priority {units.priorities[units.level[unit] - 1]} is below {problem.priority}"
-        )
+        parts = [f"frees {listing(room[unit], 2)}"] if unit in room else []
+        parts += [f"makes room under {each.ceiling.label}" for each in tight if unit in each.units]
+        reason = "; ".join(parts[:2]) or _conflict(task, unit)
+        if (priority := units.priorities[units.level[unit] - 1]) < problem.priority:
+            reason += f"; priority {priority} is below {problem.priority}"
         if problem.candidates.work is not None:
             reason += f"; loses {work_text(int(units.amount[unit]))}"
         if units.size[unit] > 1:

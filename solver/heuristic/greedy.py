@@ -13,6 +13,7 @@ from collections import Counter
 import numpy as np
 
 from solver.check import check
+from solver.heuristic.balancing import beyond_balances, under_ceilings
 from solver.heuristic.packing import Order, Packer, is_valid
 from solver.prepare.arrays import NONE, Floats, cheapest, padded, ranges, slopes, starts
 from solver.prepare.clock import Clock
@@ -31,11 +32,13 @@ def preempt(task: Task, clock: Clock, shared: bool) -> Solution | None:
     for rule in task.rules:
         if isinstance(rule, Affinity):
             allowed[task.matched(rule)] = False
-    greedy = _Preemptor(task, allowed, clock, shared)
-    if not greedy.place():
-        return None
-    solution = reprieve(task, Solution(greedy.placements(), np.flatnonzero(greedy.evicted)))
-    return solution if is_valid(task, solution) else None
+    while (greedy := _Preemptor(task, allowed, clock, shared)).place():
+        solution = Solution(greedy.placements(), np.flatnonzero(greedy.evicted))
+        solution = reprieve(task, under_ceilings(task, solution, allowed))
+        if not (barred := beyond_balances(task, solution)).any():
+            return solution if is_valid(task, solution) else None
+        allowed &= ~barred
+    return None
 
 
 def reprieve(task: Task, solution: Solution) -> Solution:
@@ -49,14 +52,16 @@ def reprieve(task: Task, solution: Solution) -> Solution:
         units.unit[pieces[(units.frees[pieces] > spare[units.node[pieces]]).any(1)]]
     )
     doubtful = np.flatnonzero(evicted & ~needed)
-    violating = units.contested(evicted)[doubtful]
+    violating, pods = units.contested(evicted)[doubtful], solution.by_shape()
     for unit in doubtful[np.lexsort((-units.price[doubtful], ~violating))].tolist():
         own = units.pieces(np.array([unit]))
         if (units.frees[own] > spare[units.node[own]]).any():
             continue
         evicted[unit] = False
-        if task.ruled[unit] and check(
-            task.problem, solution.placements, np.flatnonzero(evicted).tolist()
+        if any(each.excess(pods, evicted) for each in task.ceilings) or (
+            task.rules
+            and task.ruled[unit]
+            and check(task.problem, solution.placements, np.flatnonzero(evicted).tolist())
         ):
             evicted[unit] = True
         else:
@@ -71,6 +76,7 @@ class _Preemptor(Packer):
         units = task.units
         self.units, self.allowed, self.evicted = units, allowed, units.mask()
         super().__init__(task, task.room_after(np.flatnonzero(allowed)), clock, self.evicted)
+        self.allowances = [each.allowance(allowed) for each in task.ceilings]
         self._spent = np.zeros(len(units.allowed), dtype=np.int64)
         self._violations = units.violations.copy()
         hopes = min(task.useful.total(), task.size) if shared else 1

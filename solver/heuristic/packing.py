@@ -38,7 +38,8 @@ def pack(task: Task, clock: Clock, victims: Ints = NONE) -> Solution | None:
 
 def is_valid(task: Task, solution: Solution) -> bool:
     """The greedy keeps to the room and the tree by construction, but not to the rules."""
-    return not task.rules or not check(task.problem, solution.placements, solution.units.tolist())
+    plain = not task.rules and not task.balanced
+    return plain or not check(task.problem, solution.placements, solution.units.tolist())
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,7 @@ class Packer:
         self._changes: list[Ints] = []  # nodes whose room has changed
         self.placed = {shape: np.zeros(task.size, dtype=np.int64) for shape in task.demand}
         self.guard = Guard(task, self.placed, evicted)
+        self.allowances = [each.allowance(evicted) for each in task.ceilings]
         self.log: list[tuple[Order, Ints, Ints]] = []  # with the nodes, and the pods on each
         self._started: dict[Subtree, Ints] = {}  # the nodes that each started group keeps to
         self._begun: dict[Subtree, Counter[int]] = {}  # the pods with which each leaf started
@@ -257,7 +259,7 @@ class Packer:
     def _put(self, order: Order, nodes: Ints) -> int:
         """Places as much of the order as fits, and says how many pods every leaf has got."""
         shape = order.shape
-        left = count = order.each * len(order.leaves)
+        left = count = self._under_ceilings(shape, order.each * len(order.leaves))
         if left and not self.placed[shape].any() and (topology := self.guard.gathers(shape)):
             wanted = Counter({shape: count})
             nodes = next(self._domains(order.leaves[0], topology, nodes, wanted), nodes)
@@ -274,6 +276,13 @@ class Packer:
             pods = np.clip(left - (np.cumsum(pods) - pods), 0, pods)
             left -= self.commit(order, chosen[pods > 0], pods[pods > 0])
         return (count - left) // len(order.leaves)
+
+    def _under_ceilings(self, shape: int, count: int) -> int:
+        for each, allowance in zip(self.task.ceilings, self.allowances, strict=True):
+            if ask := int(each.ceiling.asks[shape]):
+                asked = each.asked({s: int(pods.sum()) for s, pods in self.placed.items()})
+                count = min(count, max(0, allowance - asked) // ask)
+        return count
 
     def choose(self, shape: int, count: int, nodes: Ints, spare: bool) -> tuple[Ints, Ints]:
         """Nodes in order, with the pods for each. With `spare`, offers more than `count`."""

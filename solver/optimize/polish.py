@@ -112,7 +112,7 @@ def _gather(task: Task, solution: Solution, clock: Clock, listed: bool) -> tuple
 
 def _fewer(task: Task, group: Group, known: Solution, clock: Clock, listed: bool) -> Solution:
     """A plan as good as `known` in fewer domains, for a group that has all the placed pods."""
-    plain = len(task.demand) == 1 and not task.rules and not task.confined
+    plain = len(task.demand) == 1 and not (task.rules or task.confined or task.balanced)
     if plain and not len(known.units):  # counting has found them
         return known
     cost = task.units.levels(known.units)

@@ -1,5 +1,6 @@
 """How many pods fit where, and the solutions that the search passes around."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -13,6 +14,12 @@ from solver.problem import Ints, Problem, Shape
 class Solution:
     placements: tuple[Placement, ...]
     units: Ints
+
+    def by_shape(self) -> Counter[int]:
+        pods: Counter[int] = Counter()
+        for placement in self.placements:
+            pods[placement.shape] += placement.count
+        return pods
 
     @property
     def pods(self) -> int:

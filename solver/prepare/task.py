@@ -8,6 +8,7 @@ from typing import TypeGuard
 import numpy as np
 
 from solver.prepare.arrays import NONE
+from solver.prepare.balances import unit_balances, unit_ceilings
 from solver.prepare.room import Solution, fitting
 from solver.prepare.tree import analyse, divide
 from solver.prepare.units import Units
@@ -52,6 +53,9 @@ class Task:
         self.root = analyse(problem.root, {})
         self.demand = self.root.demand()
         self.rules = [r for r in problem.rules if any(s in self.demand for s in shapes_of(r))]
+        self.balances = list(unit_balances(problem))
+        self.ceilings = list(unit_ceilings(problem, self.demand))
+        self.balanced = bool(self.balances or self.ceilings)
         # (N,) for each shape: the most pods that a node may take, whatever its room.
         self.limits = {shape: self._limit(shape, pods) for shape, pods in self.demand.items()}
 
@@ -124,8 +128,9 @@ class Task:
 
     @cached_property
     def ruled(self) -> Mask:
-        """The units that a rule matches, so that evicting them does more than free room."""
-        return self.units.mask(np.concatenate([NONE, *map(self.matched, self.rules)]))
+        """The units that a rule, balance or ceiling names, so they do more than free room."""
+        named = [each.units for each in self.balances] + [each.units for each in self.ceilings]
+        return self.units.mask(np.concatenate([NONE, *map(self.matched, self.rules), *named]))
 
     @cached_property
     def useful(self) -> Counter[int]:

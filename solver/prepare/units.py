@@ -35,6 +35,8 @@ class Units:
         steep = 1000.0 * max(1, int(np.max(1 if pods.work is None else pods.work, initial=1)))
         self.weights = min(steep, 1e30 ** (1 / self.depth)) ** np.arange(self.depth)[::-1]
         self.evictable: Mask = priority < problem.priority
+        if pods.borrowed is not None:
+            self.evictable[pods.unit[pods.borrowed]] = True
 
         keys, piece = np.unique(pods.node * self.count + pods.unit, return_inverse=True)
         self.node: Ints = keys // max(1, self.count)

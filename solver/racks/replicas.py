@@ -45,6 +45,7 @@ def replicas_of(task: Task) -> Replicas | None:
         return None
     if (
         not 1 < len(shapes) <= _MOST_SHAPES
+        or task.balanced  # racks are priced apart, and these rows span them
         or (task.rules and task.ruled.any())
         or not all(map(on_one_node, task.rules))
     ):

@@ -27,7 +27,9 @@ class Exhaustive:
     def __init__(self, problem):
         self.problem = problem
         candidates = problem.candidates
-        self.units = sorted(set(candidates.unit[candidates.priority < problem.priority].tolist()))
+        borrowed = False if candidates.borrowed is None else candidates.borrowed
+        evictable = (candidates.priority < problem.priority) | borrowed
+        self.units = sorted(set(candidates.unit[evictable].tolist()))
         self._most_room = self._room(self.units)
         # Every way to satisfy the tree that some eviction makes room for, most pods first.
         layouts = [pods for pods, _ in self._options(problem.root) if pods]
@@ -57,11 +59,15 @@ class Exhaustive:
             return
         if problem.max_victims is not None and len(evicted) > problem.max_victims:
             return
+        if not all(self._borrowed(balance, units) for balance in problem.balances):
+            return
         fits = ((self._loads == 0) | (self._loads <= self._room(units))).all(axis=(1, 2))
         staying = [(rule, self._staying(rule, set(evicted))) for rule in problem.rules]
         affinities = [pair for pair in staying if isinstance(pair[0], Affinity)]
         for index in np.flatnonzero(fits):
             pods = self.layouts[index]
+            if not all(_under(ceiling, pods, evicted) for ceiling in problem.ceilings):
+                continue
             if all(_obeys(*pair, pods) for pair in staying) and _arrive(affinities, (), pods):
                 yield pods
 
@@ -77,6 +83,22 @@ class Exhaustive:
             return Cost(violations, work=tuple(sorted(work.items(), reverse=True)))
         victims = Counter(candidates.priority[rows].tolist())
         return Cost(violations, tuple(sorted(victims.items(), reverse=True)))
+
+    def _borrowed(self, balance, units):
+        """Each victim has a resource in which the team is above until some last victim goes."""
+        rows = dict(zip(balance.candidates.tolist(), balance.amounts.tolist(), strict=True))
+        victims = [unit for unit in units if rows.keys() & set(self._rows([unit]))]
+
+        def lost(some, k):
+            return sum(rows[row][k] for row in self._rows(some) if row in rows)
+
+        def spare(k, surplus):
+            if not balance.last_may_cross:
+                return lost(victims, k) <= surplus
+            return any(lost(set(victims) - {last}, k) < surplus for last in victims)
+
+        kept = [k for k, surplus in enumerate(balance.surplus.tolist()) if spare(k, surplus)]
+        return all(any(lost([unit], k) for k in kept) for unit in victims)
 
     def _rows(self, units):
         return [
@@ -128,6 +150,12 @@ class Exhaustive:
             ):
                 options.append((pods, satisfied))
         return options
+
+
+def _under(ceiling, pods, evicted):
+    asked = sum(int(ceiling.asks[pod.shape]) for pod in pods)
+    frees = zip(ceiling.candidates.tolist(), ceiling.frees.tolist(), strict=True)
+    return not asked or asked <= ceiling.headroom + sum(a for row, a in frees if row in evicted)
 
 
 def _one_domain(topology, nodes):

@@ -22,10 +22,11 @@ from solver.problem import (
     Together,
     Topology,
 )
+from tests.solver.random_teams import reordered_teams, with_teams
 
 # `one-shape`, `replicas` and `racks` are the regular trees for which a search has short cuts.
-# `work` is any of the others, with victims priced by their lost work.
-FAMILIES = ("mixed", "rules", "one-shape", "replicas", "racks", "work")
+# `work` is any of the others, with victims priced by their lost work, and `teams` any of all those.
+FAMILIES = ("mixed", "rules", "one-shape", "replicas", "racks", "work", "teams")
 _MOST_LAYOUTS = {"mixed": 3000, "rules": 600, "one-shape": 3500, "replicas": 10000}
 _MOST_LAYOUTS["racks"] = 120_000
 _RESOURCES = (Resource("gpu", accelerator=True), Resource("cpu", "milli"), Resource("ram", "bytes"))
@@ -36,6 +37,9 @@ def ints(values):
 
 
 def random_problem(family, seed):
+    if family == "teams":
+        others = [each for each in FAMILIES if each != family]
+        return with_teams(random_problem(others[seed % len(others)], seed), seed)
     random = Random(f"{family}-{seed}")
     if family == "work":
         problem = random_problem(FAMILIES[seed % 5], seed)
@@ -354,9 +358,10 @@ def reordered(problem, seed):
         started=take(old.started, rows),
         work=take(old.work, rows),
         gang=take(old.gang, rows),
+        borrowed=take(old.borrowed, rows),
     )
     return replace(
-        problem,
+        reordered_teams(problem, new_row, shapes),
         nodes=tuple(problem.nodes[node] for node in nodes),
         resources=tuple(problem.resources[column] for column in columns),
         capacity=problem.capacity[nodes][:, columns],

@@ -17,6 +17,7 @@ import pytest
 from solver.check import check, cost
 from solver.exact.engine import Answer
 from solver.optimize.prove import Proof, quick_floor
+from solver.optimize.relaxed import out_of_reach, too_few_may_go
 from solver.plan import Cost, Outcome
 from solver.prepare.clock import Clock
 from solver.prepare.room import Solution
@@ -146,6 +147,13 @@ def assert_spans_the_fewest_domains(family, seed):
         assert score(placed) == min(score([pod.node for pod in pods]) for pods in layouts)
 
 
+def assert_counting_refuses_no_plan(family, seed):
+    problem, _, best = judged(family, seed)
+    if best is not None and (task := Task(problem)).balanced:
+        assert not out_of_reach(task)
+        assert not too_few_may_go(task)
+
+
 def assert_checker_agrees(family, seed):
     problem, judge, _ = judged(family, seed)
     random = Random(seed)
@@ -173,6 +181,7 @@ def assert_checker_agrees(family, seed):
         assert_the_quick_floor_is_a_bound,
         assert_racks_alone_are_exact,
         assert_spans_the_fewest_domains,
+        assert_counting_refuses_no_plan,
         assert_checker_agrees,
     ],
 )
@@ -214,6 +223,10 @@ def in_shapes(change):
 
 def in_candidates(change):
     return lambda p: replace(p, candidates=replace(p.candidates, **change(p.candidates)))
+
+
+def in_balances(**changes):
+    return lambda p: replace(p, balances=tuple(replace(b, **changes) for b in p.balances))
 
 
 def without_rules(kind):
@@ -263,6 +276,15 @@ REMOVALS = {
     "a limit on victims": ("one-shape", lambda p: replace(p, max_victims=None)),
     "lost work": ("work", in_candidates(lambda c: {"work": np.ones_like(c.work)})),
     "anti-affinity of replicas": ("racks", without_rules(Repulsion)),
+    "balances": ("teams", lambda p: replace(p, balances=())),
+    "a last victim": ("teams", in_balances(last_may_cross=False)),
+    "no last victim": ("teams", in_balances(last_may_cross=True)),
+    "ceilings": ("teams", lambda p: replace(p, ceilings=())),
+    "victims under a ceiling": (
+        "teams",
+        lambda p: replace(p, ceilings=tuple(replace(c, frees=c.frees * 0) for c in p.ceilings)),
+    ),
+    "borrowed room": ("teams", in_candidates(lambda c: {"borrowed": None})),
     "negative room": ("one-shape", lambda p: replace(p, free=np.maximum(p.free, 0))),
     "the last byte of huge amounts": ("one-shape", rounded),
     **{k.__name__: ("rules", without_rules(k)) for k in (Repulsion, Affinity, Spread, Together)},
