@@ -5,6 +5,7 @@ resources:
   - namespace.yaml
   - crds/compositepodgroups.yaml
   - crds/podgroups.yaml
+  - crds/teams.yaml
   - manifests.yaml
 images:
   - name: gangsat

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from extender.cluster.arrays import Tally
 from extender.cluster.forest import unlink
 from extender.cluster.nodes import Nodes
+from extender.cluster.recount import Recount
 from extender.objects.group import GroupKey, Ref
 from extender.objects.pod import Pod
 
@@ -16,8 +17,9 @@ from extender.objects.pod import Pod
 class Place(NamedTuple):
     """In the queue; the lowest goes first."""
 
-    demotion: int  # the priority, negated
+    demotion: int  # the priority, negated; lower still within a team's guarantee
     whole: bool  # False for a tree that is running below its minimum
+    turn: tuple[int, ...]  # of its team, among borrowers
     created: float
     order: int = 0
 
@@ -25,7 +27,7 @@ class Place(NamedTuple):
 class Precedence(NamedTuple):
     """A firm hold yields only to a higher priority, and any other to every earlier place."""
 
-    priority: int
+    priority: int  # within a team's guarantee, one above all others
     place: Place
 
 
@@ -68,14 +70,14 @@ class Hold:
 
 
 class Holds:
-    def __init__(self, nodes: Nodes) -> None:
+    def __init__(self, nodes: Nodes, recount: Recount) -> None:
         self.all: set[Hold] = set()
         self.soft: set[Hold] = set()  # those that are not firm
         self.on_node: dict[str, set[Hold]] = {}
         self.by_priority: dict[int, Tally] = {}  # of the firm ones
         self.of_pod: dict[str, set[Hold]] = {}  # by UID
         self.repelling: dict[Hold, set[str]] = {}  # UIDs of the held pods with anti-affinity
-        self._nodes = nodes
+        self._nodes, self._recount = nodes, recount
         self._count = 0
 
     def __iter__(self) -> Iterator[Hold]:
@@ -93,6 +95,7 @@ class Holds:
 
     def add(self, hold: Hold, pod: Pod, node: str) -> None:
         hold.pods[pod.uid] = (pod, node)
+        self._recount.pod(pod.uid)
         if (amounts := hold.amounts.get(node)) is None:
             amounts = hold.amounts[node] = Counter()
         for name, amount in pod.needs.requests:
@@ -111,6 +114,7 @@ class Holds:
         if uid not in hold.pods:
             return
         pod, node = hold.pods.pop(uid)
+        self._recount.pod(uid)
         amounts = hold.amounts[node]
         for name, amount in pod.needs.requests:
             if left := amounts.pop(name, 0) - amount:

@@ -8,6 +8,7 @@ from extender.cluster.controllers import Controllers
 from extender.cluster.forest import Forest, unlink
 from extender.cluster.holds import Holds
 from extender.cluster.nodes import Nodes
+from extender.cluster.recount import Recount
 from extender.cluster.running import Running, State
 from extender.objects.group import GroupKey, PodGroup
 from extender.objects.job import Job
@@ -32,7 +33,8 @@ class Cluster:
         self.forest = Forest(
             lambda uid: not (self.pods[uid].finished or self.pods[uid].terminating)
         )
-        self.holds = Holds(self.nodes)
+        self.recount = Recount()
+        self.holds = Holds(self.nodes, self.recount)
         self.pods: dict[str, Pod] = {}  # by UID
         self.controllers = Controllers(self.pods)
         self.pending: dict[str, Pod] = {}  # unbound, and not on their way out
@@ -125,6 +127,7 @@ class Cluster:
                 self._states[uid] = state
             if uid in self.running.rows:
                 self.running.set_state(uid, self._state_of(pod))
+                self.recount.pod(uid)
 
     def reset(self) -> None:
         """Drop the holds and overrides of a leadership that has ended."""
@@ -173,6 +176,7 @@ class Cluster:
 
     def _index(self, name: Name, old: Record | None, new: Record | None) -> None:
         record = new or old
+        self.recount.record(old, new)
         if isinstance(record, Node):
             self.nodes.put(record.name, record if new else None)
         elif isinstance(record, PodGroup):
@@ -198,6 +202,7 @@ class Cluster:
         if (old := self.pods.get(uid)) is not None:
             self._unindex(old)
         self.pods[uid] = pod
+        self.recount.pod(uid)
         self._uids.setdefault(pod.namespace, {})[pod.name] = uid
         group = self.forest.group_of(pod)
         if group is not None:
@@ -224,6 +229,7 @@ class Cluster:
     def _unindex(self, pod: Pod, *, gone: bool = False) -> None:
         uid = pod.uid
         del self.pods[uid]
+        self.recount.pod(uid)
         names = self._uids[pod.namespace]
         del names[pod.name]
         if not names:

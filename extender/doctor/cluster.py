@@ -10,8 +10,10 @@ from extender.doctor.settings import Serving, command_of, gates_on, minor_of, va
 from extender.doctor.survey import BOOTSTRAP, Surveyed
 from extender.objects.kind import Json
 from extender.sandbox.shipped import read_manifests, shipped
-from extender.translate.kinds import NATIVE_GROUP, OWN_COMPOSITE, OWN_GROUP
+from extender.teams.hierarchy import Hierarchy
+from extender.translate.kinds import NATIVE_GROUP, OWN_COMPOSITE, OWN_GROUP, TEAM
 from extender.translate.selectors import parse_selector
+from extender.translate.team import read_team
 
 OLDEST = 29
 # With the first, kube-scheduler runs its own cycle for groups. The others depend on it.
@@ -33,8 +35,9 @@ def check_cluster(
 ) -> Iterator[Finding]:
     schedulers = serving.schedulers or (config.profiles if config else frozenset({"gangsat"}))
     yield from _apis(found)
-    yield from unless_any(_definitions(found), "crds", "PodGroup and CompositePodGroup are served")
+    yield from unless_any(_definitions(found), "crds", "gangsat's own kinds are served")
     yield from _rights(found)
+    yield from _teams(found)
     yield from _install(found, schedulers | (config.profiles if config else frozenset()), now)
     yield from _gates(found, schedulers)
     yield from _nodes(found, serving.pool, schedulers)
@@ -68,6 +71,8 @@ def _definitions(found: Surveyed) -> Findings:
         if not found.served[kind]:
             report = warning if found.served[NATIVE_GROUP] else error
             yield report("crds", f"{kind.plural}.{kind.group} is not served", fix)
+    if not found.served[TEAM]:
+        yield warning("crds", f"{TEAM.plural}.{TEAM.group} is not served", fix)
     for wanted in read_manifests(shipped("deploy/crds")):
         name = wanted["metadata"]["name"]
         if name in found.definitions and (
@@ -87,6 +92,16 @@ def _fields(definition: Json) -> set[str]:
         fields.update(f"{version['name']}/{name}" for name in version.get("subresources", ()))
         fields.update(below(version["schema"]["openAPIV3Schema"], version["name"]))
     return fields
+
+
+def _teams(found: Surveyed) -> Findings:
+    """Only the service knows what a selector overlaps, and says so in the status."""
+    teams = {team.ref.name: team for team in map(read_team, found.teams)}
+    for name, account in Hierarchy(teams.values(), (), {}).by_name.items():
+        team, fix = teams[name], f"kubectl edit team {name}"
+        current = team.status.message if team.status.generation == team.generation else ""
+        if problem := account.problem.message if account.problem else current:
+            yield warning("teams", f"Team {name} is not valid: {problem}", fix)
 
 
 def _rights(found: Surveyed) -> Findings:

@@ -29,7 +29,7 @@ def needed(kinds: Iterable[Kind], lease_namespace: str, lease_name: str) -> Iter
     for kind in (*kinds, *OWNERS):
         yield Right("list", kind.group, kind.plural)
         yield Right("watch", kind.group, kind.plural)
-        if kind.group in (NATIVE_API, OWN_API) and kind.plural.endswith("podgroups"):
+        if kind.group in (NATIVE_API, OWN_API) and kind.plural.endswith(("podgroups", "teams")):
             yield Right("patch", kind.group, f"{kind.plural}/status")
         if kind.group in (JOBSET_API, VOLCANO_API):
             yield Right("patch", kind.group, kind.plural)

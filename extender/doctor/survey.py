@@ -12,7 +12,7 @@ from extender.api.paths import path_of
 from extender.doctor.rights import Right, needed
 from extender.doctor.settings import command_of, values
 from extender.objects.kind import Json, Kind
-from extender.translate.kinds import KINDS, NODE, OWN_COMPOSITE, OWN_GROUP, POD
+from extender.translate.kinds import KINDS, NODE, OWN_COMPOSITE, OWN_GROUP, POD, TEAM
 
 BOOTSTRAP = "gangsat-bootstrap"
 _REVIEWS = "/apis/authorization.k8s.io/v1"
@@ -35,6 +35,7 @@ class Surveyed:
     denied: list[Right] | None = None
     nodes: list[Json] | None = None
     placed: Counter[tuple[str, str]] | None = None  # pods by node and scheduler
+    teams: list[Json] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)
 
     @property
@@ -61,11 +62,13 @@ async def survey(client: Client, namespace: str, deployment: str) -> Surveyed:
 
     found.served = await discover(client, KINDS)
     found.version = (await get("the version", "/version") or {}).get("gitVersion", "")
-    for kind in (OWN_GROUP, OWN_COMPOSITE):
+    for kind in (OWN_GROUP, OWN_COMPOSITE, TEAM):
         name = f"{kind.plural}.{kind.group}"
         path = f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}"
         if definition := await get(f"the CRD {name}", path):
             found.definitions[name] = definition
+    if found.served[TEAM]:
+        found.teams = (await get("the Teams", TEAM.path(TEAM.versions[0])) or {}).get("items", [])
     path = path_of("apps/v1", "deployments", namespace, deployment)
     found.deployment = await get("the Deployment", path)
     for volume in found.pod_spec.get("volumes", ()):

@@ -60,5 +60,5 @@ def _schema(version: str, kind: str) -> Object | None:
     elif near := closest(kind, {name for known, name in _TYPES if _group(known) == group}, 0.85):
         raise BadInput("kind", f"{show(kind)} is unknown; did you mean {near}?")
     elif group == OWN_API:
-        raise BadInput("kind", f"must be PodGroup or CompositePodGroup, not {show(kind)}")
+        raise BadInput("kind", f"must be PodGroup or CompositePodGroup (or Team), not {show(kind)}")
     return None

@@ -20,6 +20,7 @@ from extender.translate.fields import Fields, part
 from extender.translate.needs import PREFERRED
 from extender.translate.others import read_priority_class, read_runtime_class
 from extender.translate.pod import UNREAD, read_pod
+from extender.translate.team import read_team
 from extender.translate.templates import pod_terms
 
 _EPOCH = datetime(2020, 1, 1, tzinfo=UTC).timestamp()
@@ -175,6 +176,8 @@ def _admit(
         admission.admit_node(raw)
     elif kind in (kinds.NATIVE_GROUP, kinds.NATIVE_COMPOSITE):
         admission.admit_priority(part(raw, "spec"), classes)
+    elif kind is kinds.TEAM and (error := read_team(raw).spec.error):
+        raise BadInput(*error.split(": ", 1))
     for record in kinds.read(kind, raw):
         if error := getattr(record, "error", ""):
             raise BadInput(*error.split(": ", 1))

@@ -16,11 +16,13 @@ from extender.objects.others import (
     VolumeClaim,
 )
 from extender.objects.pod import Pod
+from extender.objects.team import Team
 
 Record: TypeAlias = (
     Pod
     | Node
     | PodGroup
+    | Team
     | Budget
     | Namespace
     | PriorityClass

@@ -13,6 +13,7 @@ from extender.objects.policy import Policy
 from extender.planning.decision import Assignment
 from extender.planning.rights import Rights
 from extender.planning.tree import Tree
+from extender.teams.hierarchy import Account
 
 
 class Room(Enum):
@@ -52,6 +53,8 @@ class Attempt:
     avoided: Set[str] = frozenset()  # nodes whose new room the trees ahead have yet to be offered
     reservations: bool = True  # False when checking a plan that exists already
     left_alone: frozenset[Hold] = frozenset()  # firm holds of lower priorities
+    guarantor: Account | None = None  # the plan keeps within its guarantee, and so may reclaim
+    min_runtimes: bool = True  # False to ask what it could evict but for those
 
     def respects(self, hold: Hold, room: Room) -> bool:
         if hold is self.own:

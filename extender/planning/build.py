@@ -1,20 +1,24 @@
 """An attempt as the solver's Problem, and the solver's Plan as a Decision."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 import numpy as np
 
 from extender.objects.group import GroupKey
 from extender.objects.pod import Pod
+from extender.planning.asks import by_pod
 from extender.planning.attempt import Attempt, Room, signature_of
+from extender.planning.borrowing import Lenders
 from extender.planning.decision import Assignment, Decision, Unit
 from extender.planning.draft import Draft, ShapeDraft
+from extender.planning.guarantees import ceilings
 from extender.planning.room import add_room
 from extender.planning.rules import FAMILIES
 from extender.planning.victims import Choice, candidates
-from solver.plan import Outcome, Plan, timed_out
+from extender.teams.accounts import accounts_of
+from solver.plan import Outcome, Plan, Victim, timed_out
 from solver.problem import Group, Ints, Mask, Problem, Shape
 
 
@@ -26,6 +30,7 @@ class Built:
     draft: Draft
     names: dict[GroupKey, str]  # each group's name in the problem
     pods: list[Pod | None]  # by row of the running table
+    why_borrowed: Mapping[str, str]  # by namespace
 
     def decision(self, plan: Plan) -> Decision:
         keys = {name: key for key, name in self.names.items()}
@@ -42,7 +47,7 @@ class Built:
             for _ in range(p.count)
         )
         units = self.units(victim.unit for victim in plan.victims)
-        victims = tuple(_unit(units[victim.unit], victim.reason) for victim in plan.victims)
+        victims = tuple(self._victim(victim, units[victim.unit]) for victim in plan.victims)
         proven = plan.proven and (self.draft.exact or bool(assignments and not victims))
         unseen = (f"{n} is not modelled" for names in self.draft.unseen.values() for n in names)
         notes = dict.fromkeys(unseen if assignments else self.draft.notes)
@@ -68,6 +73,13 @@ class Built:
         ruled_out = f"; --max-victims rules out a cheaper plan with {plan.over_cap} victims"
         return plan.message + (ruled_out if plan.placements else " (see --max-victims)")
 
+    def _victim(self, victim: Victim, pods: list[Pod]) -> Unit:
+        choice = self.draft.choice
+        if choice.borrowed is None or not choice.borrowed[np.argmax(choice.unit == victim.unit)]:
+            return _unit(pods, victim.reason)
+        why = f"its room was borrowed, as {self.why_borrowed[pods[0].namespace]}"
+        return _unit(pods, f"{why}; {victim.reason}")._replace(borrowed=True)
+
     def units(self, numbers: Iterable[int]) -> dict[int, list[Pod]]:
         choice = self.draft.choice
         units: dict[int, list[Pod]] = {number: [] for number in numbers}
@@ -92,10 +104,12 @@ def _unit(pods: list[Pod], reason: str) -> Unit:
 
 def build(attempt: Attempt, room: Room, choice: Choice, *, checking: bool = False) -> Built:
     """With `checking`, the problem serves only to check a plan, and is cheaper to build."""
-    cluster = attempt.cluster
-    draft = _draft(attempt, room, choice, {})
+    cluster, accounts = attempt.cluster, accounts_of(attempt.cluster)
+    asks = by_pod(cluster, accounts, list(attempt.tree.pending()), attempt.own) if accounts else {}
+    draft = _draft(attempt, room, choice, asks)
     if len(choice.rows) and choice.evicting and not checking:
         if apart := _unequal_offers(draft):
+            apart = {uid: (asks.get(uid), apart.get(uid)) for uid in (*asks, *apart)}
             draft = _draft(attempt, room, choice, apart)
         _confine_to_offers(draft)
 
@@ -116,8 +130,19 @@ def build(attempt: Attempt, room: Room, choice: Choice, *, checking: bool = Fals
         rules=tuple(draft.rules),
         max_victims=attempt.policy.max_victims if choice.evicting else None,
     )
+    lenders = None
+    if accounts is not None:
+        if len(choice.rows) and choice.evicting:
+            lenders = Lenders(attempt, accounts, choice.rows, choice.unit)
+        by_shape = [asks[shape.pod.uid] for shape in draft.shapes]
+        problem = replace(
+            problem,
+            balances=tuple(lenders.balances() if lenders else ()),
+            ceilings=tuple(ceilings(attempt, accounts, room, by_shape, lenders)),
+        )
     rows = cluster.running.pods
-    return Built(problem, draft, names, rows.copy() if len(choice.rows) and not checking else rows)
+    rows = rows.copy() if len(choice.rows) and not checking else rows
+    return Built(problem, draft, names, rows, lenders.why_borrowed() if lenders else {})
 
 
 def _draft(attempt: Attempt, room: Room, choice: Choice, apart: Mapping[str, Hashable]) -> Draft:

@@ -22,6 +22,7 @@ class Unit(NamedTuple):
 
     pods: tuple[Pod, ...]
     reason: str
+    borrowed: bool = False  # a team's guarantee takes its room back
 
 
 @dataclass(frozen=True, slots=True)

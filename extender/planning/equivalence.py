@@ -5,6 +5,7 @@ from collections.abc import Hashable
 
 from extender.planning.attempt import Attempt, Room
 from extender.planning.rules import FAMILIES
+from extender.teams.accounts import accounts_of
 
 
 def equivalence_class(attempt: Attempt) -> Hashable:
@@ -23,7 +24,9 @@ def equivalence_class(attempt: Attempt) -> Hashable:
     ):
         return None
     index = {key: number for number, key in enumerate(tree.groups)}
+    accounts = accounts_of(attempt.cluster)
     return (
+        accounts and accounts.teams.of(tree.root.namespace).name,
         attempt.rights.priority,
         attempt.rights.evicts_below,
         *(g.expected and g.expected.total for g in tree.groups.values()),

@@ -1,23 +1,33 @@
-"""Three things that a tree's priority decides, and the one place where each is derived from it."""
+"""Three things that a tree's priority and team decide, and the one place where each is derived."""
 
 from typing import NamedTuple
 
 from extender.cluster.holds import Place, Precedence
+from extender.cluster.state import Cluster
 from extender.objects.pod import Pod
+from extender.planning.asks import ask_of
 from extender.planning.tree import Tree
+from extender.teams.accounts import Accounts, accounts_of
+from extender.teams.hierarchy import Account
+from extender.teams.standing import guarantor
 
 _LAST = 2**62
+GUARANTEED = 2**33  # stands for the priority of a guarantee; real ones have 32 bits
 
 
 class Rights(NamedTuple):
     priority: int  # as admitted: for messages, and for what kube-scheduler itself compares
     place: Place  # its order in the queue
-    evicts_below: int  # its right to evict
+    evicts_below: int  # its right to evict; a guarantee adds borrowed room, at any priority
     precedence: Precedence  # whose hold wins
+
+    @property
+    def guaranteed(self) -> bool:
+        return self.precedence.priority == GUARANTEED
 
 
 def rights_at(priority: int, created: float, order: int, *, whole: bool = True) -> Rights:
-    place = Place(-priority, whole, created, order)
+    place = Place(-priority, whole, (), created, order)
     return Rights(priority, place, priority, Precedence(priority, place))
 
 
@@ -27,6 +37,34 @@ def rights_of(tree: Tree, order: int = 0) -> Rights:
     return rights_at(tree.priority, root.created if root else 0.0, order, whole=not short)
 
 
-def rights_of_pod(pod: Pod) -> Rights:
+def rights_of_pod(cluster: Cluster, pod: Pod) -> Rights:
     """Times are whole seconds, and a tree of the same second goes first."""
-    return rights_at(pod.priority, pod.created, _LAST)
+    rights = rights_at(pod.priority, pod.created, _LAST)
+    if (accounts := accounts_of(cluster)) is None:
+        return rights
+    [asked], held = accounts.asked(cluster, [pod], {pod.uid}), accounts.freed({pod.uid})
+    team = guarantor(accounts.teams.of(pod.namespace), asked, lambda _: held)
+    return with_team(rights, accounts, pod.namespace, team)
+
+
+def place_now(cluster: Cluster, tree: Tree) -> Place:
+    """Of a tree that holds nothing, for those who have no queue."""
+    rights, namespace = rights_of(tree), tree.root.namespace
+    if (accounts := accounts_of(cluster)) is None:
+        return rights.place
+    team = guarantor(accounts.teams.of(namespace), ask_of(cluster, accounts, tree, None).least)
+    return with_team(rights, accounts, namespace, team).place
+
+
+def with_team(rights: Rights, accounts: Accounts, namespace: str, team: Account | None) -> Rights:
+    """`team` is the one whose guarantee has room for the tree, if any does.
+
+    A team's own guarantee goes before an ancestor's, and both before borrowers. No guaranteed hold
+    yields to another, since priority never takes guaranteed room.
+    """
+    account = accounts.teams.of(namespace)
+    tier = 0 if team is None else 1 + (team is account)
+    turn = () if team is account else accounts.turns.get(account.name, ())
+    place = rights.place._replace(demotion=-rights.priority - tier * GUARANTEED, turn=turn)
+    precedence = Precedence(GUARANTEED if team else rights.priority, place)
+    return rights._replace(place=place, precedence=precedence)

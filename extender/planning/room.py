@@ -10,16 +10,10 @@ from extender.devices.extended import provide
 from extender.devices.held import awaits_devices
 from extender.planning.attempt import Room
 from extender.planning.draft import Draft
+from extender.planning.guarantees import awaits_exits
 from extender.planning.victims import requests_of
-from solver.problem import Ints, Resource
-
-_BYTES = ("memory", "ephemeral-storage", "hugepages-")
-
-
-def resource(name: str) -> Resource:
-    if name == "cpu":
-        return Resource(name, "milli")
-    return Resource(name, "bytes" if name.startswith(_BYTES) else "count", "/" in name)
+from extender.teams.words import resource
+from solver.problem import Ints
 
 
 def add_room(draft: Draft) -> None:
@@ -81,7 +75,7 @@ def is_empty(cluster: Cluster, own: Hold) -> bool:
             taken += sum(hold.beyond_victims(node, name) for hold in before)
             if taken + amount > cluster.nodes.allocatable.at(number, name):
                 return False
-    return not awaits_devices(cluster, own)
+    return not awaits_devices(cluster, own) and not awaits_exits(cluster, own)
 
 
 def held_by(nodes: Nodes, holds: list[Hold], names: list[str]) -> Ints:

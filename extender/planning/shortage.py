@@ -8,7 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Collection
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -19,12 +19,15 @@ from extender.objects import matching
 from extender.objects.group import GroupKey
 from extender.objects.needs import Needs, NodeRules
 from extender.planning.attempt import Attempt
+from extender.planning.lent import lent_room
+from extender.planning.rights import GUARANTEED
 from extender.planning.room import held_by
 from extender.planning.tree import Tree
 from solver.problem import MAX_AMOUNT, Ints, Mask
 
 MAX_RESERVATIONS = 4  # ahead of a tree on its nodes; it then waits for one of them to end
 _MOST_THRESHOLDS = 16  # that are counted for one tree
+_Limits: TypeAlias = tuple[float, float, bool]  # the last three fields of a measure
 
 
 class Measure(NamedTuple):
@@ -36,6 +39,7 @@ class Measure(NamedTuple):
     topology: str = ""  # all in one domain of this label
     yields_to: float = math.inf  # firm holds of this priority and above take room
     evicts_below: float = math.inf  # running pods of a lower priority take none
+    reclaims: bool = False  # nor do those of teams that borrow
 
 
 class Threshold(NamedTuple):
@@ -50,6 +54,13 @@ class Demand(NamedTuple):
     shapes: tuple[Needs, ...]  # the most frequent first
     yields_to: float
     evicts_below: float
+    reclaims: bool = False
+
+    def reclaiming(self) -> "Demand":
+        """The same within a team's guarantee."""
+        limits = GUARANTEED, self.evicts_below, self.evicts_below > -math.inf
+        thresholds = (Threshold(Measure(*m[:4], *limits), places) for m, places in self.thresholds)
+        return Demand(tuple(thresholds), self.shapes, *limits)
 
     def vacancy(self) -> Measure:
         return Measure(self.shapes[0].nodes)
@@ -71,7 +82,7 @@ def demand_of(attempt: Attempt) -> Demand:
         for name, amount in shape.requests:
             asking.setdefault((shape.nodes, name), Counter())[amount] += count
     may_preempt = attempt.may_preempt and tree.may_preempt
-    limits = rights.precedence.priority, rights.evicts_below if may_preempt else -math.inf
+    limits = rights.priority, rights.evicts_below if may_preempt else -math.inf
     topology, thresholds = tree.groups[tree.root].topology, []
     for (rules, name), amounts in asking.items():
         places = -spare
@@ -101,8 +112,8 @@ class Headroom:
 
     def __init__(self, cluster: Cluster, pool: Mask, freed: Collection[str] = ()) -> None:
         self._cluster, self._pool, self._freed = cluster, pool, freed
-        self._rooms: dict[tuple[str, float, float], Ints] = {}
-        self._most: dict[tuple[str, float, float], int] = {}
+        self._rooms: dict[tuple[str, _Limits], Ints] = {}
+        self._most: dict[tuple[str, _Limits], int] = {}
         self._counts: dict[tuple[Measure, int], int] = {}
 
     def count(self, measure: Measure, place: Place) -> int:
@@ -130,16 +141,20 @@ class Headroom:
         return any(matching.selects(rules, n) and matching.tolerates(rules, n) for n in nodes)
 
     def may_have_grown(self, measure: Measure) -> bool:
-        rules, resource, amount, _, yields_to, evicts_below = measure
-        enough = not resource or self._most_freed(resource, yields_to, evicts_below) >= amount
+        rules, resource, amount = measure[:3]
+        enough = not resource or self._most_freed(resource, measure[4:]) >= amount
         return enough and self.touches(rules)
 
     def may_help(self, demand: Demand) -> bool:
         """Whether a member could go where there is new room, or victims elsewhere have changed."""
-        limits = demand.yields_to, demand.evicts_below
-        return any(p < demand.evicts_below for p in self._cluster.running.staying) or any(
-            all(self._most_freed(name, *limits) >= amount for name, amount in shape.requests)
-            for shape in demand.shapes
+        limits = demand.yields_to, demand.evicts_below, demand.reclaims
+        return (
+            demand.reclaims
+            or any(p < demand.evicts_below for p in self._cluster.running.staying)
+            or any(
+                all(self._most_freed(name, limits) >= amount for name, amount in shape.requests)
+                for shape in demand.shapes
+            )
         )
 
     @cached_property
@@ -147,32 +162,35 @@ class Headroom:
         nodes = self._cluster.nodes
         return [nodes.numbers[name] for name in self._freed if name in nodes.by_name]
 
-    def _most_freed(self, resource: str, yields_to: float, evicts_below: float) -> int:
-        if (key := (resource, yields_to, evicts_below)) not in self._most:
+    def _most_freed(self, resource: str, limits: _Limits) -> int:
+        if (key := (resource, limits)) not in self._most:
             self._most[key] = int(self._room(*key)[self._freed_numbers].max(initial=0))
         return self._most[key]
 
-    def _room(self, resource: str, yields_to: float, evicts_below: float) -> Ints:
-        if (key := (resource, yields_to, evicts_below)) not in self._rooms:
+    def _room(self, resource: str, limits: _Limits) -> Ints:
+        if (key := (resource, limits)) not in self._rooms:
+            yields_to, evicts_below, reclaims = limits
             cluster, size = self._cluster, len(self._cluster.nodes)
             taken = [t for p, t in cluster.running.staying.items() if p >= evicts_below]
             taken += [t for p, t in cluster.holds.by_priority.items() if p >= yields_to]
             room = cluster.nodes.allocatable.matrix(size, [resource])
             for tally in taken:
                 room -= tally.matrix(size, [resource])
+            if reclaims:
+                room[:, 0] += lent_room(cluster, resource, evicts_below)
             if may_provide(cluster, resource):
                 room[:] = MAX_AMOUNT
             self._rooms[key] = room[:, 0]
         return self._rooms[key]
 
     def _count(self, measure: Measure, ahead: list[Hold]) -> int:
-        rules, resource, amount, topology, yields_to, evicts_below = measure
+        rules, resource, amount, topology = measure[:4]
         nodes = self._cluster.nodes
         eligible = self._pool & nodes.selected(rules) & nodes.tolerated(rules)
         if not resource:
             near = (any(eligible[nodes.numbers[name]] for name in h.amounts) for h in ahead)
             return max(0, MAX_RESERVATIONS - sum(near))
-        room = self._room(resource, yields_to, evicts_below)
+        room = self._room(resource, measure[4:])
         if ahead:
             room = room - held_by(nodes, ahead, [resource])[:, 0]
         places = np.clip(room // amount, 0, 2**32) * eligible

@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeAlias
 from extender.planning.attempt import Attempt, Room
 from extender.planning.build import build
 from extender.planning.decision import Decision, counted
+from extender.planning.guarantees import ways_to_plan, with_standing
 from extender.planning.totals import in_total
 from extender.planning.victims import Choice, ending, evictable
 from solver.plan import Outcome, Plan
@@ -26,7 +27,30 @@ Stages: TypeAlias = Generator[Question, Plan, Decision]
 
 
 def decide(attempt: Attempt) -> Stages:
-    return in_total(attempt, _decide)
+    return in_total(attempt, _best_way)
+
+
+def _best_way(attempt: Attempt) -> Stages:
+    """The best plan of the ways that its team allows. Without Teams there is one."""
+    members, found = sum(1 for _ in attempt.tree.pending()), list[Decision]()
+    for way in ways_to_plan(attempt):
+        # Reclaiming while evicting its own team's pods too is a last resort.
+        if not (way.guarantor and any(each.assignments for each in found)):
+            found.append((yield from _decide(way)))
+        if len(found[-1].assignments) == members and not found[-1].victims:
+            break
+    if plans := [each for each in found if each.assignments]:
+        best = min(plans, key=lambda each: (each.cost, -len(each.assignments)))
+        if not best.victims or len(found) == 1:
+            return best
+        others = (each for each in found if each.outcome is not Outcome.UNSCHEDULABLE)
+        bound = min(each.bound for each in others)
+        return replace(best, bound=bound, proven=best.proven and bound == best.cost)
+    if late := [each for each in found if each.outcome is Outcome.TIMED_OUT]:
+        return late[0]
+    retry_at = min((each.retry_at for each in found if each.retry_at), default=0.0)
+    verdict = next((each for each in found if each.retry_at), found[0])
+    return with_standing(attempt, replace(verdict, retry_at=retry_at))
 
 
 def _decide(attempt: Attempt) -> Stages:
@@ -109,14 +133,15 @@ def _sparing(attempt: Attempt) -> Attempt:
 
 
 def _when_spared_no_more(attempt: Attempt, verdict: Decision, spared: dict[str, float]) -> Stages:
-    """Say until when `--min-runtime` keeps the tree waiting, if that is what does."""
-    later = replace(attempt, policy=replace(attempt.policy, min_runtime=0.0))
+    """Say until when a minimum run time keeps the tree waiting, if that is what does."""
+    later = replace(attempt, min_runtimes=False)
     plan = yield from _ask(later, Room.SOON, evictable(later), explain=False)
     if plan.outcome is Outcome.UNSCHEDULABLE:
         return verdict
     times = [spared[pod.uid] for pod in plan.victim_pods if pod.uid in spared] or [*spared.values()]
     until = datetime.fromtimestamp(min(max(times), 2**35), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    why = f"--min-runtime spares {counted(len(times), 'pod')} that it would evict until {until}"
+    setting = "--min-runtime" if attempt.policy.min_runtime else "a team's minRuntime"
+    why = f"{setting} spares {counted(len(times), 'pod')} that it would evict until {until}"
     message = f"{verdict.message}; {why}"
     return replace(verdict, message=message, retry_at=min(spared.values()))
 

@@ -15,6 +15,7 @@ from extender.objects.pod import Pod
 from extender.planning.attempt import Attempt, Room
 from extender.planning.build import build
 from extender.planning.decision import Decision, counted
+from extender.planning.guarantees import ways_to_plan
 from extender.planning.placeholders import shortfall
 from extender.planning.tree import Tree
 from extender.planning.victims import Choice, evictable
@@ -50,8 +51,8 @@ def _around_guesses(attempt: Attempt, decide: Callable[[Attempt], _Steps]) -> _S
             f"room for {placed}, and for the rest of minResources" if shares else decision.message
         )
         return replace(decision, message=message, proven=False)
-    if short := _short_in_total(attempt):
-        return Decision(Outcome.UNSCHEDULABLE, short)
+    if all(short := [_short_in_total(way) for way in ways_to_plan(attempt)]):
+        return Decision(Outcome.UNSCHEDULABLE, short[0])
     if not any(certain.pending()):
         return Decision(Outcome.WAITING, "no free room can be held for the members to come")
     decision = yield from decide(replace(attempt, tree=certain))

@@ -9,6 +9,7 @@ import numpy as np
 from extender.planning.attempt import Attempt, Room
 from extender.planning.build import Built, build
 from extender.planning.decision import Assignment, Unit
+from extender.planning.guarantees import ways_to_check
 from extender.planning.victims import Choice, evictable
 from solver.check import check
 from solver.plan import Placement
@@ -19,6 +20,15 @@ def fault(attempt: Attempt, assignments: Sequence[Assignment], victims: Sequence
 
     `victims` are those still to be condemned. Pods that are leaving count as gone.
     """
+    faults = []
+    for way in ways_to_check(attempt):
+        faults.append(_fault(way, assignments, victims))
+        if not faults[-1]:
+            return ""
+    return faults[0]
+
+
+def _fault(attempt: Attempt, assignments: Sequence[Assignment], victims: Sequence[Unit]) -> str:
     try:
         built, placements = _restate(attempt, assignments, victims)
     except _Stale as stale:
@@ -31,7 +41,8 @@ def needed(
     attempt: Attempt, assignments: Sequence[Assignment], victims: Sequence[Unit]
 ) -> list[Unit]:
     """The victims of a valid plan, less those that it can do without."""
-    built, placements = _restate(attempt, assignments, victims)
+    way = next(way for way in ways_to_check(attempt) if not _fault(way, assignments, victims))
+    built, placements = _restate(way, assignments, victims)
     problem, pods = built.problem, built.problem.candidates
     asked = np.zeros_like(problem.free)
     for placement in placements:
@@ -42,11 +53,12 @@ def needed(
     np.add.at(spare, pods.node, pods.requests)
 
     kept = set(np.unique(pods.unit).tolist())
+    ruled = problem.rules or problem.ceilings
     for unit in sorted(kept):
         nodes, requests = pods.node[pods.unit == unit], pods.requests[pods.unit == unit]
         np.subtract.at(spare, nodes, requests)
         fits = not ((spare[nodes] < 0) & (asked[nodes] > 0)).any()
-        if fits and not (problem.rules and check(problem, placements, sorted(kept - {unit}))):
+        if fits and not (ruled and check(problem, placements, sorted(kept - {unit}))):
             kept.remove(unit)
         else:
             np.add.at(spare, nodes, requests)

@@ -11,7 +11,10 @@ from extender.cluster.state import Cluster
 from extender.objects.pod import Pod
 from extender.objects.policy import VictimCost
 from extender.planning.attempt import Attempt
+from extender.planning.borrowing import Lenders
 from extender.planning.work import lost_work
+from extender.teams.accounts import accounts_of
+from solver.prepare.arrays import Floats
 from solver.problem import Candidates, Ints, Mask
 
 
@@ -27,11 +30,12 @@ class Choice:
     unit: Ints = field(default_factory=_none)
     priority: Ints = field(default_factory=_none)
     evicting: bool = True
-    spared: dict[str, float] = field(default_factory=dict)  # by `--min-runtime`: UIDs, until when
+    spared: dict[str, float] = field(default_factory=dict)  # too young to go: UIDs, until when
+    borrowed: Mask | None = None  # for each row: it may go at any priority
 
 
 def evictable(attempt: Attempt, among: Collection[str] | None = None) -> Choice:
-    """Every unit of strictly lower priority with no protected pod, that has had its run time.
+    """Every unit of lower priority or on borrowed room, that is unprotected and has had its time.
 
     `among` limits the look to these UIDs, which the caller has completed to whole units.
     """
@@ -52,17 +56,26 @@ def evictable(attempt: Attempt, among: Collection[str] | None = None) -> Choice:
     priority = np.full(int(unit.max(initial=-1)) + 1, np.iinfo(np.int64).min)
     np.maximum.at(priority, unit, table[:, rows.PRIORITY])
     allowed = priority < attempt.rights.evicts_below
+    borrowed, least = None, np.full(len(found), attempt.policy.min_runtime)
+    if (accounts := accounts_of(attempt.cluster)) is not None:
+        lenders = Lenders(attempt, accounts, found, unit)
+        borrowed, least = lenders.narrow(allowed), np.maximum(least, lenders.min_runtimes())
     allowed[unit[unreadable | _protected(attempt, table)]] = False
-    spared = _just_started(attempt, found, unit, allowed) if attempt.policy.min_runtime else {}
+    sparing = attempt.min_runtimes and least.any()
+    spared = _just_started(attempt, found, unit, allowed, least) if sparing else {}
     keep = allowed[unit]
     numbers = (np.cumsum(allowed) - 1)[unit[keep]]
-    return Choice(found[keep], numbers, priority[unit[keep]], spared=spared)
+    taken = None if borrowed is None else borrowed[unit[keep]]
+    return Choice(found[keep], numbers, priority[unit[keep]], spared=spared, borrowed=taken)
 
 
-def _just_started(attempt: Attempt, found: Ints, unit: Ints, allowed: Mask) -> dict[str, float]:
+def _just_started(
+    attempt: Attempt, found: Ints, unit: Ints, allowed: Mask, least: Floats
+) -> dict[str, float]:
     """Strikes those units from `allowed`. One counts from its first pod, so none can renew it."""
-    running, least = attempt.cluster.running, attempt.policy.min_runtime
-    recent = running.table[found, rows.STARTED] + 1 + least > attempt.now
+    running, seconds = attempt.cluster.running, np.zeros(len(allowed))
+    seconds[unit] = least
+    recent = (least > 0) & (running.table[found, rows.STARTED] + 1 + least > attempt.now)
     young = allowed.copy()
     young[unit[~recent]] = False
     units: dict[int, list[Pod]] = {}
@@ -70,7 +83,9 @@ def _just_started(attempt: Attempt, found: Ints, unit: Ints, allowed: Mask) -> d
         units.setdefault(number, []).append(running.pod(row))
     spared: dict[str, float] = {}
     for number, pods in units.items():
-        until = least + min(pod.started or pod.scheduled or pod.created for pod in pods)
+        until = seconds.item(number) + min(
+            pod.started or pod.scheduled or pod.created for pod in pods
+        )
         if until > attempt.now:
             allowed[number] = False
             spared |= {pod.uid: until for pod in pods}
@@ -135,9 +150,9 @@ def requests_of(running: Running, found: Ints, names: Sequence[str]) -> Ints:
 def candidates(attempt: Attempt, choice: Choice, requests: Ints, *, priced: bool) -> Candidates:
     """With `priced`, including all that the objective weighs; a check needs none of that."""
     running = attempt.cluster.running
-    node = running.table[choice.rows, rows.NODE]
+    node, borrowed = running.table[choice.rows, rows.NODE], choice.borrowed
     if not (priced and choice.evicting and len(node)):
-        return Candidates(node, requests, choice.unit, choice.priority)
+        return Candidates(node, requests, choice.unit, choice.priority, borrowed=borrowed)
     budget_pod, budget, allowed = _budgets(attempt.cluster, choice.rows)
     gang, surplus = _gangs(attempt, choice.rows)
     started = running.table[choice.rows, rows.STARTED]
@@ -146,7 +161,7 @@ def candidates(attempt: Attempt, choice: Choice, requests: Ints, *, priced: bool
         work = lost_work(attempt.cluster, attempt.policy, attempt.now, choice.rows)
     return Candidates(
         node, requests, choice.unit, choice.priority,
-        budget_pod, budget, allowed, started, gang, surplus, work,
+        budget_pod, budget, allowed, started, gang, surplus, work, borrowed,
     )  # fmt: skip
 
 

@@ -1,10 +1,14 @@
 """The trees that people would call waiting, whether or not there is anything to plan."""
 
+from collections.abc import Container, Iterator
+
 from extender.cluster.state import Cluster
 from extender.objects.group import GroupKey
+from extender.objects.policy import Policy
 from extender.planning.fitting import sized, sizing_of
-from extender.planning.rights import rights_of
-from extender.planning.tree import Tree, tree_of
+from extender.planning.rights import place_now
+from extender.planning.tree import Tree, root_of, tree_of
+from extender.teams.turns import recall_turns
 
 
 def waiting_trees(cluster: Cluster) -> list[Tree]:
@@ -12,7 +16,15 @@ def waiting_trees(cluster: Cluster) -> list[Tree]:
     forest = cluster.forest
     roots = {forest.root_of(key) for key in (*forest.groups, *forest.members)}
     trees = (as_queued(cluster, root) for root in sorted(roots))
-    return sorted((t for t in trees if _waits(cluster, t)), key=lambda t: rights_of(t).place)
+    recall_turns(cluster)
+    return sorted((t for t in trees if _waits(cluster, t)), key=lambda t: place_now(cluster, t))
+
+
+def waiting_in(cluster: Cluster, policy: Policy, planned: Container[str]) -> Iterator[str]:
+    """The namespace of each tree or lone pod with a pending pod whose UID is not `planned`."""
+    pods = (pod for pod in cluster.pending.values() if pod.uid not in planned and not pod.gated)
+    for root in {root_of(cluster, pod) for pod in pods if policy.serves(pod.scheduler)}:
+        yield root.namespace
 
 
 def as_queued(cluster: Cluster, root: GroupKey) -> Tree:

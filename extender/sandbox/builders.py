@@ -124,6 +124,14 @@ def gang(
     return [group, *members(name, size, gpus, **options)]
 
 
+def team(name: str, gpus: int | None = None, limit: int | None = None, **spec: Any) -> Json:
+    """By default it has the namespace of its name. `gpus` is its guarantee."""
+    amounts = {"guaranteed": gpus, "limit": limit}
+    terms = {key: {GPU: str(amount)} for key, amount in amounts.items() if amount is not None}
+    spec = {"namespaces": [name], **terms, **spec}
+    return _object(f"{OWN_API}/v1alpha1", "Team", name, spec=spec)
+
+
 def budget(name: str, labels: Labels, allowed: int) -> Json:
     """A PodDisruptionBudget, with the status that its controller would write."""
     spec = {"selector": {"matchLabels": dict(labels)}, "maxUnavailable": allowed}

@@ -29,6 +29,7 @@ _API_VERSIONS = {
     "PodDisruptionBudget": "policy/v1",
     "PodGroup": f"{OWN_API}/v1alpha1",
     "PriorityClass": "scheduling.k8s.io/v1",
+    "Team": f"{OWN_API}/v1alpha1",
 }
 
 

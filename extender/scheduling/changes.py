@@ -12,6 +12,7 @@ from extender.objects.node import Node
 from extender.objects.others import Budget, PriorityClass
 from extender.objects.pod import Pod
 from extender.objects.record import Record
+from extender.objects.team import Team
 from extender.planning.shortage import Headroom
 from extender.planning.tree import lone_key, root_of
 from extender.scheduling.component import Component, Environment
@@ -27,6 +28,7 @@ from extender.scheduling.lone import LonePods
 from extender.scheduling.parked import Parked
 from extender.scheduling.queue import Queue
 from extender.scheduling.reports import Reporter
+from extender.scheduling.sharing import Sharing
 from extender.scheduling.writes import Enqueue, Event
 
 _Saving = Pod | PodGroup | JobState
@@ -48,11 +50,13 @@ class Observer(Component):
         suspender: Suspender,
         sleepers: Sleepers,
         parked: Parked,
+        sharing: Sharing,
     ) -> None:
         super().__init__(env)
         self._queue, self._keeper, self._reporter, self._evictor = queue, keeper, reporter, evictor
         self._plans, self._waker, self._lone, self._parked = plans, waker, lone, parked
         self._history, self._suspender, self._sleepers = history, suspender, sleepers
+        self._sharing = sharing
 
     def observe(self, old: Record | None, new: Record | None) -> None:
         record, queue = new or old, self._queue
@@ -66,6 +70,8 @@ class Observer(Component):
             self._job(old if isinstance(old, JobState) else None, record, gone=new is None)
         elif isinstance(record, Job):
             self._pod_sets(record)
+        elif isinstance(record, Team):
+            self._sharing.status.observe(old if isinstance(old, Team) else None, record)
         elif isinstance(record, PriorityClass):
             for root in list(queue.entries):
                 queue.changed(root)
@@ -103,6 +109,8 @@ class Observer(Component):
 
     def _helps(self, entry: Entry, headroom: Headroom, freed: bool, settled: set[str]) -> bool:
         seen = entry.examined
+        if entry.share.at_limit:
+            return False
         if seen.relational and (
             freed or any(pod.needs.affinity or pod.needs.spread for pod in seen.unplanned)
         ):
@@ -139,8 +147,10 @@ class Observer(Component):
             return
         if group is None and not gone and pod.unschedulable and pod.uid in self.cluster.pending:
             self._lone.passed_over[pod.uid] = pod
+            self._sharing.passed_over(pod)
         else:
             self._lone.passed_over.pop(pod.uid, None)
+            self._sharing.forget(pod.uid)
         if gone:
             return
         if old and old.cancelled and not pod.cancelled:  # the watch has now shown its owner

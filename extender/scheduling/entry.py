@@ -36,6 +36,7 @@ class Requeue(Enum):
     OUTDATED = auto()  # the numbers in its message are
     OUT_OF_TURN = auto()  # it passed trees that are checked again, and found no room that way
     CLUSTER_CHANGED = auto()  # a node that it has reserved, a volume, a device, a readable API
+    TEAM_CHANGED = auto()  # its Team, or an ancestor
     NODES_OFFERED = auto()
     EQUAL_LEFT = auto()  # the tree whose verdict it shared has started or changed
     TIMER = auto()
@@ -85,6 +86,15 @@ class Examined:
     fingerprint: int = 0  # of all in the tree that a solve depends on
     relational: bool = False  # it depends on more than room: other pods, volumes, devices
     node_rules: set[NodeRules] = field(default_factory=set)
+
+
+@dataclass(slots=True)
+class TeamShare:
+    """`sharing`: what its team means for it."""
+
+    rights: Rights | None = None  # in place of those that its priority alone gives
+    at_limit: bool = False  # of its team, so that no room can help
+    reclaims: bool = False  # it is within a guarantee, or would be without lower priorities
 
 
 @dataclass(slots=True)
@@ -168,6 +178,7 @@ class Entry:
     root: GroupKey
     turn: Turn
     examined: Examined
+    share: TeamShare = field(default_factory=TeamShare)
     solved: Solved = field(default_factory=Solved)
     offers: Offers = field(default_factory=Offers)
     failures: Failures = field(default_factory=Failures)
@@ -178,7 +189,7 @@ class Entry:
 
     @property
     def rights(self) -> Rights:
-        return self.examined.rights
+        return self.share.rights or self.examined.rights
 
     @property
     def plannable(self) -> bool:

@@ -78,7 +78,7 @@ class Fitter(Component):
         sizing, now = entry.fitting.sizing, self.clock()
         assert sizing is not None
         # Room that victims still take can only be reserved, but then against every equal priority.
-        place = entry.rights.place._replace(whole=False, created=-math.inf)
+        place = entry.rights.place._replace(whole=False, turn=(), created=-math.inf)
         self._keeper.keep(
             entry,
             HoldKind.FITTED,

@@ -63,6 +63,14 @@ class Keeper(Component):
         self._review_at[entry] = now + RESERVATION_AGE * slower
         return other
 
+    def moved(self, entry: Entry) -> None:
+        """Its place in the queue has changed, and with it whom its reservation keeps out."""
+        if hold := self.of_kind(entry, HoldKind.RESERVATION):
+            if hold.precedence.place < entry.rights.place:
+                self._queue.freed.update(hold.amounts)
+                self.wake_turned_away(hold)
+            hold.precedence = entry.rights.precedence
+
     def review_at(self, entry: Entry) -> float:
         """When a better reservation is to be looked for."""
         return self._review_at.get(entry, 0.0)

@@ -16,6 +16,7 @@ from extender.scheduling.component import Component, Environment
 from extender.scheduling.entry import Effort, Entry, Requeue, TreeState
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.holds import Keeper
+from extender.scheduling.limits import Limits
 from extender.scheduling.queue import Queue
 from extender.scheduling.reasons import Code, Reason
 
@@ -26,17 +27,21 @@ _MOMENT = 0.5
 
 
 class LonePods(Component):
-    def __init__(self, env: Environment, queue: Queue, keeper: Keeper, plans: Plans) -> None:
+    def __init__(
+        self, env: Environment, queue: Queue, keeper: Keeper, plans: Plans, limits: Limits
+    ) -> None:
         super().__init__(env)
         self.passed_over: dict[str, Pod] = {}  # those that kube-scheduler could not place
         self.asking: dict[Entry, Choose] = {}  # `preempt` calls that wait for a solve
-        self._queue, self._keeper, self._plans = queue, keeper, plans
+        self._queue, self._keeper, self._plans, self._limits = queue, keeper, plans, limits
 
     def rejections(self, pod: Pod, nodes: Sequence[str], *, last: bool) -> dict[str, Reason]:
         """With `last`, these nodes are all that it has."""
-        cluster, precedence = self.cluster, rights_of_pod(pod).precedence
+        cluster, precedence = self.cluster, rights_of_pod(self.cluster, pod).precedence
         if mistake := mistake_of(cluster, pod):
             return dict.fromkeys(nodes, Code.MEANT_AS_GANG(mistake=mistake))
+        if limit := self._limits.refusal(pod):
+            return dict.fromkeys(nodes, limit)
         lacking = swap.refusals(cluster, pod, nodes) if pod.needs.swap else {}
         refused = {node: Code.NO_SWAP(problem=problem) for node, problem in lacking.items()}
         if not cluster.holds.on_node:
@@ -64,7 +69,7 @@ class LonePods(Component):
 
     def behind_undecided(self, pod: Pod) -> bool:
         """Whether a tree ahead of this pod is about to get a quick answer, and to take room."""
-        place = rights_of_pod(pod).place
+        place = rights_of_pod(self.cluster, pod).place
         if pod.uid not in self.cluster.pending:
             return False
         if self._queue.freed and self._queue.entries:  # the next step says whom that concerns
@@ -74,9 +79,9 @@ class LonePods(Component):
             for entry in self._queue.active_ahead(place)
         )
 
-    def adopt(self, pod: Pod, nodes: Iterable[str]) -> Entry:
-        """Queue the pod as a tree of one, to be placed on one of these nodes."""
-        entry = self._queue.changed(lone_key(pod), rights_of_pod(pod))
+    def adopt(self, pod: Pod, nodes: Iterable[str] | None) -> Entry:
+        """Queue the pod as a tree of one, to be placed on one of these nodes, or on any."""
+        entry = self._queue.changed(lone_key(pod), rights_of_pod(self.cluster, pod))
         entry.offers.confine(pod, nodes)
         self._queue.waits_since(entry, min(entry.turn.since, pod.created + 1))
         self._queue.requeue(entry, Requeue.NODES_OFFERED)
@@ -93,7 +98,10 @@ class LonePods(Component):
         nodes = [self.cluster.nodes.by_name[name] for name in names]
         wanted: dict[object, list[str]] = {}
         adopted, place = False, entry.rights.place
-        for pod in [p for p in self.passed_over.values() if rights_of_pod(p).place < place]:
+        ahead = (
+            p for p in self.passed_over.values() if rights_of_pod(self.cluster, p).place < place
+        )
+        for pod in list(ahead):
             needs = pod.needs
             if (
                 needs.affinity

@@ -37,8 +37,12 @@ class Offers:
             offered.update(nodes)
         return news
 
-    def confine(self, pod: Pod, nodes: Iterable[str]) -> None:
-        self.offered = {signature_of(pod): set(nodes)}
+    def confine(self, pod: Pod, nodes: Iterable[str] | None) -> None:
+        """None lifts that, unless the model cannot judge the pod."""
+        if nodes is not None:
+            self.offered = {signature_of(pod): set(nodes)}
+        elif not (self.offered_only or pod.needs.unseen):
+            self.offered = {}
 
     def relax(self, now: float) -> None:
         """A plan has bound, so the model is trusted again once no refusal stands."""

@@ -58,7 +58,7 @@ class Parked(Component):
         """Whether to look for a reservation now. If not, the tree is requeued when it is time."""
         if entry not in self._demands:  # it has changed, and is solved again
             return False
-        if self.clock() < at:
+        if self.clock() < at or entry.share.at_limit:
             self._reserve_at[entry] = at
             return False
         if threshold := self.headroom().shortage(
@@ -74,10 +74,20 @@ class Parked(Component):
             vacancies = self.headroom().count(demand.vacancy(), entry.rights.place)
             self._for_reservation.put(entry, Threshold(demand.vacancy(), vacancies + 1))
 
+    def moved(self, entry: Entry) -> None:
+        """Its place, or what its team allows it, has changed."""
+        self._for_reservation.moved(entry)
+        self._for_room.moved(entry)
+
+    def count_again(self, entry: Entry) -> None:
+        """Its team allows it less than it did, so it needs no solve."""
+        if entry in self._demands and _is_parked(entry) and not entry.turn.requeued:
+            self._watch(entry)
+
     # What freed room means.
 
     def may_use(self, entry: Entry, headroom: Headroom) -> bool:
-        return entry not in self._demands or headroom.may_help(self._demands[entry])
+        return entry not in self._demands or headroom.may_help(self._demand(entry))
 
     def note_freed(self, headroom: Headroom) -> None:
         self._for_room.note_freed(headroom)
@@ -109,6 +119,14 @@ class Parked(Component):
         if turn.effort is Effort.FULL or turn.state not in (TreeState.DUE, TreeState.SOLVING):
             self._for_room.had_its_turn(entry)
             self._for_reservation.had_its_turn(entry)
+        if entry.share.at_limit:  # it keeps no room that it could not use
+            if self._for_reservation.has(entry) or self._keeper.of_kind(
+                entry, HoldKind.RESERVATION
+            ):
+                self._for_reservation.put(entry, None)
+                self._keeper.drop(entry)
+                self._reserve_at |= {entry: 0.0} if entry in self._demands else {}
+            return math.inf
         if self._reserve_at.get(entry, math.inf) <= self.clock():
             del self._reserve_at[entry]
             if self._keeper.of_kind(entry, HoldKind.RESERVATION):
@@ -132,10 +150,16 @@ class Parked(Component):
         return math.inf
 
     def _watch(self, entry: Entry) -> bool:
-        threshold = self.headroom().shortage(self._demands[entry].thresholds, entry.rights.place)
+        """A tree at its team's limit waits for that alone, and `sharing` requeues it."""
+        at_limit, thresholds = entry.share.at_limit, self._demand(entry).thresholds
+        threshold = None if at_limit else self.headroom().shortage(thresholds, entry.rights.place)
         self._for_room.put(entry, threshold)
-        self._queue.set_short(entry, threshold is not None)
-        return threshold is not None
+        self._queue.set_short(entry, at_limit or threshold is not None)
+        return entry.turn.short
+
+    def _demand(self, entry: Entry) -> Demand:
+        demand = self._demands[entry]
+        return demand.reclaiming() if entry.share.reclaims else demand
 
     def _choose_outdated(self, headroom: Headroom) -> None:
         """The oldest verdicts that this room has a bearing on: one, or as many as are cheap."""

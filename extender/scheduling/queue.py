@@ -240,6 +240,16 @@ class Queue(Component):
         self._enter(entry, TreeState.SOLVING)
         return popped
 
+    def moved(self, entry: Entry) -> None:
+        """Its place has changed. If an equal is now the first, that one speaks for it."""
+        if equals := self._equals.get(entry.turn.equals):
+            first = equals.first
+            equals.add(entry)
+            if equals.first is not first:
+                self._file_hope(first)
+                self.requeue(equals.first, Requeue.EQUAL_LEFT)
+        self._enter(entry, entry.turn.state)
+
     def _enter(self, entry: Entry, state: TreeState) -> None:
         turn = entry.turn
         turn.state, due = state, state is TreeState.DUE

@@ -45,6 +45,7 @@ class Code(Enum):
     WRONG_NODE = "{pod} is planned for {planned}, not {node}"
     ROOM_HELD = "room is held for {pods:pod} of {root}"
     DEVICES_HELD = "devices are held for {root}"
+    OVER_LIMIT = "it would go past {limit}"
     NO_SWAP = "{problem}"
     MEANT_AS_GANG = "it would start without its gang: {mistake}"
     UNKNOWN_POD = "there is no pod {pod} with UID {uid}"

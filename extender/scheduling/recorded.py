@@ -15,13 +15,14 @@ from extender.objects.pod import Pod
 from extender.objects.policy import Policy
 from extender.planning.health import is_degraded, job_of
 from extender.planning.placeholders import with_placeholders
-from extender.planning.rights import rights_of
+from extender.planning.rights import place_now
 from extender.planning.tree import Tree, root_of, tree_of
 from extender.planning.validity import obstacle
-from extender.planning.waiting import as_queued, waiting_trees
+from extender.planning.waiting import as_queued, waiting_in, waiting_trees
 from extender.scheduling.execution import record
 from extender.scheduling.reasons import Code, Report, Status
 from extender.scheduling.view import Evictee, Held, Queued, View, ahead_of, degraded, under_way
+from extender.teams.use import team_uses
 
 
 def recorded_view(cluster: Cluster, now: float, roots: Iterable[GroupKey] | None = None) -> View:
@@ -34,7 +35,7 @@ def recorded_view(cluster: Cluster, now: float, roots: Iterable[GroupKey] | None
         found = {tree.root: tree for tree in waiting_trees(cluster)}
         found |= {tree.root: tree for tree in _troubled(cluster)}
         found |= {root: as_queued(cluster, root) for root in own if root not in found}
-        trees = sorted(found.values(), key=lambda tree: rights_of(tree).place)
+        trees = sorted(found.values(), key=lambda tree: place_now(cluster, tree))
     else:
         trees = [as_queued(cluster, root) for root in roots]
     history: dict[str, list[Disruption]] = {}
@@ -45,7 +46,9 @@ def recorded_view(cluster: Cluster, now: float, roots: Iterable[GroupKey] | None
         _queued(cluster, t, own.get(t.root, []), history.get(uids.get(t.root, "-"), []), now)
         for t in trees
     )
-    return View(tuple(queue), tuple(sorted(holds, key=lambda held: held.root)))
+    planned = {pod.uid for held in holds for pod, _ in held.placements}
+    teams = team_uses(cluster, waiting_in(cluster, Policy(schedulers=None), planned))
+    return View(tuple(queue), tuple(sorted(holds, key=lambda held: held.root)), teams)
 
 
 def _troubled(cluster: Cluster) -> Iterator[Tree]:

@@ -22,12 +22,14 @@ from extender.scheduling.execution.wakes import Waker
 from extender.scheduling.fitting import Fitter
 from extender.scheduling.history import Historian
 from extender.scheduling.holds import Keeper
+from extender.scheduling.limits import Limits
 from extender.scheduling.lone import LonePods
 from extender.scheduling.parked import Parked
 from extender.scheduling.queue import Queue
 from extender.scheduling.reasons import Code
 from extender.scheduling.recovery import Recovery
 from extender.scheduling.reports import Reporter
+from extender.scheduling.sharing import Sharing
 from extender.scheduling.solving import Solve, Solves
 from extender.scheduling.takeover import Takeover
 from extender.scheduling.trees import Examiner
@@ -71,13 +73,17 @@ class Scheduler:
             env, keeper, reporter, evictor, plans, attempts, waker, barrier, sleepers
         )
         self._fitter = fitter = Fitter(env, queue, keeper, reporter, plans, attempts)
-        self._lone = lone = LonePods(env, queue, keeper, plans)
+        limits = Limits(env)
+        self._lone = lone = LonePods(env, queue, keeper, plans, limits)
         self._parked = parked = Parked(env, queue, keeper, reporter)
+        self._sharing = sharing = Sharing(env, queue, keeper, plans, attempts, lone, limits, parked)
         mover = Mover(env, queue, keeper, waker)
         shared = env, queue, keeper, reporter, evictor, plans
-        self._examiner = Examiner(*shared, attempts, fitter)
+        self._examiner = Examiner(*shared, attempts, fitter, sharing)
         self._solves = Solves(*shared, attempts, waker, barrier, fitter, lone, parked, mover)
-        self._observer = Observer(*shared, waker, lone, history, suspender, sleepers, parked)
+        self._observer = Observer(
+            *shared, waker, lone, history, suspender, sleepers, parked, sharing
+        )
         self._recovery = Recovery(env, queue, history, suspender, evictor, plans)
         self.verbs = Verbs(
             env, queue, evictor, plans, attempts, waker, barrier, lone, self._solves, mover
@@ -97,7 +103,8 @@ class Scheduler:
         queue.ring_timers()
         self._evictor.retry()
         for _ in range(_ROUNDS):
-            # 2. Requeue the trees that newly freed room could help.
+            # 2. Follow the teams' use, and requeue the trees that newly freed room could help.
+            teams_at = self._sharing.advance()
             self._observer.use_freed_room()
             self._parked.wake()
             refresh_at = math.inf if queue.touched else self._parked.refresh()
@@ -108,7 +115,7 @@ class Scheduler:
                     self._guarded(entry)
         # 9. Suspend the jobs that are being evicted, and resume those whose pods have gone.
         times = self._suspender.advance(), self._evictor.next_retry(), queue.next_timer()
-        return self._env.clock() if queue.touched else min(*times, refresh_at)
+        return self._env.clock() if queue.touched else min(*times, refresh_at, teams_at)
 
     def _advance(self, entry: Entry) -> float:
         """The steps for one tree that has been touched. Each says when it is next due."""
@@ -118,6 +125,7 @@ class Scheduler:
         if entry.turn.changed and settled and now >= seen.again_at:
             self._examiner.examine(entry)
             self._recovery.examined(entry)
+        self._sharing.rank(entry)
         # 4. Move its plans on: record, evict, gather, bind.
         times = [self._executor.advance(plan) for plan in self._plans.of(entry)]
         # 5. End its back-off, and a hold that has expired. Park it if it is still short of room.
@@ -141,6 +149,7 @@ class Scheduler:
                 return seen.again_at
             self._queue.remove(entry)
             self._parked.advance(entry)
+            self._sharing.forget(entry)
         return min(times)
 
     def _guarded(self, entry: Entry) -> None:
@@ -206,7 +215,7 @@ class Scheduler:
         queue = self._queue
         settled = queue.settled and queue.hopeful
         return self._observed or bool(
-            queue.touched or queue.freed or settled or self._env.outbox.writes
+            self._sharing.due or queue.touched or queue.freed or settled or self._env.outbox.writes
         )
 
     def start_solve(self, effort: Effort) -> Solve | None:

@@ -157,7 +157,8 @@ class Solves(Component):
 
     def _unsettled(self, entry: Entry) -> set[str]:
         pods = map(self.cluster.pods.get, self._barrier.binding)
-        return {pod.node for pod in pods if pod and pod.priority < entry.rights.evicts_below}
+        below = math.inf if entry.share.reclaims else entry.rights.evicts_below
+        return {pod.node for pod in pods if pod and pod.priority < below}
 
     def _conclude(self, solve: Solve, decision: Decision) -> bool:
         """True if the solve goes on, to look for a reservation."""

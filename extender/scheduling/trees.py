@@ -19,6 +19,7 @@ from extender.scheduling.holds import Keeper
 from extender.scheduling.queue import Queue
 from extender.scheduling.reasons import Code, Report, Status
 from extender.scheduling.reports import Reporter
+from extender.scheduling.sharing import Sharing
 
 
 class Examiner(Component):
@@ -32,10 +33,12 @@ class Examiner(Component):
         plans: Plans,
         attempts: Attempts,
         fitter: Fitter,
+        sharing: Sharing,
     ) -> None:
         super().__init__(env)
         self._queue, self._keeper, self._reporter, self._evictor = queue, keeper, reporter, evictor
         self._plans, self._attempts, self._fitter = plans, attempts, fitter
+        self._sharing = sharing
 
     def examine(self, entry: Entry) -> None:
         """Read the tree afresh, and admit it to the queue or set it aside."""
@@ -59,6 +62,7 @@ class Examiner(Component):
             entry.start.stranded.clear()
         if seen.size:
             seen.rights = rights_of(tree, seen.rights.place.order)
+        self._sharing.examined(entry)
         if (blocked or not seen.unplanned) and not self._keeper.of_kind(entry, HoldKind.FITTED):
             self._keeper.drop(entry)
 

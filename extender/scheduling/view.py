@@ -9,6 +9,7 @@ from extender.objects.job_state import Disruption
 from extender.objects.pod import Pod
 from extender.planning.decision import Decision
 from extender.planning.tree import Tree
+from extender.planning.waiting import waiting_in
 from extender.scheduling.component import Environment
 from extender.scheduling.entry import Entry, TreeState
 from extender.scheduling.execution.active import ActivePlan
@@ -16,6 +17,7 @@ from extender.scheduling.execution.plans import Plans
 from extender.scheduling.queue import Queue, place_of
 from extender.scheduling.reasons import Code, Reason, Report, Status
 from extender.scheduling.reports import report_of
+from extender.teams.use import TeamUse, team_uses
 
 
 class Evictee(NamedTuple):
@@ -52,12 +54,18 @@ class Queued:
 class View:
     queue: tuple[Queued, ...]  # in order
     holds: tuple[Held, ...]
+    teams: tuple[TeamUse, ...] = ()  # parents first
+
+    def team_of(self, namespace: str) -> str:
+        """The name of its team; empty if it is in none."""
+        return next((team.name for team in self.teams if namespace in team.namespaces), "")
 
     def within(self, namespace: str | None) -> "View":
         """None stands for all."""
         return View(
             tuple(each for each in self.queue if namespace in (None, each.tree.root.namespace)),
             tuple(each for each in self.holds if namespace in (None, each.root.namespace)),
+            self.teams,
         )
 
 
@@ -103,7 +111,8 @@ def view_of(env: Environment, queue: Queue, plans: Plans) -> View:
 
     entries = sorted(queue.entries.values(), key=place_of)
     oldest_first = sorted(holds, key=lambda hold: hold.number)
-    return View(tuple(map(queued, entries)), tuple(holds[hold] for hold in oldest_first))
+    teams = team_uses(env.cluster, waiting_in(env.cluster, env.policy, plans.members))
+    return View(tuple(map(queued, entries)), tuple(holds[hold] for hold in oldest_first), teams)
 
 
 def _held(hold: Hold, plan: ActivePlan | None, now: float) -> Held:

@@ -37,6 +37,15 @@ class Watchlist:
             self._lines.setdefault(threshold.measure, Line()).add(entry)
             insort(self._places.setdefault(threshold.measure, []), threshold.places)
 
+    def has(self, entry: Entry) -> bool:
+        return entry in self._thresholds
+
+    def moved(self, entry: Entry) -> None:
+        """Fewer reservations may be ahead of its new place."""
+        if threshold := self._thresholds.get(entry):
+            self._lines[threshold.measure].add(entry)
+            self._reopen(threshold.measure, entry.rights.place)
+
     def look_again(self, entry: Entry) -> None:
         """Its threshold may be met already."""
         if threshold := self._thresholds.get(entry):

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 from extender.objects.group import Condition, Ref
 from extender.objects.names import WAKE_ANNOTATION
 from extender.objects.sizing import Size, Sizing
+from extender.objects.team import TeamStatus
 
 
 class Result(NamedTuple):
@@ -82,6 +83,12 @@ class SetCondition:
 
 
 @dataclass(frozen=True, slots=True)
+class SetTeamStatus:
+    team: Ref
+    status: TeamStatus
+
+
+@dataclass(frozen=True, slots=True)
 class Enqueue:
     """Set the phase of a Volcano PodGroup to `Inqueue`."""
 
@@ -110,7 +117,16 @@ class Suspend:
 
 
 Write: TypeAlias = (
-    Annotate | Mark | Delete | Bind | Event | SetCondition | Enqueue | Resume | Suspend
+    Annotate
+    | Mark
+    | Delete
+    | Bind
+    | Event
+    | SetCondition
+    | SetTeamStatus
+    | Enqueue
+    | Resume
+    | Suspend
 )
 
 

@@ -1,4 +1,4 @@
-"""JSON logs, one line a decision, and Prometheus metrics. No label takes a user's text."""
+"""JSON logs, one line a decision, and Prometheus metrics. No label takes a tenant's text."""
 
 import logging
 import sys
@@ -53,6 +53,17 @@ _GAUGES: dict[Gauge, Callable[[View], float]] = {
         (each.waited for each in view.queue if each.unplanned and not each.tree.lone), default=0
     ),
 }
+_TEAM_AMOUNTS = {
+    figure: Gauge(f"gangsat_team_{figure}", f"{text}; cpu in cores", ["team", "resource"])
+    for figure, text in (
+        ("guaranteed", "A team's guarantee"),
+        ("limit", "A team's limit"),
+        ("used", "A team's use, holds included"),
+        ("borrowed", "A team's use above its guarantee"),
+    )
+}
+_TEAM_WAITING = Gauge("gangsat_team_waiting", "A team's jobs and lone pods that wait", ["team"])
+_TEAM_VALID = Gauge("gangsat_team_valid", "0 while a Team's condition Valid is false", ["team"])
 
 
 def _count_errors(logger: object, method: str, line: EventDict) -> EventDict:
@@ -97,3 +108,11 @@ def journal(event: str, /, **fields: Any) -> None:
 def update_gauges(view: View | None) -> None:
     for gauge, read in _GAUGES.items():
         gauge.set(read(view) if view else 0)
+    for gauge in (*_TEAM_AMOUNTS.values(), _TEAM_WAITING, _TEAM_VALID):
+        gauge.clear()
+    for team in view.teams if view else ():
+        _TEAM_WAITING.labels(team.name).set(team.waiting)
+        _TEAM_VALID.labels(team.name).set(not team.problem)
+        for figure, gauge in _TEAM_AMOUNTS.items():
+            for name, amount in getattr(team, figure).items():
+                gauge.labels(team.name, name).set(amount / 1000 if name == "cpu" else amount)

@@ -30,9 +30,11 @@ from extender.scheduling.writes import (
     Result,
     Resume,
     SetCondition,
+    SetTeamStatus,
     Suspend,
     Write,
 )
+from extender.translate.team import status_json
 
 _MERGE = "application/merge-patch+json"
 _STRATEGIC = "application/strategic-merge-patch+json"
@@ -75,6 +77,8 @@ class ApiWriter:
                 return await self._set_condition(write)
             case Enqueue():
                 return await self._enqueue(write.group)
+            case SetTeamStatus():
+                return await self._apply_status(write.team, status_json(write.status))
             case Resume():
                 return await self._resume(write)
             case Suspend():
@@ -212,14 +216,17 @@ class ApiWriter:
             "message": message,
             "lastTransitionTime": _now(),
         }
+        return await self._apply_status(group, {"conditions": [condition]})
+
+    async def _apply_status(self, of: Ref, status: Json) -> Result:
+        metadata = {"name": of.name, "namespace": of.namespace, "uid": of.uid}
         body = {
-            "apiVersion": group.api_version,
-            "kind": group.kind,
-            "metadata": {"name": group.name, "namespace": group.namespace, "uid": group.uid},
-            "status": {"conditions": [condition]},
+            "apiVersion": of.api_version,
+            "kind": of.kind,
+            "metadata": metadata,
+            "status": status,
         }
-        plural = f"{group.kind.lower()}s"
-        path = path_of(group.api_version, plural, group.namespace, group.name, "status")
+        path = path_of(of.api_version, f"{of.kind.lower()}s", of.namespace, of.name, "status")
         params = {"fieldManager": FIELD_MANAGER, "force": "true"}
         # Applying leaves other writers' conditions alone.
         return await self._send("PATCH", path, body, content_type=_APPLY, params=params)

@@ -27,6 +27,7 @@ from extender.translate.groups.jobs import Workings, operator_job
 from extender.translate.job_state import read_disruption, read_job_state
 from extender.translate.node import read_node
 from extender.translate.pod import read_pod
+from extender.translate.team import read_team
 
 NODE = Kind("", ("v1",), "nodes", "Node", namespaced=False, required=True)
 POD = Kind("", ("v1",), "pods", "Pod", required=True)
@@ -39,6 +40,7 @@ VOLUME_CLAIM = Kind("", ("v1",), "persistentvolumeclaims", "PersistentVolumeClai
 VOLUME = Kind("", ("v1",), "persistentvolumes", "PersistentVolume", namespaced=False, required=True)
 OWN_GROUP = Kind(OWN_API, ("v1alpha1",), "podgroups", "PodGroup")
 OWN_COMPOSITE = Kind(OWN_API, ("v1alpha1",), "compositepodgroups", "CompositePodGroup")
+TEAM = Kind(OWN_API, ("v1alpha1",), "teams", "Team", namespaced=False)
 NATIVE_GROUP = Kind(NATIVE_API, ("v1beta1", "v1alpha3", "v1alpha2"), "podgroups", "PodGroup")
 NATIVE_COMPOSITE = Kind(NATIVE_API, ("v1alpha3",), "compositepodgroups", "CompositePodGroup")
 COSCHEDULING_GROUP = Kind(names.COSCHEDULING_API, ("v1alpha1",), "podgroups", "PodGroup")
@@ -99,6 +101,7 @@ _READERS: dict[Kind, Callable[[Json], Record | tuple[Record, ...]]] = {
     VOLUME: others.read_volume,
     OWN_GROUP: native.read_group,
     OWN_COMPOSITE: native.read_group,
+    TEAM: read_team,
     NATIVE_GROUP: native.read_group,
     NATIVE_COMPOSITE: native.read_group,
     COSCHEDULING_GROUP: coscheduling.read_groups,

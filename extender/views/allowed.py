@@ -164,6 +164,7 @@ RULES: dict[tuple[str, str], dict[str, Rule]] = {
     (NATIVE_API, "PriorityClass"): _fields("value globalDefault preemptionPolicy"),
     (NATIVE_API, "PodGroup"): _GROUP,
     (NATIVE_API, "CompositePodGroup"): _GROUP,
+    (OWN_API, "Team"): _fields("spec status", metadata={**_METADATA, "generation": None}),
     (OWN_API, "PodGroup"): _GROUP,
     (OWN_API, "CompositePodGroup"): _GROUP,
     (names.COSCHEDULING_API, "PodGroup"): _fields(

@@ -18,7 +18,12 @@ OUTCOMES = {  # file: the nodes that it may use, and its victims
     "topology.yaml": (RACK_A, []),
     "preemption.yaml": (RACK_A, ["notebook-0", "notebook-1"]),
 }
-OWN_NODES = {"cluster.yaml", "devices.yaml", "swap.yaml"}  # the others have tests of their own
+OWN_NODES = {
+    "cluster.yaml",
+    "devices.yaml",
+    "swap.yaml",
+    "teams.yaml",
+}  # the others have tests of their own
 every_example = pytest.mark.parametrize(
     "name", sorted({path.name for path in EXAMPLES.glob("*.yaml")} - OWN_NODES)
 )

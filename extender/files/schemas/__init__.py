@@ -1,6 +1,13 @@
 """The shape of each kind's scheduling fields."""
 
-from extender.files.schemas.cluster import BUDGET, CLAIM_SPEC, NODE, PRIORITY_CLASS, VOLUME_SPEC
+from extender.files.schemas.cluster import (
+    BUDGET,
+    CLAIM_SPEC,
+    NODE,
+    PRIORITY_CLASS,
+    TEAM,
+    VOLUME_SPEC,
+)
 from extender.files.schemas.common import top
 from extender.files.schemas.groups import COMPOSITE, GROUP, MODE, OLD_GROUP, old_mode, workload
 from extender.files.schemas.jobs import COSCHEDULING, JOB, JOBSET, LWS, VOLCANO
@@ -25,6 +32,7 @@ SCHEMAS: dict[tuple[str, str], Object] = {
     (NATIVE_API, "CompositePodGroup"): COMPOSITE,
     (NATIVE_API, "Workload"): workload(MODE),
     (f"{NATIVE_API}/v1alpha2", "Workload"): workload(old_mode),
+    (OWN_API, "Team"): TEAM,
     (OWN_API, "PodGroup"): GROUP,
     (OWN_API, "CompositePodGroup"): COMPOSITE,
     ("scheduling.x-k8s.io", "PodGroup"): COSCHEDULING,

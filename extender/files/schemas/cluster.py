@@ -58,6 +58,24 @@ PRIORITY_CLASS = top(
     "description",
     {"priority": "value, at the top level", "value": "value, at the top level"},
 )
+TEAM = top(
+    "other",
+    {
+        "spec": Object(
+            {
+                "namespaces": TEXTS,
+                "namespaceSelector": SELECTOR,
+                "parent": text,
+                "guaranteed": AMOUNTS,
+                "limit": AMOUNTS,
+                "weight": integer,
+                "minRuntime": text,
+            },
+            closed=True,
+        )
+    },
+    "status",
+)
 CLAIM_SPEC = Object({"volumeName": text, "accessModes": TEXTS}, "selector resources volumeMode")
 VOLUME_SPEC = Object({"nodeAffinity": Object({"required": NODE_SELECTOR})})
 

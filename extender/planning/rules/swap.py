@@ -19,8 +19,9 @@ from extender.objects.node import Node
 from extender.objects.pod import Pod
 from extender.planning.attempt import Attempt, Room
 from extender.planning.draft import Draft
-from extender.planning.room import add_room, resource
+from extender.planning.room import add_room
 from extender.planning.rules.census import Signature, alike, as_rows, asking, present
+from extender.teams.words import resource
 from solver.problem import Ints, Resource
 
 _CHARGED = Resource("memory at limits less usable swap", "bytes")

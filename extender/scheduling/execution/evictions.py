@@ -32,6 +32,8 @@ def why_evicted(plan: ActivePlan, unit: Unit) -> str:
 
 def notice_of(plan: ActivePlan) -> Notice:
     why = f"evicted for {plan.entry.root} (priority {plan.entry.rights.priority})"
+    if not plan.notice and any(unit.borrowed for unit in plan.decision.victims):
+        why += ", which takes back room that was borrowed from its team"
     plan.notice = plan.notice or Notice("Preempted", why, plan.decision.victim_pods)
     return plan.notice
 

@@ -9,6 +9,7 @@ from extender.cluster.running import State
 from extender.objects.names import PLAN_ANNOTATION, WAKE_ANNOTATION
 from extender.objects.pod import Pod
 from extender.planning.decision import Decision
+from extender.planning.guarantees import precedence_of
 from extender.planning.rules.affinity import leaders
 from extender.planning.tree import root_of, tree_of
 from extender.scheduling.component import Component, Environment
@@ -50,7 +51,8 @@ class Plans(Component):
 
     def begin(self, entry: Entry, decision: Decision, plan_id: str) -> ActivePlan:
         """Hold the room of a decision that has just passed its check."""
-        cluster, now, precedence = self.cluster, self.clock(), entry.rights.precedence
+        cluster, now = self.cluster, self.clock()
+        precedence = precedence_of(cluster, entry.rights, decision, self._keeper.kept.get(entry))
         expires = now + self.policy.bind_timeout
         hold = cluster.holds.open(entry.root, HoldKind.PLAN, precedence, expires, firm=True)
         plan = ActivePlan(plan_id, entry, decision, hold, now, progressed=now, checked=now)

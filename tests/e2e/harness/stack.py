@@ -11,7 +11,7 @@ from extender.sandbox.process import free_port
 FLAGS = ("--no-leader-elect", "--wake-interval", "1")
 
 # Owners come before their pods. Append a kind here if tests leave objects of it behind.
-WIPED = ["Job", "Pod", "PodGroup", "CompositePodGroup", "PodDisruptionBudget", "Node"]
+WIPED = ["Job", "Pod", "PodGroup", "CompositePodGroup", "PodDisruptionBudget", "Node", "Team"]
 
 
 class Stack:

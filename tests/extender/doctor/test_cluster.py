@@ -11,9 +11,9 @@ from extender.cli import app
 from extender.doctor.cluster import check_cluster
 from extender.doctor.settings import serving
 from extender.doctor.survey import Surveyed
-from extender.sandbox.builders import node, pod
+from extender.sandbox.builders import node, pod, team
 from extender.sandbox.shipped import read_manifests, shipped
-from extender.translate.kinds import KINDS, NATIVE_GROUP, OWN_GROUP
+from extender.translate.kinds import KINDS, NATIVE_GROUP, OWN_GROUP, TEAM
 
 NOW = datetime(2026, 1, 1, 12, tzinfo=UTC)
 TAINT = {"key": "pool", "effect": "NoSchedule"}
@@ -75,6 +75,15 @@ def test_missing_and_outdated_crds():
     found.definitions[old["metadata"]["name"]] = old
 
     assert fixes(found) == ["error crds: kubectl apply -f deploy/crds"] * 2
+
+
+def test_teams_that_are_not_valid_and_their_missing_crd():
+    found = healthy()
+    found.teams = [team("a", 4, parent="p"), team("p", 2), team("b")]
+    assert fixes(found) == ["warning teams: kubectl edit team a"]
+
+    found.teams, found.served[TEAM] = [], ()
+    assert fixes(found) == ["warning crds: kubectl apply -f deploy/crds"]
 
 
 def test_a_scheduler_newer_than_the_server():

@@ -23,6 +23,7 @@ def assigned_parts(path):
     [
         ("turn", ["queue"]),
         ("examined", ["trees"]),
+        ("share", ["sharing"]),
         ("solved", ["solving"]),
         ("failures", ["plans"]),
         ("fitting", ["fitting"]),

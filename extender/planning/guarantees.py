@@ -1,0 +1,157 @@
+"""What its team means for a tree: the ways in which it may be planned, and its ceilings."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from extender.cluster.holds import Hold, HoldKind, Precedence
+from extender.cluster.state import Cluster
+from extender.objects.needs import Amounts
+from extender.objects.pod import Pod
+from extender.planning.asks import ask_of, by_pod, total_of
+from extender.planning.attempt import Attempt, Room
+from extender.planning.borrowing import Lenders
+from extender.planning.decision import Decision
+from extender.planning.rights import Rights, with_team
+from extender.teams.accounts import Accounts, accounts_of, counts_as_use
+from extender.teams.hierarchy import Account
+from extender.teams.standing import bound, guarantor, over_limit
+from solver.problem import MAX_AMOUNT, Ceiling
+
+
+def ways_to_plan(attempt: Attempt) -> list[Attempt]:
+    """Within a guarantee; as a borrower; within a guarantee once its team's own pods make way."""
+    if (accounts := accounts_of(attempt.cluster)) is None:
+        return [attempt]
+    account, own = accounts.teams.of(attempt.tree.root.namespace), accounts.held_by(attempt.own)
+    ask = ask_of(attempt.cluster, accounts, attempt.tree, attempt.own)
+    sure = guarantor(account, ask.least, lambda _: own)
+    ways: list[Account | None] = [sure] if sure else []
+    if sure is None or guarantor(account, ask.most, lambda _: own) is not sure:
+        ways.append(None)
+    below = attempt.rights.evicts_below
+    hoped = guarantor(account, ask.least, lambda each: own + each.below(below))
+    if hoped and hoped is not sure and attempt.may_preempt and attempt.tree.may_preempt:
+        ways.append(hoped)
+    return [_under(attempt, accounts, each) for each in ways]
+
+
+def ways_to_check(attempt: Attempt) -> list[Attempt]:
+    """A plan is valid if it is in any of these. One under way keeps its hold's precedence."""
+    if (accounts := accounts_of(attempt.cluster)) is None:
+        return [attempt]
+    if attempt.own and attempt.own.kind is HoldKind.PLAN:
+        return [replace(attempt, rights=attempt.rights._replace(precedence=attempt.own.precedence))]
+    ways = ways_to_plan(attempt)
+    return ways + [_under(attempt, accounts, None)] * all(way.guarantor for way in ways)
+
+
+def _under(attempt: Attempt, accounts: Accounts, team: Account | None) -> Attempt:
+    rights = with_team(attempt.rights, accounts, attempt.tree.root.namespace, team)
+    return replace(attempt, rights=rights, guarantor=team)
+
+
+def precedence_of(
+    cluster: Cluster, rights: Rights, decision: Decision, own: Hold | None
+) -> Precedence:
+    """Of the hold for a plan: that of a guarantee only if all of the plan is within one."""
+    if (accounts := accounts_of(cluster)) is None:
+        return rights.precedence
+    pods, teams = [pod for pod, _, _ in decision.assignments], accounts.teams
+
+    def credit(account: Account) -> Counter[str]:
+        victims = {p.uid for p in decision.victim_pods if account in teams.of(p.namespace).chain()}
+        return accounts.held_by(own) + accounts.freed(victims)
+
+    asked = total_of(accounts, by_pod(cluster, accounts, pods, own).values())
+    team = guarantor(teams.of(pods[0].namespace), asked, credit)
+    return with_team(rights, accounts, pods[0].namespace, team).precedence
+
+
+def ceilings(
+    attempt: Attempt,
+    accounts: Accounts,
+    room: Room,
+    asks: Sequence[Amounts],
+    lenders: Lenders | None,
+) -> Iterator[Ceiling]:
+    """Each limit above the tree, and the guarantee that it is to keep within. `asks` by shape."""
+    account, own = accounts.teams.of(attempt.tree.root.namespace), accounts.held_by(attempt.own)
+    bounds = [("limit", each, each.limit) for each in account.chain() if each.limit]
+    if attempt.guarantor:
+        bounds.append(("guarantee", attempt.guarantor, attempt.guarantor.borrows_above))
+    if not bounds:
+        return
+    least = dict(ask_of(attempt.cluster, accounts, attempt.tree, attempt.own).least)
+    nothing = np.zeros(0, dtype=np.int64)
+    for kind, each, amounts in bounds:
+        for name in sorted(amounts.keys() & least.keys()):
+            used = each.used(name) - own[name]
+            used += each.leaving[name] if kind == "limit" and room is Room.NOW else 0
+            yield Ceiling(
+                np.array([min(dict(ask).get(name, 0), MAX_AMOUNT) for ask in asks], np.int64),
+                *(lenders.frees(each, name) if lenders else (nothing, nothing)),
+                max(amounts[name] - used, -MAX_AMOUNT),
+                bound(kind, each, name, used, least[name]),
+            )
+
+
+def awaits_exits(cluster: Cluster, hold: Hold) -> bool:
+    """Whether the hold's pods would pass a limit while pods of its team have yet to exit."""
+    if hold.ready or (accounts := accounts_of(cluster)) is None or not counts_as_use(hold):
+        return False
+    asked = accounts.cost(hold.pods)
+    return any(
+        asked[name] and each.leaving[name] and each.used(name) + each.leaving[name] > most
+        for each in accounts.teams.of(hold.root.namespace).chain()
+        for name, most in each.limit.items()
+    )
+
+
+def limit_of_pod(cluster: Cluster, accounts: Accounts, pod: Pod, more: Mapping[str, int]) -> str:
+    """The limit that binding this lone pod would pass, after `more`; empty if there is none."""
+    holds = [hold for hold in cluster.holds.of_pod.get(pod.uid, ()) if counts_as_use(hold)]
+    if pod.uid in cluster.running.rows or any(hold.ready for hold in holds):
+        return ""
+    credit = accounts.freed({pod.uid})
+    credit.subtract(more)
+    [asked] = accounts.asked(cluster, [pod], {pod.uid})
+    return over_limit(accounts.teams.of(pod.namespace), asked, lambda _: credit, leaving=True)
+
+
+def with_standing(attempt: Attempt, verdict: Decision) -> Decision:
+    """Add to the reason that a tree does not fit where it stands with its team."""
+    if (accounts := accounts_of(attempt.cluster)) is None:
+        return verdict
+    account, own = accounts.teams.of(attempt.tree.root.namespace), accounts.held_by(attempt.own)
+    least = ask_of(attempt.cluster, accounts, attempt.tree, attempt.own).least
+    if limit := over_limit(account, least, lambda _: own):
+        message, said = f"it would go past {limit}", limit.partition(":")[0] in verdict.message
+        if verdict.retry_at or not said:  # else room is beside the point
+            message = verdict.message if said else f"{verdict.message}; {message}"
+        return replace(verdict, message=message, remedies=())
+    governed = tuple((name, amount) for name, amount in least if name in accounts.teams.governed)
+    if not governed:
+        return verdict
+    return replace(verdict, message=f"{verdict.message}; {_standing(account, governed, own)}")
+
+
+def _standing(account: Account, asked: Amounts, own: Mapping[str, int]) -> str:
+    if account.problem:
+        return f"{account} is not valid, so it only borrows: {account.problem.message}"
+    if not account.name:
+        return "its namespace is in no team, so it only borrows"
+    within = guarantor(account, asked, lambda _: own)
+    team = within or next((each for each in account.chain() if each.guaranteed), account)
+    spare = {
+        (name, amount): team.borrows_above[name] - team.used(name) + own[name] - amount
+        for name, amount in asked
+        if name in team.borrows_above
+    }
+    if not spare:
+        return f"{account} is guaranteed nothing that it needs, so it only borrows"
+    name, amount = min(spare, key=spare.__getitem__)
+    numbers = bound("guarantee", team, name, team.used(name) - own[name], amount)
+    return f"it is within {numbers}" if within else f"it may only borrow, being past {numbers}"

@@ -1,0 +1,57 @@
+"""Where a job stands with its team: within a guarantee, borrowing, or stopped by a limit."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, TypeAlias
+
+from extender.objects.needs import Amounts
+from extender.teams.hierarchy import Account
+from extender.teams.words import number, quantity
+
+Credit: TypeAlias = Callable[[Account], Mapping[str, int]]  # use that is to be left out
+
+
+class Ask(NamedTuple):
+    """What a job would add to its team's use, of the resources that Teams name."""
+
+    least: Amounts  # to start at all; each resource that a pod asks for is here, even with 0
+    most: Amounts
+
+
+def no_credit(account: Account) -> Mapping[str, int]:
+    return Counter()
+
+
+def guarantor(account: Account, asked: Amounts, credit: Credit = no_credit) -> Account | None:
+    """The team itself or its nearest ancestor whose guarantee has room for this."""
+    for each in () if account.problem else account.chain():
+        if any(each.guaranteed.get(name) for name, _ in asked):
+            most, freed = each.borrows_above, credit(each)
+            if all(
+                not amount or each.used(name) - freed[name] + amount <= most[name]
+                for name, amount in asked
+                if name in most
+            ):
+                return each
+    return None
+
+
+def over_limit(
+    account: Account, asked: Amounts, credit: Credit = no_credit, *, leaving: bool = False
+) -> str:
+    """Names a limit that this would pass, if any. With `leaving`, pods count until they exit."""
+    for each in account.chain():
+        for name, amount in asked:
+            if amount and name in each.limit:
+                used = each.used(name) + leaving * each.leaving[name]
+                if used - credit(each)[name] + amount > each.limit[name]:
+                    return bound("limit", each, name, used, amount)
+    return ""
+
+
+def bound(kind: str, account: Account, name: str, used: int, needed: int) -> str:
+    """As in "the limit of team a: it needs 8 nvidia.com/gpu, and 12 of 16 are in use"."""
+    most = (account.limit if kind == "limit" else account.borrows_above)[name]
+    needs = f"it needs {quantity(name, needed)}"
+    use = f"{number(name, used)} of {number(name, most)} are in use"
+    return f"the {kind} of {account}: {needs}, and {use}"

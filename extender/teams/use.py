@@ -1,0 +1,58 @@
+"""Each team's use, as a View shows it."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from extender.cluster.state import Cluster
+from extender.teams.accounts import accounts_of
+from extender.teams.hierarchy import Account, Hierarchy
+
+
+@dataclass(frozen=True, slots=True)
+class TeamUse:
+    """Amounts are by resource, cpu in thousandths. Use and `waiting` include its children's."""
+
+    name: str
+    parent: str  # empty if it has none
+    namespaces: tuple[str, ...]
+    guaranteed: Mapping[str, int]
+    limit: Mapping[str, int]
+    used: Mapping[str, int]  # of each resource that some Team names, holds included
+    borrowed: Mapping[str, int]
+    waiting: int  # trees and lone pods with a pending pod that has no plan
+    problem: str  # empty if the Team is valid
+
+
+def shown(cluster: Cluster, teams: Hierarchy) -> list[str]:
+    """The resources that Teams name or, if they name none, the nodes' GPUs, or else cpu."""
+    gpus = (name for name in cluster.nodes.allocatable.names() if name.endswith("/gpu"))
+    return teams.named or sorted(gpus) or ["cpu"]
+
+
+def team_uses(cluster: Cluster, waiting: Iterable[str]) -> tuple[TeamUse, ...]:
+    """Parents first. `waiting` has a namespace for each job that waits."""
+    if (accounts := accounts_of(cluster)) is None:
+        return ()
+    teams, jobs = accounts.teams, Counter[Account]()
+    for namespace, count in Counter(waiting).items():
+        jobs.update(dict.fromkeys(teams.of(namespace).chain(), count))
+    names = shown(cluster, teams)
+    return tuple(
+        TeamUse(
+            each.name,
+            each.parent.name if each.parent else "",
+            tuple(each.namespaces),
+            each.guaranteed,
+            each.limit,
+            {name: each.used(name) for name in names},
+            {name: max(0, each.used(name) - most) for name, most in each.borrows_above.items()},
+            jobs[each],
+            each.problem.message if each.problem else "",
+        )
+        for each in sorted(teams.by_name.values(), key=_path)
+    )
+
+
+def _path(account: Account) -> list[str]:
+    return [each.name for each in account.chain()][::-1]
