@@ -25,12 +25,13 @@ def main(
     ] = _USUAL.limit,
     stock: Annotated[bool, typer.Option("--stock", help="No gangsat and no faults.")] = False,
     jobs: Annotated[bool, typer.Option(help="Add gang Jobs, and their faults.")] = _USUAL.jobs,
+    teams: Annotated[bool, typer.Option(help="Share the nodes among teams.")] = _USUAL.teams,
     logs: Annotated[
         Path | None, typer.Option(help="Keep the logs and the API's history in this new folder.")
     ] = None,
 ) -> None:
     """Run random trees through random faults on a real control plane."""
-    settings = Settings(trees, 0 if stock else faults, nodes, seed, limit, stock, jobs)
+    settings = Settings(trees, 0 if stock else faults, nodes, seed, limit, stock, jobs, teams)
     try:
         if logs:
             logs.mkdir(parents=True)
@@ -50,7 +51,8 @@ def report(result: Result) -> str:
         f"{result.trees} trees in {result.seconds:.0f} s, started {verdict.starts} times",
         f"{len(result.unfinished)} unfinished {' '.join(result.unfinished[:10])}".rstrip(),
         *_tally("faults", result.faults),
-        f"{verdict.evicted} pods evicted, {verdict.released} released, "
+        f"{verdict.evicted} pods evicted, {verdict.reclaimed} of them only by a guarantee, "
+        f"{verdict.released} released, "
         f"{verdict.recovered} requeued to recover",
         f"{verdict.jobs} Jobs, suspended {verdict.suspensions} times; "
         f"{verdict.evicted_of_jobs} of their pods evicted, {verdict.wasted_of_jobs} in vain",

@@ -157,7 +157,8 @@ class Faults:
 
     def _lose_member(self) -> bool:
         if pod := self._planned():
-            self._workload.api.delete("Pod", pod["metadata"]["name"])
+            api = self._workload.api.within(pod["metadata"]["namespace"])
+            api.delete("Pod", pod["metadata"]["name"])
         return bool(pod)
 
     def _planned(self) -> Json | None:

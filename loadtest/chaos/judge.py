@@ -15,6 +15,7 @@ from extender.objects.names import GROUP_LABEL, PLAN_ANNOTATION
 from extender.sandbox.builders import GPU
 from extender.sandbox.history import condition
 from loadtest.chaos.jobs import JOB_LABEL, JobAccount
+from loadtest.chaos.teams import TeamAccount, namespace_of_preemptor
 from loadtest.chaos.watcher import Change
 
 PROBE_LABEL = "example.com/probe"  # on pods that must bind unless room is held
@@ -26,7 +27,9 @@ LEAKED = "leaked holds"
 UNJUST = "victims of no higher priority"
 FAILED = "Jobs failed by gangsat"
 SUSPENDED = "Jobs left suspended"
-OFFENCES = (PARTIAL, OVERFILLED, SPLIT, LEAKED, UNJUST, FAILED, SUSPENDED)
+PAST_LIMIT = "binds past a team's limit"
+GUARANTEED = "victims within their team's guarantee"
+OFFENCES = (PARTIAL, OVERFILLED, SPLIT, LEAKED, UNJUST, FAILED, SUSPENDED, PAST_LIMIT, GUARANTEED)
 
 UNEXPLAINED = "planned anew, with no event"
 
@@ -49,6 +52,7 @@ class Verdict:
     starts: int = 0  # times that a tree went from nothing to its minimum
     longest_partial: float = 0.0
     evicted: int = 0
+    reclaimed: int = 0  # of those, for another team's guarantee and at no higher priority
     released: int = 0
     recovered: int = 0  # pods of gangs that were requeued for running below their minimum
     jobs: int = 0
@@ -98,6 +102,7 @@ class _Replay:
         self.victims: dict[str, dict[str, _Victims]] = defaultdict(dict)  # by preemptor and mark
         self.ended: set[str] = set()
         self.jobs = JobAccount()
+        self.teams = TeamAccount()
 
     def take(self, change: Change) -> None:
         item, name = change.item, change.item["metadata"]["name"]
@@ -109,12 +114,15 @@ class _Replay:
             self.capacity[name] = int(item["status"]["allocatable"].get(GPU, 0))
         elif change.kind == "Job":
             self._job(change)
+        elif change.kind == "Team":
+            self.teams.see_team(item)
         elif change.kind == "Event":
             if item.get("reason") in ("PlanCancelled", "PlanReduced"):
                 for victims in self.victims[item["involvedObject"]["name"]].values():
                     victims.cause = victims.cause or _cause(item["message"])
         elif change.deleted:
             self.ended.add(name)
+            self.teams.forget(name)
         else:
             self.groups[name] = item["spec"]
             self.children[item["spec"].get("parentCompositePodGroupName", "")].add(name)
@@ -163,6 +171,8 @@ class _Replay:
         self.used[_node(new)] += _gpus(new)
         if self.used[_node(pod)] > self.capacity.get(_node(pod), float("inf")):
             self.verdict.offences[OVERFILLED].add(_node(pod))
+        if not self.teams.take(pod["metadata"]["namespace"], _gpus(new) - _gpus(old)):
+            self.verdict.offences[PAST_LIMIT].add(name)
 
         for text in {_claim(old), _claim(new)} - {""}:
             self._track(LEAKED, f"{name} keeps {text}", text == _claim(new), now)
@@ -174,10 +184,13 @@ class _Replay:
         labels = pod["metadata"].get("labels", {})
         group = labels.get(GROUP_LABEL) or labels.get(JOB_LABEL, "")
         chain = self._chain(group)
-        self.priority[chain[-1]] = pod["spec"]["priority"]
+        root = chain[-1] or name
+        self.priority[root] = pod["spec"]["priority"]
+        if not _node(pod):
+            self.teams.see_waiting(root)
         if _is_live(new) and not _is_live(old):
             self.live[group].add(uid)
-            self._bound(pod, chain[-1])
+            self._bound(pod, root)
         elif _is_live(old) and not _is_live(new):
             self.live[group].discard(uid)
             self._left(pod, chain, now)
@@ -218,8 +231,7 @@ class _Replay:
             victims.nodes.append(_node(pod))
             victims.of_job = JOB_LABEL in pod["metadata"].get("labels", {})
             self.verdict.evicted_of_jobs += victims.of_job
-            if pod["spec"]["priority"] >= self.priority[preemptor]:
-                self.verdict.offences[UNJUST].add(name)
+            self._judge_victim(pod, preemptor)
         elif "below its minimum" in mark:
             self.verdict.recovered += 1
         else:
@@ -229,6 +241,18 @@ class _Replay:
             if other not in self.doomed:
                 self.doomed[other] = f"{self.pods[other]['metadata']['name']} outlived {name}"
                 self._track(SPLIT, self.doomed[other], True, now)
+
+    def _judge_victim(self, pod: Json, preemptor: str) -> None:
+        name, team = pod["metadata"]["name"], pod["metadata"]["namespace"]
+        other = namespace_of_preemptor(_mark(pod))
+        if other != team and not self.teams.was_borrowed(team, preemptor):
+            self.verdict.offences[GUARANTEED].add(name)
+        elif pod["spec"]["priority"] < self.priority[preemptor]:
+            return
+        elif other != team and self.teams.is_guaranteed(other):
+            self.verdict.reclaimed += 1
+        else:
+            self.verdict.offences[UNJUST].add(name)
 
     def _track(self, offence: str, what: str, holds: bool, now: float) -> float:
         """Note whether a state holds. Returns how long it lasted, if it has just ended."""

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from extender.sandbox.client import SyncClient
+from extender.sandbox.client import ALL_NAMESPACES, SyncClient
 from extender.sandbox.components import ControllerManager, Extender, KubeScheduler
 from extender.sandbox.plane import ControlPlane
 from loadtest.chaos.faults import LEASE, Faults
@@ -46,6 +46,7 @@ class Settings:
     limit: float = 600.0  # seconds
     stock: bool = False  # without gangsat, to see the judge fail
     jobs: bool = True  # gang Jobs as well, with faults of their own
+    teams: bool = True  # three trees in four belong to a team with a guarantee
 
 
 @dataclass
@@ -63,7 +64,7 @@ class Result:
 
 
 def run(plane: ControlPlane, api: SyncClient, settings: Settings) -> Result:
-    """The cluster must have no nodes, and the namespace of `api` no pods."""
+    """The cluster must have no nodes, pods or Teams."""
     result, began = Result(), time.monotonic()
     flags = [str(part) for flag in _FLAGS.items() for part in flag]
     flags += ["--lease-namespace", api.namespace]
@@ -79,8 +80,9 @@ def run(plane: ControlPlane, api: SyncClient, settings: Settings) -> Result:
             enter(process.start(wait=False))
         for process in processes:
             process.wait_ready()
-        watcher = enter(Watcher(api))
-        workload = enter(Workload(api, settings.nodes, random.Random(f"exits {settings.seed}")))
+        watcher = enter(Watcher(api.within(ALL_NAMESPACES)))
+        exits = random.Random(f"exits {settings.seed}")
+        workload = enter(Workload(api, settings.nodes, exits, settings.teams))
         dice = random.Random(f"faults {settings.seed}")
         faults = Faults(proxy, replicas, scheduler, workload, dice)
 

@@ -1,4 +1,4 @@
-"""Everything that the API server says about one namespace, in the order in which it happened."""
+"""Everything that the API server says to one client, in the order in which it happened."""
 
 import contextlib
 import time
@@ -11,7 +11,7 @@ from extender.objects.kind import Json
 from extender.sandbox.client import SyncClient
 from extender.sandbox.watch import Watch
 
-KINDS = ("Node", "CompositePodGroup", "PodGroup", "Job", "Pod", "Event")
+KINDS = ("Team", "Node", "CompositePodGroup", "PodGroup", "Job", "Pod", "Event")
 
 
 class Change(NamedTuple):

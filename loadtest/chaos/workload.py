@@ -11,11 +11,12 @@ from functools import partial
 
 from extender.objects.kind import Json
 from extender.sandbox.builders import RACK, composite, gang, node, pod
-from extender.sandbox.client import SyncClient, kind_of
+from extender.sandbox.client import ALL_NAMESPACES, SyncClient, kind_of
 from extender.sandbox.history import condition
 from extender.sandbox.watch import Watch
 from loadtest.chaos.jobs import JOB_LABEL
 from loadtest.chaos.judge import PROBE_LABEL
+from loadtest.chaos.teams import teams_for
 from tests.e2e.harness.jobs import job
 
 GPUS = 8
@@ -34,6 +35,7 @@ class Tree:
     work: float  # seconds that it must still run at its minimum
     short_since: float | None = None  # None until it has run
     pods: dict[str, str] = field(default_factory=dict)  # the name of the pod of each index
+    namespace: str = ""  # once it has been added
 
 
 def random_tree(name: str, dice: random.Random) -> Tree:
@@ -73,8 +75,11 @@ def _tree(name: str, items: list[Json], work: float) -> Tree:
 class Workload(Watch):
     """`tick` recreates lost pods, ends terminating ones, and deletes trees that have run."""
 
-    def __init__(self, api: SyncClient, nodes: int, dice: random.Random) -> None:
-        super().__init__(api, "Pod", self._see_pod)
+    def __init__(self, api: SyncClient, nodes: int, dice: random.Random, teams: bool) -> None:
+        super().__init__(api.within(ALL_NAMESPACES), "Pod", self._see_pod)
+        made = teams_for(api.namespace, nodes * GPUS) if teams else []
+        names = dict.fromkeys(api.create(each)["metadata"]["name"] for each in made)
+        self._namespaces = itertools.cycle([api.namespace, *names])
         self.api = api
         self.trees: dict[str, Tree] = {}
         self.nodes: dict[str, str] = {}  # with their racks
@@ -93,15 +98,18 @@ class Workload(Watch):
         self._pool.shutdown()
         super().stop()
 
-    def add(self, tree: Tree) -> None:
+    def add(self, tree: Tree, namespace: str = "") -> None:
+        """By default, the namespaces get a tree each in turn."""
+        tree.namespace = namespace or next(self._namespaces)
         for group in tree.groups:
-            self.api.create(group)
+            self.api.within(tree.namespace).create(group)
         self.trees[tree.name] = tree
 
     def add_preemptor(self) -> None:
         """A gang that wants a quarter of the cluster at once, so that there is an eviction."""
         name = f"urgent-{next(self._numbers)}"
-        self.add(_tree(name, gang(name, len(self.nodes) // 4, GPUS, priority="urgent"), 0.5))
+        tree = _tree(name, gang(name, len(self.nodes) // 4, GPUS, priority="urgent"), 0.5)
+        self.add(tree, self.api.namespace)
 
     def hurry(self) -> None:
         """From now on, a tree ends as soon as it has run at all."""
@@ -139,10 +147,10 @@ class Workload(Watch):
             where = each["spec"].get("nodeName")
             made_by = each["metadata"].get("labels", {}).get(JOB_LABEL)
             if (where and where not in self.nodes) or (made_by and made_by not in self.trees):
-                self._delete("Pod", name)
+                self._delete("Pod", name, each["metadata"]["namespace"])
             elif "deletionTimestamp" in each["metadata"]:
                 if now >= self._exits.setdefault(name, now + self._dice.uniform(0, 1)):
-                    self._delete("Pod", name)
+                    self._delete("Pod", name, each["metadata"]["namespace"])
             elif where:
                 running[each["metadata"].get("labels", {}).get(_TREE, "")].append(each)
         for tree in list(self.trees.values()):
@@ -163,6 +171,7 @@ class Workload(Watch):
         elif tree.short_since is not None and now > tree.short_since + RESTART_AFTER:
             self._delete_pods(tree)
             tree.short_since = None
+        create = self.api.within(tree.namespace).create
         for index, template in tree.templates.items():
             if index not in tree.pods or tree.pods[index] in self._gone:
                 tree.pods[index] = name = f"{index}-{next(self._numbers)}"
@@ -171,20 +180,20 @@ class Workload(Watch):
                     "labels": template["metadata"].get("labels", {}) | {_TREE: tree.name},
                     "ownerReferences": [_OWNER | {"controller": True}],
                 }
-                self._calls.append(partial(self.api.create, template | {"metadata": metadata}))
+                self._calls.append(partial(create, template | {"metadata": metadata}))
 
     def _end(self, tree: Tree) -> None:
         del self.trees[tree.name]
         self._delete_pods(tree)
         for group in tree.groups:
-            self._delete(kind_of(group), group["metadata"]["name"])
+            self._delete(kind_of(group), group["metadata"]["name"], tree.namespace)
 
     def _delete_pods(self, tree: Tree) -> None:
         for name in tree.pods.values():
-            self._delete("Pod", name)
+            self._delete("Pod", name, tree.namespace)
 
-    def _delete(self, kind: str, name: str) -> None:
-        self._calls.append(partial(self.api.delete, kind, name))
+    def _delete(self, kind: str, name: str, namespace: str) -> None:
+        self._calls.append(partial(self.api.within(namespace).delete, kind, name))
 
     def _add_node(self, rack: str) -> None:
         name = f"node-{next(self._numbers)}"

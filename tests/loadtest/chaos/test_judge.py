@@ -5,13 +5,15 @@ import time
 import pytest
 
 from extender.objects.names import PLAN_ANNOTATION
-from extender.sandbox.builders import composite, gang, node, pod
+from extender.sandbox.builders import composite, gang, node, pod, team
 from loadtest.chaos.jobs import JobAccount
 from loadtest.chaos.judge import (
     FAILED,
+    GUARANTEED,
     LEAKED,
     OVERFILLED,
     PARTIAL,
+    PAST_LIMIT,
     PROBE_LABEL,
     SPLIT,
     SUSPENDED,
@@ -25,7 +27,7 @@ from tests.e2e.harness.jobs import job
 
 class Stage:
     def __init__(self, api, watcher):
-        self.api, self.watcher = api, watcher
+        self.api, self.watcher, self.preemptors = api, watcher, api.namespace
 
     def create(self, *items):
         for item in items:
@@ -37,7 +39,7 @@ class Stage:
             self.api.request("POST", self.api.path("Pod", name, "binding"), body)
 
     def mark(self, *names):
-        message = f"gangsat: evicted for {self.api.namespace}/job (priority 1000)"
+        message = f"gangsat: evicted for {self.preemptors}/job (priority 1000)"
         mark = {"type": "DisruptionTarget", "status": "True", "message": message}
         for name in names:
             self.api.patch("Pod", name, {"status": {"conditions": [mark]}}, "status")
@@ -87,6 +89,17 @@ def equal_victim(stage):
     stage.evict("peer")
 
 
+def past_a_limit(stage):
+    stage.create(team(stage.api.namespace, limit=3))
+    stage.bind("job-0", "job-1", where="spare")
+
+
+def guaranteed_victim(stage):
+    stage.create(team(stage.api.namespace, 2))
+    stage.preemptors = "another"
+    stage.evict("unit-0", "unit-1")
+
+
 def job_loses_its_pod(stage, how):
     """And counts that as a failure, as the Job controller would."""
     member = pod("member", node="spare", labels={"batch.kubernetes.io/job-name": "batch"})
@@ -121,6 +134,8 @@ def suspend(stage, *values):
         pytest.param(
             lambda s: s.create(pod("probe", labels={PROBE_LABEL: ""})), LEAKED, id="a probe waits"
         ),
+        pytest.param(past_a_limit, PAST_LIMIT, id="a gang passes a limit"),
+        pytest.param(guaranteed_victim, GUARANTEED, id="a victim within its guarantee"),
         pytest.param(equal_victim, UNJUST, id="a victim of equal priority"),
         pytest.param(lambda s: job_loses_its_pod(s, s.evict), FAILED, id="a Job's pod is deleted"),
         pytest.param(lambda s: suspend(s, True), SUSPENDED, id="a Job stays suspended"),
