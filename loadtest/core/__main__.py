@@ -7,7 +7,12 @@ from extender.service.telemetry import configure_logs
 from loadtest.core import depth, pauses
 from loadtest.service.rows import Row, WrongResult, table
 
-PARTS = ("depth", "pauses", "budgets")  # memory is measured first, while none has been freed
+PARTS = (
+    "depth",
+    "teams",
+    "pauses",
+    "budgets",
+)  # memory is measured first, while none has been freed
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -25,6 +30,7 @@ def main(arguments: list[str] | None = None) -> int:
 
     measures = {
         "depth": lambda: depth.queue(sized(200), sized(10_000)),
+        "teams": lambda: depth.queue(sized(200), sized(10_000), sized(100)),
         "pauses": lambda: pauses.measure(sized(5000), sized(1800)),
         "budgets": lambda: depth.budgets(sized(2000), sized(167)),
     }

@@ -22,17 +22,34 @@ _SAMPLES = 50
 
 
 class _Queue(Driver):
-    """Every node has a pod that never ends, and every gang needs empty nodes. No two are alike."""
+    """Every node has a pod that never ends, and every gang needs empty nodes. No two are alike.
 
-    def __init__(self, nodes: int) -> None:
+    With teams, each has its part of the nodes' pods and of the gangs. Some borrow, some could
+    reclaim, and some are at their limit; exits move them from one of these to another.
+    """
+
+    def __init__(self, nodes: int, teams: int) -> None:
+        self._teams, share = teams, 8 * nodes // max(1, teams)
+        terms = [(share - 4, None), (share + 12, None), (share, share + 12), (2 * share + 16, None)]
+        shares = [builders.team(f"team-{i}", *terms[i % 4], weight=1 + i % 3) for i in range(teams)]
         running = (
-            objects.admitted(builders.pod(f"on-{i}-{j}", node=objects.node_name(i)))
+            self._within(
+                i, objects.admitted(builders.pod(f"on-{i}-{j}", node=objects.node_name(i)))
+            )
             for i in range(nodes)
             for j in range(8)
         )
-        super().__init__(cluster_of([*map(objects.node, range(nodes)), *running]), Policy(), 2e9)
+        super().__init__(
+            cluster_of([*map(objects.node, range(nodes)), *shares, *running]), Policy(), 2e9
+        )
         self.gangs = 0
-        self._brief = [f"on-{i}-{j}" for i in range(nodes) for j in range(7)]
+        self._brief = [(self._namespace(i), f"on-{i}-{j}") for i in range(nodes) for j in range(7)]
+
+    def _namespace(self, number: int) -> str:
+        return f"team-{number % self._teams}" if self._teams else "default"
+
+    def _within(self, number: int, item: Json) -> Json:
+        return item | {"metadata": item["metadata"] | {"namespace": self._namespace(number)}}
 
     def arrive(self) -> None:
         self.gangs += 1
@@ -41,11 +58,11 @@ class _Queue(Driver):
         for item in (group, *map(objects.admitted, pods)):
             kind = kind_of(item)
             assert kind is not None
-            self.scheduler.observe(take_in(self.cluster, kind, item))
+            self.scheduler.observe(take_in(self.cluster, kind, self._within(self.gangs, item)))
         self._pass(1.0)
 
     def exit(self) -> None:
-        self.scheduler.observe(self.cluster.put_pod(("default", self._brief.pop()), None))
+        self.scheduler.observe(self.cluster.put_pod(self._brief.pop(), None))
         self._pass(1.0)
 
     def _pass(self, seconds: float) -> None:
@@ -57,9 +74,9 @@ class _Queue(Driver):
             self.now = min(end, self.next_at)
 
 
-def queue(nodes: int, depth: int) -> list[Row]:
+def queue(nodes: int, depth: int, teams: int = 0) -> list[Row]:
     """One gang comes each second, so most wait past `--reserve-after`. Solves are included."""
-    driver, figures = _Queue(nodes), []
+    driver, figures = _Queue(nodes, teams), []
     driver.arrive()  # loads the solver
     before, samples = _resident(), min(_SAMPLES, nodes)
     for count in (max(1, depth // 10), depth):
@@ -80,8 +97,9 @@ def queue(nodes: int, depth: int) -> list[Row]:
         ("CPU for an arrival behind", "ms"),
         ("CPU for an exit with", "ms"),
     )
+    gangs = f"{depth:,} waiting gangs" + (f" of {teams} teams" if teams else "")
     return [
-        Row(f"{title} {depth:,} waiting gangs", f"{depth // 10:,}", unit, deep, shallow, 10)
+        Row(f"{title} {gangs}", f"{depth // 10:,}", unit, deep, shallow, 10)
         for (title, unit), shallow, deep in zip(titles, *figures, strict=True)
     ]
 
