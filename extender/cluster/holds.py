@@ -52,6 +52,12 @@ class Hold:
     amounts: dict[str, Counter[str]] = field(default_factory=dict)  # by node
     freeing: dict[str, Counter[str]] = field(default_factory=dict)  # what its victims still take
     turned_away: set[Ref] = field(default_factory=set)
+    starts_at: float = 0.0  # when a reservation's room is free by the declared run times, if known
+    lenders: frozenset[str] = frozenset()  # the roots whose reserved room a plan borrows
+
+    def lends_until(self, end: float) -> bool:
+        """Whether a pod that is gone by then may have this room meanwhile."""
+        return end <= self.starts_at
 
     def binds(self, other: Precedence) -> bool:
         """Whether a pod of that precedence must leave this room alone."""

@@ -9,6 +9,7 @@ from extender.cluster.forest import Forest, unlink
 from extender.cluster.holds import Holds
 from extender.cluster.nodes import Nodes
 from extender.cluster.recount import Recount
+from extender.cluster.run_times import RunTimes, timing_of
 from extender.cluster.running import Running, State
 from extender.objects.group import GroupKey, PodGroup
 from extender.objects.job import Job
@@ -37,6 +38,7 @@ class Cluster:
         self.holds = Holds(self.nodes, self.recount)
         self.pods: dict[str, Pod] = {}  # by UID
         self.controllers = Controllers(self.pods)
+        self.run_times = RunTimes(self.forest, self.controllers, self.running.rows)
         self.pending: dict[str, Pod] = {}  # unbound, and not on their way out
         self.deleted: dict[str, None] = {}  # UIDs of the last pods that went unbound
         self.nominated: dict[str, Pod] = {}  # the pending pods that have a nomination
@@ -66,6 +68,8 @@ class Cluster:
         changes = [(old, new) for old, new in changes if old != new]
         for old, new in changes:
             self._index(name, old, new)
+            for uid in self.retimed(old, new):
+                self._reindex(self.pods[uid])
         for old, new in list(changes):
             if isinstance(job := new or old, JobState) and _tie(old) != _tie(new):
                 changes += self._review(self.controllers.pods_of(job.ref.uid))
@@ -163,6 +167,19 @@ class Cluster:
             pods = (member for key in self.forest.beneath(top) for member in self.members(key))
         return [p for p in pods if p.uid in self.running.rows and not p.terminating]
 
+    def retimed(self, old: Record | None, new: Record | None) -> list[str]:
+        """The UIDs of the pods whose run time may have changed with this group or job."""
+        record = new or old
+        if timing_of(old) == timing_of(new):
+            return []
+        if isinstance(record, JobState):
+            return self.controllers.pods_of(record.ref.uid)
+        assert isinstance(record, PodGroup | Job)
+        forest, key = self.forest, record.key
+        tops = [key] if isinstance(key, GroupKey) else forest.jobs.groups.get(key, ())
+        keys = {each for top in tops for each in forest.beneath(top)}
+        return [uid for each in keys for uid in forest.members.get(each, ())]
+
     # Indexing.
 
     def _review(self, uids: Iterable[str]) -> list[Change]:
@@ -216,6 +233,7 @@ class Cluster:
             return
         if pod.node:
             self.running.add(pod, group, self._state_of(pod))
+            self.run_times.add(pod, group)
             if pod.terminating:
                 self.terminating[uid] = pod
         elif not (pod.terminating or pod.cancelled):
@@ -240,6 +258,7 @@ class Cluster:
         for owner in pod.owners:
             unlink(self.forest.owned, owner.group, uid)
         self.controllers.remove_pod(pod, gone=gone)
+        self.run_times.remove(pod)
         self.running.remove(uid)
         for index in (self.pending, self.nominated, self.terminating):
             index.pop(uid, None)

@@ -1,5 +1,6 @@
 """What holds mean for devices outside a solve: for `filter`, and for a plan that waits."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -24,9 +25,12 @@ def contests(ledger: Ledger, pledge: Pledge, parts: Sequence[ClaimPart]) -> bool
 
 
 def holds_on_devices(
-    cluster: Cluster, pod: Pod, nodes: Iterable[str], precedence: Precedence
+    cluster: Cluster, pod: Pod, nodes: Iterable[str], precedence: Precedence, end: float = math.inf
 ) -> dict[str, Hold]:
-    """The nodes where the pod would take devices that are held against it, and for whom."""
+    """The nodes where the pod would take devices that are held against it, and for whom.
+
+    It will have ended by `end`.
+    """
     uses = [use for use in uses_of(cluster, pod) if not use.allocated]
     own = cluster.holds.of_pod.get(pod.uid, ())
     holds = (
@@ -34,6 +38,7 @@ def holds_on_devices(
         if uses
         else []
     )
+    holds = [hold for hold in holds if not hold.lends_until(end)]
     if not any(held.claims for hold in holds for held, _ in hold.pods.values()):
         return {}
     ledger = Ledger(cluster, whole=True)

@@ -1,5 +1,6 @@
 """A group of any API, in the terms of Kubernetes 1.37."""
 
+import math
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
@@ -68,6 +69,7 @@ class PodGroup:
     priority: int | None = None  # as stated; the members' priority must agree
     priority_class: str = ""
     may_preempt: bool = True
+    max_runtime: float = math.inf
     foreign: bool = False  # another project's API: priorities may mix, and we write no status
     suspended: bool = False
     queue: str = ""  # the Kueue queue that its job is in

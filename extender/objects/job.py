@@ -1,5 +1,6 @@
 """What a job's own object says of the pods that its controller makes."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -56,4 +57,5 @@ class Job:
     topology: str = ""
     preferred_topology: tuple[str, ...] = ()
     disrupt_all: bool | None = None
+    max_runtime: float = math.inf
     error: str = ""

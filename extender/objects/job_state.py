@@ -1,5 +1,6 @@
 """A job over its whole life: whether it runs, ends or is deleted, and what has befallen it."""
 
+import math
 from dataclasses import dataclass
 
 from extender.objects.checkpoints import UNDECLARED, Checkpoints
@@ -25,6 +26,7 @@ class JobState:
     on_disruption: OnDisruption | None = None
     checkpoints: Checkpoints = UNDECLARED
     requeues: int = 0
+    max_runtime: float = math.inf  # by its annotation
     deadline: float = 0.0  # `activeDeadlineSeconds`
     active_since: float = 0.0  # when that began to count
     failures_left: int | None = None  # None if a disrupted pod is not counted as one

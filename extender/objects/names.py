@@ -20,6 +20,9 @@ DISRUPTION_ANNOTATION = "gangsat.io/disruption-mode"
 # On a job or a group.
 ON_DISRUPTION_ANNOTATION = "gangsat.io/on-disruption"
 
+# On a job, a group or a pod.
+MAX_RUNTIME_ANNOTATION = "gangsat.io/max-runtime"
+
 # Written by gangsat on a job that it requeues, and on its events about victims' jobs.
 SUSPENDED_LABEL = "gangsat.io/suspended"
 REQUEUES_ANNOTATION = "gangsat.io/requeues"
@@ -38,6 +41,7 @@ PLAN_ANNOTATION = "gangsat.io/plan"
 WAITING_ANNOTATION = "gangsat.io/waiting"
 REPORT_ANNOTATION = "gangsat.io/report"
 WAKE_ANNOTATION = "gangsat.io/wake"
+LOAN_CONDITION = "gangsat.io/LentRoom"
 
 # Other projects' API groups, and the marks by which their pods name a group or a job.
 JOB_API = "batch"

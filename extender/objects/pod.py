@@ -1,5 +1,6 @@
 """A pod, without its containers, environment or history."""
 
+import math
 from dataclasses import dataclass, field, fields
 from operator import attrgetter
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 from extender.objects.checkpoints import UNDECLARED, Checkpoints
 from extender.objects.group import GroupKey, Ref
 from extender.objects.job import JobKey
+from extender.objects.loan import Loan
 from extender.objects.needs import Needs
 from extender.objects.selectors import Labels
 
@@ -62,6 +64,8 @@ class Pod:
     ends: bool = False  # `restartPolicy` is not Always
     kueue: bool = False  # Kueue admitted it
     checkpoints: Checkpoints = UNDECLARED
+    max_runtime: float = math.inf  # by its own annotation or `activeDeadlineSeconds`
+    loan: Loan | None = None
     volumes: tuple[str, ...] = ()  # PersistentVolumeClaim names
     claims: tuple[ClaimUse, ...] = ()
     record: str = ""  # the annotation `gangsat.io/plan`

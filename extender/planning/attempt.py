@@ -1,5 +1,6 @@
 """One attempt to place a tree: the cluster, as it is seen from the tree's place in the queue."""
 
+import math
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -51,13 +52,14 @@ class Attempt:
     may_preempt: bool = True  # False until `--preempt-after` has passed, and during a pause
     pause: float = 0.0  # the length of that pause, which follows evictions that were in vain
     avoided: Set[str] = frozenset()  # nodes whose new room the trees ahead have yet to be offered
+    runtime: float = math.inf  # the longest that the members to place will run
     reservations: bool = True  # False when checking a plan that exists already
     left_alone: frozenset[Hold] = frozenset()  # firm holds of lower priorities
     guarantor: Account | None = None  # the plan keeps within its guarantee, and so may reclaim
     min_runtimes: bool = True  # False to ask what it could evict but for those
 
     def respects(self, hold: Hold, room: Room) -> bool:
-        if hold is self.own:
+        if hold is self.own or hold.lends_until(self.now + self.runtime):
             return False
         if not hold.firm:
             return self.reservations and hold.binds(self.rights.precedence)

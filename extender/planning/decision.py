@@ -1,6 +1,7 @@
 """A plan in the cluster's own terms."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from extender.objects.group import GroupKey
@@ -36,6 +37,7 @@ class Decision:
     bound: Cost = Cost()
     remedies: tuple[str, ...] = ()
     retry_at: float = 0.0  # when time alone may change it
+    starts_at: float = 0.0  # of a reservation, if the declared run times tell
     size: Size | None = None  # that a suspended Job is to run at
 
     @property
@@ -46,3 +48,8 @@ class Decision:
 def counted(number: int, noun: str) -> str:
     """As in "1 pod" and "2 pods"."""
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def stamp(seconds: float) -> str:
+    """In RFC 3339. Tenants choose durations, so a time may lie beyond any calendar."""
+    return datetime.fromtimestamp(min(seconds, 2**35), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

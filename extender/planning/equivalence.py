@@ -18,6 +18,7 @@ def equivalence_class(attempt: Attempt) -> Hashable:
         tree.lone
         or attempt.offered_only
         or attempt.siblings
+        or str(tree.root) in attempt.cluster.run_times.borrowers
         or any(leaf.counted for leaf in tree.leaves.values())
         or any(pod.needs.unseen or pod.guess for pod in tree.pending())
         or any(family.signature(attempt, Room.SOON) for family in FAMILIES)
@@ -27,6 +28,7 @@ def equivalence_class(attempt: Attempt) -> Hashable:
     accounts = accounts_of(attempt.cluster)
     return (
         accounts and accounts.teams.of(tree.root.namespace).name,
+        attempt.runtime,
         attempt.rights.priority,
         attempt.rights.evicts_below,
         *(g.expected and g.expected.total for g in tree.groups.values()),

@@ -19,6 +19,7 @@ from extender.objects import matching
 from extender.objects.group import GroupKey
 from extender.objects.needs import Needs, NodeRules
 from extender.planning.attempt import Attempt
+from extender.planning.backfill import overrunning
 from extender.planning.lent import lent_room
 from extender.planning.rights import GUARANTEED
 from extender.planning.room import held_by
@@ -45,6 +46,7 @@ class Measure(NamedTuple):
 class Threshold(NamedTuple):
     measure: Measure
     places: int
+    runtime: float = math.inf  # of its pods, by which they may borrow reserved room
 
 
 class Demand(NamedTuple):
@@ -59,7 +61,7 @@ class Demand(NamedTuple):
     def reclaiming(self) -> "Demand":
         """The same within a team's guarantee."""
         limits = GUARANTEED, self.evicts_below, self.evicts_below > -math.inf
-        thresholds = (Threshold(Measure(*m[:4], *limits), places) for m, places in self.thresholds)
+        thresholds = (t._replace(measure=Measure(*t.measure[:4], *limits)) for t in self.thresholds)
         return Demand(tuple(thresholds), self.shapes, *limits)
 
     def vacancy(self) -> Measure:
@@ -67,30 +69,30 @@ class Demand(NamedTuple):
 
     def to_reserve(self) -> list[Threshold]:
         """What it must find to get a reservation, for which every running pod may end."""
-        thresholds = (
-            Threshold(Measure(*measure[:4]), places) for measure, places in self.thresholds
-        )
+        thresholds = (Threshold(Measure(*t.measure[:4]), t.places) for t in self.thresholds)
         return [*thresholds, Threshold(self.vacancy(), 1)]
 
 
 def demand_of(attempt: Attempt) -> Demand:
     tree, rights = attempt.tree, attempt.rights
     shapes = Counter(pod.needs for pod in tree.pending())
-    spare = shapes.total() - max(1, _fewest(tree, tree.root))
+    spare = shapes.total() - max(1, fewest_needed(tree, tree.root))
     asking: dict[tuple[NodeRules, str], Counter[int]] = {}
     for shape, count in shapes.items():
         for name, amount in shape.requests:
             asking.setdefault((shape.nodes, name), Counter())[amount] += count
     may_preempt = attempt.may_preempt and tree.may_preempt
-    limits = rights.priority, rights.evicts_below if may_preempt else -math.inf
+    evicts_below = (
+        math.inf if overrunning(attempt.cluster, tree, attempt.now) else rights.evicts_below
+    )
+    limits = rights.priority, evicts_below if may_preempt else -math.inf
     topology, thresholds = tree.groups[tree.root].topology, []
     for (rules, name), amounts in asking.items():
         places = -spare
         for amount in sorted(amounts, reverse=True):  # a larger pod takes a smaller one's place too
             if (places := places + amounts[amount]) > 0:
-                thresholds.append(
-                    Threshold(Measure(rules, name, amount, topology, *limits), places)
-                )
+                measure = Measure(rules, name, amount, topology, *limits)
+                thresholds.append(Threshold(measure, places, attempt.runtime))
     thresholds.sort(
         key=lambda threshold: ("/" not in threshold.measure.resource, -threshold.places)
     )
@@ -99,34 +101,37 @@ def demand_of(attempt: Attempt) -> Demand:
     )
 
 
-def _fewest(tree: Tree, key: GroupKey) -> int:
+def fewest_needed(tree: Tree, key: GroupKey) -> int:
     """No fewer pending members can satisfy this group."""
     minimum = tree.groups[key].minimum
     if not key.composite:
         return max(0, minimum - tree.leaves[key].counted)
-    return sum(sorted(_fewest(tree, child) for child in tree.children[key])[:minimum])
+    return sum(sorted(fewest_needed(tree, child) for child in tree.children[key])[:minimum])
 
 
 class Headroom:
     """The measures at one instant, when these nodes have just got new room."""
 
-    def __init__(self, cluster: Cluster, pool: Mask, freed: Collection[str] = ()) -> None:
-        self._cluster, self._pool, self._freed = cluster, pool, freed
+    def __init__(
+        self, cluster: Cluster, pool: Mask, freed: Collection[str] = (), now: float = 0.0
+    ) -> None:
+        self._cluster, self._pool, self._freed, self._now = cluster, pool, freed, now
         self._rooms: dict[tuple[str, _Limits], Ints] = {}
         self._most: dict[tuple[str, _Limits], int] = {}
-        self._counts: dict[tuple[Measure, int], int] = {}
+        self._counts: dict[tuple[Measure, tuple[Hold, ...]], int] = {}
 
-    def count(self, measure: Measure, place: Place) -> int:
+    def count(self, measure: Measure, place: Place, runtime: float = math.inf) -> int:
         """For a tree at this place in the queue. It is no higher for any later place."""
-        ahead = [hold for hold in self._cluster.holds.soft if hold.precedence.place < place]
-        if (key := (measure, len(ahead))) not in self._counts:
+        holds, end = self._cluster.holds.soft, self._now + runtime
+        ahead = [h for h in holds if h.precedence.place < place and not h.lends_until(end)]
+        if (key := (measure, tuple(ahead))) not in self._counts:
             self._counts[key] = self._count(measure, ahead)
         return self._counts[key]
 
     def shortage(self, thresholds: Collection[Threshold], place: Place) -> Threshold | None:
         """The threshold that is furthest from being met, if any is not."""
         met = {
-            threshold: self.count(threshold.measure, place) / threshold.places
+            threshold: self.count(threshold.measure, place, threshold.runtime) / threshold.places
             for threshold in thresholds
         }
         return min(

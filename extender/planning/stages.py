@@ -3,19 +3,23 @@
 `plan` drives them in turn and `serve` drives them from its workers, so both decide alike.
 """
 
+import math
 from collections.abc import Generator
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import NamedTuple, TypeAlias
 
 from extender.planning.attempt import Attempt, Room
+from extender.planning.backfill import overrunning
 from extender.planning.build import build
-from extender.planning.decision import Decision, counted
+from extender.planning.decision import Decision, Unit, counted, stamp
 from extender.planning.guarantees import ways_to_plan, with_standing
+from extender.planning.soonest import endings_of
 from extender.planning.totals import in_total
 from extender.planning.victims import Choice, ending, evictable
 from solver.plan import Outcome, Plan
 from solver.problem import Problem
+
+_TIMES_TRIED = 8  # in the search for the soonest reservation
 
 
 class Question(NamedTuple):
@@ -99,9 +103,30 @@ def out_of_turn(attempt: Attempt) -> Stages:
 
 
 def reserve(attempt: Attempt) -> Stages:
-    """Where the tree would go once the fewest running pods have ended."""
-    decision = yield from _ask(attempt, Room.SOON, ending(attempt), explain=False)
+    """Where the tree could go soonest by the declared run times; else after the fewest ends."""
+    attempt = replace(attempt, runtime=math.inf)  # it would start later, so it cannot borrow
+    decision = yield from _soonest(attempt)
+    if decision is None:
+        decision = yield from _ask(attempt, Room.SOON, ending(attempt), explain=False)
     return replace(decision, victims=())
+
+
+def _soonest(attempt: Attempt) -> Generator[Question, Plan, Decision | None]:
+    """Counting finds the time for plain gangs. For others, it is bisected from there."""
+    if (endings := endings_of(attempt)) is None:
+        return None
+    times = endings.worth_trying(attempt, build(attempt, Room.SOON, endings.by(math.inf)).problem)
+    best, index = None, 0
+    for _ in range(_TIMES_TRIED if times else 0):
+        time = times[index]
+        found = yield from _ask(attempt, Room.SOON, endings.by(time), explain=False)
+        best = replace(found, starts_at=time) if found.assignments else best
+        times = times[:index] if found.assignments else times[index + 1 :]
+        index = len(times) // 2 if best else len(times) - 1
+        # The cluster may have changed during that solve, and its rows with it.
+        if not times or (endings := endings_of(attempt)) is None:
+            break
+    return best
 
 
 def share(time_limit: float, spent: float, *, last: bool) -> float:
@@ -139,7 +164,7 @@ def _when_spared_no_more(attempt: Attempt, verdict: Decision, spared: dict[str, 
     if plan.outcome is Outcome.UNSCHEDULABLE:
         return verdict
     times = [spared[pod.uid] for pod in plan.victim_pods if pod.uid in spared] or [*spared.values()]
-    until = datetime.fromtimestamp(min(max(times), 2**35), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    until = stamp(max(times))
     setting = "--min-runtime" if attempt.policy.min_runtime else "a team's minRuntime"
     why = f"{setting} spares {counted(len(times), 'pod')} that it would evict until {until}"
     message = f"{verdict.message}; {why}"
@@ -149,7 +174,22 @@ def _when_spared_no_more(attempt: Attempt, verdict: Decision, spared: dict[str, 
 def _ask(attempt: Attempt, room: Room, choice: Choice, *, explain: bool) -> Stages:
     built = build(attempt, room, choice)
     decision = built.decision((yield Question(built.problem, explain)))
+    if choice.evicting and decision.victims:
+        return _with_overruns(attempt, decision)
     return _with_context(attempt, decision) if room is Room.SOON else decision
+
+
+def _with_overruns(attempt: Attempt, decision: Decision) -> Decision:
+    """Give the true reason for victims whose priority does not matter."""
+    late = set(overrunning(attempt.cluster, attempt.tree, attempt.now))
+
+    def told(unit: Unit) -> Unit:
+        if not (loan := next((pod.loan for pod in unit.pods if pod.uid in late), None)):
+            return unit
+        why = f"it was lent reserved room for {loan.seconds:.0f} s, and has run for longer"
+        return unit._replace(reason=f"{unit.reason.partition('; ')[0]}; {why}")
+
+    return replace(decision, victims=tuple(map(told, decision.victims)))
 
 
 def _with_context(attempt: Attempt, decision: Decision) -> Decision:

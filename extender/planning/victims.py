@@ -11,6 +11,7 @@ from extender.cluster.state import Cluster
 from extender.objects.pod import Pod
 from extender.objects.policy import VictimCost
 from extender.planning.attempt import Attempt
+from extender.planning.backfill import overrunning
 from extender.planning.borrowing import Lenders
 from extender.planning.work import lost_work
 from extender.teams.accounts import accounts_of
@@ -37,6 +38,7 @@ class Choice:
 def evictable(attempt: Attempt, among: Collection[str] | None = None) -> Choice:
     """Every unit of lower priority or on borrowed room, that is unprotected and has had its time.
 
+    A unit that overruns on room that this tree has lent counts as lower, whatever its priority.
     `among` limits the look to these UIDs, which the caller has completed to whole units.
     """
     running = attempt.cluster.running
@@ -55,6 +57,9 @@ def evictable(attempt: Attempt, among: Collection[str] | None = None) -> Choice:
 
     priority = np.full(int(unit.max(initial=-1)) + 1, np.iinfo(np.int64).min)
     np.maximum.at(priority, unit, table[:, rows.PRIORITY])
+    if late := [running.rows[u] for u in overrunning(attempt.cluster, attempt.tree, attempt.now)]:
+        overran = unit[np.isin(found, late)]
+        priority[overran] = np.minimum(priority[overran], attempt.rights.evicts_below - 1)
     allowed = priority < attempt.rights.evicts_below
     borrowed, least = None, np.full(len(found), attempt.policy.min_runtime)
     if (accounts := accounts_of(attempt.cluster)) is not None:

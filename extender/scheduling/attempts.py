@@ -7,6 +7,7 @@ from extender.cluster.holds import Hold
 from extender.objects.group import GroupKey
 from extender.objects.pod import Pod
 from extender.planning.attempt import Attempt
+from extender.planning.backfill import runtime_of
 from extender.planning.decision import Assignment, Unit
 from extender.planning.placeholders import with_placeholders
 from extender.planning.tree import Tree, tree_of
@@ -53,6 +54,7 @@ class Attempts(Component):
             now,
             own=self._keeper.kept.get(entry),
             siblings=self._siblings(entry, None),
+            runtime=runtime_of(self.cluster, tree),
             refused=offers.ruled_out(tree.pending(), now),
             offered=offers.offered,
             offered_only=offers.offered_only,

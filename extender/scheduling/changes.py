@@ -60,6 +60,8 @@ class Observer(Component):
 
     def observe(self, old: Record | None, new: Record | None) -> None:
         record, queue = new or old, self._queue
+        if pods := [self.cluster.pods[uid] for uid in self.cluster.retimed(old, new)]:
+            self._parked.note_moves([pod.node for pod in pods if pod.node])
         if isinstance(record, Pod):
             self._pod(old if isinstance(old, Pod) else None, record, gone=new is None)
         elif isinstance(record, Node):
@@ -95,6 +97,7 @@ class Observer(Component):
         freed, settled = queue.take_freed()
         if not freed and not settled:
             return
+        self._parked.note_moves(freed | settled)
         headroom = self._parked.headroom(freed)
         for entry in [each for each in queue.hopeful if each.root.api and not each.turn.requeued]:
             if self._helps(entry, headroom, bool(freed), settled):
@@ -143,6 +146,8 @@ class Observer(Component):
             self._sleepers.saw_exit(old)
         if gone or pod.node:
             self.outbox.forget(pod.uid, self.cluster.pending)
+        if pod.loan and pod.node:
+            self._queue.touched.update(self._keeper.lenders_to(pod))
         if not ours:
             return
         if group is None and not gone and pod.unschedulable and pod.uid in self.cluster.pending:
@@ -208,6 +213,11 @@ class Observer(Component):
                 self._plans.suspect_on(old.node)
             elif new is not None and new.terminating and not old.terminating:
                 freed.add(old.node)
+            elif new is not None and (old.max_runtime, old.started) != (
+                new.max_runtime,
+                new.started,
+            ):
+                self._parked.note_moves([old.node])
         elif new is not None and _takes_room(new):
             self._queue.settled.add(new.node)
             self._plans.suspect_on(new.node)
@@ -277,5 +287,5 @@ def _standing(pod: Pod) -> tuple[object, ...]:
     return (
         pod.node, pod.gated, pod.succeeded, pod.failed, pod.terminating, pod.needs, pod.labels,
         pod.cancelled, pod.claims, pod.error, pod.group, pod.owners,
-        pod.finished and pod.disruption,
+        pod.finished and pod.disruption, pod.max_runtime,
     )  # fmt: skip

@@ -83,6 +83,7 @@ class Examined:
     size: int = 0
     unplanned: list[Pod] = field(default_factory=list)
     standing: bool = False  # it runs at its minimum or above, so only leftovers wait
+    runtime: float = math.inf  # the longest that a pending member may run
     fingerprint: int = 0  # of all in the tree that a solve depends on
     relational: bool = False  # it depends on more than room: other pods, volumes, devices
     node_rules: set[NodeRules] = field(default_factory=set)
@@ -159,6 +160,7 @@ class Reporting:
     """`reports`: what is to be said of the tree, and what has been."""
 
     report: Report | None = None
+    starts_at: float = 0.0  # by the report; 0 if it does not say
     due_at: float = math.inf
     last: Report | None = None  # as written
     last_at: float = 0.0
@@ -168,6 +170,8 @@ class Reporting:
     condition: Condition | None = None  # as written
     starting: bool = False  # it has had a plan while it was below its minimum
     started: bool = False  # its condition is true
+    place: int = 0  # in the queue, as written
+    place_on: str = ""  # the UID of the one member that has it
     told: dict[str, str] = field(default_factory=dict)  # what was last written to each pod
 
 

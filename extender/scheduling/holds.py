@@ -46,7 +46,7 @@ class Keeper(Component):
             self.cluster.holds.add(hold, pod, node)
         self.kept[entry] = hold
 
-    def reserve(self, entry: Entry, assignments: Sequence[Assignment]) -> bool:
+    def reserve(self, entry: Entry, assignments: Sequence[Assignment], starts_at: float) -> bool:
         """Keep this room as running pods end; with none, keep nothing. True if it is other room."""
         now, kept = self.clock(), self.of_kind(entry, HoldKind.RESERVATION)
         nodes = {uid: node for uid, (_, node) in kept.pods.items()} if kept else {}
@@ -57,11 +57,30 @@ class Keeper(Component):
             return False
         if other:
             self.keep(entry, HoldKind.RESERVATION, assignments, now)
+        hold = self.kept[entry]
+        if starts_at > hold.starts_at:  # more may borrow it
+            self._queue.freed.update(hold.amounts)
+            self.wake_turned_away(hold)
+        hold.starts_at = starts_at
+        self.confirm(entry)
+        return other
+
+    def confirm(self, entry: Entry) -> None:
+        """Its reservation stands."""
         # Many separate sets of nodes have many reservations, which share one rate of reviews.
         slower = max(1.0, len(self.cluster.holds.soft) / MAX_RESERVATIONS)
-        self.kept[entry].expires = now + RESERVATION_LIFE * slower
-        self._review_at[entry] = now + RESERVATION_AGE * slower
-        return other
+        self.kept[entry].expires = self.clock() + RESERVATION_LIFE * slower
+        self._review_at[entry] = self.clock() + RESERVATION_AGE * slower
+
+    def is_being_borrowed(self, entry: Entry) -> bool:
+        """Whether a plan that is not bound yet holds some of its reserved room."""
+        hold, on_node = self.of_kind(entry, HoldKind.RESERVATION), self.cluster.holds.on_node
+        others = (other for node in (hold.amounts if hold else ()) for other in on_node[node])
+        return any(str(entry.root) in other.lenders for other in others)
+
+    def lenders_to(self, pod: Pod) -> list[Entry]:
+        lenders = pod.loan.lenders if pod.loan else ()
+        return [entry for entry in self.kept if str(entry.root) in lenders]
 
     def moved(self, entry: Entry) -> None:
         """Its place in the queue has changed, and with it whom its reservation keeps out."""

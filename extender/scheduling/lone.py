@@ -17,6 +17,7 @@ from extender.scheduling.entry import Effort, Entry, Requeue, TreeState
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.holds import Keeper
 from extender.scheduling.limits import Limits
+from extender.scheduling.loans import Loans
 from extender.scheduling.queue import Queue
 from extender.scheduling.reasons import Code, Reason
 
@@ -28,9 +29,16 @@ _MOMENT = 0.5
 
 class LonePods(Component):
     def __init__(
-        self, env: Environment, queue: Queue, keeper: Keeper, plans: Plans, limits: Limits
+        self,
+        env: Environment,
+        queue: Queue,
+        keeper: Keeper,
+        plans: Plans,
+        limits: Limits,
+        loans: Loans,
     ) -> None:
         super().__init__(env)
+        self.loans = loans
         self.passed_over: dict[str, Pod] = {}  # those that kube-scheduler could not place
         self.asking: dict[Entry, Choose] = {}  # `preempt` calls that wait for a solve
         self._queue, self._keeper, self._plans, self._limits = queue, keeper, plans, limits
@@ -46,16 +54,17 @@ class LonePods(Component):
         refused = {node: Code.NO_SWAP(problem=problem) for node, problem in lacking.items()}
         if not cluster.holds.on_node:
             return refused
+        end = self.clock() + cluster.run_times.declared(pod, None)
         if pod.claims:
-            for node, hold in holds_on_devices(cluster, pod, nodes, precedence).items():
+            for node, hold in holds_on_devices(cluster, pod, nodes, precedence, end).items():
                 self._keeper.turn_away(hold, pod)
                 refused[node] = Code.DEVICES_HELD(root=hold.root)
         disturbing: dict[str, Reason] = {}
         reasons: dict[Hold, Reason] = {}
         for node in cluster.holds.on_node.keys() & nodes:
-            if not self._holds_in_the_way(pod, node, None):
+            if not self._holds_in_the_way(pod, node, None, end):
                 continue
-            holds = self._holds_in_the_way(pod, node, precedence)
+            holds = self._holds_in_the_way(pod, node, precedence, end)
             for hold in holds:
                 self._keeper.turn_away(hold, pod)
             first = min(holds or cluster.holds.on_node[node], key=lambda hold: hold.number)
@@ -139,13 +148,17 @@ class LonePods(Component):
         soon = turn.not_before <= self.clock() + _MOMENT
         return turn.state is TreeState.SOLVING or (wanted and soon)
 
-    def _holds_in_the_way(self, pod: Pod, node: str, precedence: Precedence | None) -> list[Hold]:
+    def _holds_in_the_way(
+        self, pod: Pod, node: str, precedence: Precedence | None, end: float
+    ) -> list[Hold]:
         """The holds whose room the pod would take: those that bind it, or with None, any."""
         own = self.cluster.holds.of_pod.get(pod.uid, ())
         holds = [
             hold
             for hold in self.cluster.holds.on_node.get(node, ())
-            if hold not in own and (precedence is None or hold.binds(precedence))
+            if hold not in own
+            and not hold.lends_until(end)
+            and (precedence is None or hold.binds(precedence))
         ]
         for name, amount in pod.needs.requests if holds else ():
             held = sum(hold.beyond_victims(node, name) for hold in holds)

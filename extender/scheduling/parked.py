@@ -9,11 +9,13 @@ from collections import OrderedDict
 from collections.abc import Collection
 from itertools import islice
 
-from extender.cluster.holds import HoldKind
+from extender.cluster.holds import Hold, HoldKind
+from extender.planning.review import may_improve
 from extender.planning.shortage import Demand, Headroom, Threshold
+from extender.planning.soonest import WINDING_UP
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.entry import Effort, Entry, Requeue, TreeState
-from extender.scheduling.holds import Keeper
+from extender.scheduling.holds import RESERVATION_AGE, Keeper
 from extender.scheduling.queue import Queue
 from extender.scheduling.reports import Reporter, writes_for
 from extender.scheduling.watchlist import Watchlist
@@ -31,16 +33,23 @@ class Parked(Component):
         self._reserve_at: dict[Entry, float] = {}  # of those that may reserve, and have not
         self._for_room = Watchlist(lambda entry: _is_parked(entry) and queue.is_first(entry))
         self._for_reservation = Watchlist(_is_parked)
+        # Of trees that have reserved or may: the nodes where pods came or went since their solve.
+        self._moved: dict[Entry, set[str]] = {}
+        self._resting: set[Entry] = set()  # their next review waits for that
         self._outdated: list[Entry] = []
         self._refresh_at = 0.0
 
     def headroom(self, freed: Collection[str] = ()) -> Headroom:
-        return Headroom(self.cluster, self.cluster.nodes.usable(self.policy.pool), freed)
+        return Headroom(
+            self.cluster, self.cluster.nodes.usable(self.policy.pool), freed, self.clock()
+        )
 
     # What a solve has found.
 
     def forget(self, entry: Entry) -> None:
         """Its verdict no longer stands."""
+        self._moved.pop(entry, None)
+        self._resting.discard(entry)
         if self._demands.pop(entry, None):
             self._reserve_at.pop(entry, None)
             self._for_room.put(entry, None)
@@ -68,8 +77,13 @@ class Parked(Component):
             self._keeper.drop(entry)
         return threshold is None
 
+    def reserving(self, entry: Entry) -> None:
+        """The search for its reservation begins."""
+        self._moved[entry] = set()
+
     def reserved_nothing(self, entry: Entry) -> None:
         """Counting did not foresee that. It tries again when a reservation ahead of it ends."""
+        self._moved.pop(entry, None)
         if demand := self._demands.get(entry):
             vacancies = self.headroom().count(demand.vacancy(), entry.rights.place)
             self._for_reservation.put(entry, Threshold(demand.vacancy(), vacancies + 1))
@@ -88,6 +102,15 @@ class Parked(Component):
 
     def may_use(self, entry: Entry, headroom: Headroom) -> bool:
         return entry not in self._demands or headroom.may_help(self._demand(entry))
+
+    def note_moves(self, nodes: Collection[str]) -> None:
+        """Pods have come or gone there, so a reservation may have a better place."""
+        for moved in self._moved.values():
+            moved.update(nodes)
+        while self._resting:
+            entry = self._resting.pop()
+            self._reserve_at[entry] = max(self.clock(), self._keeper.review_at(entry))
+            self._queue.touched.add(entry)
 
     def note_freed(self, headroom: Headroom) -> None:
         self._for_room.note_freed(headroom)
@@ -129,8 +152,8 @@ class Parked(Component):
             return math.inf
         if self._reserve_at.get(entry, math.inf) <= self.clock():
             del self._reserve_at[entry]
-            if self._keeper.of_kind(entry, HoldKind.RESERVATION):
-                self._queue.requeue(entry, Requeue.TO_RESERVE)
+            if hold := self._keeper.of_kind(entry, HoldKind.RESERVATION):
+                self._review(entry, hold)
             else:
                 self._for_reservation.put(entry, Threshold(self._demands[entry].vacancy(), 1))
                 self._for_reservation.look_again(entry)
@@ -148,6 +171,26 @@ class Parked(Component):
         self._refresh_at = now + 1
         self._queue.requeue(entry, Requeue.OUTDATED)
         return math.inf
+
+    def _review(self, entry: Entry, hold: Hold) -> None:
+        """Look for a better reservation, unless there clearly is none."""
+        now, overdue = self.clock(), hold.starts_at + WINDING_UP if hold.starts_at else math.inf
+        moved, demand = self._moved.get(entry), self._demands[entry]
+        if moved is None or now >= overdue or (moved and self._may_improve(entry, hold, demand)):
+            self._queue.requeue(entry, Requeue.TO_RESERVE)
+            return
+        moved.clear()
+        self._keeper.confirm(entry)
+        self._reserve_at[entry] = min(hold.expires - RESERVATION_AGE, overdue)
+        self._resting.add(entry)
+
+    def _may_improve(self, entry: Entry, hold: Hold, demand: Demand) -> bool:
+        seen = entry.examined
+        groups = seen.tree.groups.values()
+        if seen.relational or len(demand.shapes) > 1 or any(group.topology for group in groups):
+            return True
+        moved, limit = self._moved[entry], demand.evicts_below
+        return may_improve(self.cluster, hold, moved, limit, self.clock())
 
     def _watch(self, entry: Entry) -> bool:
         """A tree at its team's limit waits for that alone, and `sharing` requeues it."""

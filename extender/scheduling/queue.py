@@ -42,6 +42,7 @@ class Queue(Component):
         self.settled: set[str] = set()  # nodes where a pod has been bound since then
         # The first of each set of equal trees, unless it is short of something by a count.
         self.hopeful: set[Entry] = set()
+        self.waiting = Line()  # every tree that can be planned, and has no plan
         self._active = Line()
         self._due = {effort: Line() for effort in Effort}
         self._longest_due = {effort: OrderedDict[Entry, None]() for effort in Effort}
@@ -264,6 +265,7 @@ class Queue(Component):
                 self._longest_due[effort].pop(entry, None)
         pressing = due and turn.effort is Effort.QUICK and turn.requeued not in _PASSABLE
         (self._pressing.add if pressing else self._pressing.discard)(entry)
+        (self.waiting.add if entry.plannable and entry.root.api else self.waiting.discard)(entry)
         (self._active.add if state in _ACTIVE else self._active.discard)(entry)
         self._file_hope(entry)
 

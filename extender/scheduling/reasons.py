@@ -27,6 +27,7 @@ class Code(Enum):
     BACKING_OFF = "plan {failures} failed, backing off for {delay:g} s: {cause}"
     AFTER_FAILURE = "{reason}; its last plan: {cause}"
     RESERVED = "{reason}; room is kept for it as running pods end"
+    STARTS_BY = "{reason}; by their run times it starts by {time}"
     EVICTING = "{plan}; waiting for victims to exit"
     PLANNING_FAILED = "planning failed: {error!r}"
     PLANNED = "room is held for {pods:pod}"

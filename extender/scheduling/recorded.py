@@ -81,7 +81,8 @@ def _queued(
         report = ahead_of(Status.REQUEUED, Code.STARTING_AGAIN(), waiting)
     else:
         report = waiting
-    return Queued(tree, report, max(0.0, now - since), past)
+    place, starts_at = record.outlook_of(() if holds else pods)
+    return Queued(tree, report, max(0.0, now - since), past, place=place, starts_at=starts_at)
 
 
 def _at_rest(cluster: Cluster, tree: Tree, evicted: bool) -> Report | None:

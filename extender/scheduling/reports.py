@@ -11,9 +11,15 @@ from functools import partial
 
 from extender.objects.group import Condition, PodGroup
 from extender.objects.names import PLAN_ANNOTATION
+from extender.objects.pod import Pod
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.entry import Entry
-from extender.scheduling.execution.record import MAX_MESSAGE, report_annotations, waiting_text
+from extender.scheduling.execution.record import (
+    MAX_MESSAGE,
+    outlook_of,
+    report_annotations,
+    waiting_text,
+)
 from extender.scheduling.queue import Queue
 from extender.scheduling.reasons import Code, Reason, Report, Status
 from extender.scheduling.writes import Annotate, Event, Result, SetCondition
@@ -47,9 +53,12 @@ class Reporter(Component):
         """When the next report that only has other numbers may be written."""
         return self._spent_until - WRITES_BURST / WRITES_PER_SECOND
 
-    def explain(self, entry: Entry, report: Report) -> None:
-        """Note why the tree's unplanned members wait."""
-        entry.reporting.report = report
+    def spend(self, writes: int) -> None:
+        self._spent_until = max(self._spent_until, self.clock()) + writes / WRITES_PER_SECOND
+
+    def explain(self, entry: Entry, report: Report, starts_at: float = 0.0) -> None:
+        """Note why the tree's unplanned members wait, and until when if that is known."""
+        entry.reporting.report, entry.reporting.starts_at = report, starts_at
         entry.reporting.due_at = min(entry.reporting.due_at, self.clock() + QUIET)
 
     def planning(self, entry: Entry) -> None:
@@ -66,6 +75,7 @@ class Reporter(Component):
         reporting = entry.reporting
         reporting.report, reporting.due_at, reporting.quiet_until = None, math.inf, 0.0
         reporting.starting |= starting
+        reporting.starts_at, reporting.place = 0.0, 0
         for uid in uids:
             reporting.told.pop(uid, None)
 
@@ -89,13 +99,7 @@ class Reporter(Component):
         waiting = (pod.uid for pod in entry.examined.unplanned if pod.uid not in self._planned)
         pods = list(filter(None, map(self.cluster.pending.get, waiting)))
         if entry.root.api and (pods or entry.fitting.sizing):
-            text, told = waiting_text(entry.root, report), reporting.told
-            notes = report_annotations(entry.root, report) | {PLAN_ANNOTATION: None}
-            reporting.told = {pod.uid: text for pod in pods}
-            for pod in pods:
-                if told.get(pod.uid, pod.waiting) != text or pod.record or pod.nominated:
-                    write = Annotate(pod.ref, notes, "" if pod.nominated else None)
-                    self.outbox.send(write, partial(self._written, entry))
+            self._tell(entry, pods, waiting_text(entry.root, report))
             self.set_condition(entry, report.status, str(report))
             self._pause(entry, report, len(pods))
         return math.inf
@@ -131,12 +135,33 @@ class Reporter(Component):
                 event = "Invalid" if note == new.error else "NotHonoured"
                 self.outbox.send(Event(new.ref, event, note[:MAX_MESSAGE], warning=True))
 
+    def _tell(self, entry: Entry, pods: list[Pod], text: str) -> None:
+        """Write to the pods that do not say this yet. The first also gets the tree's place."""
+        reporting, report, waiting = entry.reporting, report_of(entry), self._queue.waiting
+        told, reporting.told = reporting.told, {pod.uid: text for pod in pods}
+        had_place, reporting.place_on = reporting.place_on, pods[0].uid if pods else ""
+        usual = report_annotations(entry.root, report, reporting.starts_at)
+        for pod in pods:
+            notes = usual
+            news = told.get(pod.uid, pod.waiting) != text or bool(pod.record or pod.nominated)
+            if pod is pods[0]:
+                place = waiting.position(entry)
+                stored = reporting.place if pod.uid == had_place else outlook_of([pod])[0] or 0
+                news |= bool(stored) != bool(place)
+                reporting.place = place if news else stored
+                waiting.changes += reporting.place != place  # which `places` then looks into
+                notes = report_annotations(entry.root, report, reporting.starts_at, place)
+            if news or (pod.uid == had_place and pod is not pods[0]):
+                write = Annotate(
+                    pod.ref, notes | {PLAN_ANNOTATION: None}, "" if pod.nominated else None
+                )
+                self.outbox.send(write, partial(self._written, entry))
+
     def _book(self, entry: Entry) -> float:
         reporting = entry.reporting
         if reporting.booked_at is None:
             reporting.booked_at = self.budget_at()
-            seconds = writes_for(len(entry.examined.unplanned)) / WRITES_PER_SECOND
-            self._spent_until = max(self._spent_until, self.clock()) + seconds
+            self.spend(writes_for(len(entry.examined.unplanned)))
         return reporting.booked_at
 
     def _pause(self, entry: Entry, report: Report, pods: int) -> None:

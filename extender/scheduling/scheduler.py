@@ -23,8 +23,10 @@ from extender.scheduling.fitting import Fitter
 from extender.scheduling.history import Historian
 from extender.scheduling.holds import Keeper
 from extender.scheduling.limits import Limits
+from extender.scheduling.loans import Loans
 from extender.scheduling.lone import LonePods
 from extender.scheduling.parked import Parked
+from extender.scheduling.places import Places
 from extender.scheduling.queue import Queue
 from extender.scheduling.reasons import Code
 from extender.scheduling.recovery import Recovery
@@ -62,6 +64,7 @@ class Scheduler:
         self._queue = queue = Queue(env)
         self._keeper = keeper = Keeper(env, queue)
         self._reporter = reporter = Reporter(env, queue, members)
+        self._places = Places(env, queue, reporter)
         history, suspender = Historian(env), Suspender(env)
         self._suspender = suspender
         self._evictor = evictor = Evictor(env, queue, history, suspender)
@@ -73,8 +76,8 @@ class Scheduler:
             env, keeper, reporter, evictor, plans, attempts, waker, barrier, sleepers
         )
         self._fitter = fitter = Fitter(env, queue, keeper, reporter, plans, attempts)
-        limits = Limits(env)
-        self._lone = lone = LonePods(env, queue, keeper, plans, limits)
+        limits, self._loans = Limits(env), Loans(env, queue)
+        self._lone = lone = LonePods(env, queue, keeper, plans, limits, self._loans)
         self._parked = parked = Parked(env, queue, keeper, reporter)
         self._sharing = sharing = Sharing(env, queue, keeper, plans, attempts, lone, limits, parked)
         mover = Mover(env, queue, keeper, waker)
@@ -115,7 +118,8 @@ class Scheduler:
                     self._guarded(entry)
         # 9. Suspend the jobs that are being evicted, and resume those whose pods have gone.
         times = self._suspender.advance(), self._evictor.next_retry(), queue.next_timer()
-        return self._env.clock() if queue.touched else min(*times, refresh_at, teams_at)
+        soonest = min(*times, refresh_at, teams_at, self._places.advance())
+        return self._env.clock() if queue.touched else soonest
 
     def _advance(self, entry: Entry) -> float:
         """The steps for one tree that has been touched. Each says when it is next due."""
@@ -131,6 +135,7 @@ class Scheduler:
         # 5. End its back-off, and a hold that has expired. Park it if it is still short of room.
         if self._keeper.expire(entry) is HoldKind.FITTED:
             self._fitter.hold_expired(entry)
+        times.append(self._loans.advance(entry))
         times += [self._queue.advance(entry), self._parked.advance(entry)]
         times.append(self._keeper.expires(entry))
         # 6. Release a new gang that cannot be completed; requeue one that cannot recover.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from extender.cluster.holds import HoldKind
 from extender.objects.group import GroupKey
-from extender.planning.decision import Decision
+from extender.planning.decision import Decision, stamp
 from extender.planning.equivalence import equivalence_class
 from extender.planning.shortage import Demand, demand_of
 from extender.planning.stages import Question, Stages, decide, out_of_turn, reserve, share
@@ -178,6 +178,7 @@ class Solves(Component):
             self._decided(entry, decision, solve.spent)
             if dry_run or not decision.assignments:
                 if self._park(solve, decision) and (attempt := self._attempts.planning(entry)):
+                    self._parked.reserving(entry)
                     solve.stages, solve.spent = reserve(attempt), 0.0
                     solve.question = next(solve.stages)
                     return True
@@ -229,7 +230,7 @@ class Solves(Component):
 
     def _commit(self, entry: Entry, decision: Decision, solve: Solve | None = None) -> ActivePlan:
         plan = self._plans.begin(entry, decision, self.outbox.unique())
-        node = decision.assignments[0].node
+        node, lent = decision.assignments[0].node, self._lone.loans.record(plan)
         # `preempt` can carry only single pods, all on the chosen node.
         simple = all([pod.node for pod in unit.pods] == [node] for unit in decision.victims)
         asked = entry in self._lone.asking and bool(decision.victims)
@@ -238,7 +239,7 @@ class Solves(Component):
             self._lone.asking.pop(entry)({node: list(plan.victims)})
             return plan
         # Only a tree that depends on room alone has equals.
-        if not (solve and solve.equals and self._mover.start(plan, solve.question.problem)):
+        if lent or not (solve and solve.equals and self._mover.start(plan, solve.question.problem)):
             self._waker.start_recording(plan)
         self._lone.decline(entry)
         return plan
@@ -293,10 +294,12 @@ class Solves(Component):
         entry = solve.entry
         if found.outcome is Outcome.TIMED_OUT and self._retry(solve):
             return
-        if self._keeper.reserve(entry, found.assignments):
+        if self._keeper.is_being_borrowed(entry):  # the search took that room to be gone for good
+            self._keeper.confirm(entry)
+        elif self._keeper.reserve(entry, found.assignments, found.starts_at):
             nodes = {node for _, _, node in found.assignments}
             self.journal("reserved", group=str(entry.root), nodes=len(nodes))
-        if found.assignments:
+        if self._keeper.of_kind(entry, HoldKind.RESERVATION):
             self._parked.may_reserve(entry, self._keeper.review_at(entry))
         else:
             self._parked.reserved_nothing(entry)
@@ -307,6 +310,10 @@ class Solves(Component):
         status, reason, remedies = Report.of(verdict)
         if entry.failures.last:
             reason = Code.AFTER_FAILURE(reason=reason, cause=entry.failures.last)
-        if self._keeper.of_kind(entry, HoldKind.RESERVATION):
+        if hold := self._keeper.of_kind(entry, HoldKind.RESERVATION):
             reason = Code.RESERVED(reason=reason)
-        self._reporter.explain(entry, Report(status, reason, remedies))
+            if hold.starts_at:
+                reason = Code.STARTS_BY(reason=reason, time=stamp(hold.starts_at))
+        self._reporter.explain(
+            entry, Report(status, reason, remedies), hold.starts_at if hold else 0
+        )

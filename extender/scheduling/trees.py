@@ -3,6 +3,7 @@
 import math
 
 from extender.cluster.holds import HoldKind
+from extender.planning.backfill import runtime_of
 from extender.planning.decision import counted
 from extender.planning.rights import rights_of
 from extender.planning.tree import Tree, tree_of
@@ -139,6 +140,7 @@ class Examiner(Component):
             for p in pods
         )
         seen.node_rules = {pod.needs.nodes for pod in pods}
+        seen.runtime = runtime_of(self.cluster, tree)
         groups = tree.groups.values()
         fingerprint = hash(
             (
@@ -146,6 +148,7 @@ class Examiner(Component):
                     (g.key, g.ref.uid, g.minimum, g.topology, g.may_preempt, g.claims, g.expected)
                     for g in groups
                 ),
+                seen.runtime,
                 sizing and (sizing.sizes, sizing.may_preempt),
                 *((p.uid, p.needs, p.claims, *p.labels.items()) for p in seen.unplanned),
                 *(

@@ -122,7 +122,7 @@ class Verbs(Component):
         else:
             if member is not None:  # it has found room, so its plan has done its work
                 self._plans.drop_member(member, Code.BEING_BOUND())
-            self._barrier.bind(pod, node, answer)
+            self._barrier.bind(pod, node, answer, self._lone.loans.for_lone(pod, node))
             self._plans.suspect_on(node)
             if lone_key(pod) in self._queue.entries:  # the watch will show nothing more
                 self._queue.changed(lone_key(pod))

@@ -39,7 +39,7 @@ class Held:
 
 @dataclass(frozen=True, slots=True)
 class Queued:
-    """Only a running scheduler knows the last three, and only the API its history."""
+    """Only the leader knows `state`, `unplanned` and `decision`; only the API `history`."""
 
     tree: Tree
     report: Report
@@ -48,6 +48,8 @@ class Queued:
     state: TreeState | None = None
     unplanned: int = 0
     decision: Decision | None = None  # of its first plan
+    place: int | None = None  # among all trees that wait for room, from 1
+    starts_at: float | None = None  # at the latest, if the declared run times hold
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,9 +107,9 @@ def view_of(env: Environment, queue: Queue, plans: Plans) -> View:
         if entry.health.degraded and not own:
             report = degraded(seen.tree, report if seen.unplanned else None)
         waited, decision = now - entry.turn.since, own[0].decision if own else None
-        return Queued(
-            seen.tree, report, waited, (), entry.turn.state, len(seen.unplanned), decision
-        )
+        live = entry.turn.state, len(seen.unplanned), decision
+        outlook = queue.waiting.position(entry) or None, entry.reporting.starts_at or None
+        return Queued(seen.tree, report, waited, (), *live, *outlook)
 
     entries = sorted(queue.entries.values(), key=place_of)
     oldest_first = sorted(holds, key=lambda hold: hold.number)

@@ -19,6 +19,7 @@ class Watchlist:
         self._thresholds: dict[Entry, Threshold] = {}
         self._lines: dict[Measure, Line] = {}
         self._places: dict[Measure, list[int]] = {}  # what each in the line needs, sorted
+        self._runtimes: dict[Measure, list[float]] = {}  # likewise
         self._open: dict[Measure, Place] = {}  # it may be enough for a tree here, or later
         self._heap: list[tuple[Place, int, Measure]] = []  # of those, with outdated ones
         self._counter = itertools.count()
@@ -29,13 +30,16 @@ class Watchlist:
         if old := self._thresholds.pop(entry, None):
             places = self._places[old.measure]
             del places[bisect_left(places, old.places)]
+            runtimes = self._runtimes[old.measure]
+            del runtimes[bisect_left(runtimes, old.runtime)]
             self._lines[old.measure].discard(entry)
             if not places:
-                del self._places[old.measure], self._lines[old.measure]
+                del self._places[old.measure], self._runtimes[old.measure], self._lines[old.measure]
         if threshold is not None:
             self._thresholds[entry] = threshold
             self._lines.setdefault(threshold.measure, Line()).add(entry)
             insort(self._places.setdefault(threshold.measure, []), threshold.places)
+            insort(self._runtimes.setdefault(threshold.measure, []), threshold.runtime)
 
     def has(self, entry: Entry) -> bool:
         return entry in self._thresholds
@@ -88,13 +92,15 @@ class Watchlist:
     def _first_met(self, measure: Measure, headroom: Headroom) -> Entry | None:
         if (line := self._lines.get(measure)) is None:
             return None
-        count, least = headroom.count(measure, line.first.rights.place), self._places[measure][0]
+        shortest, least = self._runtimes[measure][0], self._places[measure][0]
+        count = headroom.count(measure, line.first.rights.place, shortest)
         for entry in line:
             if count < least:
                 break
-            places = self._thresholds[entry].places
+            _, places, runtime = self._thresholds[entry]
             if places <= count and self._may_wake(entry):
-                count = headroom.count(measure, entry.rights.place)  # less the reservations ahead
-                if places <= count:
+                place = entry.rights.place
+                count = headroom.count(measure, place, shortest)  # less the reservations ahead
+                if places <= headroom.count(measure, place, runtime):
                     return entry
         return None

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from extender.objects.group import Condition, Ref
+from extender.objects.loan import Loan
 from extender.objects.names import WAKE_ANNOTATION
 from extender.objects.sizing import Size, Sizing
 from extender.objects.team import TeamStatus
@@ -52,6 +53,14 @@ class Mark:
     pod: Ref
     message: str | None
     rehearse: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Lend:
+    """Set the condition that says whose reserved room a pod is about to take."""
+
+    pod: Ref
+    loan: Loan
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,6 +128,7 @@ class Suspend:
 Write: TypeAlias = (
     Annotate
     | Mark
+    | Lend
     | Delete
     | Bind
     | Event

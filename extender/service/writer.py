@@ -16,6 +16,7 @@ from extender.objects.names import (
     FIELD_MANAGER,
     FITTED_ANNOTATION,
     HISTORY_LABEL,
+    LOAN_CONDITION,
     PLAN_ANNOTATION,
     REQUEUES_ANNOTATION,
     SUSPENDED_LABEL,
@@ -26,6 +27,7 @@ from extender.scheduling.writes import (
     Delete,
     Enqueue,
     Event,
+    Lend,
     Mark,
     Result,
     Resume,
@@ -67,6 +69,8 @@ class ApiWriter:
                 return await self._annotate(write)
             case Mark():
                 return await self._mark(write)
+            case Lend():
+                return await self._lend(write)
             case Delete():
                 return await self._delete(write.pod, rehearse=False)
             case Bind():
@@ -110,6 +114,17 @@ class ApiWriter:
         patch = {"metadata": {"uid": write.pod.uid}, "status": {"conditions": [condition]}}
         guard = self._leading if write.message is None else self._may_evict
         return await self._patch_status(write.pod, patch, guard)
+
+    async def _lend(self, write: Lend) -> Result:
+        condition = {
+            "type": LOAN_CONDITION,
+            "status": "True",
+            "reason": "EndsInTime",
+            "message": write.loan.encode(),
+            "lastTransitionTime": _now(),
+        }
+        patch = {"metadata": {"uid": write.pod.uid}, "status": {"conditions": [condition]}}
+        return await self._patch_status(write.pod, patch, self._leading)
 
     async def _patch_status(self, pod: Ref, patch: Json, guard: Callable[[], bool]) -> Result:
         path = _pod_path(pod, "status")

@@ -59,6 +59,7 @@ def _with_progress(source: Definition, state: JobState) -> JobState:
         ended=_ENDINGS.get(ending, ""),
         ended_because=true[ending].text("message") or true[ending].text("reason") if ending else "",
         requeues=int(count) if count.isascii() and count.isdigit() and len(count) < 10 else 0,
+        max_runtime=source.max_runtime(),
         deadline=spec.integer("activeDeadlineSeconds", high=2**63),
         active_since=status.time("startTime"),
         failures_left=_failures_left(spec, status) if source.ref.kind == "Job" else None,

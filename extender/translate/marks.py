@@ -21,6 +21,10 @@ _HOMES = {
     names.MIN_COUNT_ANNOTATION: ({"job annotations"}, _JOB),
     names.TOPOLOGY_ANNOTATION: ({"job annotations", "foreign annotations"}, _FOREIGN),
     names.DISRUPTION_ANNOTATION: ({"job annotations", "foreign annotations"}, _FOREIGN),
+    names.MAX_RUNTIME_ANNOTATION: (
+        {"job annotations", "foreign annotations", "group annotations", "pod annotations"},
+        "the annotations of a job, a group or a pod",
+    ),
     **dict.fromkeys(
         (names.PREFERRED_TOPOLOGY, names.ON_DISRUPTION_ANNOTATION),
         ({"job annotations", "foreign annotations", "group annotations"}, _GROUP),

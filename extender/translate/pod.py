@@ -2,7 +2,9 @@
 
 from extender.objects import names
 from extender.objects.kind import Json
+from extender.objects.loan import decode_loan
 from extender.objects.names import (
+    LOAN_CONDITION,
     PLAN_ANNOTATION,
     REPORT_ANNOTATION,
     SWAP_ANNOTATION,
@@ -12,6 +14,7 @@ from extender.objects.pod import ClaimUse, Pod
 from extender.objects.selectors import Labels, int64
 from extender.translate import marks
 from extender.translate.checkpoints import read_checkpoints
+from extender.translate.duration import read_max_runtime
 from extender.translate.fields import INT32, Fields, named
 from extender.translate.groups import kueue
 from extender.translate.links import controller_of, jobs_of, links
@@ -48,7 +51,7 @@ def read_pod(raw: Json) -> Pod:
     phase = status.text("phase")
 
     unschedulable = infeasible = False
-    disruption, scheduled = None, 0.0
+    disruption, scheduled, loan = None, 0.0, None
     for condition in status.mappings("conditions"):
         kind = condition.get("type")
         if kind == "PodScheduled":
@@ -61,6 +64,8 @@ def read_pod(raw: Json) -> Pod:
             disruption = str(condition.get("message") or "")
         elif kind == "PodResizePending":
             infeasible = condition.get("reason") == "Infeasible"
+        elif kind == LOAN_CONDITION and condition.get("status") == "True":
+            loan = decode_loan(condition.get("message"))
 
     owner, made_by = controller_of(meta, namespace)
     controller = owner.kind if owner else ""
@@ -83,6 +88,10 @@ def read_pod(raw: Json) -> Pod:
         notes += tuple(f"{k} is not read" for k in sorted(UNREAD & {*labels, *annotations.raw}))
     member = bool(group or owners)
     marked = member and not _OF_GANGS.isdisjoint(annotations.raw)
+    max_runtime, unread = read_max_runtime(annotations)
+    notes += () if node else unread
+    if "activeDeadlineSeconds" in spec.raw:
+        max_runtime = min(max_runtime, spec.integer("activeDeadlineSeconds") or max_runtime)
 
     return Pod(
         namespace=namespace,
@@ -115,6 +124,8 @@ def read_pod(raw: Json) -> Pod:
         ends=spec.text("restartPolicy", "Always") != "Always",
         kueue=kueued,
         checkpoints=read_checkpoints(annotations.raw),
+        max_runtime=max_runtime,
+        loan=loan,
         volumes=volumes,
         claims=claims,
         record=annotations.text(PLAN_ANNOTATION),

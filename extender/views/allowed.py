@@ -73,7 +73,7 @@ _CONTAINER = _fields(
 _POD_SPEC = _fields(
     """nodeName schedulerName priority priorityClassName preemptionPolicy restartPolicy resources
     overhead nodeSelector affinity tolerations topologySpreadConstraints hostNetwork schedulingGates
-    schedulingGroup resourceClaims runtimeClassName hostUsers""",
+    schedulingGroup resourceClaims runtimeClassName hostUsers activeDeadlineSeconds""",
     containers=_CONTAINER,
     initContainers=_CONTAINER,
     volumes=_volumes,
@@ -84,7 +84,7 @@ _CONDITION = _fields("type status reason message lastTransitionTime")
 
 def _pod_conditions(found: Any) -> list[Json]:
     """Others, such as Ready, quote what containers said."""
-    read = ("PodScheduled", "DisruptionTarget", "PodResizePending")
+    read = ("PodScheduled", "DisruptionTarget", "PodResizePending", names.LOAN_CONDITION)
     conditions = keep(_CONDITION, found if isinstance(found, list) else [])
     return [each for each in conditions if each and each.get("type") in read]
 

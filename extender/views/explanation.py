@@ -90,6 +90,7 @@ def explanation_lines(explanations: Sequence[Explanation]) -> Iterator[str]:
             yield ""
         report = queued.report
         waiting = "" if report.status in _AT_REST else f", waiting {duration(queued.waited)}"
+        waiting += f", place {queued.place} in the queue" if queued.place else ""
         yield f"{tree.root}: {report.status} (priority {priority_of(tree)}{waiting})"
         agrees = result is not None and result.decision.message == str(report.reason)
         yield f"  {report.reason if agrees else report}"

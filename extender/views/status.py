@@ -8,7 +8,7 @@ from extender.objects.kind import Json
 from extender.objects.pod import Pod
 from extender.planning.tree import Tree
 from extender.scheduling.view import Evictee, Held, Queued, View
-from extender.views.text import amount, duration, natural, table
+from extender.views.text import amount, duration, natural, stamp, table
 
 
 def priority_of(tree: Tree) -> int:
@@ -40,6 +40,8 @@ def queued_document(queued: Queued) -> Json:
         "running": sum(1 for _ in tree.running()),
         "pending": len(tree.unbound()),
         "waitingSeconds": int(queued.waited),
+        "place": queued.place,
+        "startsAt": queued.starts_at and stamp(queued.starts_at),
     }
 
 
@@ -71,7 +73,8 @@ def status_lines(view: View, *, whole: bool, namespaces: bool) -> Iterator[str]:
     def waiting(queued: Queued) -> tuple[object, ...]:
         facts, (status, reason, _) = queued_document(queued), queued.report
         counts = facts["priority"], facts["running"], facts["pending"]
-        return *named(queued.tree.root), *counts, duration(queued.waited), status, reason
+        place = (queued.place or "-",) if placed else ()
+        return *named(queued.tree.root), *counts, duration(queued.waited), *place, status, reason
 
     def holding(held: Held) -> tuple[object, ...]:
         left = f" ({len(held.victims)} left)" if whole and held.evictions else ""
@@ -85,8 +88,9 @@ def status_lines(view: View, *, whole: bool, namespaces: bool) -> Iterator[str]:
         )
 
     first = ("NAMESPACE",) if namespaces else ()
+    placed = ("PLACE",) if any(queued.place for queued in view.queue) else ()
     if view.queue:
-        header = "GROUP", "PRIORITY", "RUNNING", "PENDING", "WAITING", "STATE", "MESSAGE"
+        header = "GROUP", "PRIORITY", "RUNNING", "PENDING", "WAITING", *placed, "STATE", "MESSAGE"
         yield from table((*first, *header), map(waiting, view.queue))
     if view.holds:
         yield ""

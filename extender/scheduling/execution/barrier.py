@@ -6,6 +6,7 @@ from functools import partial
 from typing import TypeAlias
 
 from extender.cluster.running import State
+from extender.objects.loan import Loan
 from extender.objects.pod import Pod
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.execution.active import ActivePlan, Answer, Member
@@ -14,7 +15,7 @@ from extender.scheduling.execution.record import encode_head, encode_plan, repor
 from extender.scheduling.execution.wakes import Waker
 from extender.scheduling.queue import Queue
 from extender.scheduling.reasons import Code
-from extender.scheduling.writes import Annotate, Bind, Result
+from extender.scheduling.writes import Annotate, Bind, Lend, Result
 
 BIND_ATTEMPTS = 3
 # Up to so many Bindings go side by side, each with the whole plan. Of more, one takes it first.
@@ -85,8 +86,14 @@ class Barrier(Component):
             calls.append((member, self._assume(member.pod, member.node, waiting, then)))
         self._send(plan, calls)
 
-    def bind(self, pod: Pod, node: str, answer: Answer) -> None:
-        self.outbox.send(Bind(pod.ref, node), self._assume(pod, node, [answer], None))
+    def bind(self, pod: Pod, node: str, answer: Answer, loan: Loan | None) -> None:
+        """A lone pod is bound at once, or as soon as its loan is on record."""
+        done = self._assume(pod, node, [answer], None)
+        send = partial(self.outbox.send, Bind(pod.ref, node), done)
+        if loan:
+            self.outbox.send(Lend(pod.ref, loan), lambda r: send() if r.ok else done(r))
+        else:
+            send()
 
     def _send(self, plan: ActivePlan, calls: list[tuple[Member, Done]]) -> None:
         """However few of these land, the whole plan is on record."""

@@ -19,8 +19,9 @@ from extender.cluster.state import Cluster
 from extender.objects.group import GroupKey
 from extender.objects.names import REPORT_ANNOTATION, WAITING_ANNOTATION
 from extender.objects.pod import Pod
-from extender.planning.decision import counted
+from extender.planning.decision import counted, stamp
 from extender.scheduling.reasons import Code, Report, Status
+from extender.translate.fields import Fields
 
 VERSION = 1
 MAX_MESSAGE = 900
@@ -80,13 +81,18 @@ def waiting_text(root: GroupKey, report: Report) -> str:
     return f"gangsat: {root}: {report}"[:MAX_MESSAGE]
 
 
-def report_annotations(root: GroupKey, report: Report | None) -> dict[str, str | None]:
+def report_annotations(
+    root: GroupKey, report: Report | None, starts_at: float = 0.0, place: int = 0
+) -> dict[str, str | None]:
     """The text for people, and the same for programs. None removes both."""
     if report is None:
         return {WAITING_ANNOTATION: None, REPORT_ANNOTATION: None}
     status, reason, remedies = report
     data = {"status": status, "message": str(reason)[:MAX_MESSAGE], "remedies": remedies}
-    stored = orjson.dumps({"version": VERSION} | data).decode()
+    known = {"startsAt": starts_at and stamp(starts_at), "place": place}
+    stored = orjson.dumps(
+        {"version": VERSION} | data | {k: v for k, v in known.items() if v}
+    ).decode()
     return {WAITING_ANNOTATION: waiting_text(root, report), REPORT_ANNOTATION: stored}
 
 
@@ -97,6 +103,13 @@ def decode_report(text: str) -> Report | None:
         return Report(Status(data["status"]), Code.QUOTED(text=data["message"]), remedies)
     except (KeyError, TypeError, ValueError):
         return None
+
+
+def outlook_of(pods: Iterable[Pod]) -> tuple[int | None, float | None]:
+    """A tree's place in the queue and its estimated start, from the member that has its place."""
+    data = next((_parse(pod.report) for pod in pods if '"place"' in pod.report), {})
+    place, start = data.get("place"), Fields(data).time("startsAt")
+    return place if type(place) is int and place > 0 else None, start or None
 
 
 def digest(uid: str) -> str:

@@ -14,6 +14,7 @@ from extender.objects.names import (
 )
 from extender.translate import marks
 from extender.translate.checkpoints import read_checkpoints
+from extender.translate.duration import read_max_runtime
 from extender.translate.errors import show
 from extender.translate.fields import Fields, named
 from extender.translate.links import controller_of, job_key
@@ -66,6 +67,11 @@ class Definition:
             self.notes.append(f"{ON_DISRUPTION_ANNOTATION} is ignored: {problem}")
         return None
 
+    def max_runtime(self) -> float:
+        seconds, notes = read_max_runtime(self.annotations)
+        self.notes += notes
+        return seconds
+
     def note_misplaced(self, holder: str) -> None:
         self.notes += [each.note for each in marks.misplaced(self.meta, holder)]
 
@@ -85,12 +91,13 @@ class Definition:
         """`group` as the annotations shape it. The other arguments are its default mode."""
         mode = self.annotations.choice(DISRUPTION_ANNOTATION, ("all", "single"))
         unreadable = not mode and self.annotations.raw.get(DISRUPTION_ANNOTATION)
-        followed = self.ref.kind in JOB_KINDS  # then its `JobState` has these two
+        followed = self.ref.kind in JOB_KINDS  # then its `JobState` has these three
         if not followed:
             self.note_misplaced("foreign" if self.ref.kind == "PodGroup" else "job")
         return replace(
             group,
             on_disruption=None if followed else self.on_disruption(),
+            max_runtime=group.max_runtime if followed else self.max_runtime(),
             disrupt_all=mode == "all" if mode else whole or bool(unreadable),
             whole_up_to=0 if mode or unreadable else whole_up_to,
             job=self.owner if self.ref.kind == "PodGroup" else group.job,

@@ -35,6 +35,7 @@ def read_group(raw: Json) -> PodGroup:
         gang=minimum is not None,
         disrupt_all=disrupt_all,
         on_disruption=source.on_disruption(),
+        max_runtime=source.max_runtime(),
         topology=_topology_key(spec),
         preferred_topology=source.preferred_topology(),
         priority=spec.integer("priority") if spec.has("priority") else None,

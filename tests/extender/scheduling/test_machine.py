@@ -14,6 +14,7 @@ from extender.translate.kinds import NODE, OWN_GROUP, POD
 from tests.extender.scheduling.world import GPU, World, gpus
 
 index = st.integers(0, 30)
+runtimes = st.sampled_from([math.inf, 3, 900])
 priorities = st.sampled_from([0, 5, 10])
 
 
@@ -27,28 +28,28 @@ class LifeCycle(RuleBasedStateMachine):
         reserve_after=st.sampled_from([10**6, 1]),
         rate=st.sampled_from([1000, 6]),
         sample=st.sampled_from([None, 1, 2]),
+        runtime=runtimes,
     )
-    def begin(self, reserve_after, rate, sample):
+    def begin(self, reserve_after, rate, sample, runtime):
         policy = {"reserve_after": reserve_after, "evictions_per_minute": rate, "max_backoff": 8}
         self.world = world = World(2, 2, 4, *[2, 2, 2] * bool(sample), **policy)
         world.sample = sample
         self.names = (f"x{number}" for number in range(10**6))
         self.harmed = set()  # groups that lost a member to someone other than gangsat
-        world.add_gang("old", 3, whole=True, controller="Job")
-        world.add_pod("busy", 2)
+        world.add_gang("old", 3, whole=True, controller="Job", max_runtime=runtime)
+        world.add_pod("busy", 2, max_runtime=runtime)
         world.run()
 
     @rule(count=st.integers(1, 4), size=st.integers(1, 2), priority=priorities, data=st.data())
     def submit_gang(self, count, size, priority, data):
         minimum = data.draw(st.integers(1, count))
         whole = data.draw(st.booleans())
-        self.world.add_gang(
-            next(self.names), count, size, priority, minimum, whole, controller="Job"
-        )
+        fields = {"controller": "Job", "max_runtime": data.draw(runtimes)}
+        self.world.add_gang(next(self.names), count, size, priority, minimum, whole, **fields)
 
-    @rule(size=st.integers(1, 2), priority=priorities)
-    def submit_pod(self, size, priority):
-        self.world.add_pod(next(self.names), size, priority)
+    @rule(size=st.integers(1, 2), priority=priorities, runtime=runtimes)
+    def submit_pod(self, size, priority, runtime):
+        self.world.add_pod(next(self.names), size, priority, max_runtime=runtime)
 
     @rule(at=index, minimum=st.integers(1, 4))
     def change_minimum(self, at, minimum):

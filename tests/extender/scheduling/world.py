@@ -4,6 +4,7 @@ The API is a dictionary of records. Events reach gangsat late, writes land in an
 clock moves only when told to. Each write is judged against the promises as it lands.
 """
 
+import math
 from collections import deque
 from dataclasses import replace
 
@@ -16,7 +17,16 @@ from extender.objects.pod import Pod
 from extender.objects.policy import Policy
 from extender.scheduling.execution import record
 from extender.scheduling.scheduler import Effort
-from extender.scheduling.writes import Annotate, Bind, Delete, Event, Mark, Result, SetCondition
+from extender.scheduling.writes import (
+    Annotate,
+    Bind,
+    Delete,
+    Event,
+    Lend,
+    Mark,
+    Result,
+    SetCondition,
+)
 from extender.simulation.driver import Driver
 from extender.translate.kinds import NODE, OWN_GROUP, POD
 from solver.search import solve
@@ -38,6 +48,7 @@ class World(Driver):
         self.at_barrier = {}  # pod name: node, as the scheduler's cache has it
         self.passed = set()  # UIDs that have ever passed the filters
         self.late = set()  # UIDs that were bound when the eviction of their group had begun
+        self.overran = set()  # groups and lone pods that stayed on lent room for too long
         self.awake = set()  # the scheduler tries no other pod
         self.refuses = set()  # nodes that the scheduler rejects for a reason of its own
         self.sample = None  # the most nodes that the scheduler offers, going round the cluster
@@ -252,7 +263,7 @@ class World(Driver):
         self.written.append(write)
         if isinstance(write, SetCondition) and (group := self.groups.get(write.group.name)):
             self.store(OWN_GROUP, group.key.name, replace(group, condition=write.condition))
-        if not isinstance(write, Annotate | Mark | Delete | Bind):
+        if not isinstance(write, Annotate | Mark | Lend | Delete | Bind):
             return Result()
         pod = self.pods.get(write.pod.name)
         if pod is None or pod.uid != write.pod.uid:
@@ -271,6 +282,8 @@ class World(Driver):
                 self.awake.add(pod.name)
         elif isinstance(write, Mark):
             pod = replace(pod, disruption=write.message)
+        elif isinstance(write, Lend):
+            pod = replace(pod, loan=write.loan)
         elif isinstance(write, Delete):
             if not pod.terminating:
                 self._judge_eviction(pod)
@@ -287,6 +300,8 @@ class World(Driver):
             if pod.group and any(other.disruption for other in self.members(pod.group.name)):
                 self.late.add(pod.uid)
             pod = replace(pod, node=write.node)
+            if pod.max_runtime < math.inf:
+                pod = replace(pod, started=pod.started or self.now)
         self.store(POD, pod.name, pod)
         return Result()
 
@@ -300,7 +315,12 @@ class World(Driver):
             assert pod.controller, f"the bare pod {pod.name} is released"
         else:
             priority = int(pod.disruption.partition("(priority ")[2].partition(")")[0])
-            assert priority > pod.priority
+            unit = self.members(pod.group.name) if pod.group else [pod]
+            self.overran |= {
+                p.group or p.uid for p in unit if p.loan and self.now > p.started + p.loan.seconds
+            }
+            overran = (pod.group or pod.uid) in self.overran
+            assert priority > pod.priority or overran
             if pod.group and self.groups[pod.group.name].disrupt_all:
                 for other in self.members(pod.group.name):
                     whole = not other.node or other.disruption or other.uid in self.late
