@@ -13,6 +13,7 @@ from extender.cli.explain import explain
 from extender.cli.plan import plan
 from extender.cli.sandbox import sandbox
 from extender.cli.serve import serve
+from extender.cli.simulate import simulate
 from extender.cli.snapshot import snapshot
 from extender.cli.status import status
 
@@ -28,6 +29,7 @@ app.command()(plan)
 app.command()(status)
 app.command()(explain)
 app.command()(snapshot)
+app.command()(simulate)
 app.command()(convert)
 app.command()(doctor)
 app.command()(sandbox)

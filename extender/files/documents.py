@@ -65,7 +65,7 @@ def read_documents(paths: Sequence[str], keep_bare: bool = False) -> Iterator[Do
             label = "standard input" if file == "-" else file
             try:
                 data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
-                if named and len(data) < 1024 and not _decode(data).strip():
+                if named and len(data) < 1024 and not decode(data).strip():
                     raise BadInput("", "is empty; did the command that wrote it fail?")
                 numbers = itertools.count(1)
                 for line, value in _parse(data, keep_bare):
@@ -100,7 +100,7 @@ def _parse(data: bytes, keep_bare: bool) -> list[tuple[int, Any]]:
             return [(0, orjson.loads(data))]
         except orjson.JSONDecodeError:
             pass  # several values, another encoding, or YAML's flow style
-    text = _decode(data)
+    text = decode(data)
     broken = None
     if _JSON_KEY.match(text, _skip(text, 0)):
         try:
@@ -117,7 +117,7 @@ def _parse(data: bytes, keep_bare: bool) -> list[tuple[int, Any]]:
         raise broken or error from None
 
 
-def _decode(data: bytes) -> str:
+def decode(data: bytes) -> str:
     encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
     if encoding == "utf-8-sig" and 0 in data[:2]:
         encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"

@@ -1,4 +1,4 @@
-"""`plan --html`: one page with no script and no outside resource, from `page.html`."""
+"""The pages of `plan` and `simulate`, which have no script and no outside resource."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -8,8 +8,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from extender.cluster.state import Cluster
 from extender.planning.decision import counted
 from extender.simulation.planner import Planned
+from extender.views import plots
 from extender.views.plans import assignments_of, proof_of, victims_of
 from extender.views.racks import PodRole, picture_of
+from extender.views.simulation import HEADER, Simulated
 from extender.views.text import amount, printable
 
 _LEGEND = {
@@ -45,3 +47,9 @@ def page(cluster: Cluster, results: Sequence[Planned]) -> str:
         victims_of=victims_of,
         assignments_of=assignments_of,
     )
+
+
+def simulation_page(result: Simulated) -> str:
+    size = {"width": plots.WIDTH, "height": plots.HEIGHT}
+    template = _TEMPLATES.get_template("simulation.html")
+    return template.render(result=result, header=HEADER, plots=plots.plots_of(result), **size)

@@ -23,6 +23,10 @@ class Progress:
     def step(self, what: str) -> None:
         self._step = (what, time.monotonic())
 
+    def rename(self, what: str) -> None:
+        """The same step goes on."""
+        self._step = (what, self._step[1])
+
     def __enter__(self) -> "Progress":
         self._thread.start()
         return self

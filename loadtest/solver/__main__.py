@@ -11,6 +11,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from extender.objects.submission import Submission
 from loadtest.solver import alibaba, baseline, instances, measure, replay, report
 from loadtest.solver.targets import targets
 from loadtest.solver.traces import TraceError
@@ -91,7 +92,7 @@ def _measure(name: str, problem: Problem) -> measure.Instance:
     return instance
 
 
-def _replay(trace: str, jobs: list[replay.Job]) -> report.Replay:
+def _replay(trace: str, jobs: list[Submission]) -> report.Replay:
     def kubernetes(scoring: baseline.Scoring, problem: Problem) -> Plan:
         return baseline.schedule(problem, scoring, lone=problem.root.minimum == 1)
 

@@ -15,10 +15,11 @@ import numpy as np
 import typer
 
 from extender.objects.policy import Policy
+from extender.objects.submission import Submission
 from extender.planning.work import price
 from loadtest.solver import baseline
 from loadtest.solver.measure import TIME_LIMIT, WrongPlanError
-from loadtest.solver.replay import CHECKPOINT, GPU, NODE_GPUS, Job, load, nodes_for
+from loadtest.solver.replay import CHECKPOINT, GPU, NODE_GPUS, load, nodes_for
 from loadtest.solver.report import table
 from loadtest.solver.traces import TraceError
 from solver.plan import Plan
@@ -46,12 +47,12 @@ class _Run(NamedTuple):
     nodes: list[int]
 
 
-def measure(jobs: list[Job], nodes: int, method: str) -> Losses:
+def measure(jobs: list[Submission], nodes: int, method: str) -> Losses:
     return _Replay(jobs, nodes, method).run()
 
 
 class _Replay:
-    def __init__(self, jobs: list[Job], nodes: int, method: str) -> None:
+    def __init__(self, jobs: list[Submission], nodes: int, method: str) -> None:
         self._jobs, self._method, self._now, self._losses = jobs, method, 0.0, Losses()
         self._names = tuple(f"node-{index}" for index in range(nodes))
         self._free = np.full(nodes, NODE_GPUS)
@@ -116,7 +117,7 @@ class _Replay:
         self._give_back(index, nodes, -1)
         heapq.heappush(self._endings, (self._running[index].ends, index))
 
-    def _plan(self, job: Job, lower: list[int]) -> Plan:
+    def _plan(self, job: Submission, lower: list[int]) -> Plan:
         rows = [
             (node, unit, self._jobs[i].priority, self._running[i].started, self._jobs[i].pod_gpus)
             for unit, i in enumerate(lower)

@@ -8,10 +8,10 @@ from statistics import median
 
 from matplotlib.figure import Figure
 
+from extender.simulation.accounts import Totals
 from loadtest.solver.baseline import SCORINGS
 from loadtest.solver.cluster import PRIORITIES
 from loadtest.solver.measure import GANGSAT, GREEDY, PLAIN, TIME_LIMIT, Instance
-from loadtest.solver.replay import Totals
 from loadtest.solver.targets import SUITES, Target, baseline_run, victim_ratio, worse
 
 BEGIN, END = "<!-- solver results: begin -->", "<!-- solver results: end -->"
@@ -144,7 +144,10 @@ def _method_row(instances: list[Instance], method: str) -> Iterator[tuple[str, .
 def _replay(replay: Replay) -> str:
     columns = _REPLAY_COLUMNS.items()
     rows = (
-        (_LABELS[method], *(format(getattr(totals, name), spec) for name, (_, spec, _) in columns))
+        (
+            _LABELS[method],
+            *(format(getattr(totals, name) or 0, spec) for name, (_, spec, _) in columns),
+        )
         for method, totals in replay.totals.items()
     )
     text = table(("Scheduler", *(heading for _, (heading, _, _) in columns)), rows)
@@ -184,7 +187,9 @@ def _replay_losses(replay: Replay | None) -> Iterator[str]:
         lost = [
             heading.removesuffix(" (min)")
             for name, (heading, _, less_is_better) in _REPLAY_COLUMNS.items()
-            if (getattr(ours, name) - getattr(theirs, name)) * (1 if less_is_better else -1) > 0
+            if ((getattr(ours, name) or 0) - (getattr(theirs, name) or 0))
+            * (1 if less_is_better else -1)
+            > 0
         ]
         if lost:
             yield f"In the replay, {scoring} scoring does better in: {'; '.join(lost)}."

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from extender.objects.policy import VictimCost
+from extender.objects.submission import Submission
 from loadtest.solver import by_rack, replay
 from loadtest.solver.instances import build
 from loadtest.solver.measure import Instance, Run, run
@@ -82,7 +83,14 @@ def test_the_fewest_racks_are_counted_within_the_fewest_blocks():
 def test_the_quick_replay_loses_what_the_scheduler_does(declared):
     random = Random(0)
     jobs = [
-        replay.Job(1 + 1777 * i, random.randrange(3000, 30000), random.choice((1, 2)), 8, i % 3)
+        Submission(
+            1 + 1777 * i,
+            random.randrange(3000, 30000),
+            random.choice((1, 2)),
+            8,
+            i % 3,
+            checkpoint_interval=3600,
+        )
         for i in range(24)
     ]
 

@@ -1,18 +1,19 @@
 """The replay's accounts, on traces small enough to work out by hand."""
 
-from dataclasses import astuple
 from functools import partial
 
 import pytest
 
+from extender.objects.submission import Submission
 from loadtest.solver import baseline
 from loadtest.solver.measure import WrongPlanError
-from loadtest.solver.replay import Job, load, nodes_for, replay
+from loadtest.solver.replay import load, nodes_for, replay
 from loadtest.solver.traces import TraceError
 from solver.plan import Outcome, Placement, Plan
 from solver.search import solve
 
 HOUR = 3600
+Job = partial(Submission, checkpoint_interval=HOUR)
 HEADER = "job_id,submission_time,duration,num_gpu\n"
 planners = pytest.mark.parametrize(
     "planner", [partial(solve, time_limit=60), partial(baseline.schedule, scoring="most-allocated")]
@@ -24,7 +25,10 @@ def test_an_evicted_gang_loses_its_work_since_the_last_checkpoint(planner):
     # The gang runs 1.5 h, waits 1 h, and runs its last 2 h from the checkpoint at 1 h.
     jobs = [Job(0, 3 * HOUR, 2, 8, 0), Job(1.5 * HOUR, HOUR, 1, 4, 9), Job(10 * HOUR, 1, 1, 1, 0)]
     held = 16 * 3.5 + 4
-    assert astuple(replay(jobs, 2, planner)) == pytest.approx((2, 8, 20, 58.8, 60, held / 160))
+    totals = replay(jobs, 2, planner)
+    waits = totals.mean_wait_minutes, totals.p99_wait_minutes, totals.gang_wait_minutes
+    found = totals.evicted_pods, totals.lost_gpu_hours, *waits, totals.utilisation
+    assert found == pytest.approx((2, 8, 20, 58.8, 60, held / 160))
 
 
 @planners
@@ -53,10 +57,10 @@ def test_a_trace_becomes_sorted_jobs_and_a_cluster_size(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (HEADER, "has no rows"),
-        ("duration\n1\n", "line 2, submission_time: no such column"),
-        (f"{HEADER}a,0,1,1\nb,0,nan,1\n", "line 3, duration: bad value 'nan'"),
-        (f"{HEADER}a,0,1,0\n", "line 2, num_gpu: bad value '0'"),
+        (HEADER, "has no jobs"),
+        ("duration\n1\n", "has no column submitted"),
+        (f"{HEADER}a,0,1,1\nb,0,nan,1\n", "line 3: duration: has no value"),
+        (f"{HEADER}a,0,1,0\n", "line 2: num_gpu: '0' is not a whole number"),
     ],
 )
 def test_a_bad_trace_is_named(tmp_path, text, message):
