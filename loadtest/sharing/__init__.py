@@ -1,0 +1,1 @@
+"""Teams and backfill on job traces: `python -m loadtest.sharing --help`."""
