@@ -4,6 +4,7 @@ kind: Kustomization
 resources:
   - namespace.yaml
   - crds/compositepodgroups.yaml
+  - crds/leaderstates.yaml
   - crds/podgroups.yaml
   - crds/teams.yaml
   - manifests.yaml

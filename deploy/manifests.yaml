@@ -162,6 +162,10 @@ rules:
   - apiGroups: [scheduling.volcano.sh]
     resources: [podgroups]
     verbs: [patch]
+  # Its flags and reservations, for the commands.
+  - apiGroups: [scheduling.gangsat.io]
+    resources: [leaderstates]
+    verbs: [create, patch]
   # To requeue a job by suspending it, and to size a suspended Job that asks for it.
   - apiGroups: [batch]
     resources: [jobs]

@@ -16,6 +16,7 @@ from extender.cli.serve import serve
 from extender.cli.simulate import simulate
 from extender.cli.snapshot import snapshot
 from extender.cli.status import status
+from extender.cli.top import top
 
 app = typer.Typer(
     add_completion=False,
@@ -28,6 +29,7 @@ app.command()(serve)
 app.command()(plan)
 app.command()(status)
 app.command()(explain)
+app.command()(top)
 app.command()(snapshot)
 app.command()(simulate)
 app.command()(convert)

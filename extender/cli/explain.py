@@ -7,7 +7,7 @@ import typer
 
 from extender.cli import options
 from extender.cli.options import Format, bad_input_exits, emit, note, reading, say
-from extender.cli.policy import DECIDING, with_policy
+from extender.cli.policy import DECIDING, as_served, with_policy
 from extender.objects.policy import Policy
 from extender.views.progress import Progress
 
@@ -31,7 +31,8 @@ def explain(
     policy: Policy,
 ) -> None:
     """Show a tree, what blocks it, what would unblock it, and its victims with the reasons."""
-    from extender.planning.waiting import as_queued
+    from extender.cluster.holds import HoldKind
+    from extender.planning.tree import lone_key, tree_of
     from extender.scheduling.recorded import recorded_view
     from extender.translate.errors import BadInput, show
     from extender.views import explanation
@@ -39,7 +40,7 @@ def explain(
     from extender.views.planning import plan_up_to
     from extender.views.plans import notes
     from extender.views.source import Source
-    from extender.views.target import parse_target, roots_named
+    from extender.views.target import parse_target, trees_named
 
     with bad_input_exits(), Progress(say) as progress:
         target = parse_target(group)
@@ -48,24 +49,31 @@ def explain(
             usual = None if all_namespaces else namespace or source.namespace
             only = options.checked_namespace(target.namespace) or usual
             look, solvable = source.trees(only), False
-            roots = roots_named(look.cluster, target, only)
-            if not roots:
+            trees = trees_named(look.cluster, target, only)
+            if not trees:
                 where = f"namespace {only}" if only else "any namespace"
                 what = target.kind or "group or pod"
                 raise BadInput("", f"there is no {what} named {show(target.name)} in {where}")
-            if any(any(as_queued(look.cluster, root).pending()) for root in roots):
+            if any(any(tree.pending()) for tree in trees):
                 try:
                     look, solvable = source.everything(), True
+                    trees = trees_named(look.cluster, target, only)
                 except Forbidden as error:
                     note(f"nothing is planned here, since that reads the whole cluster: {error}")
 
-        view = recorded_view(look.cluster, look.now, roots)
-        planned = {held.root for held in view.holds}
-        trees = [queued.tree for queued in view.queue]
-        unplanned = [t for t in trees if solvable and t.root not in planned and any(t.pending())]
+        view = recorded_view(look.cluster, look.now, trees)
+        planned = {held.root for held in view.holds if held.kind is HoldKind.PLAN}
+        # Of an ordinary job, one pod is planned.
+        asked = {
+            tree.root: tree_of(look.cluster, lone_key(pod)) if tree.lone else tree
+            for tree in trees
+            if solvable and tree.root not in planned and (pod := next(tree.pending(), None))
+        }
+        unplanned = list(asked.values())
         # As `serve` would: behind the trees of the same scheduler, and their reservations.
         schedulers = frozenset(pod.scheduler for tree in unplanned for pod in tree.pending())
-        policy, now = replace(policy, schedulers=schedulers), look.now if look.dated else None
+        policy = replace(as_served(policy, look.cluster, schedulers), schedulers=schedulers)
+        now = look.now if look.dated else None
         results = plan_up_to(look.cluster, policy, now, unplanned, progress) if unplanned else []
 
     by_root = {result.tree.root: result for result in results}
@@ -74,7 +82,7 @@ def explain(
             queued,
             [held for held in view.holds if held.root == tree.root],
             explanation.scheduler_says(look.objects, tree),
-            by_root.get(tree.root) if tree in unplanned else None,
+            by_root.get(asked[tree.root].root) if tree.root in asked else None,
         )
         for queued, tree in zip(view.queue, trees, strict=True)
     ]

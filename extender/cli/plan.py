@@ -1,6 +1,7 @@
 """`gangsat plan`: what would be placed and evicted, with nothing changed."""
 
 import time
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +9,7 @@ import typer
 
 from extender.cli import options
 from extender.cli.options import Format, bad_input_exits, emit, note, reading, say
-from extender.cli.policy import DECIDING, with_policy
+from extender.cli.policy import DECIDING, as_served, with_policy
 from extender.objects.policy import Policy
 from extender.views.progress import Progress
 
@@ -42,6 +43,13 @@ def plan(
         list[str] | None,
         typer.Option(metavar="NAME", help="A scheduler that calls gangsat. Default: gangsat."),
     ] = None,
+    drain: Annotated[
+        list[str] | None, typer.Option(metavar="NODE", help="As if it were drained; repeatable.")
+    ] = None,
+    without: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KIND/NAME", help="As if it were deleted; repeatable."),
+    ] = None,
     *,
     policy: Policy,
 ) -> None:
@@ -52,11 +60,12 @@ def plan(
     from extender.planning.decision import counted
     from extender.planning.waiting import waiting_trees
     from extender.translate.errors import BadInput
+    from extender.views import removal
     from extender.views.planning import plan_up_to
     from extender.views.plans import checkpoint_notes, notes, plan_document, plan_lines, unserved
 
     with bad_input_exits(), Progress(say) as progress:
-        if live is None and (kubeconfig or context):
+        if live is None and (kubeconfig or context or ((drain or without) and not files)):
             live = True
         if not files and not live:
             raise BadInput("", "nothing to plan: give -f FILE, or --live")
@@ -64,7 +73,14 @@ def plan(
             cluster, now, roots = _read(files or [], live, kubeconfig, context, namespace, progress)
         for line in checkpoint_notes(cluster, now or time.time()):
             note(line)
+        displaced = [
+            each for text in without or () for each in removal.remove(cluster, text, namespace)
+        ]
+        displaced += [each for node in drain or () for each in removal.drain(cluster, node)]
+        roots = None if drain or without else roots  # whoever would start is of interest
         asked = [tree for tree in waiting_trees(cluster) if roots is None or tree.root in roots]
+        asked += removal.lone_trees(cluster, displaced)
+        policy = as_served(policy, cluster, {p.scheduler for tree in asked for p in tree.pending()})
         planned = plan_up_to(cluster, policy, now, asked, progress)
 
     results = [result for result in planned if roots is None or result.tree.root in roots]
@@ -76,15 +92,19 @@ def plan(
     if ahead:
         note(f"room went first to {counted(len(ahead), 'tree')} in the queue, such as {ahead[0]}")
     alone = sum(cluster.forest.group_of(pod) is None for pod in cluster.pending.values())
-    if alone and not results:
+    if alone and not (results or displaced):
         note(
             f"{counted(alone, 'pending pod')} without a group, which kube-scheduler places one by "
             'one; a Job becomes a gang with the annotation gangsat.io/gang: "true"'
         )
-    trees = [result.tree for result in results]
+    moved = removal.displaced_document(displaced, results)
+    results = [result for result in results if result.decision.victims or not result.tree.lone]
+    trees = [result.tree for result in results if not result.tree.lone]
     for line in (*notes(trees), *unserved(cluster, trees, scheduler_name or ["gangsat"])):
         note(line)
-    emit(output, {"plans": [plan_document(result) for result in results]}, plan_lines(results))
+    document = {"plans": [plan_document(result) for result in results]}
+    document |= {"displaced": moved} if drain or without else {}
+    emit(output, document, chain(removal.displaced_lines(moved), plan_lines(results)))
     if html is not None:
         from extender.views.page import page
 
@@ -93,7 +113,10 @@ def plan(
                 html.write_text(page(cluster, results), encoding="utf-8")
             except OSError as error:
                 raise BadInput("", error.strerror or str(error), f"--html {html}") from None
-    raise typer.Exit(0 if all(result.decision.assignments for result in results) else 1)
+    placed = all(result.decision.assignments for result in results)
+    raise typer.Exit(
+        0 if placed and all(each["to"] or not each["recreated"] for each in moved) else 1
+    )
 
 
 def _read(
@@ -131,6 +154,6 @@ def _read(
         note(f"the files hold no Node, so {source.server} is read; --no-live prevents that")
     progress.step(f"reading {source.server}")
     in_namespace(documents, namespace or source.namespace)
-    objects, now = source.objects(KINDS), time.time()
+    objects, now = source.objects(KINDS) + source.published(), time.time()
     cluster, roots = overlay(objects, documents, now, note)
     return cluster, now, roots if files else None

@@ -2,14 +2,17 @@
 
 import functools
 import inspect
-from collections.abc import Callable
-from typing import Annotated, Any
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from extender.cli.options import bad_input_exits
+from extender.cli.options import bad_input_exits, note
 from extender.objects.group import OnDisruption
 from extender.objects.policy import Policy, VictimCost
+
+if TYPE_CHECKING:
+    from extender.cluster.state import Cluster
 
 _USUAL = Policy()
 
@@ -85,16 +88,21 @@ def with_policy(flags: dict[str, Any]) -> Callable[[Callable[..., None]], Callab
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(command)
-        def run(**given: Any) -> None:
+        def run(invocation: typer.Context, **given: Any) -> None:
+            values = {name: given.pop(name) for name in flags}
+            sources = {name: invocation.get_parameter_source(name) for name in flags}
+            stated = frozenset(
+                n for n, source in sources.items() if source and source.name != "DEFAULT"
+            )
             with bad_input_exits():
-                policy = _policy(**{name: given.pop(name) for name in flags})
+                policy = _policy(values, stated)
             command(**given, policy=policy)
 
         own = dict(inspect.signature(command).parameters)
         model = own.pop("policy")
         for name, flag in flags.items():
-            default = _DEFAULTS[name] if name in _DEFAULTS else getattr(_USUAL, name)
-            own[name] = model.replace(name=name, annotation=flag, default=default)
+            own[name] = model.replace(name=name, annotation=flag, default=_default(name))
+        own["invocation"] = model.replace(name="invocation", annotation=typer.Context)
         run.__annotations__ = {name: each.annotation for name, each in own.items()}
         run.__signature__ = inspect.Signature(list(own.values()))  # type: ignore[attr-defined]
         return run
@@ -102,29 +110,59 @@ def with_policy(flags: dict[str, Any]) -> Callable[[Callable[..., None]], Callab
     return decorate
 
 
-def _policy(
-    node_selector: str,
-    topology: str,
-    protected_namespace: list[str] | None,
-    scheduler_name: list[str] | None = None,
-    **fields: Any,
-) -> Policy:
+def as_served(policy: Policy, cluster: "Cluster", schedulers: Collection[str]) -> Policy:
+    """With the flags that `serve` has published, but for those that the user gave.
+
+    Of several instances, it is the one that serves most of `schedulers`. Raises `BadInput`.
+    """
+    from extender.objects.leader_state import LeaderState
+    from extender.translate.errors import BadInput
+
+    states = sorted(cluster.table(LeaderState).values(), key=lambda state: state.name)
+    state = max(states, key=lambda each: len(each.schedulers & {*schedulers}), default=None)
+    if state is None or (len(states) > 1 and state.schedulers.isdisjoint(schedulers)):
+        return policy
+    taken = {}
+    for name in (policy.flags.keys() & state.flags.keys()) - policy.stated:
+        usual, value = _default(name), state.flags[name]
+        try:
+            if value != usual and value not in (None, []):
+                taken[name] = value if usual is None else type(usual)(value)
+        except (TypeError, ValueError):
+            raise BadInput(f"flags.{name}", "cannot be read", f"LeaderState {state.name}") from None
+    if taken:
+        flags = ", ".join(f"--{name.replace('_', '-')}" for name in sorted(taken))
+        note(f"as gangsat serve ({state.name}) has them: {flags}")
+    return _policy({**policy.flags, **taken}, policy.stated)
+
+
+def _default(name: str) -> Any:
+    return _DEFAULTS[name] if name in _DEFAULTS else getattr(_USUAL, name)
+
+
+def _policy(values: dict[str, Any], stated: frozenset[str]) -> Policy:
     """It plans for every scheduler, unless some are named."""
     from extender.translate.errors import BadInput, show
     from extender.translate.selectors import is_label_key, parse_selector
 
     try:
-        pool = parse_selector(node_selector)
+        pool = parse_selector(values["node_selector"])
     except BadInput as error:
         raise error.at("--node-selector") from None
-    levels = tuple(dict.fromkeys(filter(None, map(str.strip, topology.split(",")))))
+    levels = tuple(
+        dict.fromkeys(filter(None, map(str.strip, values.get("topology", "").split(","))))
+    )
     for level in levels:
         if not is_label_key(level):
             raise BadInput("", f"{show(level)} is not a label key", "--topology")
     return Policy(
         topology=levels,
-        schedulers=frozenset(scheduler_name) if scheduler_name else None,
+        schedulers=frozenset(values.get("scheduler_name") or ()) or None,
         pool=pool,
-        protected_namespaces=_USUAL.protected_namespaces.union(protected_namespace or ()),
-        **fields,
+        protected_namespaces=_USUAL.protected_namespaces.union(
+            values.get("protected_namespace") or ()
+        ),
+        flags={name: value for name, value in values.items() if name in DECIDING},
+        stated=stated,
+        **{name: value for name, value in values.items() if name not in _DEFAULTS},
     )

@@ -106,6 +106,7 @@ def serve(
                 else LiveReplica(
                     await Client.connect(kubeconfig, context),
                     policy,
+                    lease_name,
                     discovery_interval,
                     election if leader_elect and not policy.dry_run else None,
                 )

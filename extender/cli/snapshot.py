@@ -40,7 +40,7 @@ def snapshot(
         source = Live(kubeconfig, context)
         progress.step(f"reading {source.server}")
         only = None if all_namespaces else namespace or None
-        items = snapshot_of(source.objects(KINDS) + source.history(only), time.time(), note, only)
+        items = snapshot_of(source.objects(KINDS) + source.published(only), time.time(), note, only)
     if output is FileFormat.yaml:
         from extender.files.yaml_writer import dump
 

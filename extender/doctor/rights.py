@@ -33,6 +33,7 @@ def needed(kinds: Iterable[Kind], lease_namespace: str, lease_name: str) -> Iter
             yield Right("patch", kind.group, f"{kind.plural}/status")
         if kind.group in (JOBSET_API, VOLCANO_API):
             yield Right("patch", kind.group, kind.plural)
+    yield from (Right(verb, OWN_API, "leaderstates") for verb in ("create", "patch"))
     yield Right("get", "", "pods")
     yield Right("delete", "", "pods")
     yield Right("patch", "", "pods/status")

@@ -48,6 +48,7 @@ class Pod:
     may_preempt: bool = True
     gated: bool = False
     unschedulable: bool = False  # `PodScheduled` is False: the scheduler has tried it
+    unscheduled: str = ""  # its message, for a pod that names no group
     succeeded: bool = False
     failed: bool = False
     deadline: float = 0.0  # `deletionTimestamp`, the end of its grace period; 0 unless terminating
@@ -60,6 +61,7 @@ class Pod:
     topology: tuple[str, str] = ("", "")  # required and preferred, by Kueue's annotations
     spare: str = ""  # why another victim is better at equal cost
     controller: str = ""  # the kind of its controlling owner; "Node" for a mirror pod
+    controller_name: str = ""
     made_by: str = ""  # that owner's UID
     ends: bool = False  # `restartPolicy` is not Always
     kueue: bool = False  # Kueue admitted it

@@ -1,6 +1,7 @@
 """The operator's choices that decisions depend on. Times are in seconds."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from extender.objects.group import OnDisruption
@@ -51,6 +52,10 @@ class Policy:
     release_after: float = 300.0  # for a gang that was bound in part
     backoff: float = 1.0  # after a failed plan; doubles each time, up to `max_backoff`
     max_backoff: float = 300.0
+
+    # The flags that change decisions, as a command got them, and which of them the user gave.
+    flags: Mapping[str, object] = field(default_factory=dict, compare=False)
+    stated: frozenset[str] = frozenset()
 
     def serves(self, scheduler: str) -> bool:
         return self.schedulers is None or scheduler in self.schedulers

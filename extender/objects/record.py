@@ -6,6 +6,7 @@ from extender.objects.devices import DeviceRecord
 from extender.objects.group import PodGroup
 from extender.objects.job import Job
 from extender.objects.job_state import Disruption, JobState
+from extender.objects.leader_state import LeaderState
 from extender.objects.node import Node
 from extender.objects.others import (
     Budget,
@@ -33,4 +34,5 @@ Record: TypeAlias = (
     | Disruption
     | Job
     | RuntimeClass
+    | LeaderState
 )

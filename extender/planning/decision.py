@@ -36,6 +36,7 @@ class Decision:
     cost: Cost = Cost()
     bound: Cost = Cost()
     remedies: tuple[str, ...] = ()
+    never_fits: bool = False  # not even an empty cluster would hold it
     retry_at: float = 0.0  # when time alone may change it
     starts_at: float = 0.0  # of a reservation, if the declared run times tell
     size: Size | None = None  # that a suspended Job is to run at

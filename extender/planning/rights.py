@@ -33,7 +33,7 @@ def rights_at(priority: int, created: float, order: int, *, whole: bool = True) 
 
 def rights_of(tree: Tree, order: int = 0) -> Rights:
     root = tree.groups.get(tree.root)
-    short = any(tree.running()) and not tree.satisfied(tree.root)
+    short = not tree.lone and any(tree.running()) and not tree.satisfied(tree.root)
     return rights_at(tree.priority, root.created if root else 0.0, order, whole=not short)
 
 

@@ -210,6 +210,7 @@ def _with_context(attempt: Attempt, decision: Decision) -> Decision:
         parts.append(
             f"kube-scheduler refused {counted(len(refused), 'node')}, such as {min(refused)}"
         )
-    if any(attempt.respects(hold, Room.SOON) for hold in attempt.cluster.holds):
-        parts.append("some room is held for groups ahead of it")
+    if holds := [hold for hold in attempt.cluster.holds if attempt.respects(hold, Room.SOON)]:
+        largest = max(holds, key=lambda hold: (len(hold.amounts), -hold.number))
+        parts.append(f"some room is held for groups ahead of it, such as {largest.root}")
     return replace(decision, message="; ".join(parts))

@@ -103,6 +103,7 @@ class Solved:
     """`solving`: what its solves have found."""
 
     stale: int = 0  # solves in a row that the cluster overtook
+    could_fit: tuple[int, int] | None = None  # its fingerprint and the nodes, when that was seen
     timeouts: int = 0  # solves in a row that ran out of time
     unsettled: set[str] = field(default_factory=set)  # nodes with binds on their way meanwhile
 

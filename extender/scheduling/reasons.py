@@ -34,6 +34,7 @@ class Code(Enum):
     SOME_EXPECTED = "{reason}, {pods} of them not created yet"
     AFTER_EVICTIONS = "{reason}, after {evictions:eviction}"
     TO_BE_FITTED = "it is suspended until one of its sizes fits"
+    GATED = "scheduling gates hold {pods:pod}"
     NONE_PENDING = "no member is pending"
     UNREPORTED = "gangsat has not reported on it; its schedulerName is {scheduler}"
 
@@ -153,11 +154,12 @@ class Report(NamedTuple):
     status: Status
     reason: Reason
     remedies: tuple[str, ...] = ()
+    never_fits: bool = False
 
     @staticmethod
     def of(decision: Decision) -> "Report":
         reason = Code.QUOTED(text=decision.message)
-        return Report(Status(decision.outcome), reason, decision.remedies)
+        return Report(Status(decision.outcome), reason, decision.remedies, decision.never_fits)
 
     def __str__(self) -> str:
         remedies = f"; to start it: {', or '.join(self.remedies)}" if self.remedies else ""

@@ -1,16 +1,17 @@
 """The leader's View, as far as it has written that to the API.
 
-This takes only pods and groups, so a tenant can have it for one namespace. Holds without a plan
-are not recorded; the tree's reason for waiting mentions a reservation instead.
+Pods and groups give all but the holds without a plan, so a tenant can have it for one namespace.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from extender.cluster.holds import HoldKind
 from extender.cluster.state import Cluster
 from extender.objects.group import GroupKey
 from extender.objects.job_state import Disruption
+from extender.objects.leader_state import LeaderState
+from extender.objects.needs import Needs
 from extender.objects.pod import Pod
 from extender.objects.policy import Policy
 from extender.planning.health import is_degraded, job_of
@@ -20,24 +21,25 @@ from extender.planning.tree import Tree, root_of, tree_of
 from extender.planning.validity import obstacle
 from extender.planning.waiting import as_queued, waiting_in, waiting_trees
 from extender.scheduling.execution import record
+from extender.scheduling.ordinary import ordinary_jobs, ordinary_report
 from extender.scheduling.reasons import Code, Report, Status
 from extender.scheduling.view import Evictee, Held, Queued, View, ahead_of, degraded, under_way
 from extender.teams.use import team_uses
 
 
-def recorded_view(cluster: Cluster, now: float, roots: Iterable[GroupKey] | None = None) -> View:
-    """Of these trees, or else of all that wait. A lone pod is there only while it has a plan."""
+def recorded_view(cluster: Cluster, now: float, trees: Sequence[Tree] | None = None) -> View:
+    """Of these trees, or else of all that wait. A lone pod with a plan has a row of its own."""
     holds = list(_holds(cluster, now))
     own: dict[GroupKey, list[Held]] = {}
     for held in holds:
         own.setdefault(held.root, []).append(held)
-    if roots is None:
+    holds += [held for held in _kept(cluster, now) if held.root not in own]
+    if trees is None:
         found = {tree.root: tree for tree in waiting_trees(cluster)}
         found |= {tree.root: tree for tree in _troubled(cluster)}
+        found |= {tree.root: tree for tree in ordinary_jobs(cluster, waiting=True)}
         found |= {root: as_queued(cluster, root) for root in own if root not in found}
         trees = sorted(found.values(), key=lambda tree: place_now(cluster, tree))
-    else:
-        trees = [as_queued(cluster, root) for root in roots]
     history: dict[str, list[Disruption]] = {}
     for disruption in cluster.table(Disruption).values():
         history.setdefault(disruption.about, []).append(disruption)
@@ -49,6 +51,24 @@ def recorded_view(cluster: Cluster, now: float, roots: Iterable[GroupKey] | None
     planned = {pod.uid for held in holds for pod, _ in held.placements}
     teams = team_uses(cluster, waiting_in(cluster, Policy(schedulers=None), planned))
     return View(tuple(queue), tuple(sorted(holds, key=lambda held: held.root)), teams)
+
+
+def _kept(cluster: Cluster, now: float) -> Iterator[Held]:
+    """Those that a leader has published. One that is no more has expired, or soon will."""
+    kinds = {kind.value: kind for kind in HoldKind}
+    for state in cluster.table(LeaderState).values():
+        for root, kind, expires, pods in state.holds:
+            if now < expires and kind in kinds:
+                placements = tuple(
+                    (
+                        cluster.pod_named(root.namespace, name)
+                        or Pod(root.namespace, name, name, Needs(requests), placeholder=True),
+                        node,
+                    )
+                    for name, node, requests in pods
+                )
+                if not any(pod.node for pod, _ in placements):  # else it has started since
+                    yield Held(root, kinds[kind], placements, expires=expires)
 
 
 def _troubled(cluster: Cluster) -> Iterator[Tree]:
@@ -106,6 +126,8 @@ def _at_rest(cluster: Cluster, tree: Tree, evicted: bool) -> Report | None:
 
 def _report(cluster: Cluster, tree: Tree, pods: list[Pod]) -> Report:
     """Other projects' groups carry no condition, and a true one never changes: pods come first."""
+    if pods and tree.lone and (report := ordinary_report(cluster, tree)):
+        return report
     if pods and pods[0].placeholder:
         return Report(Status.WAITING, Code.TO_BE_FITTED())
     for stored, _ in Counter(pod.report for pod in pods if pod.report).most_common():
@@ -115,7 +137,7 @@ def _report(cluster: Cluster, tree: Tree, pods: list[Pod]) -> Report:
     if root and (condition := root.condition) and not condition.status:
         status = next((each for each in Status if each == condition.reason), Status.WAITING)
         return Report(status, Code.QUOTED(text=condition.message))
-    if blocked := obstacle(cluster, tree):
+    if not tree.lone and (blocked := obstacle(cluster, tree)):
         return Report.of(blocked)
     for text in (pod.waiting for pod in pods if pod.waiting):  # of a release without reports
         return Report(

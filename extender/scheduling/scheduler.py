@@ -36,7 +36,7 @@ from extender.scheduling.solving import Solve, Solves
 from extender.scheduling.takeover import Takeover
 from extender.scheduling.trees import Examiner
 from extender.scheduling.verbs import GROWING, Verbs
-from extender.scheduling.view import View, view_of
+from extender.scheduling.view import Held, View, held_of, view_of
 from extender.scheduling.writes import Outbox, Outgoing, Result
 from solver.plan import Plan
 
@@ -230,6 +230,10 @@ class Scheduler:
     def take_writes(self) -> list[Outgoing]:
         writes, self._env.outbox.writes = self._env.outbox.writes, []
         return writes
+
+    def kept_holds(self) -> list[Held]:
+        """The View's holds that have no plan, without the cost of the rest."""
+        return [held_of(hold, None, 0.0) for hold in self._keeper.kept.values()]
 
     def view(self) -> View:
         return view_of(self._env, self._queue, self._plans)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from extender.cluster.holds import HoldKind
 from extender.objects.group import GroupKey
 from extender.planning.decision import Decision, stamp
+from extender.planning.diagnosis import diagnosed
 from extender.planning.equivalence import equivalence_class
 from extender.planning.shortage import Demand, demand_of
 from extender.planning.stages import Question, Stages, decide, out_of_turn, reserve, share
@@ -101,7 +102,8 @@ class Solves(Component):
                     equals = demand = None
                 elif attempt := self._attempts.planning(entry):
                     equals, demand = equivalence_class(attempt), demand_of(attempt)
-                    stages = decide(attempt)
+                    known = entry.solved.could_fit == self._extent(entry)
+                    stages = diagnosed(attempt, decide(attempt), could_fit=known)
                     if avoided is not None:
                         stages = out_of_turn(replace(attempt, avoided=avoided))
                 else:
@@ -155,6 +157,9 @@ class Solves(Component):
             self._decided(entry, decision, 0.0)
             self._commit(entry, decision)
 
+    def _extent(self, entry: Entry) -> tuple[int, int]:
+        return entry.examined.fingerprint, len(self.cluster.nodes.by_name)
+
     def _unsettled(self, entry: Entry) -> set[str]:
         pods = map(self.cluster.pods.get, self._barrier.binding)
         below = math.inf if entry.share.reclaims else entry.rights.evicts_below
@@ -203,6 +208,8 @@ class Solves(Component):
     def _decided(self, entry: Entry, decision: Decision, seconds: float) -> None:
         solved = entry.solved
         solved.stale = 0
+        if decision.outcome is Outcome.UNSCHEDULABLE:
+            solved.could_fit = None if decision.never_fits else self._extent(entry)
         solved.timeouts = solved.timeouts + 1 if decision.outcome is Outcome.TIMED_OUT else 0
         self.journal(
             "decision",
@@ -307,13 +314,12 @@ class Solves(Component):
         self._queue.solve_ended(entry)
 
     def _explain(self, entry: Entry, verdict: Decision) -> None:
-        status, reason, remedies = Report.of(verdict)
+        report = Report.of(verdict)
+        reason = report.reason
         if entry.failures.last:
             reason = Code.AFTER_FAILURE(reason=reason, cause=entry.failures.last)
         if hold := self._keeper.of_kind(entry, HoldKind.RESERVATION):
             reason = Code.RESERVED(reason=reason)
             if hold.starts_at:
                 reason = Code.STARTS_BY(reason=reason, time=stamp(hold.starts_at))
-        self._reporter.explain(
-            entry, Report(status, reason, remedies), hold.starts_at if hold else 0
-        )
+        self._reporter.explain(entry, report._replace(reason=reason), hold.starts_at if hold else 0)

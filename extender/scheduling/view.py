@@ -35,6 +35,7 @@ class Held:
     victims: tuple[Evictee, ...] = ()  # those that still take room
     ready: bool = False  # its members may come to the barrier
     at_barrier: int = 0
+    expires: float = 0.0  # of one without a plan
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,13 +94,13 @@ def degraded(tree: Tree, waiting: Report | None) -> Report:
 def ahead_of(status: Status, reason: Reason, waiting: Report | None) -> Report:
     if waiting is None:
         return Report(status, reason)
-    return Report(status, Code.AND(reason=reason, more=waiting.reason), waiting.remedies)
+    return waiting._replace(status=status, reason=Code.AND(reason=reason, more=waiting.reason))
 
 
 def view_of(env: Environment, queue: Queue, plans: Plans) -> View:
     now = env.clock()
     active = {plan.hold: plan for each in plans.by_entry.values() for plan in each}
-    holds = {hold: _held(hold, active.get(hold), now) for hold in env.cluster.holds}
+    holds = {hold: held_of(hold, active.get(hold), now) for hold in env.cluster.holds}
 
     def queued(entry: Entry) -> Queued:
         own, seen = plans.of(entry), entry.examined
@@ -117,10 +118,10 @@ def view_of(env: Environment, queue: Queue, plans: Plans) -> View:
     return View(tuple(map(queued, entries)), tuple(holds[hold] for hold in oldest_first), teams)
 
 
-def _held(hold: Hold, plan: ActivePlan | None, now: float) -> Held:
+def held_of(hold: Hold, plan: ActivePlan | None, now: float) -> Held:
     placements = tuple(hold.pods.values())
     if plan is None:
-        return Held(hold.root, hold.kind, placements)
+        return Held(hold.root, hold.kind, placements, expires=hold.expires)
     marks = {pod.uid: each.mark.why for each in plan.evictions for pod in each.pods}
     return Held(
         hold.root,

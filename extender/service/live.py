@@ -15,6 +15,7 @@ from extender.objects.kind import Json, Kind
 from extender.objects.names import NATIVE_API, PLAN_ANNOTATION
 from extender.objects.pod import Pod
 from extender.objects.policy import Policy
+from extender.service.publisher import publish
 from extender.service.replica import Replica
 from extender.service.writer import ApiWriter
 from extender.translate.kinds import JOB, KINDS, MAKERS, NATIVE_GROUP, OWNERS, POD
@@ -36,10 +37,15 @@ class Election:
 
 class LiveReplica(Replica):
     def __init__(
-        self, client: Client, policy: Policy, discovery_interval: float, election: Election | None
+        self,
+        client: Client,
+        policy: Policy,
+        name: str,
+        discovery_interval: float,
+        election: Election | None,
     ) -> None:
         super().__init__(Cluster(), policy)
-        self._client = client
+        self._client, self._name = client, name
         self._changed = asyncio.Event()
         self._feed = Feed(
             client, (*KINDS, *OWNERS), self._put, self._drop, self._review, discovery_interval
@@ -78,6 +84,10 @@ class LiveReplica(Replica):
             log.info("synced", nodes=len(self.cluster.nodes.by_name), pods=len(self.cluster.pods))
             if self._elector:
                 tasks.create_task(self._elector.run())
+            if not self.policy.dry_run:
+                tasks.create_task(
+                    publish(self._client, self._name, self.policy, lambda: self.leader)
+                )
             while True:
                 await self._take_over()
                 await self._next_change()

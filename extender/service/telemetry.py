@@ -10,7 +10,10 @@ import structlog
 from prometheus_client import Counter, Gauge, Histogram
 from structlog.typing import EventDict
 
+from extender.cluster.state import Cluster
+from extender.objects.selectors import Selector
 from extender.scheduling.reasons import Status
+from extender.scheduling.usage import Totals, totals
 from extender.scheduling.view import View
 
 log = structlog.get_logger()
@@ -66,6 +69,11 @@ _TEAM_WAITING = Gauge("gangsat_team_waiting", "A team's jobs and lone pods that 
 _TEAM_VALID = Gauge("gangsat_team_valid", "0 while a Team's condition Valid is false", ["team"])
 
 
+_GPUS = Gauge("gangsat_gpus", "GPUs, by what they are doing", ["state"])
+_FREE_NODES = Gauge("gangsat_free_nodes", "Nodes whose GPUs are all free")
+_LARGEST_GANG = Gauge("gangsat_largest_gang_gpus", "Of the largest gang that could start now")
+
+
 def _count_errors(logger: object, method: str, line: EventDict) -> EventDict:
     """Whichever part of the process logs one."""
     if line["level"] == "error":
@@ -105,7 +113,13 @@ def journal(event: str, /, **fields: Any) -> None:
         _WASTED.inc()
 
 
-def update_gauges(view: View | None) -> None:
+def update_gauges(view: View | None, cluster: Cluster, pool: Selector) -> None:
+    """`view` is None on a follower."""
+    total = totals(cluster, view, pool) if view else Totals()
+    for state in ("capacity", "running", "waiting", "held", "free"):
+        _GPUS.labels(state).set(getattr(total, state))
+    _FREE_NODES.set(total.free_nodes)
+    _LARGEST_GANG.set(total.largest_gang)
     for gauge, read in _GAUGES.items():
         gauge.set(read(view) if view else 0)
     for gauge in (*_TEAM_AMOUNTS.values(), _TEAM_WAITING, _TEAM_VALID):

@@ -15,6 +15,7 @@ from extender.planning.tree import Tree
 from extender.planning.validity import obstacle
 from extender.planning.waiting import as_queued, waiting_trees
 from extender.simulation.driver import Driver, unhurried
+from extender.simulation.losses import Loss, losses_of
 from solver.plan import Outcome
 
 
@@ -23,6 +24,7 @@ class Planned:
     tree: Tree
     decision: Decision
     seconds: float
+    losses: tuple[Loss, ...] = ()
 
 
 class _Planner(Driver):
@@ -74,7 +76,7 @@ def plan_all(
         if tree.lone:  # as if kube-scheduler had found no room for it, and offered every node
             offers = dict.fromkeys(cluster.nodes.by_name, ())
             planner.scheduler.verbs.preempt(next(tree.pending()), offers, lambda victims: None)
-    decided = planner.under_way()
+    decided, team_of = planner.under_way(), planner.scheduler.view().team_of
     resumed = set(decided)
     stages: dict[str, Tree] = {}  # of each JobSet, the one that was planned last
     for tree in trees:
@@ -87,4 +89,7 @@ def plan_all(
             del decided[tree.root]  # a tree ahead of it has taken the room of its recorded plan
         decision = decided.get(tree.root) or obstacle(cluster, as_queued(cluster, tree.root))
         decision = decision or planner.decide(tree.root, decided)
-        yield Planned(tree, decision, time.perf_counter() - began)
+        seconds = time.perf_counter() - began
+        yield Planned(
+            tree, decision, seconds, losses_of(cluster, policy, planner.now, decision, team_of)
+        )

@@ -25,6 +25,7 @@ from extender.translate.groups import (
 from extender.translate.groups.common import Definition
 from extender.translate.groups.jobs import Workings, operator_job
 from extender.translate.job_state import read_disruption, read_job_state
+from extender.translate.leader_state import read_leader_state
 from extender.translate.node import read_node
 from extender.translate.pod import read_pod
 from extender.translate.team import read_team
@@ -64,7 +65,8 @@ SLICE = Kind(DEVICE_API, ("v1",), "resourceslices", "ResourceSlice", namespaced=
 DEVICE_CLASS = Kind(DEVICE_API, ("v1",), "deviceclasses", "DeviceClass", namespaced=False)
 CLAIM = Kind(DEVICE_API, ("v1",), "resourceclaims", "ResourceClaim")
 CLAIM_TEMPLATE = Kind(DEVICE_API, ("v1",), "resourceclaimtemplates", "ResourceClaimTemplate")
-# Never watched: only commands read these events, which gangsat wrote.
+# Never watched: gangsat writes these, and only commands read them.
+LEADER_STATE = Kind(OWN_API, ("v1alpha1",), "leaderstates", "LeaderState", namespaced=False)
 DISRUPTION = Kind("", ("v1",), "events", "Event", selector=names.HISTORY_LABEL)
 
 
@@ -119,7 +121,8 @@ _READERS: dict[Kind, Callable[[Json], Record | tuple[Record, ...]]] = {
 }
 
 KINDS: tuple[Kind, ...] = tuple(_READERS)
-_READERS[DISRUPTION] = read_disruption
+PUBLISHED = (DISRUPTION, LEADER_STATE)
+_READERS |= {DISRUPTION: read_disruption, LEADER_STATE: read_leader_state}
 
 
 MAKERS = frozenset({*WORKINGS, *OWNERS})

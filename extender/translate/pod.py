@@ -51,13 +51,14 @@ def read_pod(raw: Json) -> Pod:
     phase = status.text("phase")
 
     unschedulable = infeasible = False
-    disruption, scheduled, loan = None, 0.0, None
+    disruption, scheduled, loan, said = None, 0.0, None, ""
     for condition in status.mappings("conditions"):
         kind = condition.get("type")
         if kind == "PodScheduled":
             unschedulable = (
                 condition.get("status") == "False" and condition.get("reason") != "SchedulingGated"
             )
+            said = str(condition.get("message") or "")[:900] if unschedulable else ""
             if node and not status.has("startTime"):
                 scheduled = Fields(condition).time("lastTransitionTime")
         elif kind == "DisruptionTarget" and condition.get("status") == "True":
@@ -109,6 +110,7 @@ def read_pod(raw: Json) -> Pod:
         may_preempt=spec.choice("preemptionPolicy", PREEMPTION_POLICIES) != "Never",
         gated=bool(gates),
         unschedulable=unschedulable,
+        unscheduled="" if group else share(said),
         succeeded=phase == "Succeeded",
         failed=phase == "Failed",
         deadline=max(meta.time("deletionTimestamp"), 1.0) if meta.has("deletionTimestamp") else 0.0,
@@ -120,6 +122,7 @@ def read_pod(raw: Json) -> Pod:
         topology=kueue.topology(annotations) if marked and not kueued else ("", ""),
         spare=_spare(controller, labels, annotations.raw, spec.raw, kueued),
         controller=controller,
+        controller_name=share(owner.name) if owner else "",
         made_by=share(made_by),
         ends=spec.text("restartPolicy", "Always") != "Always",
         kueue=kueued,

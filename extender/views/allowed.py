@@ -154,6 +154,7 @@ RULES: dict[tuple[str, str], dict[str, Rule]] = {
     ),
     ("", "Pod"): _fields(spec=_POD_SPEC, status=_POD_STATUS),
     ("", "Event"): _fields("reason message lastTimestamp", involvedObject=_fields("uid")),
+    (OWN_API, "LeaderState"): _fields("schedulerNames flags holds"),
     ("", "Namespace"): _fields(),
     ("", "PersistentVolumeClaim"): _fields(spec=_fields("volumeName accessModes")),
     ("", "PersistentVolume"): _fields(spec=_fields("nodeAffinity")),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from extender.cluster.holds import HoldKind
 from extender.objects.group import GroupKey
 from extender.objects.kind import Json
 from extender.planning.decision import counted
@@ -108,9 +109,9 @@ def explanation_lines(explanations: Sequence[Explanation]) -> Iterator[str]:
         if result and not agrees:
             yield ""
             yield f"Planned here and now: {result.decision.outcome}"
-            yield from decision_lines(result.decision)
+            yield from decision_lines(result)
         elif result:
-            yield from list(decision_lines(result.decision))[1:]
+            yield from list(decision_lines(result))[1:]
 
 
 def _tree_lines(tree: Tree) -> Iterator[str]:
@@ -142,7 +143,12 @@ def _defaults_pointed_out(tree: Tree) -> Iterator[str]:
 
 
 def _hold_lines(held: Held) -> Iterator[str]:
-    yield "Its plan" + ("" if held.age is None else f", recorded {duration(held.age)} ago") + ":"
+    if held.kind is not HoldKind.PLAN:
+        yield f"Room that is kept for it ({held.kind}):"
+    else:
+        yield (
+            "Its plan" + ("" if held.age is None else f", recorded {duration(held.age)} ago") + ":"
+        )
     yield from table(("POD", "NODE"), ((pod.name, node) for pod, node in placements_of(held)), "  ")
     if held.victims:
         rows = (

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import TypeVar
@@ -13,7 +14,7 @@ from extender.api.config import ConfigError, load
 from extender.api.listing import list_all
 from extender.objects.kind import Json, Kind
 from extender.translate.errors import BadInput
-from extender.translate.kinds import DISRUPTION
+from extender.translate.kinds import PUBLISHED
 from extender.views.kubeconfig import kubeconfigs
 
 T = TypeVar("T")
@@ -71,9 +72,10 @@ class Live:
             failure = Forbidden if error.reply.status == 403 else BadInput
             raise failure("", str(error), self.server) from None
 
-    def history(self, namespace: str | None = None) -> list[Json]:
-        """gangsat's events about victims; none for a user who may not list events."""
-        try:
-            return self.objects([DISRUPTION], namespace)
-        except Forbidden:
-            return []
+    def published(self, namespace: str | None = None) -> list[Json]:
+        """gangsat's events about victims and its LeaderState, as far as the user may list them."""
+        found = []
+        for kind in PUBLISHED:
+            with suppress(Forbidden):
+                found += self.objects([kind], namespace)
+        return found

@@ -7,12 +7,16 @@ from extender.cluster.state import Cluster
 from extender.objects.group import PodGroup
 from extender.objects.job_state import JobState
 from extender.objects.kind import Json
+from extender.objects.leader_state import LeaderState
 from extender.objects.pod import Pod
 from extender.planning.decision import Assignment, Decision, counted
 from extender.planning.tree import Tree
+from extender.simulation.losses import Loss
 from extender.simulation.planner import Planned
 from extender.views.text import natural, table
 from solver.plan import Cost, work_text
+
+_LISTED = 20  # more victims than this are summed by job
 
 
 def assignments_of(decision: Decision) -> list[Assignment]:
@@ -45,6 +49,16 @@ def plan_document(result: Planned) -> Json:
         "seconds": round(result.seconds, 3),
         "expected": {pod.key: node for pod, _, node in assignments if pod.placeholder},
         "victimReasons": {pod.key: reason for pod, reason in victims},
+        "victimJobs": [
+            {
+                "job": job,
+                "team": team or None,
+                "pods": pods,
+                "gpus": gpus,
+                "lostAcceleratorSeconds": work,
+            }
+            for job, team, pods, gpus, work in result.losses
+        ],
         "remedies": list(decision.remedies),
         "cost": _cost_document(decision.cost, decision),
         "lowerBound": _cost_document(decision.bound, decision),
@@ -74,10 +88,11 @@ def plan_lines(results: Sequence[Planned]) -> Iterator[str]:
         if position:
             yield ""
         yield f"{result.tree.root}: {result.decision.outcome}"
-        yield from decision_lines(result.decision)
+        yield from decision_lines(result)
 
 
-def decision_lines(decision: Decision) -> Iterator[str]:
+def decision_lines(result: Planned) -> Iterator[str]:
+    decision = result.decision
     yield f"  {decision.message}"
     if proof := proof_of(decision):
         yield f"  {proof}"
@@ -85,7 +100,10 @@ def decision_lines(decision: Decision) -> Iterator[str]:
         rows = [(pod.name, group.name, node) for pod, group, node in assignments_of(decision)]
         yield ""
         yield from table(("POD", "GROUP", "NODE"), rows, "  ")
-    if decision.victims:
+    if len(decision.victim_pods) > _LISTED:
+        yield ""
+        yield from _loss_lines(result.losses)
+    elif decision.victims:
         victims = [(pod.key, pod.node, pod.priority, why) for pod, why in victims_of(decision)]
         yield ""
         yield from table(("VICTIM", "NODE", "PRIORITY", "REASON"), victims, "  ")
@@ -93,6 +111,20 @@ def decision_lines(decision: Decision) -> Iterator[str]:
         yield ""
         yield "  What would let it start:"
         yield from (f"  - {remedy}" for remedy in decision.remedies)
+
+
+def _loss_lines(losses: Sequence[Loss]) -> Iterator[str]:
+    """The jobs that lose most, and then each team's sum."""
+
+    def row(name: str, team: str, some: Sequence[Loss]) -> tuple[object, ...]:
+        pods, gpus, work = (sum(each) for each in zip(*(loss[2:] for loss in some), strict=True))
+        return name, team or "<none>", pods, gpus, work_text(work)
+
+    rows = [row(loss.job, loss.team, [loss]) for loss in losses[:_LISTED]]
+    for team in sorted({loss.team for loss in losses}):
+        own = [loss for loss in losses if loss.team == team]
+        rows.append(row(f"all {counted(len(own), 'job')}", team, own))
+    yield from table(("VICTIMS OF", "TEAM", "PODS", "GPUS", "LOST WORK"), rows, "  ")
 
 
 def proof_of(decision: Decision) -> str:
@@ -151,6 +183,7 @@ def notes(trees: Iterable[Tree]) -> list[str]:
 def unserved(cluster: Cluster, trees: Iterable[Tree], schedulers: Iterable[str]) -> Iterator[str]:
     """A scheduler is also known to call gangsat if gangsat has written to one of its pods."""
     known = {*schedulers, *(p.scheduler for p in cluster.pods.values() if p.record or p.waiting)}
+    known.update(*(state.schedulers for state in cluster.table(LeaderState).values()))
     for tree in trees:
         for name in sorted({pod.scheduler for pod in tree.pending()} - known):
             yield (

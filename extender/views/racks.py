@@ -60,7 +60,7 @@ def picture_of(cluster: Cluster, results: Sequence[Planned]) -> Picture:
     touched = {assignment.node for assignment in assignments} | {
         pod.node for pod in victims.values()
     }
-    resource, key = _resource(cluster, results), _rack_key(cluster, results)
+    resource, key = _resource(cluster, results), rack_key(cluster, results)
 
     nodes = cluster.nodes.by_name
     members = defaultdict(list)
@@ -116,7 +116,7 @@ def _resource(cluster: Cluster, results: Sequence[Planned]) -> str:
     return max(known, key=lambda name: ("/" in name, asked[name] / offered[name]), default="pods")
 
 
-def _rack_key(cluster: Cluster, results: Sequence[Planned]) -> str:
+def rack_key(cluster: Cluster, results: Sequence[Planned]) -> str:
     """The trees' tightest topology key; else a label that is named for racks; else the zone."""
     values = defaultdict(set)
     for node in cluster.nodes.by_name.values():

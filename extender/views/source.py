@@ -63,5 +63,5 @@ class Source:
         if isinstance(self._from, Look):
             return self._from
         self._step(f"reading {self._from.server}")
-        objects = self._from.objects(wanted, namespace) + self._from.history(namespace)
+        objects = self._from.objects(wanted, namespace) + self._from.published(namespace)
         return Look(objects, cluster_of(objects), time.time(), namespace is None)

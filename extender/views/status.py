@@ -34,9 +34,12 @@ def queued_document(queued: Queued) -> Json:
     tree = queued.tree
     return {
         "group": str(tree.root),
+        "kind": root.ref.kind if (root := tree.groups.get(tree.root)) else None,
+        "gang": not tree.lone,
         "priority": priority_of(tree),
         "state": queued.report.status.value,
         "message": str(queued.report),
+        "neverFits": queued.report.never_fits,
         "running": sum(1 for _ in tree.running()),
         "pending": len(tree.unbound()),
         "waitingSeconds": int(queued.waited),
@@ -50,6 +53,7 @@ def hold_document(held: Held, *, whole: bool) -> Json:
     placements = placements_of(held)
     return {
         "group": str(held.root),
+        "kind": held.kind.value,
         "placements": {pod.key: node for pod, node in placements if not pod.placeholder},
         "expected": {pod.key: node for pod, node in placements if pod.placeholder},
         "room": room_of(held),
@@ -71,7 +75,7 @@ def status_lines(view: View, *, whole: bool, namespaces: bool) -> Iterator[str]:
         return (root.namespace, root.name) if namespaces else (root.name,)
 
     def waiting(queued: Queued) -> tuple[object, ...]:
-        facts, (status, reason, _) = queued_document(queued), queued.report
+        facts, status, reason = queued_document(queued), queued.report.status, queued.report.reason
         counts = facts["priority"], facts["running"], facts["pending"]
         place = (queued.place or "-",) if placed else ()
         return *named(queued.tree.root), *counts, duration(queued.waited), *place, status, reason
@@ -83,8 +87,9 @@ def status_lines(view: View, *, whole: bool, namespaces: bool) -> Iterator[str]:
             len(held.placements),
             len({node for _, node in held.placements}),
             f"{held.evictions}{left}",
-            "?" if held.age is None else duration(held.age),
+            "-" if held.age is None else duration(held.age),
             ",".join(f"{name}={size}" for name, size in room_of(held).items()),
+            held.kind,
         )
 
     first = ("NAMESPACE",) if namespaces else ()
@@ -94,5 +99,5 @@ def status_lines(view: View, *, whole: bool, namespaces: bool) -> Iterator[str]:
         yield from table((*first, *header), map(waiting, view.queue))
     if view.holds:
         yield ""
-        columns = "HELD FOR", "PODS", "NODES", "VICTIMS", "AGE", "ROOM"
+        columns = "HELD FOR", "PODS", "NODES", "VICTIMS", "AGE", "ROOM", "KIND"
         yield from table((*first, *columns), map(holding, view.holds))

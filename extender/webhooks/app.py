@@ -46,7 +46,8 @@ def probes(replica: Replica, openapi_url: str | None = None) -> FastAPI:
 
     @app.get("/metrics", response_class=PlainTextResponse)
     async def metrics() -> Response:
-        telemetry.update_gauges(replica.leader.scheduler.view() if replica.leader else None)
+        view = replica.leader.scheduler.view() if replica.leader else None
+        telemetry.update_gauges(view, replica.cluster, replica.policy.pool)
         return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
 
     return app

@@ -191,3 +191,22 @@ def test_every_message_on_the_page_is_one_that_the_code_writes():
 
     assert len(quoted) > 30
     assert [text for text in quoted if text not in code] == []
+
+
+@pytest.mark.extender("--reserve-after", "0", "--protected-namespace", "guarded")
+def test_the_commands_see_the_reservations_and_flags_of_serve(cluster, kubeconfig):
+    cluster.create(node("a"), node("b"), pod("busy", 8, node="a"), gang("large", 2, 8))
+    config = {"kubeconfig": kubeconfig()}
+
+    [held] = eventually(lambda: as_json("status", **config)["holds"], "the reservation to show")
+    cluster.create(gang("small", 1, 8))
+    cluster.wait_reason("small-0", f"such as {cluster.namespace}/large")
+
+    assert (held["kind"], sorted(held["placements"].values())) == ("Reservation", ["a", "b"])
+    explained = gangsat("explain", "small", "-o", "json", **config)
+    assert '"outcome": "Unschedulable"' in explained.stdout
+    assert "--protected-namespace, --reserve-after" in explained.stderr
+    total = as_json("top", **config)["total"]
+    assert total == {"capacity": 16, "running": 8, "waiting": 24, "held": 16, "free": 0}
+    metrics = cluster.extender.get("/metrics")[1]
+    assert all(f'gangsat_gpus{{state="{state}"}} {n}.0' in metrics for state, n in total.items())

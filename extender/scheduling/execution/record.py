@@ -87,12 +87,19 @@ def report_annotations(
     """The text for people, and the same for programs. None removes both."""
     if report is None:
         return {WAITING_ANNOTATION: None, REPORT_ANNOTATION: None}
-    status, reason, remedies = report
-    data = {"status": status, "message": str(reason)[:MAX_MESSAGE], "remedies": remedies}
-    known = {"startsAt": starts_at and stamp(starts_at), "place": place}
-    stored = orjson.dumps(
-        {"version": VERSION} | data | {k: v for k, v in known.items() if v}
-    ).decode()
+    message = str(report.reason)[:MAX_MESSAGE]
+    data = {
+        "version": VERSION,
+        "status": report.status,
+        "message": message,
+        "remedies": report.remedies,
+    }
+    known = {
+        "neverFits": report.never_fits,
+        "startsAt": starts_at and stamp(starts_at),
+        "place": place,
+    }
+    stored = orjson.dumps(data | {key: value for key, value in known.items() if value}).decode()
     return {WAITING_ANNOTATION: waiting_text(root, report), REPORT_ANNOTATION: stored}
 
 
@@ -100,7 +107,8 @@ def decode_report(text: str) -> Report | None:
     data = _parse(text)
     try:
         remedies = tuple(map(str, data["remedies"]))
-        return Report(Status(data["status"]), Code.QUOTED(text=data["message"]), remedies)
+        reason, never = Code.QUOTED(text=data["message"]), data.get("neverFits") is True
+        return Report(Status(data["status"]), reason, remedies, never)
     except (KeyError, TypeError, ValueError):
         return None
 

@@ -26,6 +26,7 @@ def test_the_json_has_the_promised_keys():
     cost = {"budgetViolations": 0, "victims": [{"priority": 100, "pods": 1}]}
     assert found.pop("seconds") >= 0
     assert "2 nvidia.com/gpu on a" in found.pop("victimReasons")["default/batch"]
+    assert [each["job"] for each in found.pop("victimJobs")] == ["default/batch"]
     assert found == {
         "group": "default/job",
         "outcome": "Preempting",

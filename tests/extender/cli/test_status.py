@@ -112,6 +112,7 @@ def test_a_hold_shows_its_room_and_the_victims_that_are_left():
     assert status(evicting())["holds"] == [
         {
             "group": "default/job",
+            "kind": "Plan",
             "placements": {"default/job-0": "a", "default/job-1": "a"},
             "expected": {},
             "room": {"cpu": "3", "nvidia.com/gpu": "8"},
@@ -127,7 +128,7 @@ def test_the_table_has_the_queue_and_the_holds():
 
     assert table[0][:2] == ["NAMESPACE", "GROUP"]
     assert table[1][:7] == ["default", "job", "1000", "0", "2", "10m", "Preempting"]
-    assert " ".join(table[4]) == "default job 2 1 2 (1 left) 30s cpu=3,nvidia.com/gpu=8"
+    assert " ".join(table[4]) == "default job 2 1 2 (1 left) 30s cpu=3,nvidia.com/gpu=8 Plan"
 
 
 def test_a_plan_whose_members_are_bound_holds_nothing():

@@ -110,8 +110,16 @@ def test_a_new_leader_finishes_the_recorded_plan():
     assert {json.loads(text)["id"] for text in records if text} <= {PLAN_ID}
 
 
+def released_keys(documents, released):
+    """Later releases may add others."""
+    return [{key: each[key] for key in released} for each in documents]
+
+
 def test_status_says_what_that_release_said():
-    assert as_json("status", "-A", "-f", SNAPSHOT) == {"queue": QUEUE, "holds": [HOLD]}
+    found = as_json("status", "-A", "-f", SNAPSHOT)
+
+    assert released_keys(found["queue"], QUEUE[0]) == QUEUE
+    assert released_keys(found["holds"], HOLD) == [HOLD]
 
 
 def test_explain_reads_the_record_the_marks_and_the_report():
@@ -119,10 +127,11 @@ def test_explain_reads_the_record_the_marks_and_the_report():
     [waiting] = as_json("explain", "test-1/next", "-f", SNAPSHOT)["trees"]
     text = gangsat("explain", "test-1/job", "-f", SNAPSHOT).stdout
 
-    assert job.items() >= (QUEUE[0] | {"holds": [HOLD], "plan": None}).items()
+    assert job.items() >= (QUEUE[0] | {"plan": None}).items()
+    assert released_keys(job["holds"], HOLD) == [HOLD]
     assert text.count("its 4 pods can only go together") == 4
     assert waiting.items() >= QUEUE[1].items()
-    assert waiting["plan"]["message"] == NO_ROOM
+    assert waiting["plan"]["message"] == f"{NO_ROOM}, such as test-1/job"
 
 
 def test_plan_keeps_the_recorded_nodes_and_names_no_further_victim():
@@ -130,4 +139,4 @@ def test_plan_keeps_the_recorded_nodes_and_names_no_further_victim():
 
     assert list(found) == ["test-1/job", "test-1/next"]
     assert (found["test-1/job"]["placements"], found["test-1/job"]["victims"]) == (PLACEMENTS, [])
-    assert found["test-1/next"]["message"] == NO_ROOM
+    assert found["test-1/next"]["message"] == f"{NO_ROOM}, such as test-1/job"

@@ -1,0 +1,89 @@
+"""Who uses the accelerators, from a cluster and its View: for `gangsat top` and the gauges."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from extender.cluster.state import Cluster
+from extender.objects.pod import Pod
+from extender.objects.selectors import Selector
+from extender.planning.diagnosis import why_down
+from extender.scheduling.view import View
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    """In GPUs of every make. `held` is part of `waiting`, or is for pods that do not exist yet."""
+
+    capacity: int = 0
+    running: int = 0
+    waiting: int = 0
+    held: int = 0
+    free: int = 0  # on a node that takes pods, and neither used nor held
+    free_nodes: int = 0  # whose GPUs are all free
+    largest_gang: int = 0  # the GPUs of those nodes
+    largest_in_rack: int = 0
+
+
+@dataclass(slots=True)
+class Use:
+    running: int = 0
+    waiting: int = 0
+    held: int = 0
+
+
+def gpus_of(pod: Pod) -> int:
+    return sum(amount for name, amount in pod.needs.requests if name.endswith("/gpu"))
+
+
+def node_gpus(cluster: Cluster, view: View, pool: Selector) -> dict[str, tuple[int, int, int]]:
+    """For each node of the pool that has GPUs: how many, how many are used, and how many free."""
+    nodes = cluster.nodes
+    names = [name for name in nodes.allocatable.names() if name.endswith("/gpu")]
+    capacity = nodes.allocatable.matrix(len(nodes), names).sum(axis=1)
+    used = cluster.running.used.matrix(len(nodes), names).sum(axis=1)
+    # What a plan's victims still take is part of its hold, and is not free twice.
+    staying = used - cluster.running.leaving.matrix(len(nodes), names).sum(axis=1)
+    held = np.zeros_like(used)
+    for pod, node in (placement for each in view.holds for placement in each.placements):
+        if node in nodes.numbers:
+            held[nodes.numbers[node]] += gpus_of(pod)
+    available = nodes.usable(pool) & ~nodes.where("down", lambda node: bool(why_down(node)))
+    free = np.maximum(capacity - np.maximum(used, staying + held), 0) * available
+    ours = nodes.where(("pool", pool), lambda node: pool.matches(node.labels)) & (capacity > 0)
+    rows = zip(nodes.names(), capacity.tolist(), used.tolist(), free.tolist(), strict=True)
+    return {name: (n, u, f) for (name, n, u, f), keep in zip(rows, ours, strict=True) if keep}
+
+
+def totals(cluster: Cluster, view: View, pool: Selector, rack_key: str = "") -> Totals:
+    gpus = node_gpus(cluster, view, pool)
+    whole = {name: free for name, (capacity, _, free) in gpus.items() if free == capacity}
+    racks: Counter[str | None] = Counter()
+    for name, free in whole.items():
+        racks[cluster.nodes.by_name[name].labels.get(rack_key)] += free
+    return Totals(
+        capacity=sum(capacity for capacity, _, _ in gpus.values()),
+        running=sum(used for _, used, _ in gpus.values()),
+        waiting=sum(map(gpus_of, cluster.pending.values())),
+        held=sum(gpus_of(pod) for held in view.holds for pod, _ in held.placements),
+        free=sum(free for _, _, free in gpus.values()),
+        free_nodes=len(whole),
+        largest_gang=sum(whole.values()),
+        largest_in_rack=max((free for rack, free in racks.items() if rack is not None), default=0),
+    )
+
+
+def use_by(cluster: Cluster, view: View, key: Callable[[Pod, str], str]) -> dict[str, Use]:
+    """`key` is given a pod and its node, which is empty for one that waits."""
+    uses: dict[str, Use] = {}
+    running = ((pod, pod.node) for pod in cluster.running.pods if pod)
+    waiting = ((pod, "") for pod in cluster.pending.values())
+    held = (placement for each in view.holds for placement in each.placements)
+    for state, placements in (("running", running), ("waiting", waiting), ("held", held)):
+        for pod, node in placements:
+            if gpus := gpus_of(pod):
+                use = uses.setdefault(key(pod, node), Use())
+                setattr(use, state, getattr(use, state) + gpus)
+    return uses
