@@ -76,6 +76,8 @@ def test_an_edited_group_keeps_its_place_in_the_queue(api, kubeconfig):
 @pytest.mark.parametrize("form", ["json", "yaml"])
 def test_a_snapshot_replays_to_the_live_plans_without_secrets(api, kubeconfig, form):
     for raw in read_manifests(EXAMPLES / "demo/cluster.yaml"):
+        for owner in raw["metadata"].get("ownerReferences", ()):
+            owner["uid"] = api.get(owner["kind"], owner["name"])["metadata"]["uid"]
         api.apply(raw)
     leaky = pod("leaky", 0, node="a1", labels={"app": "x"}, annotations={"token": "hunter2"})
     leaky["spec"]["containers"][0].update(args=["hunter2"], env=[{"name": "A", "value": "hunter2"}])
