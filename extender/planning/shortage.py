@@ -93,6 +93,8 @@ def demand_of(attempt: Attempt) -> Demand:
             if (places := places + amounts[amount]) > 0:
                 measure = Measure(rules, name, amount, topology, *limits)
                 thresholds.append(Threshold(measure, places, attempt.runtime))
+    if any(pod.guess for pod in tree.pending()):  # the tree may start without a guessed member
+        thresholds = []
     thresholds.sort(
         key=lambda threshold: ("/" not in threshold.measure.resource, -threshold.places)
     )
