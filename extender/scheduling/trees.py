@@ -5,6 +5,7 @@ import math
 from extender.cluster.holds import HoldKind
 from extender.planning.backfill import runtime_of
 from extender.planning.decision import counted
+from extender.planning.health import job_of
 from extender.planning.rights import rights_of
 from extender.planning.tree import Tree, tree_of
 from extender.planning.validity import obstacle
@@ -21,6 +22,9 @@ from extender.scheduling.queue import Queue
 from extender.scheduling.reasons import Code, Report, Status
 from extender.scheduling.reports import Reporter
 from extender.scheduling.sharing import Sharing
+
+# Creation times are whole seconds. Within one, a job that comes back goes before those that wait.
+_BACK_AGAIN = 2**61
 
 
 class Examiner(Component):
@@ -62,7 +66,10 @@ class Examiner(Component):
         else:
             entry.start.stranded.clear()
         if seen.size:
-            seen.rights = rights_of(tree, seen.rights.place.order)
+            order, job = seen.rights.place.order, job_of(cluster, tree)
+            if job and job.requeues and order > 0:
+                order -= _BACK_AGAIN
+            seen.rights = rights_of(tree, order)
         self._sharing.examined(entry)
         if (blocked or not seen.unplanned) and not self._keeper.of_kind(entry, HoldKind.FITTED):
             self._keeper.drop(entry)

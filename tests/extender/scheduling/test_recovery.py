@@ -3,7 +3,8 @@
 import pytest
 
 from extender.objects.group import Expected, OnDisruption
-from extender.translate.kinds import NODE, OWN_GROUP, POD
+from extender.objects.job_state import JobState
+from extender.translate.kinds import JOB, NODE, OWN_GROUP, POD
 from tests.extender.scheduling.world import World
 
 
@@ -103,6 +104,23 @@ def test_gangs_that_broke_together_are_requeued_one_at_a_time():
     assert len(world.evicted) == 2
     world.run(30)
     assert len(world.evicted) == 5
+
+
+@pytest.mark.parametrize(("requeues", "first"), [(0, "new"), (1, "old")])
+def test_within_a_second_a_job_that_comes_back_goes_first(requeues, first):
+    world = World(1, reserve_after=10**6)
+    world.add_pod("blocker", node="n0")
+    for name in ("new", "old"):
+        world.add_gang(name, 1)
+        world.change(OWN_GROUP, name, created=1.0)
+    ref = world.objects[OWN_GROUP]["old"].ref
+    world.cluster.put(JOB, ("ns", "old"), (JobState(ref, requeues=requeues),))
+    world.run(5)
+
+    world.remove("blocker")
+    world.run(5)
+
+    assert world.bound() == {f"{first}-0": "n0"}
 
 
 def test_a_unit_is_spared_for_its_minimum_run_time_and_the_preemptor_is_told():
