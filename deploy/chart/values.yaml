@@ -27,6 +27,8 @@ resources:
   requests: {cpu: "1", memory: 1Gi}
   limits: {memory: 4Gi}
 
+# For gangsat's own pods, such as prometheus.io/scrape: "true".
+podAnnotations: {}
 # Where gangsat's own pods run.
 nodeSelector: {}
 tolerations: []

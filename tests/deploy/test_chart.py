@@ -89,6 +89,19 @@ def test_values_reach_the_pod_and_the_network_policy_as_they_are(helm, tmp_path)
     ]
 
 
+@pytest.mark.parametrize("mode", RENDERED)
+def test_pod_annotations_are_added_as_text(helm, mode):
+    given = {"prometheus.io/scrape": True, "limit": 12345678, "note": 'a: "b"\n#c'}
+
+    def annotations(*options):
+        objects = by_name(yaml.safe_load_all(render(f"--set=mode={mode}", *options)))
+        return objects["Deployment", "gangsat"]["spec"]["template"]["metadata"].get("annotations")
+
+    added = given | {"prometheus.io/scrape": "true", "limit": "12345678"}
+    found = annotations(f"--set-json=podAnnotations={json.dumps(given)}")
+    assert found == (annotations() or {}) | added
+
+
 def test_values_set_every_profile_and_the_weight_of_packing(helm):
     text = render(
         "--set=extraSchedulerNames={volcano}",

@@ -27,8 +27,13 @@ spec:
   template:
     metadata:
       labels: {{ include "gangsat.labels" . }}
-      {{- if $beside }}
+      {{- if or $beside .Values.podAnnotations }}
       annotations:
+        {{- range $key, $value := omit (.Values.podAnnotations | default dict) "checksum/config" }}
+        {{ quote $key }}: {{ kindIs "string" $value | ternary $value (toJson $value) | quote }}
+        {{- end }}
+      {{- end }}
+      {{- if $beside }}
         # kube-scheduler reads its configuration only once.
         checksum/config: {{ include "gangsat.schedulerConfig" . | fromYaml | toJson | sha256sum | quote }}
       {{- end }}
