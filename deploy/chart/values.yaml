@@ -54,3 +54,12 @@ networkPolicy:
   # NetworkPolicy peers. Empty means anywhere.
   metricsFrom: []
   schedulerFrom: []  # for default-scheduler: ipBlocks of the control plane
+
+# For the Prometheus Operator. `labels` are those by which your Prometheus selects such objects.
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+prometheusRule:
+  enabled: false
+  labels: {}

@@ -1,21 +1,22 @@
-# Prometheus rules for one install of gangsat. docs/monitoring.md says what to do about each.
+# Prometheus rules, for each instance of gangsat by its `job`. The chart's PrometheusRule is made
+# from this file. docs/monitoring.md says what to do about each.
 groups:
   - name: gangsat
     rules:
       - alert: GangsatHasNoLeader
-        expr: absent(gangsat_leader == 1)
+        expr: max by (job) (gangsat_leader) == 0 or absent(gangsat_leader)
         for: 2m
         labels: {severity: critical}
         annotations:
           summary: No replica of gangsat leads, so its scheduler binds no pod.
       - alert: GangsatHasNoStandby
-        expr: count(gangsat_leader) < 2
+        expr: count by (job) (gangsat_leader) < 2
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: Only one replica of gangsat is running.
       - alert: GangsatIsOutOfTouch
-        expr: max by (instance) (gangsat_watch_staleness_seconds) > 10
+        expr: max by (job, instance) (gangsat_watch_staleness_seconds) > 10
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -27,23 +28,23 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} would not notice a new or withdrawn group API."
       - alert: GangsatIsRefused
-        expr: sum(rate(gangsat_api_requests_total{code=~"401|403"}[5m])) > 0
+        expr: sum by (job) (rate(gangsat_api_requests_total{code=~"401|403"}[5m])) > 0
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: The API server keeps refusing gangsat's requests.
       - alert: GangsatEvictedInVain
-        expr: sum(increase(gangsat_plans_cancelled_after_evicting_total[1h])) > 2
+        expr: sum by (job) (increase(gangsat_plans_cancelled_after_evicting_total[1h])) > 2
         labels: {severity: warning}
         annotations:
           summary: Several plans evicted pods and were then cancelled.
       - alert: GangsatReleasedAGang
-        expr: sum(increase(gangsat_gangs_released_total[30m])) > 0
+        expr: sum by (job) (increase(gangsat_gangs_released_total[30m])) > 0
         labels: {severity: warning}
         annotations:
           summary: A gang was bound in part, and its bound members were deleted.
       - alert: GangsatSolvesTimeOut
-        expr: sum(rate(gangsat_decisions_total{outcome="TimedOut"}[15m])) > 0
+        expr: sum by (job) (rate(gangsat_decisions_total{outcome="TimedOut"}[15m])) > 0
         for: 30m
         labels: {severity: warning}
         annotations:
@@ -51,18 +52,39 @@ groups:
       - alert: GangsatWebhooksAreSlow
         expr: >-
           histogram_quantile(0.99,
-          sum by (le, verb) (rate(gangsat_webhook_seconds_bucket{verb!="bind"}[5m]))) > 1
+          sum by (job, le, verb) (rate(gangsat_webhook_seconds_bucket{verb!="bind"}[5m]))) > 1
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: "Calls of {{ $labels.verb }} take over a second, and hold up the scheduler."
       - alert: GangsatHasErrors
-        expr: sum(increase(gangsat_errors_total[15m])) > 0
+        expr: sum by (job) (increase(gangsat_errors_total[15m])) > 0
         labels: {severity: warning}
         annotations:
           summary: gangsat logged an internal error.
       - alert: GangsatTreeWaitsLong
-        expr: max(gangsat_longest_wait_seconds) > 6 * 3600
+        expr: max by (job) (gangsat_longest_wait_seconds) > 6 * 3600
         labels: {severity: info}
         annotations:
           summary: A tree has waited for over six hours.
+      - alert: GangsatGangIsDegraded
+        expr: max by (job) (gangsat_degraded_trees) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A gang keeps its GPUs while it runs below its minimum.
+      - alert: GangsatRequeuesOften
+        expr: sum by (job) (increase(gangsat_gangs_requeued_total[1h])) > 3
+        labels: {severity: warning}
+        annotations:
+          summary: Several gangs lost members, and had to start again.
+      - alert: GangsatCouldNotSuspend
+        expr: sum by (job) (increase(gangsat_suspensions_failed_total[30m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A job could not be suspended, so its pods were deleted, which can fail it.
+      - alert: GangsatReplacedASolver
+        expr: sum by (job, reason) (increase(gangsat_solver_restarts_total[30m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A solver process {{ $labels.reason }}, and was replaced."

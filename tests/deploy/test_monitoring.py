@@ -18,13 +18,14 @@ PAGE = shipped("docs/monitoring.md").read_text()
 RULES = read_manifests(shipped("deploy/monitoring/alerts.yaml"))[0]["groups"][0]["rules"]
 PANELS = json.loads(shipped("deploy/monitoring/dashboard.json").read_text())["panels"]
 QUERIES = [target["expr"] for panel in PANELS for target in panel["targets"]]
+OF_TARGETS = ("job", "instance")
 SUFFIXES = {"counter": ["_total"], "gauge": [""], "histogram": ["", "_bucket"]}
 
 
 def exported():
     """The labels of each series."""
     return {
-        name + suffix: {*collector._labelnames, "instance", *(["le"] * (suffix == "_bucket"))}
+        name + suffix: {*collector._labelnames, *OF_TARGETS, *(["le"] * (suffix == "_bucket"))}
         for name, collector in REGISTRY._names_to_collectors.items()
         if name.startswith("gangsat_") and name == collector._name
         for suffix in SUFFIXES[collector._type]
@@ -41,6 +42,10 @@ def test_rules_and_panels_name_only_metrics_and_labels_that_exist():
         for name in names:
             assert name in series, query
             assert labels <= series[name], query
+
+
+def test_every_panel_keeps_to_the_chosen_instance():
+    assert [q for q in QUERIES if re.search(r'gangsat_\w+\b(?!{job="\$job")', q)] == []
 
 
 def test_the_pages_list_every_metric_and_alert_and_no_other():
