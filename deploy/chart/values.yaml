@@ -63,3 +63,16 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+
+# Keeps tenants from gangsat-bootstrap, and from the marks that gangsat trusts. See docs/admission.md.
+admissionPolicy:
+  enabled: false
+  actions: [Deny]  # or [Warn, Audit]
+  exemptNamespaces: [kube-system]
+  trustedUsers: ["system:serviceaccount:kueue-system:kueue-controller-manager"]
+  # Operators that copy marks from their jobs' templates, beside Kubernetes' own controllers.
+  controllers: ["system:serviceaccount:jobset-system:jobset-controller-manager"]
+
+# Sends the pods of namespaces labelled gangsat.io/scheduler=gangsat to gangsat. See docs/admission.md.
+routing:
+  enabled: false

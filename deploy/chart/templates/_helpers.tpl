@@ -121,3 +121,8 @@ livenessProbe:
   timeoutSeconds: 10
   failureThreshold: 3
 {{- end }}
+
+{{/* In CEL: the pod has its node already, or will get it from its DaemonSet. */}}
+{{- define "gangsat.tiedToNode" -}}
+has(object.spec.nodeName) || object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet')
+{{- end }}
