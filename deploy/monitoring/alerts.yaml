@@ -88,3 +88,18 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A solver process {{ $labels.reason }}, and was replaced."
+      - alert: GangsatTeamIsInvalid
+        expr: min by (job, team) (gangsat_team_valid) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The Team {{ $labels.team }} is not valid."
+      - alert: GangsatTeamWaitsBelowGuarantee
+        expr: >-
+          max by (job, team) (gangsat_team_waiting) > 0
+          and max by (job, team) (gangsat_team_guaranteed) > 0
+          unless max by (job, team) (gangsat_team_used >= (gangsat_team_guaranteed > 0))
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: "Jobs of the team {{ $labels.team }} wait, though it uses less than its guarantee."

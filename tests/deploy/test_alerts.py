@@ -50,6 +50,13 @@ HEALTHY = {
     "gangs_requeued_total": since(5, 1),
     "suspensions_failed_total": 1,
     "solver_restarts_total reason=hung": 1,
+    "team_valid team=a": 1,
+    "team_waiting team=a": 2,
+    "team_guaranteed team=a resource=gpu": 16,
+    "team_used team=a resource=gpu": 16,
+    "team_guaranteed team=a resource=cpu": 100,
+    "team_used team=a resource=cpu": 10,
+    "team_waiting team=borrower": 1,
 }
 FAULTS = {
     "GangsatHasNoLeader": {"leader": since(4, 0, before=1)},
@@ -67,6 +74,9 @@ FAULTS = {
     "GangsatRequeuesOften": {"gangs_requeued_total": since(5, 4)},
     "GangsatCouldNotSuspend": {"suspensions_failed_total": since(5, 1)},
     "GangsatReplacedASolver": {"solver_restarts_total reason=hung": since(5, 1)},
+    "GangsatTeamIsInvalid": {"team_valid team=a": since(15, 0, before=1)},
+    "GangsatTeamWaitsBelowGuarantee": {"team_used team=a resource=gpu": 8},
+    "a team that wants no more": {"team_used team=a resource=gpu": 8, "team_waiting team=a": 0},
 }
 
 
