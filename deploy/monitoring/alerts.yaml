@@ -103,3 +103,19 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "Jobs of the team {{ $labels.team }} wait, though it uses less than its guarantee."
+      - alert: GangsatHoldsManyGPUs
+        expr: >-
+          max by (job) (gangsat_gpus{state="held"}) > 0.25 * max by (job) (gangsat_gpus{state="capacity"})
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Over a quarter of the GPUs are held for pods that have not started.
+      - alert: GangsatGPUsAreScattered
+        expr: >-
+          max by (job) (gangsat_gpus{state="free"}) - max by (job) (gangsat_largest_gang_gpus)
+          > 0.25 * max by (job) (gangsat_gpus{state="capacity"})
+          and max by (job) (gangsat_gpus{state="waiting"}) > 0
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: Pods wait, while over a quarter of the GPUs are free on nodes that are partly used.

@@ -57,6 +57,11 @@ HEALTHY = {
     "team_guaranteed team=a resource=cpu": 100,
     "team_used team=a resource=cpu": 10,
     "team_waiting team=borrower": 1,
+    "gpus state=capacity": 64,
+    "gpus state=waiting": 32,
+    "gpus state=held": since(10, 32),
+    "gpus state=free": 24,
+    "largest_gang_gpus": 16,
 }
 FAULTS = {
     "GangsatHasNoLeader": {"leader": since(4, 0, before=1)},
@@ -77,6 +82,9 @@ FAULTS = {
     "GangsatTeamIsInvalid": {"team_valid team=a": since(15, 0, before=1)},
     "GangsatTeamWaitsBelowGuarantee": {"team_used team=a resource=gpu": 8},
     "a team that wants no more": {"team_used team=a resource=gpu": 8, "team_waiting team=a": 0},
+    "GangsatHoldsManyGPUs": {"gpus state=held": since(35, 32)},
+    "GangsatGPUsAreScattered": {"largest_gang_gpus": 0},
+    "scattered while nothing waits": {"largest_gang_gpus": 0, "gpus state=waiting": 0},
 }
 
 

@@ -35,11 +35,11 @@ def exported():
 def test_rules_and_panels_name_only_metrics_and_labels_that_exist():
     series = exported()
     for query in [*QUERIES, *(rule["expr"] for rule in RULES)]:
-        names = re.findall(r"gangsat_\w+", query)
+        names = re.findall(r"(gangsat_\w+)({.*?})?", query)
         grouped = " ".join(re.findall(r"by \((.*?)\)", query)).replace(",", " ").split()
-        labels = {*grouped, *re.findall(r'(\w+)(?:=~|!=|=)"', query)}
         assert names, query
-        for name in names:
+        for name, matchers in names:
+            labels = {*grouped, *re.findall(r'(\w+)(?:=~|!=|=)"', matchers)}
             assert name in series, query
             assert labels <= series[name], query
 
