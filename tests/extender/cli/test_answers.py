@@ -2,7 +2,7 @@
 
 import pytest
 
-from extender.sandbox.builders import GPU, RACK, gang, node, nodes, pod
+from extender.sandbox.builders import GPU, RACK, gang, node, nodes, pod, team
 from tests.extender.cli.test_status import NOW, behind_a_reservation, explain, saved, status
 from tests.extender.views.helpers import as_json, gangsat, rows, within
 
@@ -168,6 +168,15 @@ def test_top_gives_the_totals_and_the_largest_gang():
         {"name": "vision", "running": 8, "waiting": 0, "held": 0},
         {"name": "default", "running": 4, "waiting": 56, "held": 8},
     ]
+
+
+def test_top_is_by_team_if_there_is_one():
+    found = as_json("top", "-f", "-", **saved([*BUSY, team("vision", 16)]))
+
+    assert {"name": "vision", "running": 8, "waiting": 0, "held": 0, "guaranteed": 16} in found[
+        "rows"
+    ]
+    assert found["by"] == "team"
 
 
 def test_top_by_rack_has_the_free_room():
