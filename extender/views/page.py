@@ -1,7 +1,7 @@
-"""The pages of `plan` and `simulate`, which have no script and no outside resource."""
+"""The pages of `plan` and `simulate`, and the drawing that `gangsat ui` shares with them."""
 
 from collections.abc import Sequence
-from functools import partial
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -10,46 +10,56 @@ from extender.planning.decision import counted
 from extender.simulation.planner import Planned
 from extender.views import plots
 from extender.views.plans import assignments_of, proof_of, victims_of
-from extender.views.racks import PodRole, picture_of
+from extender.views.racks import Picture, picture_of
 from extender.views.simulation import HEADER, Simulated
-from extender.views.text import amount, printable
+from extender.views.text import amount, duration, printable, stamp
 
-_LEGEND = {
-    PodRole.RUNNING: "keeps running",
-    PodRole.VICTIM: "victim",
-    PodRole.PLACED: "placed",
-    PodRole.LEAVING: "leaving anyway",
-    PodRole.HELD: "held for a tree ahead",
-}
-_TEMPLATES = Environment(
-    loader=PackageLoader(__package__, ""),
+# Widths are classes, since the live page allows no inline style.
+STEPS = 64
+
+
+def width(size: int, whole: int) -> str:
+    """The class of a part of a bar. Whatever takes room at all can be seen."""
+    return f"w{min(STEPS, max(1, round(STEPS * size / max(whole, 1))))}" if size > 0 else "w0"
+
+
+TEMPLATES = Environment(
+    loader=PackageLoader(__package__),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
+    auto_reload=False,
     # What a macro returns is markup already.
     finalize=lambda value: value if hasattr(value, "__html__") else printable(str(value)),
 )
+TEMPLATES.globals.update(
+    STEPS=STEPS,
+    amount=amount,
+    assignments_of=assignments_of,
+    counted=counted,
+    duration=duration,
+    proof_of=proof_of,
+    stamp=stamp,
+    victims_of=victims_of,
+    width=width,
+)
+
+
+def drawing(results: Sequence[Planned], picture: Picture) -> str:
+    """The outcomes, the racks before and after, and the tables, as markup."""
+    macros: Any = TEMPLATES.get_template("drawing.html").module
+    markup: str = macros.plans(results, picture)
+    return markup
 
 
 def page(cluster: Cluster, results: Sequence[Planned]) -> str:
-    picture = picture_of(cluster, results)
-    rows = [row for rack in picture.racks for row in rack.rows]
-    roles = {share.role for row in rows for share in (*row.before, *row.after)}
-    return _TEMPLATES.get_template("page.html").render(
-        results=results,
-        picture=picture,
-        rows=rows,
-        legend=[(role, words) for role, words in _LEGEND.items() if role in roles],
-        amount=partial(amount, picture.resource),
-        counted=counted,
-        proof_of=proof_of,
-        victims_of=victims_of,
-        assignments_of=assignments_of,
-    )
+    """`plan --html`: one file, with no script and no outside resource."""
+    body = drawing(results, picture_of(cluster, results))
+    return TEMPLATES.get_template("plan.html").render(drawing=body)
 
 
 def simulation_page(result: Simulated) -> str:
     size = {"width": plots.WIDTH, "height": plots.HEIGHT}
-    template = _TEMPLATES.get_template("simulation.html")
+    template = TEMPLATES.get_template("simulation.html")
     return template.render(result=result, header=HEADER, plots=plots.plots_of(result), **size)

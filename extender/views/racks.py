@@ -1,7 +1,7 @@
-"""What the picture of a plan shows: for each rack and node, who has its room before and after."""
+"""What is drawn of racks and nodes: who has each node's room and, for a plan, before and after."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
@@ -10,10 +10,11 @@ from extender.cluster.running import State
 from extender.cluster.state import Cluster
 from extender.objects.pod import Pod
 from extender.simulation.planner import Planned
-from extender.views.text import natural
+from extender.views.text import amount, natural
 
 SMALL = 48  # with more nodes than this, a cluster or a rack shows only what the plans touch
 
+HOSTNAME = "kubernetes.io/hostname"
 _ZONE = "topology.kubernetes.io/zone"
 
 
@@ -26,9 +27,14 @@ class PodRole(StrEnum):
 
 
 class Share(NamedTuple):
-    pod: Pod
+    """A part of a node's bar."""
+
+    name: str
     role: PodRole
     amount: int
+    title: str
+    job: str = ""  # on the live page, it links there
+    style: str = ""  # more classes
 
 
 @dataclass(slots=True)
@@ -53,7 +59,7 @@ class Picture(NamedTuple):
     all_nodes: int
 
 
-def picture_of(cluster: Cluster, results: Sequence[Planned]) -> Picture:
+def picture_of(cluster: Cluster, results: Sequence[Planned], small: int = SMALL) -> Picture:
     """`cluster` is as `plan_all` left it."""
     assignments = [assignment for result in results for assignment in result.decision.assignments]
     victims = {pod.uid: pod for result in results for pod in result.decision.victim_pods}
@@ -69,14 +75,16 @@ def picture_of(cluster: Cluster, results: Sequence[Planned]) -> Picture:
     racks = []
     for rack in sorted(members, key=lambda name: (not name, natural(name))):
         names = members[rack]
-        if len(nodes) <= SMALL or not touched.isdisjoint(names):
-            shown = names if len(names) <= SMALL else [n for n in names if n in touched]
+        if len(nodes) <= small or not touched.isdisjoint(names):
+            shown = names if len(names) <= small else [n for n in names if n in touched]
             room = [Row(name, dict(nodes[name].allocatable).get(resource, 0)) for name in shown]
             racks.append(Rack(rack, room, len(names)))
     rows = {row.node: row for rack in racks for row in rack.rows}
 
     def share(pod: Pod, role: PodRole) -> Share:
-        return Share(pod, role, dict(pod.needs.requests).get(resource, 0))
+        size = taken(pod, resource)
+        title = f"{pod.key}: {amount(resource, size)} {resource}, priority {pod.priority}"
+        return Share(pod.name, role, size, title)
 
     for pod in cluster.running.pods:
         if pod is None or pod.node not in rows:
@@ -100,7 +108,7 @@ def picture_of(cluster: Cluster, results: Sequence[Planned]) -> Picture:
     order = list(PodRole)
     for row in rows.values():
         for shares in (row.before, row.after):
-            shares.sort(key=lambda each: (order.index(each.role), natural(each.pod.key)))
+            shares.sort(key=lambda each: (order.index(each.role), natural(each.title)))
     return Picture(resource, key, racks, len(members), len(nodes))
 
 
@@ -116,20 +124,42 @@ def _resource(cluster: Cluster, results: Sequence[Planned]) -> str:
     return max(known, key=lambda name: ("/" in name, asked[name] / offered[name]), default="pods")
 
 
+def taken(pod: Pod, resource: str) -> int:
+    for name, size in pod.needs.requests:
+        if name == resource:
+            return size
+    return 0
+
+
 def rack_key(cluster: Cluster, results: Sequence[Planned]) -> str:
     """The trees' tightest topology key; else a label that is named for racks; else the zone."""
+    groups = (group for result in results for group in result.tree.groups.values())
+    asked = {key for group in groups for key in (group.topology, *group.preferred_topology)}
+    values = _label_values(cluster)
+    return _tightest(values, asked, _named(values, "rack"), {_ZONE})
+
+
+def block_key(cluster: Cluster, rack: str) -> str:
+    """A label that is named for blocks, or else the zone, if it has fewer values than `rack`."""
+    values = _label_values(cluster)
+    wider = {key: each for key, each in values.items() if 1 < len(each) < len(values.get(rack, ()))}
+    return _tightest(wider, _named(wider, "block"), {_ZONE})
+
+
+def _label_values(cluster: Cluster) -> dict[str, set[str]]:
     values = defaultdict(set)
     for node in cluster.nodes.by_name.values():
         for key, value in node.labels.items():
             values[key].add(value)
-    asked = {
-        key
-        for result in results
-        for group in result.tree.groups.values()
-        for key in (group.topology, *group.preferred_topology)
-    }
-    racks = {key for key in values if "rack" in key.rpartition("/")[2].lower()}
-    for keys in (asked - {"kubernetes.io/hostname"}, racks, {_ZONE}):
-        if known := sorted(keys & values.keys()):
+    return dict(values)
+
+
+def _named(keys: Iterable[str], word: str) -> set[str]:
+    return {key for key in keys if word in key.rpartition("/")[2].lower()}
+
+
+def _tightest(values: Mapping[str, set[str]], *choices: set[str]) -> str:
+    for keys in choices:
+        if known := sorted(keys & values.keys() - {HOSTNAME}):
             return max(known, key=lambda key: len(values[key]))
     return ""

@@ -37,7 +37,7 @@ class Page(HTMLParser):
             self._node = data
             self.bars[data] = []
         elif css.startswith("pod ") and titled:
-            self.bars[self._node][-1].append((css.removeprefix("pod "), data))
+            self.bars[self._node][-1].append((css.split()[1], data))
 
 
 @pytest.fixture
