@@ -188,6 +188,8 @@ class Reader:
             "resourceVersion": self._position,
             "timeoutSeconds": seconds,
         }
+        if self.kind.selector:
+            params["labelSelector"] = self.kind.selector
         path = self.kind.path(self._version)
         type_fields = type_of(self.kind, self._version)
         started, start = time.monotonic(), self._position

@@ -42,3 +42,4 @@ class Disruption:
     at: float
     reason: str
     message: str
+    subject: str = ""  # NAMESPACE/NAME, which outlasts the job

@@ -94,5 +94,6 @@ def read_disruption(raw: Json) -> tuple[Disruption, ...]:
     if not source.meta.child("labels").has(names.HISTORY_LABEL):
         return ()
     top = source.top
-    about, at = top.child("involvedObject").text("uid"), top.time("lastTimestamp")
-    return (Disruption(about, at, top.text("reason"), top.text("message")),)
+    about, at = top.child("involvedObject"), top.time("lastTimestamp")
+    subject = "/".join(filter(None, (about.text("namespace"), about.text("name"))))
+    return (Disruption(about.text("uid"), at, top.text("reason"), top.text("message"), subject),)

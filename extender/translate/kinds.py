@@ -65,7 +65,7 @@ SLICE = Kind(DEVICE_API, ("v1",), "resourceslices", "ResourceSlice", namespaced=
 DEVICE_CLASS = Kind(DEVICE_API, ("v1",), "deviceclasses", "DeviceClass", namespaced=False)
 CLAIM = Kind(DEVICE_API, ("v1",), "resourceclaims", "ResourceClaim")
 CLAIM_TEMPLATE = Kind(DEVICE_API, ("v1",), "resourceclaimtemplates", "ResourceClaimTemplate")
-# Never watched: gangsat writes these, and only commands read them.
+# gangsat writes these, and only commands read them.
 LEADER_STATE = Kind(OWN_API, ("v1alpha1",), "leaderstates", "LeaderState", namespaced=False)
 DISRUPTION = Kind("", ("v1",), "events", "Event", selector=names.HISTORY_LABEL)
 

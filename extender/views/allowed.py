@@ -153,8 +153,10 @@ RULES: dict[tuple[str, str], dict[str, Rule]] = {
         status=_fields("capacity allocatable declaredFeatures", nodeInfo=_fields("swap")),
     ),
     ("", "Pod"): _fields(spec=_POD_SPEC, status=_POD_STATUS),
-    ("", "Event"): _fields("reason message lastTimestamp", involvedObject=_fields("uid")),
     (OWN_API, "LeaderState"): _fields("schedulerNames flags holds"),
+    ("", "Event"): _fields(
+        "reason message lastTimestamp", involvedObject=_fields("uid namespace name")
+    ),
     ("", "Namespace"): _fields(),
     ("", "PersistentVolumeClaim"): _fields(spec=_fields("volumeName accessModes")),
     ("", "PersistentVolume"): _fields(spec=_fields("nodeAffinity")),
