@@ -13,6 +13,7 @@ from extender.sandbox.binaries import find_binaries
 from extender.sandbox.builders import namespace
 from extender.sandbox.errors import NoBinaries
 from extender.sandbox.plane import ControlPlane
+from loadtest.browser import chromium, find_chromium
 
 pytest.register_assert_rewrite("tests.e2e.harness")
 
@@ -74,6 +75,28 @@ def find_release():
             give_up(f"This test needs a real control plane: {error}")
 
     return find
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Playwright occupies this thread's event loop, so it must not outlast a module."""
+    if not (path := find_chromium()):
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("This test needs chromium on PATH, or its path in GANGSAT_CHROMIUM")
+    with chromium(path) as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    """A test fails if the page's script does, or if its policy has to block something."""
+    errors = []
+    with browser.new_context(viewport={"width": 1400, "height": 900}) as context:
+        page = context.new_page()
+        page.on("pageerror", errors.append)
+        page.on("console", lambda line: "Failed to load" in line.text or errors.append(line.text))
+        yield page
+    assert errors == []
 
 
 @pytest.fixture(scope="session")

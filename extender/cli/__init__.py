@@ -17,6 +17,7 @@ from extender.cli.simulate import simulate
 from extender.cli.snapshot import snapshot
 from extender.cli.status import status
 from extender.cli.top import top
+from extender.cli.ui import ui
 
 app = typer.Typer(
     add_completion=False,
@@ -30,6 +31,7 @@ app.command()(plan)
 app.command()(status)
 app.command()(explain)
 app.command()(top)
+app.command()(ui)
 app.command()(snapshot)
 app.command()(simulate)
 app.command()(convert)

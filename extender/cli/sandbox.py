@@ -92,5 +92,6 @@ def _introduce(plane: "ControlPlane", example: Path) -> None:
         typer.echo(f'export PATH="$PATH":{shlex.quote(plane.binaries.search_path)}')
     typer.echo(f"export KUBECONFIG={shlex.quote(str(plane.kubeconfig))}")
     note(f"kubectl apply -f {shlex.quote(str(example))}")
-    note("kubectl get podgroups,pods -o wide\n")
+    note("kubectl get podgroups,pods -o wide")
+    note("gangsat ui --open  # the live page\n")
     note(f"Logs are in {plane.folder}. Ctrl-C stops everything and removes that folder.")

@@ -67,14 +67,21 @@ def read_documents(paths: Sequence[str], keep_bare: bool = False) -> Iterator[Do
                 data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
                 if named and len(data) < 1024 and not decode(data).strip():
                     raise BadInput("", "is empty; did the command that wrote it fail?")
-                numbers = itertools.count(1)
-                for line, value in _parse(data, keep_bare):
-                    for raw in _objects(value, named):
-                        yield Document(raw, label, line, next(numbers))
+                yield from documents_in(data, label, strict=named, keep_bare=keep_bare)
             except OSError as error:
                 raise BadInput("", error.strerror or str(error), label) from None
             except BadInput as error:
                 raise error.at(label) from None
+
+
+def documents_in(
+    data: bytes, label: str, *, strict: bool = True, keep_bare: bool = False
+) -> Iterator[Document]:
+    """The objects of one file's content. Unless `strict`, other values are passed over."""
+    numbers = itertools.count(1)
+    for line, value in _parse(data, keep_bare):
+        for raw in _objects(value, strict):
+            yield Document(raw, label, line, next(numbers))
 
 
 def _files(path: str) -> list[tuple[str, bool]]:

@@ -22,10 +22,15 @@ def owner_of(cluster: Cluster, pod: Pod) -> Ref:
     return Ref("", pod.controller, pod.namespace, pod.controller_name, pod.made_by)
 
 
-def ordinary_tree(owner: Ref, created: float) -> Tree:
-    """One group that is no gang, named as for kubectl. It has no pods yet."""
+def ordinary_key(owner: Ref) -> GroupKey:
+    """Named as for kubectl."""
     name = owner.name if owner.kind == "Pod" else f"{owner.kind.lower()}/{owner.name}"
-    key = GroupKey("", owner.namespace, name)
+    return GroupKey("", owner.namespace, name)
+
+
+def ordinary_tree(owner: Ref, created: float) -> Tree:
+    """One group that is no gang. It has no pods yet."""
+    key = ordinary_key(owner)
     group = PodGroup(key, owner, created, gang=False, foreign=True)
     return Tree(key, {key: group}, {}, {key: Leaf()})
 

@@ -69,6 +69,12 @@ def _group_document(tree: Tree, key: GroupKey) -> Json:
     }
 
 
+def groups_of(tree: Tree) -> list[tuple[GroupKey, int, Json]]:
+    """Depth first: each group with its depth and its facts."""
+    walk = _walk(tree, tree.root)
+    return [(key, len(indent) // 2, _group_document(tree, key)) for key, indent in walk]
+
+
 def explanation_document(explanation: Explanation, *, whole: bool) -> Json:
     queued, holds, says, result = explanation
     tree = queued.tree

@@ -1,8 +1,8 @@
 """One look at a live cluster. It only lists, so read rights are enough."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import TypeVar
@@ -56,13 +56,18 @@ class Live:
             ]
         return self.ask(partial(list_all, kinds=kinds))
 
+    @asynccontextmanager
+    async def client(self) -> AsyncIterator[Client]:
+        client = Client(self._config, await self._config.credentials(False))
+        try:
+            yield client
+        finally:
+            await client.close()
+
     def ask(self, question: Callable[[Client], Awaitable[T]]) -> T:
         async def connected() -> T:
-            client = Client(self._config, await self._config.credentials(False))
-            try:
+            async with self.client() as client:
                 return await question(client)
-            finally:
-                await client.close()
 
         try:
             return asyncio.run(connected())

@@ -5,6 +5,7 @@ libraries of the one that runs the tests.
 """
 
 import json
+import os
 import shutil
 import sys
 import sysconfig
@@ -54,6 +55,9 @@ def test_the_dockerfiles_steps_install_a_whole_gangsat_for_a_user_who_is_not_roo
     command = [venv / "bin" / program, *json.loads(last["CMD"]), "--help"]
     assert "--beside-lease" in run(command, cwd=tmp_path)
     assert list(venv.glob("lib/*/site-packages/extender/sandbox/data/deploy/crds/podgroups.yaml"))
+    for part in ("ui/static", "ui/templates", "views/templates"):
+        [folder] = venv.glob(f"lib/*/site-packages/extender/{part}")
+        assert sorted(os.listdir(folder)) == sorted(os.listdir(ROOT / "extender" / part))
     assert last["COPY"] == "--from=build /opt/gangsat /opt/gangsat"
     assert last["ENV"].startswith("PATH=/opt/gangsat/bin:")
     [deployment] = (o for o in read_manifests(ROOT / "deploy") if o["kind"] == "Deployment")

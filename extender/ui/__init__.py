@@ -1,0 +1,1 @@
+"""`gangsat ui`. The server draws the whole page from a View; its script only keeps it current."""

@@ -1,0 +1,30 @@
+"""The page's templates, which also reach the drawing that it shares with `plan --html`."""
+
+from jinja2 import ChoiceLoader, PackageLoader
+
+from extender.views import page
+from extender.views.explanation import groups_of
+from extender.views.status import evictees_of, placements_of, priority_of
+from extender.views.text import amount
+
+
+def number(resource: str, value: int) -> str:
+    text = amount(resource, value)
+    return f"{int(text):,}" if text.isdigit() else text
+
+
+def unit_of(resource: str) -> str:
+    return "GPUs" if resource.endswith("/gpu") else "CPUs" if resource == "cpu" else resource
+
+
+TEMPLATES = page.TEMPLATES.overlay(
+    loader=ChoiceLoader([PackageLoader(__package__), PackageLoader("extender.views")])
+)
+TEMPLATES.globals = page.TEMPLATES.globals | {
+    "evictees_of": evictees_of,
+    "groups_of": groups_of,
+    "number": number,
+    "placements_of": placements_of,
+    "priority_of": priority_of,
+    "unit_of": unit_of,
+}
