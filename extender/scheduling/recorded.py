@@ -48,8 +48,14 @@ def recorded_view(cluster: Cluster, now: float, trees: Sequence[Tree] | None = N
         _queued(cluster, t, own.get(t.root, []), history.get(uids.get(t.root, "-"), []), now)
         for t in trees
     )
-    planned = {pod.uid for held in holds for pod, _ in held.placements}
-    teams = team_uses(cluster, waiting_in(cluster, Policy(schedulers=None), planned))
+    pods = [(pod, held.kind) for held in holds for pod, _ in held.placements]
+    planned = {pod.uid for pod, kind in pods if kind is HoldKind.PLAN}
+    in_use = [
+        pod
+        for pod, kind in pods
+        if kind is not HoldKind.RESERVATION and not cluster.holds.of_pod.get(pod.uid)
+    ]
+    teams = team_uses(cluster, waiting_in(cluster, Policy(schedulers=None), planned), in_use)
     return View(tuple(queue), tuple(sorted(holds, key=lambda held: held.root)), teams)
 
 

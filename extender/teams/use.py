@@ -1,10 +1,11 @@
 """Each team's use, as a View shows it."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from extender.cluster.state import Cluster
+from extender.objects.pod import Pod
 from extender.teams.accounts import accounts_of
 from extender.teams.hierarchy import Account, Hierarchy
 
@@ -30,14 +31,27 @@ def shown(cluster: Cluster, teams: Hierarchy) -> list[str]:
     return teams.named or sorted(gpus) or ["cpu"]
 
 
-def team_uses(cluster: Cluster, waiting: Iterable[str]) -> tuple[TeamUse, ...]:
-    """Parents first. `waiting` has a namespace for each job that waits."""
+def team_uses(
+    cluster: Cluster, waiting: Iterable[str], held: Sequence[Pod] = ()
+) -> tuple[TeamUse, ...]:
+    """Parents first. `waiting` has a namespace for each job that waits.
+
+    `held` are the pods of holds that only the leader's cluster has.
+    """
     if (accounts := accounts_of(cluster)) is None:
         return ()
     teams, jobs = accounts.teams, Counter[Account]()
     for namespace, count in Counter(waiting).items():
         jobs.update(dict.fromkeys(teams.of(namespace).chain(), count))
-    names = shown(cluster, teams)
+    names, more = shown(cluster, teams), defaultdict[Account, Counter[str]](Counter)
+    for pod in held:
+        [asked] = accounts.asked(cluster, [pod], {pod.uid})
+        for account in teams.of(pod.namespace).chain():
+            more[account].update(dict(asked))
+
+    def used(account: Account, name: str) -> int:
+        return account.used(name) + more[account][name]
+
     return tuple(
         TeamUse(
             each.name,
@@ -45,8 +59,8 @@ def team_uses(cluster: Cluster, waiting: Iterable[str]) -> tuple[TeamUse, ...]:
             tuple(each.namespaces),
             each.guaranteed,
             each.limit,
-            {name: each.used(name) for name in names},
-            {name: max(0, each.used(name) - most) for name, most in each.borrows_above.items()},
+            {name: used(each, name) for name in names},
+            {name: max(0, used(each, name) - most) for name, most in each.borrows_above.items()},
             jobs[each],
             each.problem.message if each.problem else "",
         )

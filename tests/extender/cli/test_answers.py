@@ -3,7 +3,9 @@
 import pytest
 
 from extender.sandbox.builders import GPU, RACK, gang, node, nodes, pod, team
+from extender.scheduling.recorded import recorded_view
 from tests.extender.cli.test_status import NOW, behind_a_reservation, explain, saved, status
+from tests.extender.ui.helpers import mirror_of
 from tests.extender.views.helpers import as_json, gangsat, rows, within
 
 
@@ -177,6 +179,16 @@ def test_top_is_by_team_if_there_is_one():
         "rows"
     ]
     assert found["by"] == "team"
+
+
+@pytest.mark.parametrize(("kind", "used"), [("Reservation", 0), ("Retry", 8)])
+def test_a_team_uses_what_is_held_for_it_but_only_waits_for_a_reservation(kind, used):
+    held = reservation("large", {"large-0": "node-0"}) | {"kind": kind}
+    mirror = mirror_of(nodes(1), team("default", 4), gang("large", 1, 8), leader_state([held]))
+
+    [use] = recorded_view(mirror.cluster, NOW).teams
+
+    assert (use.used[GPU], use.borrowed[GPU], use.waiting) == (used, used // 2, 1)
 
 
 def test_top_by_rack_has_the_free_room():
