@@ -30,7 +30,8 @@ def add_room(draft: Draft) -> None:
     size, precedence = len(cluster.nodes), attempt.rights.precedence
 
     capacity = cluster.nodes.allocatable.matrix(size, names)
-    free = capacity - cluster.running.used.matrix(size, names)
+    used = cluster.running.used.matrix(size, names)
+    free = capacity - used
     if draft.room is Room.SOON:
         free += cluster.running.leaving.matrix(size, names)
     for priority, tally in cluster.holds.by_priority.items():
@@ -50,9 +51,8 @@ def add_room(draft: Draft) -> None:
         reserved = held_by(cluster.nodes, reservations, names)
         free -= reserved
         # Evicting where a reservation is still short would free room for that one first.
-        short = (reserved > 0) & (free < 0)
-        for shape, ask in zip(draft.shapes, asks, strict=True):
-            shape.eligible = shape.eligible & ~short[:, [n in ask for n in names]].any(axis=1)
+        # So such a node owes more than all its pods could free.
+        free -= used * ((reserved > 0) & (free < 0))
 
     freed = requests_of(cluster.running, draft.choice.rows, names)
     for index, name in enumerate(names):

@@ -262,3 +262,18 @@ def test_a_large_plan_sums_its_victims_by_job():
     assert ["default/pair", "<none>", "2", "2"] in table
     assert "sweep-0" not in text
     assert plan(objects)["plans"][0]["victimJobs"][1]["lostAcceleratorSeconds"] == 2 * 120
+
+
+def test_reserved_nodes_lack_room_and_are_not_called_ineligible():
+    objects = (
+        nodes(1),
+        pod("victim", 4, node="node-0"),
+        gang("large", 1, 8, priority="high", preemptionPolicy="Never"),
+        gang("small", 1, 4, priority="low"),
+        leader_state([reservation("large", {"large-0": "node-0"})]),
+    )
+
+    [small] = explain("small", *objects)
+
+    assert small["plan"]["victims"] == []
+    assert small["plan"]["message"].startswith("0 of 1 pod fit; the cluster lacks 4 nvidia.com/gpu")
