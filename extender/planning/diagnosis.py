@@ -47,13 +47,20 @@ def diagnosed(attempt: Attempt, stages: Stages, *, could_fit: bool) -> Stages:
 
 
 def _never(attempt: Attempt) -> Generator[Question, Plan, bool]:
-    """Proven on a looser problem: every node empty and back in service, and no rule among pods."""
+    """Proven on a looser problem: every node empty and in service, no rule among pods, no teams."""
     built = build(attempt, Room.NOW, Choice())
     shapes = tuple(
         replace(shape, eligible=_could_take(attempt, draft.pod), preference=None)
         for shape, draft in zip(built.problem.shapes, built.draft.shapes, strict=True)
     )
-    empty = replace(built.problem, free=built.problem.capacity, shapes=shapes, rules=())
+    empty = replace(
+        built.problem,
+        free=built.problem.capacity,
+        shapes=shapes,
+        rules=(),
+        ceilings=(),
+        balances=(),
+    )
     plan = yield Question(empty, False)
     return plan.outcome is Outcome.UNSCHEDULABLE and built.draft.exact
 

@@ -17,6 +17,8 @@ class Counted(World):
 
     def solve(self, turn):
         plan, demand = super().solve(turn), turn.demand
+        if turn.question.problem.free is turn.question.problem.capacity:
+            return plan  # whether it would fit an empty cluster
         wanted = demand.to_reserve()[:-1] if turn.decision else demand.thresholds
         short = self.scheduler._parked.headroom().shortage(wanted, turn.entry.rights.place)
         assert not (short and plan.placements), f"{turn.root} fits, but is short of {short}"
