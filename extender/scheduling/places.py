@@ -7,13 +7,9 @@ the budget for messages: the places that are furthest off first.
 import heapq
 import math
 
-from extender.objects.names import REPORT_ANNOTATION
 from extender.scheduling.component import Component, Environment
-from extender.scheduling.entry import Entry
-from extender.scheduling.execution.record import report_annotations
 from extender.scheduling.queue import Queue
 from extender.scheduling.reports import Reporter
-from extender.scheduling.writes import Annotate
 
 _PAUSE = 2.0  # between two looks at the queue; longer for one so deep that a look takes time
 _PAUSE_PER_TREE = 0.005
@@ -44,15 +40,7 @@ class Places(Component):
         )
         worst = heapq.nlargest(_AT_ONCE + 1, (each for each in errors if each[0] >= _TOLERANCE))
         for _, place, entry in worst[:_AT_ONCE]:
-            self._rewrite(entry, -place)
+            self._reporter.rewrite_place(entry, -place)
         if len(worst) <= _AT_ONCE:
             self._correct_for = self._waiting.changes
         return self.advance()
-
-    def _rewrite(self, entry: Entry, place: int) -> None:
-        reporting = entry.reporting
-        reporting.place = place
-        if reporting.last and (pod := self.cluster.pending.get(reporting.place_on)):
-            notes = report_annotations(entry.root, reporting.last, reporting.starts_at, place)
-            self.outbox.send(Annotate(pod.ref, {REPORT_ANNOTATION: notes[REPORT_ANNOTATION]}))
-            self._reporter.spend(1)

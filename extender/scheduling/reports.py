@@ -10,7 +10,7 @@ from collections.abc import Container, Iterable
 from functools import partial
 
 from extender.objects.group import Condition, PodGroup
-from extender.objects.names import PLAN_ANNOTATION
+from extender.objects.names import PLAN_ANNOTATION, REPORT_ANNOTATION
 from extender.objects.pod import Pod
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.entry import Entry
@@ -55,6 +55,14 @@ class Reporter(Component):
 
     def spend(self, writes: int) -> None:
         self._spent_until = max(self._spent_until, self.clock()) + writes / WRITES_PER_SECOND
+
+    def rewrite_place(self, entry: Entry, place: int) -> None:
+        reporting = entry.reporting
+        reporting.place = place
+        if reporting.last and (pod := self.cluster.pending.get(reporting.place_on)):
+            notes = report_annotations(entry.root, reporting.last, reporting.starts_at, place)
+            self.outbox.send(Annotate(pod.ref, {REPORT_ANNOTATION: notes[REPORT_ANNOTATION]}))
+            self.spend(1)
 
     def explain(self, entry: Entry, report: Report, starts_at: float = 0.0) -> None:
         """Note why the tree's unplanned members wait, and until when if that is known."""
