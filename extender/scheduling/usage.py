@@ -14,7 +14,7 @@ from extender.scheduling.view import View
 
 
 @dataclass(frozen=True, slots=True)
-class Totals:
+class GpuTotals:
     """In GPUs of every make. `held` is part of `waiting`, or is for pods that do not exist yet."""
 
     capacity: int = 0
@@ -28,7 +28,7 @@ class Totals:
 
 
 @dataclass(slots=True)
-class Use:
+class GpuUse:
     running: int = 0
     waiting: int = 0
     held: int = 0
@@ -57,13 +57,13 @@ def node_gpus(cluster: Cluster, view: View, pool: Selector) -> dict[str, tuple[i
     return {name: (n, u, f) for (name, n, u, f), keep in zip(rows, ours, strict=True) if keep}
 
 
-def totals(cluster: Cluster, view: View, pool: Selector, rack_key: str = "") -> Totals:
+def totals(cluster: Cluster, view: View, pool: Selector, rack_key: str = "") -> GpuTotals:
     gpus = node_gpus(cluster, view, pool)
     whole = {name: free for name, (capacity, _, free) in gpus.items() if free == capacity}
     racks: Counter[str | None] = Counter()
     for name, free in whole.items():
         racks[cluster.nodes.by_name[name].labels.get(rack_key)] += free
-    return Totals(
+    return GpuTotals(
         capacity=sum(capacity for capacity, _, _ in gpus.values()),
         running=sum(used for _, used, _ in gpus.values()),
         waiting=sum(map(gpus_of, cluster.pending.values())),
@@ -75,15 +75,15 @@ def totals(cluster: Cluster, view: View, pool: Selector, rack_key: str = "") -> 
     )
 
 
-def use_by(cluster: Cluster, view: View, key: Callable[[Pod, str], str]) -> dict[str, Use]:
+def use_by(cluster: Cluster, view: View, key: Callable[[Pod, str], str]) -> dict[str, GpuUse]:
     """`key` is given a pod and its node, which is empty for one that waits."""
-    uses: dict[str, Use] = {}
+    uses: dict[str, GpuUse] = {}
     running = ((pod, pod.node) for pod in cluster.running.pods if pod)
     waiting = ((pod, "") for pod in cluster.pending.values())
     held = (placement for each in view.holds for placement in each.placements)
     for state, placements in (("running", running), ("waiting", waiting), ("held", held)):
         for pod, node in placements:
             if gpus := gpus_of(pod):
-                use = uses.setdefault(key(pod, node), Use())
+                use = uses.setdefault(key(pod, node), GpuUse())
                 setattr(use, state, getattr(use, state) + gpus)
     return uses

@@ -13,7 +13,7 @@ from structlog.typing import EventDict
 from extender.cluster.state import Cluster
 from extender.objects.selectors import Selector
 from extender.scheduling.reasons import Status
-from extender.scheduling.usage import Totals, totals
+from extender.scheduling.usage import GpuTotals, totals
 from extender.scheduling.view import View
 
 log = structlog.get_logger()
@@ -115,7 +115,7 @@ def journal(event: str, /, **fields: Any) -> None:
 
 def update_gauges(view: View | None, cluster: Cluster, pool: Selector) -> None:
     """`view` is None on a follower."""
-    total = totals(cluster, view, pool) if view else Totals()
+    total = totals(cluster, view, pool) if view else GpuTotals()
     for state in ("capacity", "running", "waiting", "held", "free"):
         _GPUS.labels(state).set(getattr(total, state))
     _FREE_NODES.set(total.free_nodes)

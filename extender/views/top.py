@@ -9,7 +9,7 @@ from extender.objects.kind import Json
 from extender.objects.pod import Pod
 from extender.objects.selectors import Selector
 from extender.planning.decision import counted
-from extender.scheduling.usage import Use, node_gpus, totals, use_by
+from extender.scheduling.usage import GpuUse, node_gpus, totals, use_by
 from extender.scheduling.view import View
 from extender.views.text import natural, table
 
@@ -38,7 +38,9 @@ def top_document(cluster: Cluster, view: View, by: str, pool: Selector, rack_key
     elif by == "team":
         more = {team.name: {"guaranteed": _gpus(team.guaranteed)} for team in view.teams}
     names = sorted(uses.keys() | more.keys(), key=lambda name: (name == NONE, natural(name)))
-    rows = [{"name": name, **asdict(uses.get(name, Use())), **more.get(name, {})} for name in names]
+    rows = [
+        {"name": name, **asdict(uses.get(name, GpuUse())), **more.get(name, {})} for name in names
+    ]
     total = totals(cluster, view, pool, rack_key)
     return {
         "by": by,
