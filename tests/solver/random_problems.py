@@ -81,7 +81,7 @@ class _Draw:
         sizes = {"mixed": (1, 5), "rules": (2, 5), "racks": (3, 6)}
         self.nodes = random.randint(*sizes.get(family, (3, 8)))
         self.resources = random.randint(1, 3)
-        self.shapes = 1 if self.regular else random.randint(1, 3)
+        self.shapes = 1 if self.regular else random.randint(2 if family == "racks" else 1, 3)
         self.names = (f"g{index}" for index in count())
         size = random.randint(1, 3)
         self.rack = self.topology("rack", [node // size for node in range(self.nodes)])
@@ -142,16 +142,16 @@ class _Draw:
         """Two or three rack-bound groups of up to two shapes, and at times a pod that is free."""
         random = self.random
 
-        def replica():
-            shapes = random.sample(range(self.shapes), min(random.choice((1, 2, 2)), self.shapes))
+        def replica(count):
+            shapes = random.sample(range(self.shapes), min(count, self.shapes))
             pending = tuple((shape, random.choice((1, 1, 2))) for shape in shapes)
             if self.chance(0.5):
                 return replace(self.leaf(pending), topology=self.rack)
             roles = [self.leaf((role,)) for role in pending]
             return Group(next(self.names), len(roles), tuple(roles), topology=self.rack)
 
-        first = replica()
-        children = [first, self.renamed(first) if self.chance(0.7) else replica()]
+        first, other = replica(2), replica(random.choice((1, 2)))
+        children = [first, self.renamed(first) if self.chance(0.7) else other]
         if self.chance(0.4):
             children.append(random.choice((self.renamed(first), self.leaf(((0, 1),)))))
         return replace(self.composite(children), topology=random.choice((None, None, self.block)))
