@@ -54,6 +54,7 @@ def test_the_sandbox_serves_kubectl_and_leaves_nothing_behind(binaries, environm
         apply, get, events = (
             partial(run, [*kubectl, *line.split()[1:]], cwd=shipped("."))
             for line in blocks("docs/sandbox.md", "The sandbox")[0].splitlines()
+            if line.startswith("kubectl")
         )
         apply()
         eventually(lambda: "Scheduled" in get() and "Pending" not in get(), "the gang to run")

@@ -17,7 +17,7 @@ class NothingPending:
 
 @pytest.mark.parametrize(("node", "caught_up"), [("", False), ("a", True)])
 async def test_the_watch_must_show_binds_that_no_record_announced(monkeypatch, node, caught_up):
-    replica = LiveReplica(NothingPending(), Policy(), 60, None)
+    replica = LiveReplica(NothingPending(), Policy(), "gangsat", 60, None)
     take_in(replica.cluster, POD, pod("member", group="job"))
 
     async def after_one_event(condition, timeout):
