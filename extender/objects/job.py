@@ -53,6 +53,7 @@ class Job:
     size: int = 0  # the pods that it needs in the end, if `minMember` may leave some out
     firm: bool = True  # as in `Expected`
     done: int = 0  # pods that have ended for good, by its status
+    replaced: int = 0  # those of them whose place a later pod takes
     minimum: int = 0  # in place of that of a group which Kubernetes made for it
     topology: str = ""
     preferred_topology: tuple[str, ...] = ()

@@ -47,6 +47,17 @@ def succeeded(members: Sequence[Pod]) -> int:
     return sum(_run(pod) in runs or (pod.started or pod.created) >= since for pod in ended)
 
 
+def before_requeue(cluster: Cluster, pending: Sequence[Pod]) -> int:
+    """The successes that these pods take the place of, in Jobs that have been requeued.
+
+    They no longer count, or a Job with more completions than parallelism would come back in part.
+    """
+    records, above = cluster.forest.jobs.records, cluster.controllers.above
+    one_each = {pod.jobs[-1]: pod for pod in pending if pod.jobs and pod.jobs[-1] in records}
+    requeued = (job for job, pod in one_each.items() if any(each.requeues for each in above(pod)))
+    return sum(records[job].replaced for job in requeued)
+
+
 def _run(pod: Pod) -> object:
     return pod.made_by or pod.jobs
 

@@ -8,7 +8,7 @@ from extender.cluster.state import Cluster
 from extender.objects.group import Expected, GroupKey, PodGroup
 from extender.objects.others import PriorityClass, priority_class
 from extender.objects.pod import Pod
-from extender.planning.completing import completed, succeeded
+from extender.planning.completing import before_requeue, completed, succeeded
 
 _DEEPEST_LINK = 64  # far into the invalid, where it only bounds recursion
 
@@ -112,6 +112,8 @@ def tree_of(cluster: Cluster, root: GroupKey) -> Tree:
             tree.leaves[key] = leaf = _leaf(cluster, tree, live)
             ended = succeeded(members) if len(live) < len(members) else 0
             leaf.succeeded = max(ended, group.done if group else 0)
+            if leaf.succeeded and not leaf.running:
+                leaf.succeeded -= min(leaf.succeeded, before_requeue(cluster, leaf.pending))
             if group and group.expected and leaf.counted and leaf.pending:
                 group = _for_followers(group, group.expected)
         if group is not None:

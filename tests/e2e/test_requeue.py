@@ -88,6 +88,22 @@ def test_a_job_survives_any_number_of_preemptions_and_keeps_its_age(cluster):
     ]
 
 
+def test_a_job_that_is_half_done_comes_back_whole(cluster):
+    first = started(cluster, spec={"completions": 6})
+    for name in first:
+        cluster.api.patch("Pod", name, {"status": {"phase": "Succeeded"}}, "status")
+    eventually(lambda: cluster.api.get("Job", "train")["status"].get("succeeded") == 2)
+    cluster.delete([cluster.pods()[name] for name in first])
+    second = wait_running(cluster, "train", 2, other_than=first)
+
+    urgent = preempt(cluster)
+
+    eventually(lambda: "1 of 2 pods fit" in explained(cluster, "job/train")["message"])
+    wait_pending(cluster, "train", 2)
+    cluster.delete(urgent)
+    wait_running(cluster, "train", 2, other_than=second)
+
+
 def test_the_example_comes_back(cluster):
     for each in read_manifests(ROOT / "examples/cluster.yaml"):
         cluster.api.apply(each)

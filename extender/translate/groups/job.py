@@ -31,7 +31,7 @@ _INDEXES = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10}))?")
 def read_groups(raw: Json) -> tuple[PodGroup | Job, ...]:
     source = Definition(raw)
     if not (asks_to_be_fitted(source) or opted_in(source)):
-        return job_record(source, done=_done(source))
+        return job_record(source, **_progress(source))
     pods = _pod_set(source)
     size = max(1, len(pods.numbers))
     minimum = _minimum(source, size)
@@ -44,7 +44,7 @@ def read_groups(raw: Json) -> tuple[PodGroup | Job, ...]:
         gang = replace(gang, sizing=read_sizing(source))
     # Kubernetes may put its pods into a native group that nobody wrote.
     own = {} if pods.template.groups else {"minimum": minimum, "disrupt_all": gang.disrupt_all}
-    return *source.finish([gang]), *job_record(source, done=_done(source), **own)
+    return *source.finish([gang]), *job_record(source, **_progress(source), **own)
 
 
 def workings(source: Definition) -> Workings:
@@ -55,9 +55,20 @@ def _pod_set(source: Definition) -> PodSet:
     size, spec = job_size(source.spec), source.spec
     make = partial(make_pod, owner_of(source), spec)
     pods = pod_set(spec.child("template"), make, size, {})
-    left = spec.integer("completions", size) - _done(source)
     first = min(1, size) if is_exclusive(spec.child("template").child("metadata")) else size
-    return replace(pods, first=first, done=size - max(0, min(size, left)))
+    return replace(pods, first=first, done=_unreplaced(source))
+
+
+def _progress(source: Definition) -> dict[str, int]:
+    done = _done(source)
+    return {"done": done, "replaced": max(0, done - _unreplaced(source)) if done else 0}
+
+
+def _unreplaced(source: Definition) -> int:
+    """How many fewer pods it runs at once than it did at first."""
+    size = job_size(source.spec)
+    left = source.spec.integer("completions", size) - _done(source)
+    return size - max(0, min(size, left))
 
 
 def _done(source: Definition) -> int:

@@ -49,6 +49,27 @@ def test_a_job_s_status_counts_pods_that_are_gone(spec, status, outcome, linked)
     assert planned(nodes(1), job, group, last, exits=outcome != "Placed")["outcome"] == outcome
 
 
+@pytest.mark.parametrize(
+    ("requeues", "succeeded", "pending", "placed"),
+    [
+        pytest.param("1", 4, 3, 0, id="it comes back whole or not at all"),
+        pytest.param("1", 7, 2, 2, id="only two completions are left"),
+        pytest.param("0", 4, 3, 2, id="later pods of one that was never stopped start alone"),
+    ],
+)
+@pytest.mark.parametrize("linked", [False, True], ids=["by annotation", "in a PodGroup"])
+def test_successes_that_were_replaced_do_not_count_after_a_requeue(
+    requeues, succeeded, pending, placed, linked
+):
+    labels = IN_COSCHEDULING if linked else {}
+    notes = {"gangsat.io/requeues": requeues} | ({} if linked else GANG)
+    spec = {"parallelism": 3, "completions": 9, "template": template(8, labels)}
+    job = thing(JOB, notes, "job", {"succeeded": succeeded}, {"uid": "job"}, **spec)
+    group = [thing(COSCHEDULING, minMember=3)] if linked else []
+    pods = [owned(pod(f"new-{index}", 8, labels=labels), JOB) for index in range(pending)]
+    assert len(planned(nodes(2), job, group, pods, exits=not placed)["placements"]) == placed
+
+
 def test_a_success_that_is_both_listed_and_in_the_status_counts_once():
     job = thing(
         JOB, GANG, status={"succeeded": 1}, parallelism=3, completions=3, template=template()
