@@ -104,7 +104,8 @@ def _queued(
     elif is_degraded(cluster, tree):
         report = degraded(tree, waiting if pods else None)
     elif job and job.requeues and not job.suspended and not any(tree.running()):
-        report = ahead_of(Status.REQUEUED, Code.STARTING_AGAIN(), waiting)
+        said = waiting.status is not Status.UNREPORTED  # its new pods may have only just come
+        report = ahead_of(Status.REQUEUED, Code.STARTING_AGAIN(), waiting if said else None)
     else:
         report = waiting
     place, starts_at = record.outlook_of(() if holds else pods)

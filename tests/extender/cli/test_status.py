@@ -9,6 +9,7 @@ from extender.sandbox.builders import RACK, composite, gang, members, node, pod,
 from extender.scheduling.execution.record import Head, encode_head, encode_plan, report_annotations
 from extender.scheduling.reasons import Code, Report, Status
 from tests.e2e.harness.cluster import flatten
+from tests.extender.jobs.builders import GANG, JOB, owned, template, thing
 from tests.extender.views.helpers import (
     EXAMPLES,
     as_json,
@@ -94,6 +95,15 @@ def test_the_queue_is_in_order_with_reasons_and_waiting_times():
         ),
         ("default/young", "TimedOut", 45, "later"),
     ]
+
+
+def test_a_job_that_has_just_been_resumed_is_not_called_unreported():
+    job = thing(JOB, GANG | {"gangsat.io/requeues": "1"}, template=template())
+
+    [entry] = status(job, owned(pod("new"), JOB))["queue"]
+
+    assert entry["state"] == "Requeued"
+    assert entry["message"] == "it was stopped, and waits to start again"
 
 
 def test_a_running_tree_with_leftovers_shows_its_pods_reason():
