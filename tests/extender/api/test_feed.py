@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -58,6 +59,16 @@ async def test_a_watch_that_ends_resumes_where_it_was_without_a_list(api, proxy)
         api.create(pod("b"))
         await until(lambda: seen.names(PODS) == {"a", "b"})
     assert len(proxy.requests(path="/pods$", watch=False)) == 1
+
+
+async def test_a_kind_s_selector_narrows_both_its_list_and_its_watch(api, control_plane):
+    marked, kind = {"labels": {"marked": "yes"}}, replace(PODS, selector="marked")
+    api.create_all([pod("other"), pod("listed", **marked)])
+    async with mirrored(control_plane.kubeconfig, kind) as seen:
+        api.create(pod("later"))
+        api.create(pod("watched", **marked))
+        await until(lambda: "watched" in seen.names(kind))
+        assert seen.names(kind) == {"listed", "watched"}
 
 
 async def test_a_bookmark_moves_the_position_and_is_not_an_object(api, proxy):
