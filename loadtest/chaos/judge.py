@@ -72,6 +72,7 @@ class _Victims:
 
     nodes: list[str] = field(default_factory=list)  # one for each pod
     of_job: bool = False
+    anywhere: bool = False  # the room is under a team's limit or guarantee, so any node will do
     plan: str | None = None
     used: bool = False
     overtaken: bool = False  # a higher priority bound on one of those nodes first
@@ -215,7 +216,8 @@ class _Replay:
                     victims.overtaken |= victims.plan is None and _node(pod) in victims.nodes
         for victims in (each for each in self.victims[root].values() if each.nodes):
             victims.plan = plan if victims.plan is None else victims.plan
-            victims.used |= victims.plan == plan and _node(pod) in victims.nodes
+            in_their_room = victims.anywhere or _node(pod) in victims.nodes
+            victims.used |= victims.plan == plan and in_their_room
 
     def _left(self, pod: Json, chain: list[str], now: float) -> None:
         uid, name, mark = pod["metadata"]["uid"], pod["metadata"]["name"], _mark(pod)
@@ -229,6 +231,7 @@ class _Replay:
             self.verdict.evicted += 1
             victims = self.victims[preemptor].setdefault(mark, _Victims())
             victims.nodes.append(_node(pod))
+            victims.anywhere = "makes room under" in mark
             victims.of_job = JOB_LABEL in pod["metadata"].get("labels", {})
             self.verdict.evicted_of_jobs += victims.of_job
             self._judge_victim(pod, preemptor)

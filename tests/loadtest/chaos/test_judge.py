@@ -38,14 +38,14 @@ class Stage:
             body = {"metadata": {"name": name}, "target": {"name": where}}
             self.api.request("POST", self.api.path("Pod", name, "binding"), body)
 
-    def mark(self, *names):
-        message = f"gangsat: evicted for {self.preemptors}/job (priority 1000)"
+    def mark(self, *names, why="frees 1 nvidia.com/gpu on only"):
+        message = f"gangsat: evicted for {self.preemptors}/job (priority 1000): {why}"
         mark = {"type": "DisruptionTarget", "status": "True", "message": message}
         for name in names:
             self.api.patch("Pod", name, {"status": {"conditions": [mark]}}, "status")
 
-    def evict(self, *names):
-        self.mark(*names)
+    def evict(self, *names, **options):
+        self.mark(*names, **options)
         for name in names:
             self.api.delete("Pod", name, grace=None)
             self.api.delete("Pod", name)
@@ -155,6 +155,15 @@ def test_evictions_are_wasted_if_the_preemptor_binds_elsewhere(stage, where, was
     verdict = stage.verdict()
 
     assert (offences(verdict), verdict.evicted, verdict.wasted.total()) == (set(), 2, wasted)
+
+
+def test_room_under_a_limit_is_of_use_on_any_node(stage):
+    stage.evict("unit-0", "unit-1", why="makes room under the limit of team a")
+    stage.bind("job-0", "job-1", where="spare")
+
+    verdict = stage.verdict()
+
+    assert (verdict.evicted, verdict.wasted.total()) == (2, 0)
 
 
 def test_a_failure_that_a_fault_explains_is_no_offence(stage):
