@@ -1,5 +1,6 @@
 """What pod exits cost, and how soon a small gang starts, while many gangs wait that do not fit."""
 
+import math
 import statistics
 import time
 from collections.abc import Mapping
@@ -16,6 +17,7 @@ from loadtest.service.placing import UNTHROTTLED, place
 from loadtest.service.rows import Row, WrongResult
 from loadtest.service.servers import Gangsat
 
+_PAUSE = 0.37  # between small gangs, so as not to fall into step with the exits
 _WRITTEN = ('resource="pods"', 'resource="podgroups"', 'resource="events"')
 _WRITING = ('verb="POST"', 'verb="PATCH"', 'verb="PUT"', 'verb="APPLY"')
 
@@ -28,7 +30,9 @@ def measure(plane: ControlPlane, nodes: int, depth: int, seconds: int) -> list[R
     api.create_all(
         objects.pod(f"brief-{i}", node=objects.node_name(i % nodes)) for i in range(6 * seconds + 1)
     )
-    api.create(node("spare", 0, labels={objects.POOL: "spare"}))
+    # The small gangs stay, since to delete one would be another exit.
+    slots = 2 * 3 * (math.ceil(seconds / _PAUSE) + 10)
+    api.create(node("spare", 0, labels={objects.POOL: "spare"}, resources={"pods": str(slots)}))
     with Gangsat(plane) as extender, KubeScheduler(plane, extender.url, settings=UNTHROTTLED) as ks:
         processes: dict[str, Process] = {"etcd": plane.etcd, "kube-apiserver": plane.server}
         run = _Run(plane, extender, processes | {"gangsat": extender, "kube-scheduler": ks})
@@ -86,7 +90,7 @@ class _Run:
         with ThreadPoolExecutor(1) as pool:
             exits = pool.submit(self._exit_each_second, seconds)
             while not (times and exits.done()):
-                time.sleep(0.37)  # so as not to fall into step with the exits
+                time.sleep(_PAUSE)
                 name = self._plane.unique("small")
                 options = {"group": name, "cpu": "1m", "nodeSelector": {objects.POOL: "spare"}}
                 pods = [objects.pod(f"{name}-{i}", 0, **options) for i in range(2)]
