@@ -82,7 +82,7 @@ data:
       resourceName: gangsat-scheduler
       resourceNamespace: gangsat-system
     podInitialBackoffSeconds: 1
-    podMaxBackoffSeconds: 2
+    podMaxBackoffSeconds: 10
     profiles:
     - schedulerName: gangsat
 ---
@@ -295,7 +295,7 @@ spec:
       labels: {app.kubernetes.io/name: gangsat}
       annotations:
         # kube-scheduler reads its configuration only once.
-        checksum/config: "710e806a9658af83e2d5b4e1708b6222bf66e71cc11b53990c20d5ee0926f3d2"
+        checksum/config: "2014a893286518ff113bc122dfe07a4ac99106544a0432450eff1e8f3c372c57"
     spec:
       # Never a scheduler that calls gangsat: these pods would wait for themselves.
       schedulerName: default-scheduler

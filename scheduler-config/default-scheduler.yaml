@@ -17,7 +17,9 @@ clientConnection:
   qps: 200  # the scheduler writes the status of every member that it turns away
   burst: 400
 podInitialBackoffSeconds: 1
-podMaxBackoffSeconds: 2  # a gang waits for its slowest member's back-off
+# Set 2 before Kubernetes 1.34, where a gang waits for its slowest member's back-off. From 1.34
+# an idle scheduler cuts that short, and a long back-off lets new pods pass the retries of old ones.
+podMaxBackoffSeconds: 10
 profiles:
   - schedulerName: default-scheduler
 # Never set `ignorable`: an outage would then bind members one by one.

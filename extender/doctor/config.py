@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from urllib.parse import urlsplit
 
 from extender.doctor.finding import Finding, Findings, error, some, unless_any, warning
@@ -129,14 +130,18 @@ def _items(raw: Fields, key: str) -> list[Fields]:
     return [items.child(field) for field in items.raw]
 
 
-def check_config(config: SchedulerConfig, serving: Serving) -> list[Finding]:
+def check_config(
+    config: SchedulerConfig, serving: Serving, minor: int | None = None
+) -> list[Finding]:
+    """`minor` is the scheduler's release, where that is known."""
     if not config.entries:
         fix = "add the two `extenders` entries of a file in scheduler-config/"
         return [error("verbs", f"{config.where} calls no extender", fix)]
     names = some(config.profiles)
+    waits = chain(_timeouts(config, serving), _backoff(config.max_backoff, minor))
     return [
         *unless_any(_verbs(config), "verbs", "all four are called, for every pod"),
-        *unless_any(_timeouts(config, serving), "timeouts", "a bind can wait at the barrier"),
+        *unless_any(waits, "timeouts", "a bind can wait at the barrier"),
         *unless_any(_packing(config), "packing", "no profile's spreading outvotes it"),
         *unless_any(_ignorable(config), "ignorable", "an outage binds no member"),
         *unless_any(_transport(config), "transport", "loopback or mutual TLS"),
@@ -181,9 +186,16 @@ def _timeouts(config: SchedulerConfig, serving: Serving) -> Findings:
         if others and each.timeout < _USUAL_TIMEOUT:
             problem = f"{each.timeout:g} s is too short for a call during a change of leader"
             yield warning("timeouts", problem, f"set {field}: 10s")
-    if config.max_backoff > 2:
-        problem = f"a gang may wait {config.max_backoff} s for one member's back-off"
-        yield warning("timeouts", problem, "set podMaxBackoffSeconds: 2")
+
+
+def _backoff(seconds: int, minor: int | None) -> Findings:
+    """From 1.34, a pod that was turned away backs off only while other pods are to be tried."""
+    best = 2 if minor and minor < 34 else 10
+    fix = f"set podMaxBackoffSeconds: {best}"
+    if seconds > best:
+        yield warning("timeouts", f"a gang may wait {seconds} s for one member's back-off", fix)
+    elif minor and seconds < best == 10:
+        yield warning("timeouts", "new pods wait behind the retries of all that lack room", fix)
 
 
 def _packing(config: SchedulerConfig) -> Findings:

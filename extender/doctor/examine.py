@@ -39,7 +39,8 @@ def examine(
     else:
         unseen = "the scheduler's configuration was not checked"
         fix = "pass its file as --scheduler-config"
-        rest = check_config(config, flags) if config else [warning("verbs", unseen, fix)]
+        minor = found.scheduler_minor
+        rest = check_config(config, flags, minor) if config else [warning("verbs", unseen, fix)]
     return [*check_cluster(found, flags, config, datetime.now(UTC)), *rest]
 
 

@@ -10,7 +10,7 @@ from extender.api.discovery import discover
 from extender.api.listing import pages
 from extender.api.paths import path_of
 from extender.doctor.rights import Right, needed
-from extender.doctor.settings import command_of, values
+from extender.doctor.settings import command_of, minor_of, values
 from extender.objects.kind import Json, Kind
 from extender.translate.kinds import KINDS, NODE, OWN_COMPOSITE, OWN_GROUP, POD, TEAM
 
@@ -47,6 +47,13 @@ class Surveyed:
     def serve_command(self) -> list[str]:
         commands = map(command_of, self.pod_spec.get("containers", ()))
         return next((words for words in commands if "serve" in words), [])
+
+    @property
+    def scheduler_minor(self) -> int | None:
+        """The release of the scheduler beside gangsat, or else the cluster's."""
+        images = [each.get("image", "") for each in self.pod_spec.get("containers", ())]
+        beside = next((image for image in images if "kube-scheduler" in image), "")
+        return minor_of(beside) or minor_of(self.version)
 
 
 async def survey(client: Client, namespace: str, deployment: str) -> Surveyed:

@@ -77,6 +77,8 @@ class KubeScheduler(_Kubernetes):
     ) -> None:
         [config] = read_manifests(shipped("scheduler-config") / file)
         config["leaderElection"]["leaderElect"] = False  # a restart need not wait for the lease
+        if plane.binaries.minor < 34:  # as the file says
+            config["podMaxBackoffSeconds"] = 2
         if scheduler_name:
             config["profiles"] = [{"schedulerName": scheduler_name}]
         if extender_url is None:

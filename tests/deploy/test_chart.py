@@ -59,6 +59,19 @@ def test_a_release_keeps_to_its_namespace_and_follows_a_managed_clusters_version
     assert 'kube-scheduler:v1.33.5"' in text
 
 
+@pytest.mark.parametrize(
+    ("option", "seconds"),
+    [
+        ("--kube-version=v1.34.1-gke.100", 10),
+        ("--kube-version=v1.33.5-gke.100", 2),
+        ("--set=scheduler.tag=v1.33.5", 2),
+        ("--set=scheduler.tag=patched", 10),
+    ],
+)
+def test_the_back_off_suits_the_schedulers_release(helm, option, seconds):
+    assert f"podMaxBackoffSeconds: {seconds}\n" in render(option)
+
+
 def test_values_reach_the_pod_and_the_network_policy_as_they_are(helm, tmp_path):
     peer, toleration = {"ipBlock": {"cidr": "192.0.2.0/24"}}, {"operator": "Exists"}
     values = {

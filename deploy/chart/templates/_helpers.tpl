@@ -91,6 +91,10 @@ Each has a `name`, and `nodes` if it is one of `pools`.
 {{- with .Values.scheduler.packingWeight }}
 {{- $_ := set (first $config.extenders) "weight" . }}
 {{- end }}
+{{- $release := regexFind "^v?[0-9]+[.][0-9]+[.][0-9]+" .Values.scheduler.tag | default .Capabilities.KubeVersion.Version }}
+{{- if semverCompare "<1.34.0-0" $release }}{{/* As the file says. */}}
+{{- $_ := set $config "podMaxBackoffSeconds" 2 }}
+{{- end }}
 {{- $_ := set $config.leaderElection "resourceNamespace" .Release.Namespace }}
 {{- $_ := set $config.leaderElection "resourceName" (print .Values.name "-scheduler") }}
 {{- toYaml $config }}

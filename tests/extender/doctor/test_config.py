@@ -24,8 +24,8 @@ def changed(first=None, bind=None, **top):
     return config | top
 
 
-def problems(config, *flags):
-    findings = check_config(read_config([config], "file"), serving(flags))
+def problems(config, *flags, minor=None):
+    findings = check_config(read_config([config], "file"), serving(flags), minor)
     return [each for each in findings if each.level != "ok"]
 
 
@@ -48,7 +48,7 @@ MISTAKES = {
     "equal timeout": (changed(bind={"httpTimeout": "3m60s"}), "error timeouts", "--bind-timeout"),
     "short filter": (changed({"httpTimeout": "900ms"}), "warning timeouts", "[0].httpTimeout"),
     "one entry": (changed(bind={"filterVerb": "filter"}), "warning timeouts", "of its own"),
-    "back-off": (changed(podMaxBackoffSeconds=None), "warning timeouts", "podMaxBackoffSeconds"),
+    "back-off": (changed(podMaxBackoffSeconds=30), "warning timeouts", "podMaxBackoffSeconds"),
     "ignorable": (changed(bind={"ignorable": True}), "error ignorable", "[1].ignorable"),
     "shared lease": (changed(leaderElection=None), "error profiles", "resourceName"),
     "a profile too many": (
@@ -65,6 +65,16 @@ def test_a_mistake_gives_one_finding_with_its_fix(config, what, fix):
 
     assert f"{found.level} {found.check}" == what
     assert fix in found.fix
+
+
+@pytest.mark.parametrize(
+    ("minor", "seconds", "better"),
+    [(33, None, [2]), (33, 2, []), (34, 2, [10]), (34, None, []), (None, 2, []), (None, 10, [])],
+)
+def test_the_right_back_off_depends_on_the_release(minor, seconds, better):
+    found = problems(changed(podMaxBackoffSeconds=seconds), minor=minor)
+
+    assert [each.fix for each in found] == [f"set podMaxBackoffSeconds: {n}" for n in better]
 
 
 def test_the_flags_of_serve_count():
