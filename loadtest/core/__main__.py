@@ -1,18 +1,15 @@
-"""Measure the core in one process: pauses of the event loop, a deep queue, and many budgets."""
+"""Measure the core without a cluster: pauses of the event loop, a deep queue, and many budgets."""
 
 import argparse
 import sys
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 from extender.service.telemetry import configure_logs
 from loadtest.core import depth, pauses
 from loadtest.service.rows import Row, WrongResult, table
 
-PARTS = (
-    "depth",
-    "teams",
-    "pauses",
-    "budgets",
-)  # memory is measured first, while none has been freed
+PARTS = ("depth", "teams", "pauses", "budgets")
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -29,15 +26,18 @@ def main(arguments: list[str] | None = None) -> int:
         return max(8, round(count * options.size))
 
     measures = {
-        "depth": lambda: depth.queue(sized(200), sized(10_000)),
-        "teams": lambda: depth.queue(sized(200), sized(10_000), sized(100)),
-        "pauses": lambda: pauses.measure(sized(5000), sized(1800)),
-        "budgets": lambda: depth.budgets(sized(2000), sized(167)),
+        "depth": partial(depth.queue, sized(200), sized(10_000)),
+        "teams": partial(depth.queue, sized(200), sized(10_000), sized(100)),
+        "pauses": partial(pauses.measure, sized(5000), sized(1800)),
+        "budgets": partial(depth.budgets, sized(2000), sized(167)),
     }
     rows: list[Row] = []
     try:
-        for part in (part for part in PARTS if part in (options.parts or PARTS)):
-            rows += measures[part]()
+        # A process for each, or a part would grow unseen into the memory that another has freed.
+        quiet = partial(configure_logs, "warning")
+        with ProcessPoolExecutor(1, initializer=quiet, max_tasks_per_child=1) as pool:
+            for part in (part for part in PARTS if part in (options.parts or PARTS)):
+                rows += pool.submit(measures[part]).result()
     except WrongResult as error:
         print(f"loadtest: {error}", file=sys.stderr)
         return 1
@@ -46,5 +46,4 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 if __name__ == "__main__":
-    configure_logs("warning")
     sys.exit(main())
