@@ -32,6 +32,7 @@ GUARANTEED = "victims within their team's guarantee"
 OFFENCES = (PARTIAL, OVERFILLED, SPLIT, LEAKED, UNJUST, FAILED, SUSPENDED, PAST_LIMIT, GUARANTEED)
 
 UNEXPLAINED = "planned anew, with no event"
+MOVED = "another node emptied first, and the pod started there"
 
 _OVERTAKEN = "a higher priority bound in the freed room"
 _CAUSES = {
@@ -218,6 +219,8 @@ class _Replay:
             victims.plan = plan if victims.plan is None else victims.plan
             in_their_room = victims.anywhere or _node(pod) in victims.nodes
             victims.used |= victims.plan == plan and in_their_room
+            if _record(pod).get("node") in set(victims.nodes) - {_node(pod)}:
+                victims.cause = victims.cause or MOVED
 
     def _left(self, pod: Json, chain: list[str], now: float) -> None:
         uid, name, mark = pod["metadata"]["uid"], pod["metadata"]["name"], _mark(pod)
@@ -314,9 +317,12 @@ def _was_evicted(pod: Json) -> bool:
     return bool(_mark(pod) and pod["metadata"].get("deletionGracePeriodSeconds"))
 
 
+def _record(pod: Json) -> Json:
+    return dict(json.loads(pod["metadata"].get("annotations", {}).get(PLAN_ANNOTATION, "{}")))
+
+
 def _plan(pod: Json) -> str:
-    record = pod["metadata"].get("annotations", {}).get(PLAN_ANNOTATION, "{}")
-    return str(json.loads(record).get("id", ""))
+    return str(_record(pod).get("id", ""))
 
 
 def _claim(pod: Json | None) -> str:

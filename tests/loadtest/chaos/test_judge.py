@@ -11,6 +11,7 @@ from loadtest.chaos.judge import (
     FAILED,
     GUARANTEED,
     LEAKED,
+    MOVED,
     OVERFILLED,
     PARTIAL,
     PAST_LIMIT,
@@ -155,6 +156,15 @@ def test_evictions_are_wasted_if_the_preemptor_binds_elsewhere(stage, where, was
     verdict = stage.verdict()
 
     assert (offences(verdict), verdict.evicted, verdict.wasted.total()) == (set(), 2, wasted)
+
+
+def test_a_member_that_leaves_its_recorded_node_explains_the_victims_there(stage):
+    notes = {PLAN_ANNOTATION: '{"id": "one", "node": "only"}'}
+    stage.api.patch("Pod", "job-0", {"metadata": {"annotations": notes}})
+    stage.evict("unit-0", "unit-1")
+    stage.bind("job-0", "job-1", where="spare")
+
+    assert stage.verdict().wasted == {MOVED: 2}
 
 
 def test_room_under_a_limit_is_of_use_on_any_node(stage):
