@@ -37,11 +37,12 @@ def main(
             logs.mkdir(parents=True)
         with ControlPlane(find_binaries(), logs) as plane:
             result = run(plane, plane.api, settings)
+            plane.keep_logs |= not result.passed(settings)
     except (SandboxError, FileExistsError) as error:
         typer.echo(f"chaos: {error}", err=True)
         raise typer.Exit(2) from None
     typer.echo(report(result))
-    typer.echo("passed" if result.passed(settings) else "FAILED")
+    typer.echo("passed" if result.passed(settings) else f"FAILED; the logs are in {plane.folder}")
     raise typer.Exit(not result.passed(settings))
 
 
