@@ -95,9 +95,8 @@ class World(Driver):
         self.store(kind, name, replace(self.objects[kind][name], **fields))
 
     def remove(self, name):
-        if self.pods[name].node:  # a real scheduler then tries the pods that lacked room
-            self.awake |= {other for other in self.pods if self.reasons.get(other) == "no room"}
-        self.at_barrier.pop(name, None)
+        if self.at_barrier.pop(name, None) or self.pods[name].node:
+            self._room_came_free()
         self.store(POD, name, None)
 
     def store(self, kind, name, value):
@@ -116,8 +115,9 @@ class World(Driver):
             self.events[kind].clear()
             for name, value in objects.items():
                 cluster.put(kind, self._name(kind, name), (value,))
-        self.awake |= self.at_barrier.keys()
-        self.at_barrier, self.writes, self.replies, self.solving = {}, [], [], {}
+        for name in list(self.at_barrier):
+            self._answered(name, "the connection was reset")
+        self.writes, self.replies, self.solving = [], [], {}
         self.take_over(cluster)
         self.step()
 
@@ -219,7 +219,12 @@ class World(Driver):
 
     def _answered(self, name, error):
         if self.at_barrier.pop(name, None) and error:
-            self.awake |= {name, *(n for n in self.pods if self.reasons.get(n) == "no room")}
+            self.awake.add(name)
+            self._room_came_free()
+
+    def _room_came_free(self):
+        """A pod has left or its bind has failed, so the scheduler tries those that lacked room."""
+        self.awake |= {name for name in self.pods if self.reasons.get(name) == "no room"}
 
     # Letting things run.
 
