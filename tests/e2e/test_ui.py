@@ -26,13 +26,14 @@ def test_a_preempted_job_is_seen_to_go_and_come_back(cluster, page, tmp_path):
         expect(bars).to_have_text(["train", "train"])
 
         urgent = cluster.create(gang("urgent", 1, 8, priority="high"))
-        page.locator("#queue").get_by_role("link", name="urgent").click()
+        page.locator("#queue").get_by_role("link", name=f"{cluster.namespace}/urgent").click()
         expect(detail).to_contain_text("Victims: 2 of 2 yet to exit")
         expect(page.locator("#map .victim")).to_have_count(2)
         expect(page.locator("#map .has-held")).to_have_count(1)
         cluster.kubelet.release(*victims)
         expect(bars).to_have_text(["urgent"])
-        page.locator("#preemptions").get_by_role("link", name="train").click()
+        # The list has the preemptions of earlier tests too, in other namespaces.
+        page.locator("#preemptions").get_by_role("link", name=f"{cluster.namespace}/train").click()
         expect(detail.locator(".body h2")).to_contain_text("Requeued")
         cluster.delete(urgent)
         expect(bars).to_have_text(["train", "train"])
