@@ -70,11 +70,14 @@ class Plans(Component):
             member = Member(assignment, plan, first, order.get(pod.uid, math.inf))
             plan.members[pod.uid] = self.members[pod.uid] = member
             plan.absent += not pod.placeholder
-        hold.has_victims = bool(decision.victims)
+        # A victim may have ended during the solve, and then no event will tell of its exit.
+        there = self.cluster.running.rows
+        plan.unstarted = [u for u in decision.victims if any(pod.uid in there for pod in u.pods)]
+        hold.has_victims = bool(plan.unstarted)
         self._keeper.hand_over(entry, hold)
-        plan.unstarted = list(decision.victims)
         for pod in decision.victim_pods:
-            self._condemn(plan, pod)
+            if pod.uid in there:
+                self._condemn(plan, pod)
         for node in hold.amounts:
             self.suspect_on(node, below=precedence.priority)
         self.by_entry.setdefault(entry, []).append(plan)
