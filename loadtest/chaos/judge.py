@@ -155,7 +155,9 @@ class _Replay:
     def _job(self, change: Change) -> None:
         job, name = change.item, change.item["metadata"]["name"]
         gang = {"gang": {"minCount": job["spec"]["parallelism"]}}
-        self.groups[name] = {"schedulingPolicy": gang, "disruptionMode": {"all": {}}}
+        # The pods of a deleted Job are all being collected, so there is no unit left to split.
+        mode = "single" if change.deleted else "all"
+        self.groups[name] = {"schedulingPolicy": gang, "disruptionMode": {mode: {}}}
         self.jobs.see_job(job)
         self._track(SUSPENDED, name, job["spec"]["suspend"] and not change.deleted, change.time)
         if self.jobs.was_harmed(job):

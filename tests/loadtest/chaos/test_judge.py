@@ -182,6 +182,19 @@ def test_a_failure_that_a_fault_explains_is_no_offence(stage):
     assert not offences(stage.verdict())
 
 
+@pytest.mark.parametrize(("deleted", "found"), [(False, {SPLIT}), (True, set())])
+def test_a_job_is_a_unit_until_it_is_deleted(stage, deleted, found):
+    labels = {"batch.kubernetes.io/job-name": "batch"}
+    stage.create(job("batch", 2))
+    stage.create(*(pod(name, node="spare", labels=labels) for name in ("first", "second")))
+    if deleted:
+        stage.api.delete("Job", "batch")
+    stage.evict("first")
+    stage.api.delete("Pod", "second")
+
+    assert offences(stage.verdict()) == found
+
+
 @pytest.mark.parametrize(("patience", "late"), [(60, False), (0, True)])
 def test_a_job_must_be_resumed_in_time(stage, patience, late):
     suspend(stage, True, False)
