@@ -30,10 +30,6 @@ async def filter_nodes(replica: Replica, leader: Leader, args: NodeArgs) -> Json
     await patience.wait_for_plan(leader, pod, args.names)
     refused = leader.scheduler.verbs.filter(replica.cluster.pods.get(pod.uid, pod), args.names)
     leader.poke_if_needed()
-    if len(refused) == len(args.names) - 1 >= FULL_SCORES and args.items is None:
-        # Reasons are read only when no node passes, and thousands take both sides time.
-        passing = [name for name in args.names if name not in refused]
-        return filter_reply(args, {}) | {"NodeNames": passing}
     shared = {id(reason): reason for reason in refused.values()}  # a few, for thousands of nodes
     texts = {key: reason.signed() for key, reason in shared.items()}
     return filter_reply(args, {node: texts[id(reason)] for node, reason in refused.items()})

@@ -11,8 +11,9 @@ from loadtest.service.rows import Row
 from loadtest.webhooks.__main__ import main as webhooks
 
 
-def test_locust_calls_every_verb_and_finds_no_wrong_reply(tmp_path):
-    assert webhooks(["--nodes", "20", "--seconds", "2", "--out", str(tmp_path)]) == 0
+@pytest.mark.parametrize("nodes", ["20", "500"])
+def test_locust_calls_every_verb_and_finds_no_wrong_reply(tmp_path, nodes):
+    assert webhooks(["--nodes", nodes, "--seconds", "2", "--out", str(tmp_path)]) == 0
 
     with (tmp_path / "locust_stats.csv").open() as stats:
         verbs = {row["Name"].partition(":")[0] for row in csv.DictReader(stats)}
