@@ -216,6 +216,13 @@ class ApiWriter:
             "lastTimestamp": now,
             "count": 1,
         }
+        if write.history:  # whole seconds cannot order it, and `eventTime` requires the rest
+            event |= {
+                "eventTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
+                "action": "Evicting",
+                "reportingComponent": "gangsat",
+                "reportingInstance": "gangsat",
+            }
         path = path_of("v1", "events", about.namespace, "")
         async with self._events:
             result = await self._send("POST", path, event)

@@ -94,6 +94,6 @@ def read_disruption(raw: Json) -> tuple[Disruption, ...]:
     if not source.meta.child("labels").has(names.HISTORY_LABEL):
         return ()
     top = source.top
-    about, at = top.child("involvedObject"), top.time("lastTimestamp")
+    about, at = top.child("involvedObject"), top.time("eventTime")
     subject = "/".join(filter(None, (about.text("namespace"), about.text("name"))))
     return (Disruption(about.text("uid"), at, top.text("reason"), top.text("message"), subject),)

@@ -155,7 +155,7 @@ RULES: dict[tuple[str, str], dict[str, Rule]] = {
     ("", "Pod"): _fields(spec=_POD_SPEC, status=_POD_STATUS),
     (OWN_API, "LeaderState"): _fields("schedulerNames flags holds"),
     ("", "Event"): _fields(
-        "reason message lastTimestamp", involvedObject=_fields("uid namespace name")
+        "reason message eventTime", involvedObject=_fields("uid namespace name")
     ),
     ("", "Namespace"): _fields(),
     ("", "PersistentVolumeClaim"): _fields(spec=_fields("volumeName accessModes")),

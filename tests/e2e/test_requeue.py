@@ -82,6 +82,7 @@ def test_a_job_survives_any_number_of_preemptions_and_keeps_its_age(cluster):
         and condition(each, "DisruptionTarget")
     }
     assert len(graceful) == 6
+    eventually(lambda: len(cluster.events("train", "Preempted")) == 3, "the last event")
     assert [each["message"] for each in explained(cluster, "job/train")["history"]] == [
         f"2 pods evicted for {cluster.namespace}/urgent-{number} (priority 1000)"
         for number in range(3)

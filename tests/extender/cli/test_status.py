@@ -394,21 +394,33 @@ def test_a_gang_below_its_minimum_is_degraded():
     assert entry["message"] == "only 7 of its 8 members are running"
 
 
-def test_a_group_that_was_wholly_evicted_says_so_with_its_history():
-    event = {
+def preempted_for(name, time):
+    return {
         "apiVersion": "v1",
         "kind": "Event",
-        "metadata": {"name": "job.1", "labels": {"gangsat.io/history": ""}},
+        "metadata": {"name": f"job.{name}", "labels": {"gangsat.io/history": ""}},
         "involvedObject": {"uid": "job"},
         "reason": "Preempted",
-        "message": "2 pods evicted for default/other (priority 9)",
-        "lastTimestamp": "2030-01-01T00:05:00Z",
+        "message": f"2 pods evicted for default/{name} (priority 9)",
+        "eventTime": f"2030-01-01T{time}Z",
     }
+
+
+def test_a_group_that_was_wholly_evicted_says_so_with_its_history():
+    event = preempted_for("other", "00:05:00.000000")
 
     text = gangsat("explain", "job", "-f", "-", **saved(pod_group("job", 2), event)).stdout
 
     assert text.startswith("default/job: Evicted (priority 0)")
     assert f"2030-01-01T00:05:00Z   Preempted   {event['message']}" in text
+
+
+def test_evictions_within_one_second_are_told_in_their_order():
+    later, earlier = preempted_for("a", "00:05:00.700000"), preempted_for("b", "00:05:00.060000")
+
+    [tree] = explain("job", (pod_group("job", 2), later, earlier))
+
+    assert [each["message"] for each in tree["history"]] == [earlier["message"], later["message"]]
 
 
 @pytest.mark.parametrize(

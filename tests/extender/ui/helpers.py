@@ -46,7 +46,7 @@ def preempted(name, message, namespace="default"):
         "involvedObject": {"uid": f"uid-of-{name}", "namespace": namespace, "name": name},
         "reason": "Preempted",
         "message": message,
-        "lastTimestamp": "2030-01-01T00:08:00Z",
+        "eventTime": "2030-01-01T00:08:00.000000Z",
     }
     return stored(within(namespace, event))
 
