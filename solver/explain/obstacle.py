@@ -145,7 +145,8 @@ def _plain_fault(task: Task, path: list[Subtree]) -> str | None:
     if not eligible.any() or any(
         not task.problem.shapes[s].eligible.any() for s in part.required()
     ):
-        return f"no node is eligible for a pod of {part.name}, out of {counted(task.size, 'node')}"
+        nodes = int(task.problem.capacity.any(axis=1).sum())  # a node that is gone leaves its row
+        return f"no node is eligible for a pod of {part.name}, out of {counted(nodes, 'node')}"
     for topology in (above.topology for above in path if above.topology is not None):
         if not (topology.domain[eligible] >= 0).any():
             return f"{pods}; no eligible node has the label {topology.key}"

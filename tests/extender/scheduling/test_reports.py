@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+from extender.objects.needs import Needs, NodeRules
 from extender.scheduling.scheduler import Effort
 from extender.scheduling.writes import Annotate
-from extender.translate.kinds import OWN_GROUP, POD
+from extender.translate.kinds import NODE, OWN_GROUP, POD
 from tests.extender.scheduling.world import World
 
 
@@ -22,6 +23,16 @@ def solve_for(seconds):
 def test_only_a_long_solve_is_reported():
     assert solve_for(2) == ["started with 2 members bound"]
     assert solve_for(30) == ["still planning 2 pods", "started with 2 members bound"]
+
+
+def test_nodes_that_are_gone_are_not_counted():
+    world = World(8, 8, 8)
+    world.explains = True
+    world.store(NODE, "n0", None)
+    world.add_gang("job", 2, needs=Needs(nodes=NodeRules(required=())))
+    world.run(5)
+
+    assert "no node is eligible for a pod of job, out of 2 nodes" in world.pods["job-0"].waiting
 
 
 def test_a_message_that_keeps_changing_is_rewritten_ever_more_rarely():
