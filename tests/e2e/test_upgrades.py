@@ -175,11 +175,15 @@ def test_scenario_16_a_pod_deleted_while_the_watch_is_down_frees_its_room(cluste
 
 
 def test_a_gang_binds_through_throttling(cluster, faults):
+    """It must evict, since a plan for free room may be carried out without one patch."""
+    cluster.create(nodes(2, gpus=1), old := gang("old", 2, priority="low"))
+    cluster.wait_bound(old)
+    cluster.wait_group("old", "Scheduled")
     throttled = [
         faults.fail(429, retry_after=1, method="PATCH", path="/pods/", times=2),
         faults.fail(429, retry_after=1, method="POST", path="/binding$", times=2),
     ]
-    cluster.create(nodes(2, gpus=2), job := gang("job", 4))
+    cluster.create(job := gang("job", 2, priority="high"))
     cluster.wait_bound(job)
     assert [len(fault.struck) for fault in throttled] == [2, 2]
 
