@@ -74,13 +74,15 @@ def test_a_paused_leader_evicts_and_binds_nothing_when_it_wakes(cluster, proxy):
     old, new = two_replicas(cluster, proxy, "4")
     cluster.create(node("full", 1), pod("victim", priority="low", node="full"))
     [_, uncalled] = cluster.create(node("free", 0), pod("uncalled", 0, scheduler="nobody"))
-    gather_all_but(cluster, proxy, waiting := gang("waiting", 2, 0), "waiting-1", old)
     marked = proxy.block(**MARKS, reply=True)
     cluster.create(job := gang("job", 1, priority="high"))
     marked.wait()
+    # Only now, since a change to a running pod makes the scheduler wake the absent member.
+    gather_all_but(cluster, proxy, waiting := gang("waiting", 2, 0), "waiting-1", old)
 
     # What it will find on waking: a marked victim to delete, and a pod to bind.
     old.pause()
+    assert cluster.placements(waiting) == {}
     marked.clear()
     answer = call_bind(old, uncalled, "free")
     cluster.delete(job)

@@ -287,5 +287,7 @@ def test_a_bare_pod_with_a_misplaced_group_link_waits_and_says_why(cluster):
 
     cluster.assert_pending("stray")
 
-    said = condition(cluster.api.get("Pod", "stray"), "PodScheduled")["message"]
-    assert "it belongs in a pod's labels" in said
+    def said():
+        return condition(cluster.api.get("Pod", "stray"), "PodScheduled")["message"]
+
+    eventually(lambda: "it belongs in a pod's labels" in said(), "the scheduler to quote gangsat")

@@ -39,9 +39,12 @@ def test_a_gang_and_a_lone_pod_take_back_borrowed_room_from_a_higher_priority(cl
     cluster.wait_group("more", "Unschedulable", past)
     cluster.assert_pending(more)
     assert len(other.items("Pod")) == 1
-    told = [event["message"] for event in other.items("Event") if event["reason"] == "Preempted"]
-    assert len(told) == 3
-    assert all("its room was borrowed, as team other uses" in message for message in told)
+
+    def told():
+        return [each["message"] for each in other.items("Event") if each["reason"] == "Preempted"]
+
+    eventually(lambda: len(told()) == 3, "an event for each victim")
+    assert all("its room was borrowed, as team other uses" in message for message in told())
 
     def table():
         rows = [line.split() for line in kubectl(cluster.plane, "get", "teams").splitlines()]
@@ -63,7 +66,9 @@ def test_a_limit_holds_for_lone_pods_and_gangs_that_come_at_once(cluster):
     bound = cluster.wait_bound(lone, job, count=6)
     cluster.assert_pending(each for each in lone if each["metadata"]["name"] not in bound)
     assert len(cluster.placements()) == 6
-    cluster.wait_group("job", "Unschedulable", f"it needs 4 {GPU}, and 6 of 6 are in use")
+    cluster.create(late := gang("late", 4))  # `job` is among the six if the scheduler was slow
+    cluster.wait_group("late", "Unschedulable", f"it needs 4 {GPU}, and 6 of 6 are in use")
+    cluster.delete(late)
     waiting = cluster.pods()["lone-19"]
     assert "past the limit of team own" in condition(waiting, "PodScheduled")["message"]
 
