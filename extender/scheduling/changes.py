@@ -158,6 +158,8 @@ class Observer(Component):
             self._sharing.forget(pod.uid)
         if gone:
             return
+        if group is None and pod.uid in self.cluster.pending:
+            self._lone.seen_pending(pod)
         if old and old.cancelled and not pod.cancelled:  # the watch has now shown its owner
             self.outbox.wake(pod.ref)
         for note in pod.notes:

@@ -25,6 +25,7 @@ from extender.scheduling.reasons import Code, Reason
 Choose: TypeAlias = Callable[[dict[str, list[str]]], None]
 
 _MOMENT = 0.5
+_MOST_EARLY = 1024  # the watch never shows a pod that came and went while it was down
 
 
 class LonePods(Component):
@@ -41,6 +42,7 @@ class LonePods(Component):
         self.loans = loans
         self.passed_over: dict[str, Pod] = {}  # those that kube-scheduler could not place
         self.asking: dict[Entry, Choose] = {}  # `preempt` calls that wait for a solve
+        self._early: dict[str, list[str]] = {}  # the nodes offered for pods not seen yet, by UID
         self._queue, self._keeper, self._plans, self._limits = queue, keeper, plans, limits
 
     def rejections(self, pod: Pod, nodes: Sequence[str], *, last: bool) -> dict[str, Reason]:
@@ -95,6 +97,16 @@ class LonePods(Component):
         self._queue.waits_since(entry, min(entry.turn.since, pod.created + 1))
         self._queue.requeue(entry, Requeue.NODES_OFFERED)
         return entry
+
+    def asked_early(self, pod: Pod, nodes: Iterable[str]) -> None:
+        """`preempt` came before the watch. No patch wakes a pod that lacks room, so it is kept."""
+        self._early[pod.uid] = list(nodes)
+        if len(self._early) > _MOST_EARLY:
+            del self._early[next(iter(self._early))]
+
+    def seen_pending(self, pod: Pod) -> None:
+        if (nodes := self._early.pop(pod.uid, None)) is not None:
+            self.adopt(pod, nodes)
 
     def go_first(self, entry: Entry, decision: Decision) -> bool:
         """Queue the lone pods that are ahead of this tree and want the room that it would take.

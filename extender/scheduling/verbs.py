@@ -89,7 +89,11 @@ class Verbs(Component):
         if grouped := self._grouped(pod):
             self._note_offers(pod, list(offers), always=True)
         idle = self.policy.dry_run or self._barrier.draining
-        if grouped or member or idle or pod.uid not in self.cluster.pending:
+        if grouped or member or idle:
+            choose({})
+            return
+        if pod.uid not in self.cluster.pending:
+            self._lone.asked_early(pod, offers)
             choose({})
             return
         entry = self._lone.adopt(pod, offers)

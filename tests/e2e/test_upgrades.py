@@ -160,6 +160,19 @@ def test_a_member_that_the_scheduler_sees_first_is_no_lone_pod(cluster, native, 
     cluster.wait_bound(first, second)
 
 
+def test_a_lone_pod_that_the_scheduler_sees_first_still_preempts(cluster, native, faults):
+    move_to(native, faults, RELEASE_1_37)
+    cluster.wait_bound(cluster.create(node("only", gpus=1), pod("low", priority="low"))[1:])
+    eventually(lambda: cluster.pods()["low"]["status"]["phase"] == "Running")
+    with faults.block(path="/pods$", times=None) as behind:
+        faults.cut(path="/pods$")
+        behind.wait()
+        cluster.assert_pending(cluster.create(pod("urgent", priority="urgent")))
+
+    cluster.wait_bound("urgent")
+    assert cluster.victims() == ["low"]
+
+
 def test_scenario_16_a_pod_deleted_while_the_watch_is_down_frees_its_room(cluster, faults):
     cluster.create(node("only", gpus=8), old := gang("old", 1, gpus=8))
     cluster.wait_bound(old)
@@ -189,12 +202,11 @@ def test_a_gang_binds_through_throttling(cluster, faults):
 
 
 def test_a_gang_binds_after_its_watches_go_silent(cluster, faults):
-    with faults.silence(path="/nodes$") as silence:
-        faults.cut(path="/nodes$")
-        silence.wait()
-    cluster.create(nodes(2, gpus=1), job := gang("job", 2))
+    noticed = 'reason="silent",resource="nodes"'
+    with faults.silence(path="/nodes$"):
+        cluster.create(nodes(2, gpus=1), job := gang("job", 2))
+        eventually(lambda: noticed in cluster.extender.get("/metrics")[1], "the silence to count")
     cluster.wait_bound(job)
-    assert 'reason="silent",resource="nodes"' in cluster.extender.get("/metrics")[1]
 
 
 def test_a_waiting_gang_outlives_a_restart_of_the_api_server(cluster):

@@ -53,6 +53,17 @@ def test_the_choice_among_the_schedulers_victims_respects_budgets():
     assert list(answer) == ["n1"]
 
 
+def test_a_pod_that_the_scheduler_asked_about_before_the_watch_showed_it_still_preempts():
+    world = full(2)
+    world.run(1)
+    world.add_pod("urgent", priority=5)
+
+    assert world.preempt("urgent", n1=["low-1"]) == [{}]
+    world.run(30)
+
+    assert world.bound() == {"low-0": "n0", "urgent": "n1"}
+
+
 def test_a_call_that_outlives_its_leader_gets_no_victims():
     world = full(1)
     world.add_pod("urgent", priority=5, needs=UNSEEN)
