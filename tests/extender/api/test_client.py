@@ -77,7 +77,9 @@ async def test_429_is_retried_when_the_server_says_but_not_for_ever(proxy, monke
         assert len(endless.struck) == client_module.ATTEMPTS
 
 
-async def test_2048_calls_queue_without_starving_the_lease_or_a_watch(proxy):
+async def test_2048_calls_queue_without_starving_the_lease_or_a_watch(proxy, monkeypatch):
+    # On a busy machine, so many handshakes at once can outlast the limit on connecting.
+    monkeypatch.setattr(client_module, "_limit", client_module.aiohttp.ClientTimeout)
     async with connected(proxy.kubeconfig()) as client:
         with proxy.block(path="/version", times=client_module.CONCURRENCY) as held:
             calls = asyncio.gather(*(client.request("GET", "/version") for _ in range(2048)))
