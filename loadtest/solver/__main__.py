@@ -93,12 +93,9 @@ def _measure(name: str, problem: Problem) -> measure.Instance:
 
 
 def _replay(trace: str, jobs: list[Submission]) -> report.Replay:
-    def kubernetes(scoring: baseline.Scoring, problem: Problem) -> Plan:
-        return baseline.schedule(problem, scoring, lone=problem.root.minimum == 1)
-
     planners: dict[str, Callable[[Problem], Plan]] = {
         measure.GANGSAT: partial(solve, time_limit=measure.TIME_LIMIT),
-        **{scoring: partial(kubernetes, scoring) for scoring in baseline.SCORINGS},
+        **{scoring: partial(replay.kubernetes, scoring) for scoring in baseline.SCORINGS},
     }
     nodes, totals = replay.nodes_for(jobs, _REPLAY_LOAD), {}
     for method, planner in planners.items():

@@ -19,6 +19,7 @@ from extender.simulation.accounts import Totals, span_of, totals_of
 from extender.simulation.hardware import add_nodes
 from extender.simulation.replay import GPU, Simulator
 from extender.translate.errors import BadInput
+from loadtest.solver import baseline
 from loadtest.solver.cluster import PRIORITIES
 from loadtest.solver.measure import WrongPlanError
 from loadtest.solver.traces import TraceError
@@ -48,6 +49,11 @@ def nodes_for(jobs: Sequence[Submission], load: float) -> int:
     demand = sum(job.gpus * min(job.duration, end - job.submitted) for job in jobs)
     nodes = round(demand / max(end, 1) / load / NODE_GPUS)
     return max(nodes, *(job.pods for job in jobs))
+
+
+def kubernetes(scoring: baseline.Scoring, problem: Problem) -> Plan:
+    """A job of one pod has no group there."""
+    return baseline.schedule(problem, scoring, lone=problem.root.minimum == 1)
 
 
 class Compared(Simulator):

@@ -1,14 +1,12 @@
 """The benchmarks of several shapes, racks spanned and lost work, on small instances."""
 
 from dataclasses import replace
-from random import Random
 
 import numpy as np
 import pytest
 
-from extender.objects.policy import VictimCost
 from extender.objects.submission import Submission
-from loadtest.solver import by_rack, replay
+from loadtest.solver import by_rack
 from loadtest.solver.instances import build
 from loadtest.solver.measure import Instance, Run, run
 from solver.check import check
@@ -79,23 +77,18 @@ def test_the_fewest_racks_are_counted_within_the_fewest_blocks():
     assert [spans.fewest_racks([5, 0, 0, 5, 1, 0, 4, 3, 3], 10, n) for n in (9, 3)] == [2, 3]
 
 
-@pytest.mark.parametrize("declared", [False, True])
-def test_the_quick_replay_loses_what_the_scheduler_does(declared):
-    random = Random(0)
+def test_each_way_of_choosing_victims_is_charged_the_work_since_the_last_checkpoint():
+    """At 100 min one job is 40 min past its checkpoint, and a younger one 50 min."""
     jobs = [
-        Submission(
-            1 + 1777 * i,
-            random.randrange(3000, 30000),
-            random.choice((1, 2)),
-            8,
-            i % 3,
-            checkpoint_interval=3600,
-        )
-        for i in range(24)
+        Submission(60 * minute, 10**5, 1, 8, priority, checkpoint_interval=3600)
+        for minute, priority in ((0, 0), (50, 0), (100, 1))
     ]
 
-    quick = lost_work.measure(jobs, 4, lost_work.DECLARED if declared else lost_work.UNDECLARED)
-    whole = replay.replay(jobs, 4, patiently, VictimCost.WORK, declared)
+    losses = {method: lost_work.measure(jobs, 2, method) for method in lost_work.METHODS}
 
-    assert (quick.hours, quick.pods) == (pytest.approx(whole.lost_gpu_hours), whole.evicted_pods)
-    assert quick.proven == quick.plans > 0
+    assert losses == {
+        lost_work.THEIRS: pytest.approx((8 * 50 / 60, 1, 1, 0)),
+        lost_work.PODS: pytest.approx((8 * 50 / 60, 1, 1, 1)),
+        lost_work.UNDECLARED: pytest.approx((8 * 50 / 60, 1, 1, 1)),
+        lost_work.DECLARED: pytest.approx((8 * 40 / 60, 1, 1, 1)),
+    }
