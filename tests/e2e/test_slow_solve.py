@@ -28,6 +28,8 @@ def test_filter_answers_in_time_and_asks_the_api_about_no_node(cluster, proxy):
     finally:
         solver.resume()
 
+    # Members that back off for longer than that timeout might never meet at the barrier.
+    cluster.stack.replace_scheduler({})
     cluster.wait_bound(job)
     assert proxy.requests(path="/nodes/") == []
 
