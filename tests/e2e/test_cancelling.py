@@ -3,9 +3,7 @@
 import pytest
 
 from extender.sandbox.builders import gang, node, pod
-from extender.sandbox.history import condition
 from tests.e2e.harness.jobs import job, job_controller, pods_of, wait_pending, wait_running  # noqa: F401
-from tests.e2e.harness.waiting import eventually
 
 HOST = "kubernetes.io/hostname"
 
@@ -44,8 +42,7 @@ def test_the_pods_of_a_deleted_job_neither_start_nor_evict(cluster, policy, rest
     cluster.create(node("b"))
 
     for name in names:
-        said = lambda name=name: condition(cluster.api.get("Pod", name), "PodScheduled")["message"]  # noqa: E731
-        eventually(lambda said=said: "or an owner of it is" in said())
+        cluster.wait_scheduler_message(name, "or an owner of it is")
     cluster.wait_bound(cluster.create(gang("next", 1, 8)))
     cluster.assert_pending(names)
     assert cluster.victims() == []
@@ -81,8 +78,7 @@ def test_an_owner_counts_at_any_level(cluster):
 
     cluster.create(node("b"))
 
-    said = lambda: condition(cluster.api.get("Pod", "doomed"), "PodScheduled")["message"]  # noqa: E731
-    eventually(lambda: "or an owner of it is" in said())
+    cluster.wait_scheduler_message("doomed", "or an owner of it is")
     cluster.api.delete("apps/v1/ReplicaSet", "middle")
 
 

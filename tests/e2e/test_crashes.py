@@ -174,10 +174,7 @@ def test_nothing_is_decided_before_the_caches_are_synced(cluster, proxy):
     unlisted.wait()
     eventually(lambda: cluster.extender.get("/healthz")[0] == 200, "the process to listen")
 
-    def turned_away():
-        return "no replica is ready" in str(condition(cluster.pods()["fitting-0"], "PodScheduled"))
-
-    eventually(turned_away)
+    cluster.wait_scheduler_message("fitting-0", "no replica is ready")
     assert cluster.extender.get("/readyz")[0] == 503
     assert [call for call in proxy.requests(path=cluster.namespace) if call.method != "GET"] == []
     unlisted.clear()

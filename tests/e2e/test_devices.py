@@ -103,12 +103,7 @@ def test_victims_free_their_claims_for_the_gang_and_for_nobody_else(dra):
     assert dra.wait_victims(1) == ["wide"]
     dra.create(late := pod("late", each("one"), priority="low"))
 
-    def turned_away():
-        return "held for" in condition(dra.api.get("Pod", "late"), "PodScheduled").get(
-            "message", ""
-        )
-
-    eventually(turned_away, "the free device to be kept from a lone pod")
+    dra.wait_scheduler_message("late", "held for")
     dra.kubelet.release("wide")
 
     dra.wait_bound(job)

@@ -11,22 +11,11 @@ from tests.e2e.harness.cluster import annotation
 from tests.e2e.harness.waiting import eventually
 
 
-def wait_scheduler_message(cluster, name, saying):
-    """What `kubectl describe pod` shows."""
-
-    def shown():
-        message = condition(cluster.api.get("Pod", name), "PodScheduled").get("message", "")
-        assert saying in message
-        return message
-
-    return eventually(shown, f"the PodScheduled message of {name}")
-
-
 def test_every_member_is_told_how_many_fit_and_what_is_short(cluster):
     cluster.create(node("only", 0, cpu=1), gang("trainer", 2, 0, cpu=1))
 
     for name in ("trainer-0", "trainer-1"):
-        message = wait_scheduler_message(cluster, name, "1 of 2 pods fit")
+        message = cluster.wait_scheduler_message(name, "1 of 2 pods fit")
         assert f"{cluster.namespace}/trainer" in message
         assert re.search(r"\b1 cpu|cpu\W+1\b", message, re.IGNORECASE)
         cluster.wait_reason(name, "1 of 2 pods fit")
@@ -41,7 +30,7 @@ def test_a_missing_member_is_named_as_the_reason_until_the_gang_binds(cluster):
     cluster.wait_group("job", "Waiting", "2 of 3")
     message = cluster.wait_reason("job-0", "2 of 3")
     assert not re.search("gpu|cpu|memory|fit", message, re.IGNORECASE)
-    wait_scheduler_message(cluster, "job-0", "2 of 3")
+    cluster.wait_scheduler_message("job-0", "2 of 3")
 
     cluster.create(last)
     cluster.wait_bound(job)

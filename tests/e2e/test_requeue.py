@@ -287,7 +287,4 @@ def test_a_bare_pod_with_a_misplaced_group_link_waits_and_says_why(cluster):
 
     cluster.assert_pending("stray")
 
-    def said():
-        return condition(cluster.api.get("Pod", "stray"), "PodScheduled")["message"]
-
-    eventually(lambda: "it belongs in a pod's labels" in said(), "the scheduler to quote gangsat")
+    cluster.wait_scheduler_message("stray", "it belongs in a pod's labels")

@@ -3,7 +3,6 @@
 import psutil
 
 from extender.sandbox.builders import gang, nodes, pod
-from extender.sandbox.history import condition
 from tests.e2e.harness.faulty import cluster, proxy  # noqa: F401
 from tests.e2e.harness.waiting import eventually
 
@@ -15,13 +14,11 @@ def test_filter_answers_in_time_and_asks_the_api_about_no_node(cluster, proxy):
     cluster.api.create_all(nodes(1000))
     [solver] = eventually(psutil.Process(cluster.extender.pid).children, "the solver's process")
 
-    def told(name):
-        return "still planning" in str(condition(cluster.pods()[name], "PodScheduled"))
-
     solver.suspend()  # the solve lasts for as long as the test wants
     try:
         cluster.create(job := gang("job", 2))
-        eventually(lambda: told("job-0") and told("job-1"), "filter's reason to reach the pods")
+        for name in ("job-0", "job-1"):
+            cluster.wait_scheduler_message(name, "still planning")
         cluster.create(pod("lone", priority="high"))
         cluster.wait_bound("lone")
         assert cluster.placements(job) == {}

@@ -3,20 +3,12 @@
 from collections import Counter
 
 from extender.sandbox.builders import gang, pod
-from extender.sandbox.history import condition
 from extender.sandbox.shipped import read_manifests, shipped
 from tests.deploy.installing import blocks
 from tests.e2e.harness.commands import kubectl
 from tests.e2e.harness.releases import needs
 from tests.e2e.harness.waiting import eventually
 from tests.extender.planning.rules.builders import swap_node, swapping
-
-
-def wait_refused(cluster, name, saying):
-    def message():
-        return condition(cluster.api.get("Pod", name), "PodScheduled").get("message", "")
-
-    eventually(lambda: saying in message(), f"{name} to be refused")
 
 
 def test_the_example_packs_three_times_as_densely_with_swap(cluster):
@@ -44,7 +36,7 @@ def test_ungrouped_pods_go_where_they_ask(cluster):
     modes = ["require", "prefer", "avoid"]
     cluster.create(swap_node("plain", swap=0), swap_node("swap"))
     cluster.create(pod("guaranteed", **swapping("require", 1, 1)))
-    wait_refused(cluster, "guaranteed", "LimitedSwap gives this pod no swap")
+    cluster.wait_scheduler_message("guaranteed", "LimitedSwap gives this pod no swap")
 
     cluster.create(pod(mode, **swapping(mode)) for mode in modes)
 
@@ -59,7 +51,7 @@ def test_a_burst_of_ungrouped_pods_stops_at_their_limits(cluster):
     placed = cluster.wait_bound(burst, count=4)
     waiting = {f"p{i}" for i in range(6)} - set(placed)
     for name in waiting:
-        wait_refused(cluster, name, "does not fit beside the other pods")
+        cluster.wait_scheduler_message(name, "does not fit beside the other pods")
     assert len(cluster.placements()) == 4
 
     cluster.delete(min(placed))

@@ -173,6 +173,17 @@ class Cluster:
 
         return eventually(explained, f"the reason why {name} waits")
 
+    def wait_scheduler_message(self, name, saying):
+        """Waits for that text in what `kubectl describe pod` shows. Returns the whole message."""
+        __tracebackhide__ = True
+
+        def shown():
+            message = condition(self.api.get("Pod", name), "PodScheduled").get("message", "")
+            assert saying in message
+            return message
+
+        return eventually(shown, f"the PodScheduled message of {name}")
+
     def assert_pending(self, *pods):
         """Fails if any of `pods` binds before the scheduler has turned all away and come to rest.
 
