@@ -19,7 +19,6 @@ from solver.plan import Plan
 from solver.problem import Problem
 from solver.search import solve
 
-_REPLAY_LOAD = 0.8
 _QUICK_JOBS = 1000
 _OUT = Path("loadtest/results/solver")
 
@@ -97,7 +96,7 @@ def _replay(trace: str, jobs: list[Submission]) -> report.Replay:
         measure.GANGSAT: partial(solve, time_limit=measure.TIME_LIMIT),
         **{scoring: partial(replay.kubernetes, scoring) for scoring in baseline.SCORINGS},
     }
-    nodes, totals = replay.nodes_for(jobs, _REPLAY_LOAD), {}
+    nodes, totals = replay.nodes_for(jobs, replay.LOAD), {}
     for method, planner in planners.items():
         typer.echo(f"Replaying {len(jobs):,} jobs on {nodes} nodes: {method}", err=True)
         totals[method] = replay.replay(jobs, nodes, planner)

@@ -9,14 +9,13 @@ import typer
 from extender.objects.policy import VictimCost
 from extender.objects.submission import Submission
 from loadtest.solver.measure import TIME_LIMIT
-from loadtest.solver.replay import kubernetes, load, nodes_for, replay
+from loadtest.solver.replay import LOAD, kubernetes, load, nodes_for, replay
 from loadtest.solver.report import table
 from loadtest.solver.traces import TraceError
 from solver.plan import Plan
 from solver.problem import Problem
 from solver.search import solve
 
-LOAD = 0.8
 THEIRS, PODS = "1.37 re-implementation", "`pods`"
 UNDECLARED, DECLARED = "`work`, nothing declared", "`work`, hourly checkpoints declared"
 METHODS = THEIRS, PODS, UNDECLARED, DECLARED

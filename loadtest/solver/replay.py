@@ -26,6 +26,7 @@ from loadtest.solver.traces import TraceError
 from solver.plan import Plan
 from solver.problem import Problem
 
+LOAD = 0.8
 NODE_GPUS = 8
 CHECKPOINT = 3600
 
