@@ -106,6 +106,7 @@ class Observer(Component):
             return
         self._parked.note_freed(headroom)
         queue.offered_room(freed)
+        self._lone.room_freed(freed)
         for entry, plans in self._plans.by_entry.items():
             if any(not p.hold.ready and not freed.isdisjoint(p.hold.amounts) for p in plans):
                 queue.touched.add(entry)

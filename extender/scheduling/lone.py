@@ -43,6 +43,7 @@ class LonePods(Component):
         self.passed_over: dict[str, Pod] = {}  # those that kube-scheduler could not place
         self.asking: dict[Entry, Choose] = {}  # `preempt` calls that wait for a solve
         self._early: dict[str, list[str]] = {}  # the nodes offered for pods not seen yet, by UID
+        self._short_of_swap: dict[str, set[str]] = {}  # the nodes refused for that, by UID
         self._queue, self._keeper, self._plans, self._limits = queue, keeper, plans, limits
 
     def rejections(self, pod: Pod, nodes: Sequence[str], *, last: bool) -> dict[str, Reason]:
@@ -54,6 +55,8 @@ class LonePods(Component):
             return dict.fromkeys(nodes, limit)
         lacking = swap.refusals(cluster, pod, nodes) if pod.needs.swap else {}
         refused = {node: Code.NO_SWAP(problem=problem) for node, problem in lacking.items()}
+        if lacking:
+            self._short_of_swap[pod.uid] = set(lacking)
         if not cluster.holds.on_node:
             return refused
         end = self.clock() + cluster.run_times.declared(pod, None)
@@ -77,6 +80,19 @@ class LonePods(Component):
         if not last and len(refused | disturbing) < len(nodes):
             refused |= disturbing
         return refused
+
+    def room_freed(self, nodes: set[str]) -> None:
+        """Wake those short of swap there. kube-scheduler's own retry may have come too early."""
+        lacking: dict[object, dict[str, str]] = {}
+        for uid, refused in list(self._short_of_swap.items()):
+            if (pod := self.cluster.pending.get(uid)) is None:
+                del self._short_of_swap[uid]
+            elif freed := refused & nodes:
+                if (alike := (pod.needs, pod.priority)) not in lacking:
+                    lacking[alike] = swap.refusals(self.cluster, pod, list(nodes))
+                if freed - lacking[alike].keys():
+                    del self._short_of_swap[uid]
+                    self.outbox.wake(pod.ref)
 
     def behind_undecided(self, pod: Pod) -> bool:
         """Whether a tree ahead of this pod is about to get a quick answer, and to take room."""

@@ -19,6 +19,7 @@ from tests.e2e.harness.waiting import eventually
 from tests.e2e.proxies.faults import FaultProxy
 from tests.e2e.proxies.native import NativeProxy
 from tests.e2e.proxies.round_robin import RoundRobinProxy
+from tests.extender.planning.rules.builders import swap_node, swapping
 
 FLAGS = ("--discovery-interval", "1")
 RELEASE_1_36 = ("v1alpha2",)
@@ -171,6 +172,24 @@ def test_a_lone_pod_that_the_scheduler_sees_first_still_preempts(cluster, native
 
     cluster.wait_bound("urgent")
     assert cluster.victims() == ["low"]
+
+
+def test_a_pod_short_of_swap_gets_room_that_the_scheduler_saw_freed_first(cluster, faults):
+    running = [pod(f"p{i}", **swapping("prefer")) for i in range(4)]
+    cluster.create(swap_node("plain", swap=0), running)
+    cluster.wait_bound(running)
+    cluster.create(pod("late", **swapping("prefer")))
+    cluster.wait_scheduler_message("late", "does not fit beside the other pods")
+    with faults.block(path="/pods$", times=None) as behind:
+        faults.cut(path="/pods$")
+        behind.wait()
+        cluster.delete("p0")
+        # Once the scheduler has tried a later pod, it has seen the deletion.
+        cluster.assert_pending(
+            "late", cluster.create(pod("marker", 0, nodeSelector={"no": "node"}))
+        )
+
+    cluster.wait_bound("late")
 
 
 def test_scenario_16_a_pod_deleted_while_the_watch_is_down_frees_its_room(cluster, faults):
