@@ -29,7 +29,6 @@ class JobState:
     max_runtime: float = math.inf  # by its annotation
     deadline: float = 0.0  # `activeDeadlineSeconds`
     active_since: float = 0.0  # when that began to count
-    failures_left: int | None = None  # None if a disrupted pod is not counted as one
     mistake: str = ""  # a misplaced key that was meant to make it a gang
     notes: tuple[str, ...] = ()
 

@@ -22,7 +22,6 @@ from extender.scheduling.execution.plans import Plans
 from extender.scheduling.execution.sleepers import Sleepers
 from extender.scheduling.execution.suspensions import Suspender
 from extender.scheduling.execution.wakes import Waker
-from extender.scheduling.history import Historian
 from extender.scheduling.holds import Keeper
 from extender.scheduling.lone import LonePods
 from extender.scheduling.parked import Parked
@@ -46,7 +45,6 @@ class Observer(Component):
         plans: Plans,
         waker: Waker,
         lone: LonePods,
-        history: Historian,
         suspender: Suspender,
         sleepers: Sleepers,
         parked: Parked,
@@ -55,7 +53,7 @@ class Observer(Component):
         super().__init__(env)
         self._queue, self._keeper, self._reporter, self._evictor = queue, keeper, reporter, evictor
         self._plans, self._waker, self._lone, self._parked = plans, waker, lone, parked
-        self._history, self._suspender, self._sleepers = history, suspender, sleepers
+        self._suspender, self._sleepers = suspender, sleepers
         self._sharing = sharing
 
     def observe(self, old: Record | None, new: Record | None) -> None:
@@ -178,8 +176,6 @@ class Observer(Component):
 
     def _job(self, old: JobState | None, job: JobState, *, gone: bool) -> None:
         self._suspender.observe(job)
-        if gone:
-            self._history.forget(job)
         for note in job.notes if not gone else ():
             if old is None or note not in old.notes:
                 self.outbox.send(Event(job.ref, "NotHonoured", note, warning=True))

@@ -10,12 +10,11 @@ from extender.scheduling.entry import Entry, TreeState
 from extender.scheduling.execution.evictions import Evictor
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.execution.suspensions import Suspender
-from extender.scheduling.history import Historian, Notice
+from extender.scheduling.history import Notice
 from extender.scheduling.queue import Queue
 from extender.scheduling.reasons import Code
 
 _PER_PERIOD = 30  # at most so many gangs are requeued in one `--recover-after`
-_DEADLINE_SHARE = 0.1  # of `activeDeadlineSeconds`, that a requeued Job may spend waiting
 
 
 class Recovery(Component):
@@ -25,13 +24,12 @@ class Recovery(Component):
         self,
         env: Environment,
         queue: Queue,
-        history: Historian,
         suspender: Suspender,
         evictor: Evictor,
         plans: Plans,
     ) -> None:
         super().__init__(env)
-        self._queue, self._history, self._suspender = queue, history, suspender
+        self._queue, self._suspender = queue, suspender
         self._evictor, self._plans = evictor, plans
         self._next_at = 0.0  # no gang is requeued sooner
 
@@ -43,11 +41,6 @@ class Recovery(Component):
             health.degraded_since = min(health.degraded_since, self.clock())
         else:
             health.degraded_since = math.inf
-        for pod in {pod.made_by: pod for pod in running}.values() if ours else ():
-            group = self.cluster.forest.group_of(pod)
-            whole = group is not None and self.cluster.forest.unit_of(group) is not None
-            if not (whole and self._suspender.top_of(pod)) and not self._protected(pod):
-                self._history.warn_of_deletion(pod)
 
     def restart_clocks(self) -> None:
         for entry in self._queue.entries.values():
@@ -60,7 +53,7 @@ class Recovery(Component):
         undecided = entry.turn.state in (TreeState.DUE, TreeState.SOLVING) or self._plans.of(entry)
         if not self._suspender.in_touch or entry.turn.changed or undecided:
             return math.inf
-        return self._requeue(entry) if entry.health.degraded else self._renew_deadline(entry)
+        return self._requeue(entry) if entry.health.degraded else math.inf
 
     def _requeue(self, entry: Entry) -> float:
         now, tree, limit = self.clock(), entry.examined.tree, self.policy.recover_after
@@ -81,27 +74,6 @@ class Recovery(Component):
         self.journal("requeued", group=str(entry.root), pods=len(pods), message=why)
         self._next_at = now + limit / _PER_PERIOD
         self._queue.changed(entry.root)
-        return math.inf
-
-    def _renew_deadline(self, entry: Entry) -> float:
-        """`activeDeadlineSeconds` runs while pods are pending. Suspending starts it anew."""
-        tree, controllers = entry.examined.tree, self.cluster.controllers
-        pod = next(tree.pending(), None)
-        top = self._suspender.top_of(pod) if pod else None
-        if top is None or not top.requeues or top.suspended or any(tree.running()):
-            return math.inf
-        due = min(
-            (
-                job.active_since + max(job.deadline * _DEADLINE_SHARE, min(job.deadline / 2, 10))
-                for job in controllers.jobs_of(top)
-                if job.deadline and job.active_since and not job.ended
-            ),
-            default=math.inf,
-        )
-        if self.clock() < due:
-            return due
-        if not any(uid in self.cluster.running.rows for uid in controllers.pods_of(top.ref.uid)):
-            self._suspender.requeue(top, [])
         return math.inf
 
     def _protected(self, pod: Pod) -> bool:

@@ -9,6 +9,7 @@ from extender.objects.policy import Policy
 from extender.scheduling.attempts import Attempts
 from extender.scheduling.changes import Observer
 from extender.scheduling.component import Environment, Journal
+from extender.scheduling.deadlines import Deadlines
 from extender.scheduling.entry import Effort, Entry, TreeState
 from extender.scheduling.execution.active import Member
 from extender.scheduling.execution.barrier import Barrier
@@ -84,10 +85,9 @@ class Scheduler:
         shared = env, queue, keeper, reporter, evictor, plans
         self._examiner = Examiner(*shared, attempts, fitter, sharing)
         self._solves = Solves(*shared, attempts, waker, barrier, fitter, lone, parked, mover)
-        self._observer = Observer(
-            *shared, waker, lone, history, suspender, sleepers, parked, sharing
-        )
-        self._recovery = Recovery(env, queue, history, suspender, evictor, plans)
+        self._observer = Observer(*shared, waker, lone, suspender, sleepers, parked, sharing)
+        self._recovery = Recovery(env, queue, suspender, evictor, plans)
+        self._deadlines = Deadlines(env, suspender, plans)
         self.verbs = Verbs(
             env, queue, evictor, plans, attempts, waker, barrier, lone, self._solves, mover
         )
@@ -143,6 +143,7 @@ class Scheduler:
             changed = entry.turn.changed
             times.append(seen.again_at if changed else self._examiner.release_stranded(entry))
             times.append(self._recovery.advance(entry))
+            times.append(self._deadlines.advance(entry))
         # 7. Say why it waits.
         self._lone.decline_unless_near(entry)
         times.append(self._reporter.advance(entry))

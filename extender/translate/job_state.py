@@ -62,7 +62,6 @@ def _with_progress(source: Definition, state: JobState) -> JobState:
         max_runtime=source.max_runtime(),
         deadline=spec.integer("activeDeadlineSeconds", high=2**63),
         active_since=status.time("startTime"),
-        failures_left=_failures_left(spec, status) if source.ref.kind == "Job" else None,
         mistake=marks.gang_mistake(found),
         notes=(*(each.note for each in found), *source.notes),
     )
@@ -73,19 +72,6 @@ def _suspenders(meta: Fields) -> set[str]:
     entries = meta.children("managedFields")
     spec = (each.child("fieldsV1").mapping("f:spec") for each in entries)
     return {e.text("manager") for e, set_ in zip(entries, spec, strict=True) if "f:suspend" in set_}
-
-
-def _failures_left(spec: Fields, status: Fields) -> int | None:
-    for rule in spec.child("podFailurePolicy").children("rules"):
-        if any(
-            each.text("type") == "DisruptionTarget" for each in rule.children("onPodConditions")
-        ):
-            if rule.text("action") == "Ignore":
-                return None
-            if rule.text("action") == "FailJob":
-                return 0
-    usual = 2**31 - 1 if spec.has("backoffLimitPerIndex") else 6
-    return spec.integer("backoffLimit", usual) - status.integer("failed")
 
 
 def read_disruption(raw: Json) -> tuple[Disruption, ...]:

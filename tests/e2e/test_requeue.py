@@ -211,16 +211,13 @@ def test_pods_are_deleted_if_the_suspension_is_not_acted_on(cluster, job_control
         pytest.param({"min_count": "1"}, id="it is elastic"),
     ],
 )
-def test_other_jobs_are_warned_once_and_lose_their_pods(cluster, options):
+def test_other_jobs_lose_their_pods(cluster, options):
     started(cluster, spec={"backoffLimit": 1}, **options)
-    assert "podFailurePolicy" in cluster.wait_event("train", "PreemptionCanFailJob")["message"]
-    cluster.extender.restart()
 
     cluster.wait_bound(cluster.create(gang("urgent", 2, 8, priority="high")))
 
     eventually(lambda: explained(cluster, "job/train")["state"] == "Failed")
     assert not condition(cluster.api.get("Job", "train"), "Suspended")
-    assert len(cluster.events("train", "PreemptionCanFailJob")) == 1
     assert [each["message"][:6] for each in cluster.events("train", "Preempted")] == ["2 pods"]
 
 

@@ -166,7 +166,6 @@ class Evictor(Component):
                 self._suspend_jobs(eviction)
             eviction.writing = {pod.uid for pod in eviction.pods}
             for pod in eviction.pods:
-                self._history.warn_of_deletion(pod)
                 self.outbox.send(Delete(pod.ref), partial(self._deleted, eviction, pod))
             if not eviction.pods:
                 self.evictions.discard(eviction)
