@@ -7,7 +7,7 @@ import numpy as np
 
 from extender.cluster.state import Cluster
 from extender.devices.inventory import Filter
-from extender.devices.ledger import allocations_of
+from extender.devices.tenure import allocations_of
 from extender.objects.devices import DeviceClass
 
 

@@ -7,16 +7,16 @@ import numpy as np
 
 from extender.cluster.holds import Hold, Precedence
 from extender.cluster.state import Cluster
-from extender.devices.ledger import Ledger, Pledge
 from extender.devices.parts import ClaimPart, bitset, joint_ways
+from extender.devices.tenure import Pledge, Tenure
 from extender.devices.uses import uses_of
 from extender.devices.ways import TooTangled, order_matters, pick
 from extender.objects.pod import Pod
 
 
-def contests(ledger: Ledger, pledge: Pledge, parts: Sequence[ClaimPart]) -> bool:
+def contests(tenure: Tenure, pledge: Pledge, parts: Sequence[ClaimPart]) -> bool:
     """Whether a pod with these parts may be given what the pledge needs, or the reverse."""
-    near = ledger.layout.devices_at(pledge.node)
+    near = tenure.layout.devices_at(pledge.node)
     try:
         theirs = pledge.part.ways(near)
         return any(order_matters(theirs, part.ways(near)) for part in parts)
@@ -41,31 +41,31 @@ def holds_on_devices(
     holds = [hold for hold in holds if not hold.lends_until(end)]
     if not any(held.claims for hold in holds for held, _ in hold.pods.values()):
         return {}
-    ledger = Ledger(cluster, whole=True)
+    tenure = Tenure(cluster, whole=True)
     pledged: list[tuple[Pledge, Hold]] = []
     for hold in sorted(holds, key=lambda hold: hold.number):
         for held, node in hold.pods.values():
-            ledger.promise(held, node)
-        pledged += [(pledge, hold) for pledge in ledger.pledges[len(pledged) :]]
-    parts = [part for use in uses if use.key not in ledger.settled for part in ledger.parts(use)]
+            tenure.promise(held, node)
+        pledged += [(pledge, hold) for pledge in tenure.pledges[len(pledged) :]]
+    parts = [part for use in uses if use.key not in tenure.settled for part in tenure.parts(use)]
     if not parts:
         return {}
     wanted = np.any([part.devices for part in parts], axis=0)
     holder = np.full(len(wanted), -1)
     for index, (pledge, _) in enumerate(pledged):
         holder[pledge.devices[wanted[pledge.devices]]] = index
-    near_held = ledger.layout.nodes_near(holder >= 0)
+    near_held = tenure.layout.nodes_near(holder >= 0)
     found = {}
     for node in nodes:
         number = cluster.nodes.numbers.get(node)
         if number is not None and near_held[number]:
-            near = ledger.layout.devices_at(number)
+            near = tenure.layout.devices_at(number)
             rivals = [pledged[index] for index in np.unique(holder[near]).tolist() if index >= 0]
             try:
-                fits = pick(joint_ways(parts, near), bitset(ledger.free[near])) is not None
+                fits = pick(joint_ways(parts, near), bitset(tenure.free[near])) is not None
             except TooTangled:
                 fits = False
-            if not fits or any(contests(ledger, pledge, parts) for pledge, _ in rivals):
+            if not fits or any(contests(tenure, pledge, parts) for pledge, _ in rivals):
                 found[node] = rivals[0][1]
     return found
 
@@ -74,15 +74,15 @@ def awaits_devices(cluster: Cluster, own: Hold) -> bool:
     """Whether the hold counts on devices that a leaving pod still has."""
     if not cluster.running.leaving or not any(pod.claims for pod, _ in own.pods.values()):
         return False
-    ledger = Ledger(cluster, whole=True)
-    staying = ledger.leaving & ~ledger.abandoned
-    ledger.free |= ledger.abandoned
-    ledger.leaving = staying.copy()
+    tenure = Tenure(cluster, whole=True)
+    staying = tenure.leaving & ~tenure.abandoned
+    tenure.free |= tenure.abandoned
+    tenure.leaving = staying.copy()
     for hold in sorted(cluster.holds, key=lambda hold: hold.number):
         if hold.goes_before(own):
             for pod, node in hold.pods.values():
-                ledger.promise(pod, node)
-    before = len(ledger.pledges)
+                tenure.promise(pod, node)
+    before = len(tenure.pledges)
     for pod, node in own.pods.values():
-        ledger.promise(pod, node)
-    return any(p.met and staying[p.devices].any() for p in ledger.pledges[before:])
+        tenure.promise(pod, node)
+    return any(p.met and staying[p.devices].any() for p in tenure.pledges[before:])

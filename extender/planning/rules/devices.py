@@ -12,10 +12,10 @@ import numpy as np
 from extender.cluster.running import NODE
 from extender.cluster.state import Cluster
 from extender.devices.held import contests
-from extender.devices.ledger import Ledger, allocations_of
 from extender.devices.parts import ClaimPart, resolve
 from extender.devices.reach import Sites, reachable
 from extender.devices.sites import FREE, TAKEN, Demand, survey
+from extender.devices.tenure import Tenure, allocations_of
 from extender.devices.uses import uses_of
 from extender.devices.wants import Want, wants_of
 from extender.devices.ways import TooTangled
@@ -100,13 +100,13 @@ class _DeviceRules:
         wants = _wants(attempt, draft.promised)
         self.wants = [wants[shape.pod.uid] for shape in draft.shapes]
         waiting = (*attempt.tree.pending(), *(pod for pod, _ in draft.promised))
-        self.ledger = Ledger(
+        self.tenure = Tenure(
             self.cluster,
             whole=self.live,
             kept={use.key for pod in waiting for use in uses_of(self.cluster, pod)},
         )
         specs = {want.spec for wants in self.wants for want in wants if want.spec is not None}
-        self.resolved = resolve(self.cluster, self.ledger.inventory, specs)
+        self.resolved = resolve(self.cluster, self.tenure.inventory, specs)
         self.charges: list[list[ClaimPart]] = [[] for _ in draft.shapes]
         self.sharings: dict[Hashable, _Sharing] = {}
 
@@ -124,11 +124,11 @@ class _DeviceRules:
         doubtful = [shape for shape in sorted(self.draft.unseen) if self.charges[shape]]
         if _evicting(self.draft):
             # That the scheduler offers a node shows only that one such pod fits there.
-            by_node = self.ledger.layout.by_node
+            by_node = self.tenure.layout.by_node
             rules.keep_apart(
                 self.draft, doubtful, doubtful, by_node, "a claim that is not modelled"
             )
-        if pools := self.ledger.inventory.unusable:
+        if pools := self.tenure.inventory.unusable:
             rules.stricter(
                 self.draft,
                 f"left out for missing slices or repeated devices: "
@@ -137,7 +137,7 @@ class _DeviceRules:
 
     def _keep_promises(self) -> None:
         """In the same order for each `Room`, so that a plan for now also passes for soon."""
-        attempt, ledger = self.draft.attempt, self.ledger
+        attempt, tenure = self.draft.attempt, self.tenure
         masks = [part.devices for each in self.resolved.values() for part in each.parts]
         ours = np.any(masks, axis=0) if masks else None
         breadth: dict[ClaimPart, int] = {}
@@ -147,16 +147,16 @@ class _DeviceRules:
             holds = self.cluster.holds.of_pod.get(pod.uid, ())
             own = attempt.rights.precedence
             tier = min(((not h.firm) + 2 * (not h.binds(own)) for h in holds), default=0)
-            parts = [part for use in uses_of(self.cluster, pod) for part in ledger.parts(use)]
+            parts = [part for use in uses_of(self.cluster, pod) for part in tenure.parts(use)]
             for part in set(parts) - breadth.keys():
                 breadth[part] = int(part.devices.sum())
             return tier, min(map(breadth.__getitem__, parts), default=0), node, pod.uid
 
         for pod, node in sorted((p for p in self.draft.promised if p[0].claims), key=turn):
-            ledger.promise(pod, node, ours)
+            tenure.promise(pod, node, ours)
 
     def _add_want(self, shape: int, want: Want) -> None:
-        draft, ledger = self.draft, self.ledger
+        draft, tenure = self.draft, self.tenure
         resolved = None if want.spec is None else self.resolved[want.spec]
         fault = want.fault or (resolved.fault if resolved else "")
         if not fault and not want.made and self.live and _evicting(draft):
@@ -170,9 +170,9 @@ class _DeviceRules:
             rules.confine(draft, [shape], reachable(self.cluster.nodes, want.reach))
             if want.reach is not None:
                 draft.notes.append("a claim that is allocated confines its pods to certain nodes")
-        elif want.key in ledger.settled:
-            for reach in set(ledger.inventory.reach[ledger.settled[want.key]].tolist()):
-                nodes = reachable(self.cluster.nodes, ledger.inventory.reaches[reach])
+        elif want.key in tenure.settled:
+            for reach in set(tenure.inventory.reach[tenure.settled[want.key]].tolist()):
+                nodes = reachable(self.cluster.nodes, tenure.inventory.reaches[reach])
                 rules.confine(draft, [shape], nodes)
             draft.notes.append(f"{want.name} stays with the pods that have a node already")
         else:
@@ -191,18 +191,18 @@ class _DeviceRules:
 
     def _state(self) -> Ints:
         """For each device: `FREE`, `TAKEN`, or the candidate whose eviction frees it."""
-        draft, ledger = self.draft, self.ledger
-        holder = np.append(draft.position, -1)[ledger.owner]
-        for devices, rows in ledger.shared:
+        draft, tenure = self.draft, self.tenure
+        holder = np.append(draft.position, -1)[tenure.owner]
+        for devices, rows in tenure.shared:
             positions = draft.position[rows]
             if (positions >= 0).all():
                 if len(set(draft.choice.unit[positions].tolist())) == 1:
                     holder[devices] = positions[0]
                 else:
                     rules.stricter(draft, "a claim that separate victims share is never freed")
-        for pledge in ledger.pledges:
+        for pledge in tenure.pledges:
             holder[pledge.devices] = -1
-        free = ledger.free | ledger.leaving if draft.room is Room.SOON else ledger.free
+        free = tenure.free | tenure.leaving if draft.room is Room.SOON else tenure.free
         return np.where(free, FREE, np.where(holder >= 0, holder, TAKEN))
 
     def _add_family(self, parts: set[ClaimPart], devices: Mask, state: Ints) -> None:
@@ -211,7 +211,7 @@ class _DeviceRules:
         for shape, charges in enumerate(self.charges):
             if demand := tuple(part for part in charges if part in parts):
                 users.setdefault(demand, []).append(shape)
-        sites = self.ledger.layout.sites(devices)
+        sites = self.tenure.layout.sites(devices)
         if sites is None:
             self._give_up(users, "a request for devices whose sets of nodes overlap in part")
             return
@@ -245,23 +245,23 @@ class _DeviceRules:
         for demand, shapes in users.items():
             _unseen(self.draft, shapes, feature)
             for part in demand:
-                rules.confine(self.draft, shapes, self.ledger.layout.nodes_near(part.devices))
+                rules.confine(self.draft, shapes, self.tenure.layout.nodes_near(part.devices))
 
     def _avoid_contests(self, demand: Demand, shapes: list[int]) -> None:
         """Where evictions are at stake, ours or theirs, the order of arrival must not matter."""
-        ledger, holds = self.ledger, self.cluster.holds.of_pod
-        contested = np.zeros(len(ledger.inventory), dtype=np.bool_)
-        for pledge in ledger.pledges:
+        tenure, holds = self.tenure, self.cluster.holds.of_pod
+        contested = np.zeros(len(tenure.inventory), dtype=np.bool_)
+        for pledge in tenure.pledges:
             evicted_for = any(hold.freeing for hold in holds.get(pledge.pod.uid, ()))
-            if (_evicting(self.draft) or evicted_for) and contests(ledger, pledge, demand):
+            if (_evicting(self.draft) or evicted_for) and contests(tenure, pledge, demand):
                 contested[pledge.devices] = True
         if contested.any():
-            rules.confine(self.draft, shapes, ~ledger.layout.nodes_near(contested))
+            rules.confine(self.draft, shapes, ~tenure.layout.nodes_near(contested))
             rules.stricter(self.draft, "nodes are avoided where a held pod wants similar devices")
 
     def _add_visit(self, shape: int, part: ClaimPart) -> None:
         """The devices must be there, but need not be free."""
-        layout = self.ledger.layout
+        layout = self.tenure.layout
         nodes = layout.nodes_near(part.devices)
         try:
             if (sites := layout.sites(part.devices)) is None:
@@ -284,8 +284,8 @@ class _DeviceRules:
             _unseen(draft, others, feature)
         topologies = []
         for part in sharing.parts:
-            rules.confine(draft, others, self.ledger.layout.nodes_near(part.devices))
-            if (sites := self.ledger.layout.sites(part.devices)) is not None:
+            rules.confine(draft, others, self.tenure.layout.nodes_near(part.devices))
+            if (sites := self.tenure.layout.sites(part.devices)) is not None:
                 topologies.append(sites.topology)
         for topology in dict.fromkeys(topologies):
             draft.rules.append(Together(tuple(sharing.shapes), topology, sharing.name))

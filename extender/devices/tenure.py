@@ -73,7 +73,7 @@ class Pledge(NamedTuple):
     met: bool  # False if too few were left, so that it wants all that could serve it
 
 
-class Ledger:
+class Tenure:
     """The devices at one moment. A claim counts once, by its allocation or else by its promise.
 
     `whole` says that every pod is known, so that a reservation for an unknown one is about to end.
