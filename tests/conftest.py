@@ -27,6 +27,7 @@ _numbers = itertools.count(1)
 def pytest_configure(config):
     config.addinivalue_line("markers", "extender(*flags): more flags for `gangsat serve`")
     config.addinivalue_line("markers", "scheduler(**options): options of the KubeScheduler")
+    config.addinivalue_line("markers", "controllers(**options): options of the ControllerManager")
     config.addinivalue_line("markers", "e2e: needs the Kubernetes binaries (set automatically)")
 
 

@@ -1,6 +1,7 @@
 """`gangsat sandbox`: a real control plane with made-up nodes, to try things with kubectl."""
 
 import contextlib
+import os
 import shlex
 import shutil
 import time
@@ -25,21 +26,19 @@ KubernetesVersion = Annotated[
     typer.Option(help="The release to run, such as 1.34.", metavar="RELEASE", show_default=False),
 ]
 
-_CONTROLLERS = (
-    "job",
-    "replicaset",
-    "deployment",
-    "disruption",
-    "garbagecollector",
-    "namespace",
-    "resourceclaim-controller",
-)
+_NODE_ACTIONS = ("kill-node", "revive-node")
+# A write for each node every 10 s would take all of a small machine at 5,000 nodes.
+_HEARTBEATS_A_SECOND = 50
+_STOCK_NODE_GRACE = 40  # seconds; 50 from Kubernetes 1.32 on
 
 
 def sandbox(
-    serve_flags: Annotated[
+    words: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[-- SERVE_FLAGS]", help="Passed on to `gangsat serve`."),
+        typer.Argument(
+            metavar="[kill-node NAME... | revive-node NAME... | -- SERVE_FLAGS]",
+            help="Flags after `--` are passed on to `gangsat serve`.",
+        ),
     ] = None,
     nodes: Annotated[
         int | None,
@@ -53,32 +52,83 @@ def sandbox(
     bin_dir: BinDir = None,
     kubernetes_version: KubernetesVersion = None,
 ) -> None:
-    """Run a local cluster with made-up GPU nodes, until Ctrl-C."""
+    """Run a local cluster with made-up GPU nodes, until Ctrl-C.
+
+    In another terminal, with the KUBECONFIG that it prints, `gangsat sandbox kill-node NAME` makes
+    a node go silent, and `gangsat sandbox revive-node NAME` brings it back.
+    """
+    from extender.sandbox.errors import SandboxError
+
+    try:
+        if words and not words[0].startswith("-"):
+            _change_nodes(*words)
+        else:
+            _run(words or [], nodes, bin_dir, kubernetes_version)
+    except SandboxError as error:
+        note(f"error: {error}")
+        raise typer.Exit(1) from error
+
+
+def _run(
+    serve_flags: list[str], nodes: int | None, folder: Path | None, release: str | None
+) -> None:
     from extender.sandbox import builders
     from extender.sandbox.assembly import running_cluster, signals_interrupt
     from extender.sandbox.binaries import find_binaries
     from extender.sandbox.components import ControllerManager
     from extender.sandbox.errors import SandboxError
+    from extender.sandbox.nodes import HEARTBEAT
     from extender.sandbox.shipped import read_manifests, shipped
 
     if nodes is None:
         objects = read_manifests(shipped("examples/cluster.yaml"))
     else:
         objects = builders.nodes(nodes, per_rack=4)
+    heartbeat = max(HEARTBEAT, (nodes or 0) / _HEARTBEATS_A_SECOND)
+    grace = 2 * heartbeat if 2 * heartbeat > _STOCK_NODE_GRACE else None
+    with contextlib.suppress(KeyboardInterrupt), signals_interrupt():
+        binaries = find_binaries(folder, release, say=note)
+        note(f"Starting Kubernetes {binaries.version} and gangsat on loopback")
+        if grace:
+            note(f"With so many nodes, a silent one counts as unreachable after {grace:.0f} s")
+        with running_cluster(binaries, objects, serve_flags, heartbeat) as plane:
+            if shutil.which("kube-controller-manager", path=binaries.search_path):
+                ControllerManager(plane, node_grace=grace).start()
+            else:
+                note("There is no kube-controller-manager: Jobs get no pods, and no node dies")
+            _introduce(plane, shipped("examples/preemption.yaml"))
+            while not (dead := next((p for p in plane.processes if not p.running), None)):
+                time.sleep(0.5)
+            raise SandboxError(f"{dead.name} exited. The end of {dead.log}:\n{dead.tail()}")
+
+
+def _change_nodes(action: str, *names: str) -> None:
+    import urllib3
+
+    from extender.sandbox.errors import SandboxError
+    from extender.sandbox.nodes import kill_node, revive_node
+    from extender.sandbox.plane import connect
+
+    if action not in _NODE_ACTIONS:
+        raise typer.BadParameter(f"{action!r} is neither kill-node nor revive-node")
+    if not names:
+        raise typer.BadParameter(f"{action} needs the name of a node")
+    if not (kubeconfig := os.environ.get("KUBECONFIG")):
+        raise SandboxError("KUBECONFIG is not set. Paste the line that `gangsat sandbox` printed")
+    api = connect(Path(kubeconfig))
     try:
-        with contextlib.suppress(KeyboardInterrupt), signals_interrupt():
-            binaries = find_binaries(bin_dir, kubernetes_version, say=note)
-            note(f"Starting Kubernetes {binaries.version} and gangsat on loopback")
-            with running_cluster(binaries, objects, serve_flags or ()) as plane:
-                if shutil.which("kube-controller-manager", path=binaries.search_path):
-                    ControllerManager(plane, _CONTROLLERS).start()
-                _introduce(plane, shipped("examples/preemption.yaml"))
-                while not (dead := next((p for p in plane.processes if not p.running), None)):
-                    time.sleep(0.5)
-                raise SandboxError(f"{dead.name} exited. The end of {dead.log}:\n{dead.tail()}")
-    except SandboxError as error:
-        note(f"error: {error}")
-        raise typer.Exit(1) from error
+        known = {node["metadata"]["name"] for node in api.items("Node")}
+        if unknown := [name for name in names if name not in known]:
+            raise SandboxError(f"the sandbox has no node {unknown[0]!r}; nothing was changed")
+        for name in names:
+            if action == "kill-node":
+                kill_node(api, name)
+                note(f"{name} is silent. Kubernetes notices when its grace period is over")
+            else:
+                revive_node(api, name)
+                note(f"{name} is back")
+    except urllib3.exceptions.HTTPError as error:
+        raise SandboxError(f"the sandbox at {api.url} does not answer") from error
 
 
 def note(text: str) -> None:

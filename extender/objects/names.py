@@ -10,6 +10,7 @@ CHECKPOINTED_AT = "gangsat.io/checkpointed-at"
 SWAP_ANNOTATION = "gangsat.io/swap"
 SWAP_BEHAVIOR_LABEL = "gangsat.io/swap-behavior"
 SANDBOX_RUNTIME_ANNOTATION = "gangsat.io/sandbox-runtime"
+SANDBOX_DEAD_ANNOTATION = "gangsat.io/sandbox-dead"
 
 # On jobs and on other projects' groups, which have no fields for these.
 GANG_ANNOTATION = "gangsat.io/gang"

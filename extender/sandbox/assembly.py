@@ -10,6 +10,7 @@ from extender.sandbox.binaries import Binaries
 from extender.sandbox.client import ALL_NAMESPACES
 from extender.sandbox.components import Extender, KubeScheduler
 from extender.sandbox.kubelet import Kubelet
+from extender.sandbox.nodes import HEARTBEAT
 from extender.sandbox.plane import ControlPlane
 
 _AS_INSTALLED = "--pod-max-in-unschedulable-pods-duration=30s"
@@ -18,10 +19,13 @@ _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 @contextlib.contextmanager
 def running_cluster(
-    binaries: Binaries, objects: Sequence[Json], serve_flags: Sequence[str] = ()
+    binaries: Binaries,
+    objects: Sequence[Json],
+    serve_flags: Sequence[str] = (),
+    heartbeat: float = HEARTBEAT,
 ) -> Iterator[ControlPlane]:
     """A control plane that holds `objects`, with gangsat, kube-scheduler and a stand-in kubelet."""
-    with ControlPlane(binaries) as plane, Kubelet(plane.api.within(ALL_NAMESPACES)):
+    with ControlPlane(binaries) as plane, Kubelet(plane.api.within(ALL_NAMESPACES), heartbeat):
         extender = Extender(plane, serve_flags).start(wait=False)
         scheduler = KubeScheduler(plane, extender.url, flags=[_AS_INSTALLED]).start(wait=False)
         for each in objects:

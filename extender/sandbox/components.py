@@ -12,6 +12,21 @@ from extender.sandbox.plane import ControlPlane, PlaneProcess
 from extender.sandbox.process import free_port
 from extender.sandbox.shipped import read_manifests, shipped
 
+# Those that make, count or remove pods. They need a `Kubelet` to keep the nodes alive.
+CONTROLLERS = (
+    "job",
+    "replicaset",
+    "deployment",
+    "disruption",
+    "garbagecollector",
+    "namespace",
+    "resourceclaim-controller",
+    "resourcequota",
+    "nodelifecycle",
+    "taint-eviction-controller",
+    "podgc",
+)
+
 
 class Extender(PlaneProcess):
     """`gangsat serve`. Give `tls` if the flags make it serve HTTPS."""
@@ -94,19 +109,32 @@ class KubeScheduler(_Kubernetes):
 
 
 class ControllerManager(_Kubernetes):
-    """kube-controller-manager. The default controllers are those that need no kubelet."""
+    """kube-controller-manager, at its stock rate limits and timings unless these are given.
+
+    `qps` is each controller's requests a second (stock: 20). `node_grace` is the seconds after
+    which a silent node is unreachable (stock: 50); the node controller's pace is scaled with it.
+    """
 
     def __init__(
         self,
         plane: ControlPlane,
-        controllers: Sequence[str] = ("job", "replicaset", "deployment", "disruption"),
+        controllers: Sequence[str] = CONTROLLERS,
         flags: Sequence[str] = (),
+        *,
+        qps: int | None = None,
+        node_grace: float | None = None,
     ) -> None:
         own = [
             f"--kubeconfig={plane.kubeconfig}",
             f"--controllers={','.join(controllers)}",
             "--leader-elect=false",
-            "--kube-api-qps=200",
-            "--kube-api-burst=400",
         ]
+        if qps:
+            own += [f"--kube-api-qps={qps}", f"--kube-api-burst={qps * 3 // 2}"]
+        if node_grace:
+            own += [
+                f"--node-monitor-grace-period={node_grace}s",
+                f"--node-monitor-period={node_grace / 10:.3f}s",
+                f"--node-eviction-rate={5 / node_grace}",
+            ]
         super().__init__(plane, "kube-controller-manager", [*own, *flags])

@@ -40,7 +40,7 @@ def run_live(binaries: Binaries, console: Console) -> None:
     console.print(f"Starting Kubernetes {binaries.version} and gangsat on loopback\n")
     with running_cluster(binaries, cluster) as plane, History(plane.api) as history:
         api = plane.api
-        ControllerManager(plane, ["job"]).start()
+        ControllerManager(plane).start()
         wait_until(lambda: _runs_whole(api), f"{VICTIM} did not start")
         console.print("1. Every GPU is taken", style="bold")
         console.print(_nodes_table(api, set()))

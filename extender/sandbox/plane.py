@@ -3,6 +3,7 @@
 import base64
 import itertools
 import shutil
+import ssl
 import tempfile
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -16,7 +17,7 @@ from extender.sandbox.binaries import Binaries
 from extender.sandbox.builders import priority_classes
 from extender.sandbox.client import SyncClient
 from extender.sandbox.credentials import Keys, write_private
-from extender.sandbox.errors import RequestFailed
+from extender.sandbox.errors import RequestFailed, SandboxError
 from extender.sandbox.process import Process, free_port, wait_until
 from extender.sandbox.shipped import read_manifests, shipped
 
@@ -78,7 +79,7 @@ class ApiServer(PlaneProcess):
             f"--service-account-signing-key-file={credentials.signing_key}",
             "--service-cluster-ip-range=10.96.0.0/16",
             "--endpoint-reconciler-type=none",
-            # Both wait for controllers that do not run here.
+            # Both wait for controllers, and a plane may have none.
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
             "--delete-collection-workers=8",
             *flags,
@@ -173,3 +174,21 @@ class ControlPlane:
         except RequestFailed:
             return False
         return True
+
+
+def connect(kubeconfig: Path) -> SyncClient:
+    """A client from what `write_kubeconfig` wrote. Any other cluster's file is refused."""
+    try:
+        config = yaml.safe_load(kubeconfig.read_bytes())
+        [cluster], [user] = config["clusters"], config["users"]
+        url = cluster["cluster"]["server"]
+        if cluster["name"] == "sandbox" and url.startswith("https://127.0.0.1:"):
+            trusted = base64.b64decode(cluster["cluster"]["certificate-authority-data"]).decode()
+            return SyncClient(
+                url, user["user"]["token"], ssl.create_default_context(cadata=trusted)
+            )
+    except OSError as error:
+        raise SandboxError(f"{kubeconfig}: {error.strerror}. Is the sandbox running?") from error
+    except (yaml.YAMLError, LookupError, TypeError, ValueError):
+        pass
+    raise SandboxError(f"{kubeconfig} is not the kubeconfig of a sandbox")

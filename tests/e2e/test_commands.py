@@ -11,7 +11,9 @@ from pathlib import Path
 
 import psutil
 import pytest
+from typer.testing import CliRunner
 
+from extender.cli import app
 from extender.sandbox.shipped import shipped
 from tests.deploy.installing import blocks
 from tests.e2e.harness.commands import GANGSAT, ended, run
@@ -59,6 +61,13 @@ def test_the_sandbox_serves_kubectl_and_leaves_nothing_behind(binaries, environm
         apply()
         eventually(lambda: "Scheduled" in get() and "Pending" not in get(), "the gang to run")
         eventually(lambda: events().count("Preempted") == 2, "an event for each victim")
+        variables = {"KUBECONFIG": kubeconfig}
+        dead = [*kubectl, "get", "node", "a1", "-o", "jsonpath={.metadata.annotations}"]
+        run([*GANGSAT, "sandbox", "kill-node", "a1"], env=variables)
+        assert "sandbox-dead" in run(dead)
+        assert "no node 'a9'" in run([*command, "revive-node", "a1", "a9"], env=variables, exits=1)
+        run([*GANGSAT, "sandbox", "revive-node", "a1"], env=variables)
+        assert "sandbox-dead" not in run(dead)
         children = psutil.Process(sandbox.pid).children(recursive=True)
         assert {"etcd", "kube-apiserver", "kube-scheduler"} <= {each.name() for each in children}
 
@@ -70,6 +79,26 @@ def test_the_sandbox_serves_kubectl_and_leaves_nothing_behind(binaries, environm
 
     eventually(lambda: all(map(ended, children)), "the sandbox's processes to end")
     assert list(tmp_path.glob("gangsat-*")) == []
+
+
+@pytest.mark.parametrize(
+    ("words", "content", "said"),
+    [
+        ("kill-node a1", None, "Is the sandbox running?"),
+        ("kill-node a1", "clusters: [{name: production}]", "is not the kubeconfig of a sandbox"),
+        ("kill-node", None, "needs the name of a node"),
+        ("kill a1", None, "neither kill-node nor revive-node"),
+    ],
+)
+def test_only_a_sandboxs_node_can_be_killed(tmp_path, words, content, said):
+    file = tmp_path / "kubeconfig"
+    if content:
+        file.write_text(content)
+
+    result = CliRunner().invoke(app, ["sandbox", *words.split()], env={"KUBECONFIG": str(file)})
+
+    assert result.exit_code
+    assert said in result.output
 
 
 def test_a_sandbox_that_cannot_start_says_why_and_keeps_its_logs(environment, tmp_path):

@@ -8,6 +8,7 @@ from extender.sandbox.components import ControllerManager, KubeScheduler
 from extender.sandbox.errors import RequestFailed
 from extender.sandbox.history import History, condition
 from extender.sandbox.kubelet import Kubelet
+from tests.e2e.harness.cluster import UNREACHABLE
 from tests.e2e.harness.kubelet import HoldingKubelet
 from tests.e2e.harness.rights import service_account_token
 from tests.e2e.harness.waiting import eventually
@@ -79,3 +80,44 @@ def test_a_runtime_that_is_no_duration_fails_the_pod_and_says_why(api, runtime):
 
     assert message == f"gangsat.io/sandbox-runtime must be like 90s or 1h30m, not {runtime!r}"
     assert api.get("Pod", "odd")["status"]["phase"] == "Failed"
+
+
+def test_a_dead_node_is_given_up_and_finishes_nothing_until_it_is_back(cluster):
+    impatient = [{"key": UNREACHABLE, "operator": "Exists", "effect": "NoExecute"}]
+    impatient[0]["tolerationSeconds"] = 0
+    cluster.create(node("a"), node("b"), pod("patient", node="a"))
+    cluster.create(pod("evicted", node="a", tolerations=impatient))
+    cluster.start_controllers(node_grace=3)
+
+    def states():
+        return {
+            name: (each["status"]["phase"], condition(each, "Ready").get("status"))
+            for name, each in cluster.pods().items()
+        }
+
+    def taints():
+        return [each["spec"].get("taints") for each in cluster.api.items("Node")]
+
+    cluster.kill_node("a")
+    cluster.create(pod("late", node="a"))
+    cluster.wait_unreachable("a")
+    assert cluster.wait_victims(1) == ["evicted"]
+    stuck = dict.fromkeys(("patient", "evicted"), ("Running", "False"))
+    eventually(lambda: states() == stuck | {"late": ("Pending", None)}, "pods to be unready")
+    assert taints()[1] is None
+
+    cluster.revive_node("a")
+    eventually(lambda: states() == dict.fromkeys(("patient", "late"), ("Running", "True")))
+    eventually(lambda: taints() == [None, None], "the taints to go")
+
+
+def test_a_resource_quota_is_counted(cluster):
+    spec = {"hard": {"requests.nvidia.com/gpu": "3"}}
+    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "q"}, "spec": spec}
+    cluster.create(quota, pod("first", 2))
+    cluster.start_controllers()
+
+    eventually(lambda: cluster.api.get("ResourceQuota", "q")["status"].get("used"))
+
+    with pytest.raises(RequestFailed, match="exceeded quota"):
+        cluster.create(pod("second", 2))

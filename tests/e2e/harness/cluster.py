@@ -6,9 +6,13 @@ Wherever pods are asked for, give names, objects, or lists of either; other kind
 import pytest
 
 from extender.objects.names import PLAN_ANNOTATION, WAITING_ANNOTATION
+from extender.sandbox.components import ControllerManager
 from extender.sandbox.history import History, condition
+from extender.sandbox.nodes import kill_node, revive_node
 from tests.e2e.harness.kubelet import HoldingKubelet
 from tests.e2e.harness.waiting import TIMEOUT, eventually
+
+UNREACHABLE = "node.kubernetes.io/unreachable"
 
 
 def flatten(items):
@@ -71,6 +75,23 @@ class Cluster:
     def finish(self, *pods, phase="Succeeded"):
         for name in pod_names(pods):
             self.api.patch("Pod", name, {"status": {"phase": phase}}, "status")
+
+    def start_controllers(self, **options):
+        """The sandbox's controllers, until the test ends. Takes `qps` and `node_grace`."""
+        if grace := options.get("node_grace"):
+            self.kubelet.nodes.interval = grace / 8
+        return ControllerManager(self.plane, **options).start()
+
+    def kill_node(self, *names):
+        """Silences their kubelets. `wait_unreachable` waits for the node controller to notice."""
+        for name in names:
+            kill_node(self.api, name)
+        eventually(lambda: self.kubelet.nodes.dead.issuperset(names), "the kubelet to stop")
+
+    def revive_node(self, *names):
+        for name in names:
+            revive_node(self.api, name)
+        eventually(lambda: self.kubelet.nodes.dead.isdisjoint(names), "the kubelet to start")
 
     # Looking
 
@@ -136,6 +157,16 @@ class Cluster:
             return placed
 
         return eventually(bound, "pods to bind", timeout)
+
+    def wait_unreachable(self, name):
+        """Waits for the taint that evicts. It never comes if all nodes, or most, are dead."""
+        __tracebackhide__ = True
+
+        def tainted():
+            taints = self.api.get("Node", name)["spec"].get("taints", ())
+            return (UNREACHABLE, "NoExecute") in {(t["key"], t["effect"]) for t in taints}
+
+        eventually(tainted, f"{name} to be unreachable")
 
     def wait_planned(self, *pods):
         __tracebackhide__ = True

@@ -3,7 +3,6 @@
 import pytest
 
 from extender.sandbox.builders import pod
-from extender.sandbox.components import ControllerManager
 from extender.sandbox.history import condition
 from tests.e2e.harness.waiting import eventually
 
@@ -12,8 +11,10 @@ RESUMPTIONS = SUSPENSIONS | {"when": lambda c: not c.json()["spec"]["suspend"]}
 
 
 @pytest.fixture
-def job_controller(cluster):
-    with ControllerManager(cluster.plane, ["job"]) as controller:
+def job_controller(request, cluster):
+    """All the sandbox's controllers. `@pytest.mark.controllers(qps=5, node_grace=3)` tunes them."""
+    mark = request.node.get_closest_marker("controllers")
+    with cluster.start_controllers(**(mark.kwargs if mark else {})) as controller:
         yield controller
 
 

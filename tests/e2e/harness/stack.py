@@ -11,7 +11,8 @@ from extender.sandbox.process import free_port
 FLAGS = ("--no-leader-elect", "--wake-interval", "1")
 
 # Owners come before their pods. Append a kind here if tests leave objects of it behind.
-WIPED = ["Job", "Pod", "PodGroup", "CompositePodGroup", "PodDisruptionBudget", "Node", "Team"]
+WIPED = ["apps/v1/Deployment", "apps/v1/ReplicaSet", "Job", "Pod", "PodGroup", "CompositePodGroup"]
+WIPED += ["PodDisruptionBudget", "ResourceQuota", "Node", "Team"]
 
 
 class Stack:
@@ -60,7 +61,7 @@ class Stack:
 
 
 def wipe(api):
-    """Deletes all objects of the `WIPED` kinds. Namespaces stay: no controller would end them."""
+    """Deletes all objects of the `WIPED` kinds. Namespaces stay: ending them takes a controller."""
     everywhere = api.within(ALL_NAMESPACES)
     for kind in WIPED:
         try:
