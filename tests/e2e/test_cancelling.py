@@ -7,6 +7,8 @@ from tests.e2e.harness.jobs import job, job_controller, pods_of, wait_pending, w
 
 HOST = "kubernetes.io/hostname"
 
+pytestmark = pytest.mark.controllers(controllers=["job"])
+
 
 def owned_by(owner):
     reference = {key: owner[key] for key in ("apiVersion", "kind")} | {"controller": True}

@@ -77,7 +77,7 @@ class Cluster:
             self.api.patch("Pod", name, {"status": {"phase": phase}}, "status")
 
     def start_controllers(self, **options):
-        """The sandbox's controllers, until the test ends. Takes `qps` and `node_grace`."""
+        """The sandbox's controllers, until the test ends. Takes ControllerManager's options."""
         if grace := options.get("node_grace"):
             self.kubelet.nodes.interval = grace / 8
         return ControllerManager(self.plane, **options).start()
