@@ -59,9 +59,11 @@ DECIDING: dict[str, Any] = {
     "evict_kueue": _switch("--evict-kueue", "Also evict pods that Kueue admitted."),
     "min_runtime": seconds("Before a unit may be evicted.", 0),
     "on_disruption": Annotated[
-        OnDisruption, typer.Option(help="For a gang Job or JobSet: suspend it, or delete its pods.")
+        OnDisruption,
+        typer.Option(help="For a job that goes whole: suspend it, or delete its pods."),
     ],
     "recover_after": seconds("Before a gang that runs below its minimum is requeued."),
+    "node_timeout": seconds("Before the jobs on a node that is not Ready are requeued."),
     "victim_timeout": seconds("For a terminating pod, past its grace period."),
     "expect_timeout": seconds("For members that do not exist yet."),
 }

@@ -14,6 +14,7 @@ class Controllers:
     def __init__(self, pods: Mapping[str, Pod]) -> None:
         self.jobs: dict[str, JobState] = {}
         self.listed: frozenset[tuple[str, str]] = frozenset()  # kinds that are known in full
+        self.requeueing: set[str] = set()  # by this leader, from before the watch shows it
         self._pods = pods
         self._made: dict[str, set[str]] = {}  # UIDs by their controller's, which need not exist
         self._deleted: set[str] = set()  # jobs that were seen to go, while what they made remains
@@ -40,10 +41,17 @@ class Controllers:
     def above(self, pod: Pod) -> list[JobState]:
         """The known jobs that made a pod, from its own controller upward."""
         chain, uid = list[JobState](), pod.made_by
+        if pod.controller == "Pod" and uid in self._pods:  # a Spark driver makes its executors
+            uid = self._pods[uid].made_by
         while uid and (job := self.jobs.get(uid)) and len(chain) < _DEEPEST:
             chain.append(job)
             uid = job.made_by
         return chain
+
+    def top_above(self, job: JobState) -> JobState:
+        for _ in range(_DEEPEST):
+            job = self.jobs.get(job.made_by, job)
+        return job
 
     def is_cancelled(self, pod: Pod) -> bool:
         """Whether an owner at any level is gone or going, so that the pod will be collected."""

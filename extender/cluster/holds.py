@@ -36,6 +36,7 @@ class HoldKind(StrEnum):
     RETRY = "Retry"  # of a plan that failed or came too late, while the tree is planned again
     RESERVATION = "Reservation"  # for a tree that has waited long, as running pods end
     FITTED = "Fitted"  # for the pods that a resumed Job is about to create
+    RETURN = "Return"  # for the pods that a job's controller is about to create again
 
 
 @dataclass(eq=False)

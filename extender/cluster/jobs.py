@@ -49,6 +49,8 @@ class Jobs:
             group = replace(
                 group, minimum=job.minimum, gang=True, minimum_name=MIN_COUNT_ANNOTATION
             )
+        if job.single or (job.minimum and group.key.api == NATIVE_API):
+            group = replace(group, single=job.single)
         return replace(
             group,
             topology=group.topology or job.topology,

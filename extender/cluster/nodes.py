@@ -27,6 +27,7 @@ _LABELS = attrgetter("labels")
 class Nodes:
     def __init__(self) -> None:
         self.by_name: dict[str, Node] = {}
+        self.broken: dict[str, Node] = {}
         self.allocatable = Tally()
         self._numbering: Numbering[str] = Numbering()
         self.numbers = self._numbering.numbers
@@ -40,8 +41,11 @@ class Nodes:
     def put(self, name: str, node: Node | None) -> None:
         """Add, change or (with None) remove a node."""
         old = self.by_name.pop(name, None)
+        self.broken.pop(name, None)
         if node is not None:
             self.by_name[name] = node
+            if node.broken:
+                self.broken[name] = node
             self.allocatable.add(self.take(name), self._room_of(node))
         if old is not None:
             self.allocatable.add(self.numbers[name], self._room_of(old), -1)
@@ -131,6 +135,10 @@ class Nodes:
     def tolerated(self, rules: NodeRules) -> Mask:
         key = ("tolerated", rules.tolerations)
         return self.where(key, lambda node: matching.tolerates(rules, node))
+
+    def working(self) -> Mask:
+        """A pod that tolerates every taint would still not run on the others."""
+        return self.where("working", lambda node: not node.broken)
 
     def preference(self, rules: NodeRules) -> Ints | None:
         def compute() -> Ints:

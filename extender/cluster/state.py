@@ -1,6 +1,7 @@
 """All that gangsat knows of the cluster, and the one place where it changes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
@@ -16,7 +17,7 @@ from extender.objects.job import Job
 from extender.objects.job_state import JobState
 from extender.objects.kind import Kind
 from extender.objects.node import Node
-from extender.objects.others import Budget
+from extender.objects.others import Budget, Quota
 from extender.objects.pod import Pod
 from extender.objects.record import Record
 
@@ -43,6 +44,8 @@ class Cluster:
         self.deleted: dict[str, None] = {}  # UIDs of the last pods that went unbound
         self.nominated: dict[str, Pod] = {}  # the pending pods that have a nomination
         self.terminating: dict[str, Pod] = {}  # those that still take room
+        self.written_off: set[str] = set()  # of those, the ones on dead nodes: they use nothing
+        self.quotas: dict[str, dict[str, Quota]] = {}  # by namespace and name
         self.unreadable: frozenset[str] = frozenset()  # API groups whose objects may be unknown
         self._uids: dict[str, dict[str, str]] = {}  # by namespace and name
         self._groups: dict[str, GroupKey] = {}  # by UID
@@ -88,6 +91,7 @@ class Cluster:
         if old is not None and (pod is None or pod.uid != old.uid):
             self._assumed.pop(old.uid, None)
             self._states.pop(old.uid, None)
+            self.written_off.discard(old.uid)
             self._unindex(old, gone=True)
             if not old.node:
                 self.deleted[old.uid] = None
@@ -133,8 +137,22 @@ class Cluster:
                 self.running.set_state(uid, self._state_of(pod))
                 self.recount.pod(uid)
 
+    @contextmanager
+    def as_if_leaving(self, pods: Iterable[Pod]) -> Iterator[None]:
+        """For a what-if. Nothing else may happen meanwhile."""
+        before = {pod.uid: self._states.get(pod.uid) for pod in pods}
+        for uid in before:
+            self.treat(uid, State.LEAVING)
+        try:
+            yield
+        finally:
+            for uid, state in before.items():
+                self.treat(uid, state)
+
     def reset(self) -> None:
         """Drop the holds and overrides of a leadership that has ended."""
+        self.controllers.requeueing.clear()
+        self.written_off.clear()
         for hold in list(self.holds):
             self.holds.close(hold)
         for uid in list(self._states):
@@ -209,6 +227,13 @@ class Cluster:
             self.forest.put_job(record.key, record if new else None)
         elif isinstance(record, Budget):
             (self.running.put_budget if new else self.running.remove_budget)(record)
+        elif isinstance(record, Quota):
+            quotas = self.quotas.setdefault(record.namespace, {})
+            quotas[record.name] = record
+            if new is None:
+                del quotas[record.name]
+            if not quotas:
+                del self.quotas[record.namespace]
         elif new is not None:
             self.table(type(new))[name] = new
         else:

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from extender.objects.kind import Json, Kind
-from extender.objects.names import JOBSET_API, NATIVE_API, OWN_API, VOLCANO_API
-from extender.translate.kinds import OWNERS
+from extender.objects.names import NATIVE_API, OWN_API, VOLCANO_API
+from extender.objects.suspendable import SUSPENDABLE
+from extender.translate.kinds import OWNERS, api_versions
 
 
 class Right(NamedTuple):
@@ -31,7 +32,8 @@ def needed(kinds: Iterable[Kind], lease_namespace: str, lease_name: str) -> Iter
         yield Right("watch", kind.group, kind.plural)
         if kind.group in (NATIVE_API, OWN_API) and kind.plural.endswith(("podgroups", "teams")):
             yield Right("patch", kind.group, f"{kind.plural}/status")
-        if kind.group in (JOBSET_API, VOLCANO_API):
+        suspends = any((version, kind.name) in SUSPENDABLE for version in api_versions(kind))
+        if suspends or kind.group == VOLCANO_API:
             yield Right("patch", kind.group, kind.plural)
     yield from (Right(verb, OWN_API, "leaderstates") for verb in ("create", "patch"))
     yield Right("get", "", "pods")
@@ -39,6 +41,6 @@ def needed(kinds: Iterable[Kind], lease_namespace: str, lease_name: str) -> Iter
     yield Right("patch", "", "pods/status")
     yield Right("create", "", "pods/binding")
     yield Right("create", "", "events")
-    yield Right("patch", "batch", "jobs")
+    yield Right("patch", "batch", "jobs/status")
     for verb, name in (("create", ""), ("get", lease_name), ("update", lease_name)):
         yield Right(verb, "coordination.k8s.io", "leases", lease_namespace, name)

@@ -63,6 +63,7 @@ class PodGroup:
     minimum: int = 1  # pods, or children of a composite; 1 for a basic group
     gang: bool = True
     disrupt_all: bool = False
+    single: bool = True  # its owner lets evictions take it below its minimum
     on_disruption: OnDisruption | None = None
     topology: str = ""
     preferred_topology: tuple[str, ...] = ()  # tightest first
@@ -79,6 +80,7 @@ class PodGroup:
     minimum_name: str | None = None  # in the user's words if not 1.37's; "" if it has none
     awaits_enqueue: bool = False  # Volcano's phase is not yet Inqueue
     expected: Expected | None = None
+    template: tuple[Amounts, Amounts] | None = None  # a gang Job's requests and limits, a pod
     sizing: Sizing | None = None
     checkpoints: Checkpoints = UNDECLARED  # for all pods beneath it
     claims: tuple[tuple[str, str], ...] = ()  # (entry name, ResourceClaim name or "" if not made)

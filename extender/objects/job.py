@@ -58,5 +58,6 @@ class Job:
     topology: str = ""
     preferred_topology: tuple[str, ...] = ()
     disrupt_all: bool | None = None
+    single: bool = False  # its annotation says so
     max_runtime: float = math.inf
     error: str = ""

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 
 from extender.objects.checkpoints import UNDECLARED, Checkpoints
 from extender.objects.group import OnDisruption, Ref
+from extender.objects.selectors import Selector
 
 
 @dataclass(frozen=True, slots=True)
 class JobState:
-    """Of every object that makes pods, gang or not. Most of it is read only of a Job or JobSet."""
+    """Of every object that makes pods, gang or not. Most is read only if it can be suspended."""
 
     ref: Ref
     version: str = ""
+    created: float = 0.0
     made_by: str = ""  # the UID of the object that controls it
     made_by_kind: tuple[str, str] = ("", "")  # API group and kind
     steered: bool = False  # Kueue or another controller decides whether it is suspended
@@ -20,6 +22,9 @@ class JobState:
     orphaning: bool = False  # it is being deleted, without them
     suspended: bool = False
     suspended_by_us: bool = False
+    suspended_at: float = 0.0  # by us
+    vital: Selector | None = None  # the pods whose deletion would fail it
+    scheduler: str = ""  # of a Job's pods
     stopped: bool = False  # its controller has acted on the suspension
     ended: str = ""  # "Complete" or "Failed"
     ended_because: str = ""

@@ -41,12 +41,14 @@ FITTED_ANNOTATION = "gangsat.io/fitted"
 PLAN_ANNOTATION = "gangsat.io/plan"
 WAITING_ANNOTATION = "gangsat.io/waiting"
 REPORT_ANNOTATION = "gangsat.io/report"
+TIMERS_ANNOTATION = "gangsat.io/timers"
 WAKE_ANNOTATION = "gangsat.io/wake"
 LOAN_CONDITION = "gangsat.io/LentRoom"
 
 # Other projects' API groups, and the marks by which their pods name a group or a job.
 JOB_API = "batch"
-JOB_KINDS = ("Job", "JobSet")  # that can be requeued
+JOB_KINDS = ("Job", "JobSet")  # that are a gang themselves, and can be requeued
+JOB_FINALIZER = "batch.kubernetes.io/job-tracking"  # a pod counts for its Job only with this
 JOB_UID_LABEL = "batch.kubernetes.io/controller-uid"
 JOB_LABELS = ("job-name", "batch.kubernetes.io/job-name")
 COSCHEDULING_API = "scheduling.x-k8s.io"
@@ -61,6 +63,7 @@ JOBSET_NAME = "jobset.sigs.k8s.io/jobset-name"
 JOBSET_ROLE = "jobset.sigs.k8s.io/replicatedjob-name"
 JOBSET_INDEX = "jobset.sigs.k8s.io/job-index"
 JOBSET_PRIORITY = "jobset.sigs.k8s.io/priority"
+TRAINER_API = "trainer.kubeflow.org"
 LWS_API = "leaderworkerset.x-k8s.io"
 LWS_NAME = "leaderworkerset.sigs.k8s.io/name"
 LWS_REPLICA = "leaderworkerset.sigs.k8s.io/group-index"

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from extender.objects.kind import Json
-from extender.objects.needs import NodeTerm
+from extender.objects.needs import Amounts, NodeTerm
 from extender.objects.selectors import Labels, Selector
 
 
@@ -17,6 +17,18 @@ class Budget:
     selector: Selector | None
     allowed: int
     disrupted: frozenset[str] = frozenset()  # names of pods that it has counted already
+
+
+@dataclass(frozen=True, slots=True)
+class Quota:
+    """A ResourceQuota, by its status."""
+
+    namespace: str
+    name: str
+    hard: Amounts
+    used: Amounts
+    classes: Selector = Selector()  # on the key "PriorityClass"
+    other_scopes: bool = False  # so it is not known which pods it counts
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from extender.objects.checkpoints import UNDECLARED, Checkpoints
 from extender.objects.group import GroupKey, Ref
 from extender.objects.job import JobKey
 from extender.objects.loan import Loan
-from extender.objects.needs import Needs
+from extender.objects.needs import Amounts, Needs
 from extender.objects.selectors import Labels
 
 
@@ -40,6 +40,7 @@ class Pod:
     labels: Labels = field(default_factory=dict)
     created: float = 0.0  # seconds since the epoch, like every time here
     started: float = 0.0  # 0 if not started
+    ended: float = 0.0  # when it failed, if it has and that is known
     scheduled: float = 0.0  # when it was bound, if that is known
     node: str = ""
     nominated: str = ""
@@ -63,6 +64,9 @@ class Pod:
     controller: str = ""  # the kind of its controlling owner; "Node" for a mirror pod
     controller_name: str = ""
     made_by: str = ""  # that owner's UID
+    tracked: bool = False  # its Job would count its deletion as a failure
+    drained: bool = False  # the Eviction API has evicted it
+    outlasts: float = math.inf  # how long Kubernetes leaves it on a node that is not Ready
     ends: bool = False  # `restartPolicy` is not Always
     kueue: bool = False  # Kueue admitted it
     checkpoints: Checkpoints = UNDECLARED
@@ -73,6 +77,8 @@ class Pod:
     record: str = ""  # the annotation `gangsat.io/plan`
     waiting: str = ""  # the annotation `gangsat.io/waiting`
     report: str = ""  # the annotation `gangsat.io/report`
+    timers: str = ""  # the annotation `gangsat.io/timers`
+    limits: Amounts = ()  # of a member that is not bound, for its ResourceQuota
     notes: tuple[str, ...] = ()  # such as a malformed annotation: reported as events
     mistake: str = ""  # a misplaced key that was meant to make it a member
     error: str = ""  # names the field; such a pod is never planned

@@ -40,8 +40,10 @@ class Policy:
     evict_kueue: bool = False
     min_runtime: float = 0.0
 
-    on_disruption: OnDisruption = OnDisruption.REQUEUE  # for a gang Job or JobSet
+    on_disruption: OnDisruption = OnDisruption.REQUEUE  # for a job that can be suspended
     recover_after: float = 300.0  # for a gang that runs below its minimum
+    node_timeout: float = 60.0  # for a node that is not Ready, before its jobs are requeued
+    acts_for_jobs: bool = True  # on deadlines, quotas and broken nodes; a what-if does not
     suspend_timeout: float = 30.0  # for a suspended job's controller to delete another pod
 
     wake_interval: float = 3.0
@@ -56,6 +58,10 @@ class Policy:
     # The flags that change decisions, as a command got them, and which of them the user gave.
     flags: Mapping[str, object] = field(default_factory=dict, compare=False)
     stated: frozenset[str] = frozenset()
+
+    @property
+    def tends_jobs(self) -> bool:
+        return self.acts_for_jobs and not self.dry_run
 
     def serves(self, scheduler: str) -> bool:
         return self.schedulers is None or scheduler in self.schedulers

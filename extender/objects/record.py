@@ -12,6 +12,7 @@ from extender.objects.others import (
     Budget,
     Namespace,
     PriorityClass,
+    Quota,
     RuntimeClass,
     Volume,
     VolumeClaim,
@@ -25,6 +26,7 @@ Record: TypeAlias = (
     | PodGroup
     | Team
     | Budget
+    | Quota
     | Namespace
     | PriorityClass
     | VolumeClaim

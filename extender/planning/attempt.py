@@ -57,6 +57,8 @@ class Attempt:
     left_alone: frozenset[Hold] = frozenset()  # firm holds of lower priorities
     guarantor: Account | None = None  # the plan keeps within its guarantee, and so may reclaim
     min_runtimes: bool = True  # False to ask what it could evict but for those
+    whole: tuple[frozenset[str], ...] = ()  # running pods, by UID, that are to go together
+    trimmed: tuple[tuple[frozenset[str], int], ...] = ()  # of these, at most so many may go
 
     def respects(self, hold: Hold, room: Room) -> bool:
         if hold is self.own or hold.lends_until(self.now + self.runtime):

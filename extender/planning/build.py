@@ -1,6 +1,6 @@
 """An attempt as the solver's Problem, and the solver's Plan as a Decision."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
@@ -16,10 +16,10 @@ from extender.planning.draft import Draft, ShapeDraft
 from extender.planning.guarantees import ceilings
 from extender.planning.room import add_room
 from extender.planning.rules import FAMILIES
-from extender.planning.victims import Choice, candidates
+from extender.planning.victims import Choice, candidates, positions
 from extender.teams.accounts import accounts_of
 from solver.plan import Outcome, Plan, Victim, timed_out
-from solver.problem import Group, Ints, Mask, Problem, Shape
+from solver.problem import Balance, Group, Ints, Mask, Problem, Shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,9 +140,19 @@ def build(attempt: Attempt, room: Room, choice: Choice, *, checking: bool = Fals
             balances=tuple(lenders.balances() if lenders else ()),
             ceilings=tuple(ceilings(attempt, accounts, room, by_shape, lenders)),
         )
+    if attempt.trimmed:
+        problem = replace(problem, balances=(*problem.balances, *_trimmed(attempt, choice)))
     rows = cluster.running.pods
     rows = rows.copy() if len(choice.rows) and not checking else rows
     return Built(problem, draft, names, rows, lenders.why_borrowed() if lenders else {})
+
+
+def _trimmed(attempt: Attempt, choice: Choice) -> Iterator[Balance]:
+    for uids, spare in attempt.trimmed:
+        where = positions(attempt.cluster.running, choice.rows, uids)
+        if len(where) > spare:
+            each = np.ones((len(where), 1), dtype=np.int64)
+            yield Balance(where, each, np.array([spare]), False, "a job's minimum")
 
 
 def _draft(attempt: Attempt, room: Room, choice: Choice, apart: Mapping[str, Hashable]) -> Draft:
@@ -176,6 +186,7 @@ def _mask(attempt: Attempt, names: Iterable[str]) -> Mask:
 def _eligible(attempt: Attempt, pod: Pod) -> Mask:
     nodes, rules = attempt.cluster.nodes, pod.needs.nodes
     eligible = nodes.usable(attempt.policy.pool) & nodes.selected(rules) & nodes.tolerated(rules)
+    eligible &= nodes.working()
     # Where no node declares a feature, kube-scheduler does not ask for any.
     wanted = pod.needs.features
     if wanted and nodes.where("declaring", lambda node: bool(node.features)).any():

@@ -40,6 +40,8 @@ class Decision:
     retry_at: float = 0.0  # when time alone may change it
     starts_at: float = 0.0  # of a reservation, if the declared run times tell
     size: Size | None = None  # that a suspended Job is to run at
+    settled: bool = False  # more time would find nothing better, even if it is above its bound
+    elsewhere: tuple[Assignment, ...] = ()  # where a gang that cannot recover in place fits whole
 
     @property
     def victim_pods(self) -> list[Pod]:

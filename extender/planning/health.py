@@ -1,7 +1,10 @@
 """How a tree that has started is doing, and the job that stands behind it."""
 
 from extender.cluster.state import Cluster
+from extender.objects.group import OnDisruption, PodGroup
 from extender.objects.job_state import JobState
+from extender.objects.pod import Pod
+from extender.objects.policy import Policy
 from extender.planning.tree import Tree
 
 
@@ -12,6 +15,22 @@ def job_of(cluster: Cluster, tree: Tree) -> JobState | None:
         return job
     pod = next(tree.running(), None) or next(tree.pending(), None)
     return next(reversed(cluster.controllers.above(pod)), None) if pod else None
+
+
+def may_suspend(policy: Policy, job: JobState, root: PodGroup | None) -> bool:
+    """Whether gangsat may requeue a top owner by suspending it."""
+    choice = job.on_disruption or (root and root.on_disruption) or policy.on_disruption
+    return choice is OnDisruption.REQUEUE and not job.steered
+
+
+def top_of(cluster: Cluster, policy: Policy, pod: Pod) -> JobState | None:
+    """The owner to suspend when all of a pod's job goes. A plain Job just loses its pods."""
+    chain, forest = cluster.controllers.above(pod), cluster.forest
+    group = forest.group_of(pod)
+    if not chain or pod.kueue or (group is None and chain[-1].vital is None):
+        return None
+    root = forest.groups.get(forest.root_of(group)) if group else None
+    return chain[-1] if may_suspend(policy, chain[-1], root) else None
 
 
 def is_degraded(cluster: Cluster, tree: Tree) -> bool:

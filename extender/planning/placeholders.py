@@ -56,6 +56,25 @@ def with_placeholders(cluster: Cluster, tree: Tree, *, started: bool) -> Tree:
     return replace(tree, groups=groups, leaves=leaves)
 
 
+def successor(pod: Pod) -> Pod:
+    """The pod that this one's controller will make in its place."""
+    claims = tuple(use._replace(claim="") if use.template else use for use in pod.claims)
+    return Pod(
+        pod.namespace,
+        f"{pod.name} (its replacement)",
+        f"{pod.uid}/next",
+        pod.needs,
+        pod.labels,
+        created=pod.created,
+        scheduler=pod.scheduler,
+        priority=pod.priority,
+        may_preempt=pod.may_preempt,
+        volumes=pod.volumes,
+        claims=claims,
+        placeholder=True,
+    )
+
+
 def shortfall(total: Amounts, pods: Iterable[Pod]) -> Counter[str]:
     """What these pods leave of a total."""
     lacking = Counter(dict(total))

@@ -8,6 +8,7 @@ from extender.objects.pod import Pod
 from extender.objects.policy import VictimCost
 from extender.planning.attempt import Attempt
 from extender.planning.decision import Assignment, Decision, Unit, counted
+from extender.planning.remnants import cut_by
 from extender.planning.victims import evictable, violations
 from extender.planning.work import lost_by
 from solver.plan import Cost, Outcome
@@ -25,6 +26,7 @@ def cheapest_proposal(
             0 < len(pods) == len(uids) <= policy.max_victims
             and node not in cluster.holds.on_node
             and all(each.node == node and len(cluster.unit(each)) == 1 for each in pods)
+            and not cut_by(cluster, attempt.policy, pods)
             and usable[cluster.nodes.numbers[node]]
             and len(evictable(attempt, set(uids)).rows) == len(uids)
         ):

@@ -13,6 +13,8 @@ from extender.planning.backfill import overrunning
 from extender.planning.build import build
 from extender.planning.decision import Decision, Unit, counted, stamp
 from extender.planning.guarantees import ways_to_plan, with_standing
+from extender.planning.placeholders import successor
+from extender.planning.remnants import cut_by, fragile_among, joined
 from extender.planning.soonest import endings_of
 from extender.planning.totals import in_total
 from extender.planning.victims import Choice, ending, evictable
@@ -40,7 +42,7 @@ def _best_way(attempt: Attempt) -> Stages:
     for way in ways_to_plan(attempt):
         # Reclaiming while evicting its own team's pods too is a last resort.
         if not (way.guarantor and any(each.assignments for each in found)):
-            found.append((yield from _decide(way)))
+            found.append((yield from _leaving_no_remnant(way)))
         if len(found[-1].assignments) == members and not found[-1].victims:
             break
     if plans := [each for each in found if each.assignments]:
@@ -55,6 +57,41 @@ def _best_way(attempt: Attempt) -> Stages:
     retry_at = min((each.retry_at for each in found if each.retry_at), default=0.0)
     verdict = next((each for each in found if each.retry_at), found[0])
     return with_standing(attempt, replace(verdict, retry_at=retry_at))
+
+
+def _leaving_no_remnant(attempt: Attempt) -> Stages:
+    """The jobs that the cheapest plan would cut are taken whole, or else spared; see `remnants`."""
+    cluster, policy = attempt.cluster, attempt.policy
+    first = yield from _decide(attempt)
+    if not (cut := cut_by(cluster, policy, first.victim_pods)):
+        return replace(first, victims=joined(cluster, policy, first.victims))
+    jobs = fragile_among(cluster, policy, evictable(attempt).rows)
+    elastic = [job for job in jobs if not job.spares_none]
+    ways = [{job.pods for job in cut}]
+    if any(job in elastic for job in cut):
+        ways.append(set())
+    found = []
+    for taken in ways:
+        limited = [job for job in elastic if job.pods not in taken]
+        whole = tuple(job.pods for job in jobs if job not in limited)
+        trimmed = tuple(limit for job in limited for limit in job.limits)
+        found.append((yield from _decide(replace(attempt, whole=whole, trimmed=trimmed))))
+    plans = [each for each in found if each.assignments]
+    if not plans:
+        return found[0]
+    best = min(plans, key=lambda each: each.cost)
+    # With one job that can spare pods, the two ways are all that there are.
+    if not elastic or (len(elastic) == 1 and elastic[0].exact and len(ways) == 2):
+        bound = min(each.bound for each in found if each.outcome is not Outcome.UNSCHEDULABLE)
+    else:
+        bound = first.bound
+    return replace(
+        best,
+        victims=joined(cluster, policy, best.victims),
+        bound=bound,
+        proven=best.proven and bound == best.cost,
+        settled=all(each.cost == each.bound for each in plans),
+    )
 
 
 def _decide(attempt: Attempt) -> Stages:
@@ -93,6 +130,32 @@ def _with_kueue(attempt: Attempt, choice: Choice, decision: Decision) -> Stages:
                 remedies=("set --evict-kueue", *decision.remedies),
             )
     return decision
+
+
+def afresh(attempt: Attempt) -> Attempt:
+    """For a gang that runs in part: the attempt that it would make once it has been requeued."""
+    leaves = {
+        key: replace(leaf, running=[], pending=[*map(successor, leaf.running), *leaf.pending])
+        for key, leaf in attempt.tree.leaves.items()
+    }
+    return replace(attempt, tree=replace(attempt.tree, leaves=leaves), may_preempt=False)
+
+
+def or_elsewhere(attempt: Attempt, in_place: Stages) -> Stages:
+    """If a gang cannot be made whole where it is, finds free room where all of it could restart."""
+    verdict = yield from in_place
+    if verdict.outcome is not Outcome.UNSCHEDULABLE:
+        return verdict
+    running, stages = list(attempt.tree.running()), decide(afresh(attempt))
+    try:
+        with attempt.cluster.as_if_leaving(running):
+            question = next(stages)
+        while True:
+            plan = yield question._replace(explain=False)
+            with attempt.cluster.as_if_leaving(running):
+                question = stages.send(plan)
+    except StopIteration as stop:
+        return replace(verdict, elsewhere=stop.value.assignments)
 
 
 def out_of_turn(attempt: Attempt) -> Stages:

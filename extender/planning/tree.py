@@ -1,6 +1,6 @@
 """A tree as it stands now: who runs, who waits, and whether it can be planned at all."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field, replace
 
 from extender.cluster.running import State
@@ -73,6 +73,12 @@ class Tree:
             return count(self.leaves[key]) >= group.minimum
         return sum(self.satisfied(child, count) for child in self.children[key]) >= group.minimum
 
+    def satisfied_without(self, gone: Container[str]) -> bool:
+        """Whether the root would still be satisfied without the members that have these UIDs."""
+        return self.satisfied(
+            self.root, lambda leaf: leaf.counted - sum(pod.uid in gone for pod in leaf.running)
+        )
+
     def standing(self) -> set[GroupKey]:
         """The groups that are satisfied, as are all their ancestors."""
         standing: set[GroupKey] = set()
@@ -120,11 +126,21 @@ def tree_of(cluster: Cluster, root: GroupKey) -> Tree:
             tree.groups[key] = group
             if key != root and group.parent is not None and depths[key] <= _DEEPEST_LINK:
                 tree.children[group.parent].append(key)
+    if top is not None and top.foreign and top.ref.kind == "PodGroup":
+        _keep_age(cluster, tree)
     if top is not None and top.suspended:
         classes = cluster.table(PriorityClass).values()
         known = priority_class(classes, top.priority_class)
         tree.stated_priority = known.value if known else 0
     return tree
+
+
+def _keep_age(cluster: Cluster, tree: Tree) -> None:
+    """An operator makes a new PodGroup for a job that was requeued."""
+    pod, root = next(tree.pending(), None), tree.groups[tree.root]
+    for job in cluster.controllers.above(pod) if pod else ():
+        if job.requeues and 0 < job.created < root.created:
+            tree.groups[tree.root] = replace(root, created=job.created)
 
 
 def _for_followers(group: PodGroup, expected: Expected) -> PodGroup:

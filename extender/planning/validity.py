@@ -6,6 +6,8 @@ from extender.objects.names import NATIVE_API
 from extender.objects.others import PriorityClass, priority_class
 from extender.objects.pod import Pod
 from extender.planning.decision import Decision, counted
+from extender.planning.health import job_of
+from extender.planning.quotas import quota_in_the_way
 from extender.planning.tree import Leaf, Tree
 from solver.plan import Outcome
 
@@ -106,8 +108,12 @@ def _missing(cluster: Cluster, tree: Tree) -> str:
         return "the job is suspended"
     if tree.losing:
         return "some of its members are being evicted"
+    requeueing = cluster.controllers.requeueing
+    if requeueing and (job := job_of(cluster, tree)) and job.ref.uid in requeueing:
+        return "the job is being requeued"
     if not tree.satisfied(tree.root, _existing):
-        return _shortfall(tree, tree.root)
+        causes = _shortfall(tree, tree.root), quota_in_the_way(cluster, tree)
+        return "; ".join(filter(None, causes))
     if _can_place(tree, tree.root):
         return ""
     return next((_shortfall(tree, key) for key in tree.groups if _stalls(tree, key)), "")

@@ -10,6 +10,7 @@ from extender.planning.attempt import Attempt, Room
 from extender.planning.build import Built, build
 from extender.planning.decision import Assignment, Unit
 from extender.planning.guarantees import ways_to_check
+from extender.planning.remnants import cut_by
 from extender.planning.victims import Choice, evictable
 from solver.check import check
 from solver.plan import Placement
@@ -110,7 +111,11 @@ def _choice(attempt: Attempt, victims: Sequence[Unit]) -> Choice:
         return Choice()
     if not whole <= named:
         raise _Stale(f"a victim's unit has gained {cluster.pods[min(whole - named)].key}")
-    choice = evictable(attempt, whole)
+    if cut := cut_by(cluster, attempt.policy, [cluster.pods[uid] for uid in whole]):
+        raise _Stale(f"the job of {cluster.pods[min(cut[0].pods)].key} would be left too small")
+    # A job that goes whole is one unit, with its highest priority and its first pod's age.
+    together = tuple(frozenset(p.uid for p in unit.pods) for unit in victims if len(unit.pods) > 1)
+    choice = evictable(replace(attempt, whole=together), whole)
     allowed = {cluster.running.pod(row).uid for row in choice.rows.tolist()}
     if whole != allowed:
         raise _Stale(f"{cluster.pods[min(whole - allowed)].key} may not be evicted")

@@ -126,7 +126,21 @@ def _units(attempt: Attempt, found: Ints, group: Ints) -> tuple[Ints, Mask]:
     unit = shared[group]
     alone = unit < 0
     unit[alone] = len(numbers) + np.arange(int(alone.sum()))
+    if attempt.whole:
+        for uids in attempt.whole:
+            if len(where := positions(running, found, uids)):
+                unit[where] = unit[where[0]]
+        unit = np.unique(unit, return_inverse=True)[1]
     return unit, unreadable[group]
+
+
+def positions(running: Running, found: Ints, uids: Collection[str]) -> Ints:
+    """Where those of these pods that are in `found`, which is sorted, stand in it."""
+    wanted = np.array([running.rows[uid] for uid in uids if uid in running.rows], dtype=np.int64)
+    at = np.searchsorted(found, wanted)
+    inside = at < len(found)
+    there: Ints = at[inside][found[at[inside]] == wanted[inside]]
+    return there
 
 
 def _protected(attempt: Attempt, table: Ints) -> Mask:

@@ -9,7 +9,7 @@ from extender.objects.group import PodGroup
 from extender.objects.job import Job
 from extender.objects.job_state import JobState
 from extender.objects.node import Node
-from extender.objects.others import Budget, PriorityClass
+from extender.objects.others import Budget, PriorityClass, Quota
 from extender.objects.pod import Pod
 from extender.objects.record import Record
 from extender.objects.team import Team
@@ -20,9 +20,9 @@ from extender.scheduling.entry import Entry, Requeue
 from extender.scheduling.execution.evictions import Evictor
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.execution.sleepers import Sleepers
-from extender.scheduling.execution.suspensions import Suspender
 from extender.scheduling.execution.wakes import Waker
 from extender.scheduling.holds import Keeper
+from extender.scheduling.jobs.care import Care
 from extender.scheduling.lone import LonePods
 from extender.scheduling.parked import Parked
 from extender.scheduling.queue import Queue
@@ -45,21 +45,22 @@ class Observer(Component):
         plans: Plans,
         waker: Waker,
         lone: LonePods,
-        suspender: Suspender,
         sleepers: Sleepers,
         parked: Parked,
         sharing: Sharing,
+        care: Care,
     ) -> None:
         super().__init__(env)
         self._queue, self._keeper, self._reporter, self._evictor = queue, keeper, reporter, evictor
         self._plans, self._waker, self._lone, self._parked = plans, waker, lone, parked
-        self._suspender, self._sleepers = suspender, sleepers
-        self._sharing = sharing
+        self._sleepers = sleepers
+        self._sharing, self._care = sharing, care
 
     def observe(self, old: Record | None, new: Record | None) -> None:
         record, queue = new or old, self._queue
         if pods := [self.cluster.pods[uid] for uid in self.cluster.retimed(old, new)]:
             self._parked.note_moves([pod.node for pod in pods if pod.node])
+        self._care.observe(old, new)
         if isinstance(record, Pod):
             self._pod(old if isinstance(old, Pod) else None, record, gone=new is None)
         elif isinstance(record, Node):
@@ -75,7 +76,7 @@ class Observer(Component):
         elif isinstance(record, PriorityClass):
             for root in list(queue.entries):
                 queue.changed(root)
-        elif not isinstance(record, Budget):  # that changes a plan's cost, never whether one exists
+        elif not isinstance(record, Budget | Quota):  # neither decides whether a plan exists
             # Devices may provide the extended resources of any pod.
             devices = isinstance(record, DeviceRecord) and offers_extended(self.cluster)
             if devices and isinstance(record, DeviceClass):  # which then cannot be counted
@@ -175,7 +176,6 @@ class Observer(Component):
             self._waker.wake_soon(member)
 
     def _job(self, old: JobState | None, job: JobState, *, gone: bool) -> None:
-        self._suspender.observe(job)
         for note in job.notes if not gone else ():
             if old is None or note not in old.notes:
                 self.outbox.send(Event(job.ref, "NotHonoured", note, warning=True))

@@ -138,9 +138,13 @@ class Start:
 
 @dataclass(slots=True)
 class Health:
-    """`recovery`: a gang that has run, and has lost members."""
+    """`jobs`: a gang that has lost members, or is being given new ones."""
 
     degraded_since: float = math.inf
+    lost: dict[str, tuple[Pod, float]] = field(default_factory=dict)  # and until when it is awaited
+    job: str = ""  # the UID of the owner that will create the pods which room is kept for
+    renewed: bool = False  # its deadline, for this start
+    timers: tuple[str, str] = ("", "")  # the UID of the pod that carries them, and what was written
 
     @property
     def degraded(self) -> bool:

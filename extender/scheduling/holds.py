@@ -29,6 +29,11 @@ class Keeper(Component):
         hold = self.kept.get(entry)
         return hold if hold and hold.kind is kind else None
 
+    def awaits_pods(self, entry: Entry) -> bool:
+        """Whether its room is kept for pods that do not exist yet."""
+        hold = self.kept.get(entry)
+        return hold is not None and hold.kind in (HoldKind.FITTED, HoldKind.RETURN)
+
     def keep(
         self,
         entry: Entry,

@@ -57,6 +57,8 @@ class LonePods(Component):
         refused = {node: Code.NO_SWAP(problem=problem) for node, problem in lacking.items()}
         if lacking:
             self._short_of_swap[pod.uid] = set(lacking)
+        if pod.tracked and cluster.nodes.broken:  # it would be deleted again at once
+            refused |= dict.fromkeys(cluster.nodes.broken.keys() & nodes, Code.NODE_BROKEN())
         if not cluster.holds.on_node:
             return refused
         end = self.clock() + cluster.run_times.declared(pod, None)

@@ -9,7 +9,6 @@ from extender.objects.policy import Policy
 from extender.scheduling.attempts import Attempts
 from extender.scheduling.changes import Observer
 from extender.scheduling.component import Environment, Journal
-from extender.scheduling.deadlines import Deadlines
 from extender.scheduling.entry import Effort, Entry, TreeState
 from extender.scheduling.execution.active import Member
 from extender.scheduling.execution.barrier import Barrier
@@ -18,11 +17,12 @@ from extender.scheduling.execution.moves import Mover
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.execution.progress import Executor
 from extender.scheduling.execution.sleepers import Sleepers
-from extender.scheduling.execution.suspensions import Suspender
 from extender.scheduling.execution.wakes import Waker
 from extender.scheduling.fitting import Fitter
 from extender.scheduling.history import Historian
 from extender.scheduling.holds import Keeper
+from extender.scheduling.jobs.care import Care
+from extender.scheduling.jobs.suspensions import Suspender
 from extender.scheduling.limits import Limits
 from extender.scheduling.loans import Loans
 from extender.scheduling.lone import LonePods
@@ -30,7 +30,6 @@ from extender.scheduling.parked import Parked
 from extender.scheduling.places import Places
 from extender.scheduling.queue import Queue
 from extender.scheduling.reasons import Code
-from extender.scheduling.recovery import Recovery
 from extender.scheduling.reports import Reporter
 from extender.scheduling.sharing import Sharing
 from extender.scheduling.solving import Solve, Solves
@@ -59,22 +58,30 @@ class Scheduler:
         self._env = env = Environment(
             cluster, policy, clock, journal, Outbox(discard=policy.dry_run)
         )
-        self._observed = False  # something that may end a suspension
         # Each component is given those that it uses, so each depends only on the ones above it.
         members: dict[str, Member] = {}
         self._queue = queue = Queue(env)
         self._keeper = keeper = Keeper(env, queue)
         self._reporter = reporter = Reporter(env, queue, members)
         self._places = Places(env, queue, reporter)
-        history, suspender = Historian(env), Suspender(env)
-        self._suspender = suspender
+        history, suspender = Historian(env), Suspender(env, queue)
         self._evictor = evictor = Evictor(env, queue, history, suspender)
         self._plans = plans = Plans(env, queue, keeper, reporter, evictor, members)
         attempts, waker = Attempts(env, keeper, plans), Waker(env, queue, plans)
         self._barrier = barrier = Barrier(env, queue, plans, waker)
         sleepers = Sleepers(env, suspender)
+        self._care = care = Care(env, queue, keeper, suspender, evictor, plans)
         self._executor = Executor(
-            env, keeper, reporter, evictor, plans, attempts, waker, barrier, sleepers
+            env,
+            keeper,
+            reporter,
+            evictor,
+            plans,
+            attempts,
+            waker,
+            barrier,
+            sleepers,
+            care.deadlines,
         )
         self._fitter = fitter = Fitter(env, queue, keeper, reporter, plans, attempts)
         limits, self._loans = Limits(env), Loans(env, queue)
@@ -84,22 +91,23 @@ class Scheduler:
         mover = Mover(env, queue, keeper, waker)
         shared = env, queue, keeper, reporter, evictor, plans
         self._examiner = Examiner(*shared, attempts, fitter, sharing)
-        self._solves = Solves(*shared, attempts, waker, barrier, fitter, lone, parked, mover)
-        self._observer = Observer(*shared, waker, lone, suspender, sleepers, parked, sharing)
-        self._recovery = Recovery(env, queue, suspender, evictor, plans)
-        self._deadlines = Deadlines(env, suspender, plans)
+        self._solves = Solves(
+            *shared, attempts, waker, barrier, fitter, lone, parked, mover, care.recovery
+        )
+        self._observer = Observer(*shared, waker, lone, sleepers, parked, sharing, care)
         self.verbs = Verbs(
             env, queue, evictor, plans, attempts, waker, barrier, lone, self._solves, mover
         )
 
         parts = suspender, evictor, plans, attempts, waker, lone, self._examiner
         Takeover(env, queue, reporter, *parts).run()
+        care.take_over()
         groups = cluster.forest.groups.values()
         self.observe((None, group) for group in groups if group.sizing or group.awaits_enqueue)
 
     def step(self) -> float:
         """Do all that is due. Returns the time at which something next will be."""
-        queue, self._observed = self._queue, False
+        queue = self._queue
         if self._barrier.draining:
             return math.inf
         # 1. Touch the trees whose timers have run out, and repeat evictions that failed.
@@ -116,8 +124,8 @@ class Scheduler:
             for entry in queue.take_touched():
                 if queue.entries.get(entry.root) is entry:
                     self._guarded(entry)
-        # 9. Suspend the jobs that are being evicted, and resume those whose pods have gone.
-        times = self._suspender.advance(), self._evictor.next_retry(), queue.next_timer()
+        # 9. Act on broken nodes, quotas and deadlines. Suspend jobs, and resume them.
+        times = self._care.advance(), self._evictor.next_retry(), queue.next_timer()
         soonest = min(*times, refresh_at, teams_at, self._places.advance())
         return self._env.clock() if queue.touched else soonest
 
@@ -128,7 +136,7 @@ class Scheduler:
         # 3. If it has changed, examine it: it becomes Incomplete, Due or Planned.
         if entry.turn.changed and settled and now >= seen.again_at:
             self._examiner.examine(entry)
-            self._recovery.examined(entry)
+            self._care.examined(entry)
         self._sharing.rank(entry)
         # 4. Move its plans on: record, evict, gather, bind.
         times = [self._executor.advance(plan) for plan in self._plans.of(entry)]
@@ -138,18 +146,18 @@ class Scheduler:
         times.append(self._loans.advance(entry))
         times += [self._queue.advance(entry), self._parked.advance(entry)]
         times.append(self._keeper.expires(entry))
-        # 6. Release a new gang that cannot be completed; requeue one that cannot recover.
+        # 6. Release a new gang that cannot be completed; keep room for one that has lost a
+        # member, and requeue it if it cannot recover.
         if settled:
             changed = entry.turn.changed
             times.append(seen.again_at if changed else self._examiner.release_stranded(entry))
-            times.append(self._recovery.advance(entry))
-            times.append(self._deadlines.advance(entry))
+            times.append(self._care.advance_tree(entry))
         # 7. Say why it waits.
         self._lone.decline_unless_near(entry)
         times.append(self._reporter.advance(entry))
         # 8. Forget it once nothing is left to do.
         busy = entry.turn.changed or seen.unplanned or self._plans.of(entry) or entry.start.stranded
-        if not (busy or entry.health.degraded or self._keeper.of_kind(entry, HoldKind.FITTED)):
+        if not (busy or entry.health.degraded or self._keeper.awaits_pods(entry)):
             self._keeper.drop(entry)
             if now < seen.again_at:  # a new entry would be examined without that pause
                 return seen.again_at
@@ -179,7 +187,6 @@ class Scheduler:
     def observe(self, changes: Iterable[Change]) -> None:
         for old, new in changes:
             self._observer.observe(old, new)
-            self._observed = self._suspender.busy
 
     def readability_changed(self) -> None:
         """Groups of some API have become readable or ceased to be, and their pods with them."""
@@ -187,9 +194,7 @@ class Scheduler:
 
     def set_in_touch(self, in_touch: bool) -> None:
         """Whether the watches are current. Time without them makes no job due for a requeue."""
-        if in_touch != self._suspender.in_touch:
-            self._suspender.set_in_touch(in_touch)
-            self._recovery.restart_clocks()
+        self._care.set_in_touch(in_touch)
 
     def solved(self, solve: Solve, plan: Plan, seconds: float) -> bool:
         """Take the solver's answer, and how long it took. True if `solve` has another question."""
@@ -220,7 +225,7 @@ class Scheduler:
     def needs_step(self) -> bool:
         queue = self._queue
         settled = queue.settled and queue.hopeful
-        return self._observed or bool(
+        return self._care.due or bool(
             self._sharing.due or queue.touched or queue.freed or settled or self._env.outbox.writes
         )
 

@@ -10,7 +10,15 @@ from extender.planning.decision import Decision, stamp
 from extender.planning.diagnosis import diagnosed
 from extender.planning.equivalence import equivalence_class
 from extender.planning.shortage import Demand, demand_of
-from extender.planning.stages import Question, Stages, decide, out_of_turn, reserve, share
+from extender.planning.stages import (
+    Question,
+    Stages,
+    decide,
+    or_elsewhere,
+    out_of_turn,
+    reserve,
+    share,
+)
 from extender.planning.victims import violations
 from extender.scheduling.attempts import Attempts
 from extender.scheduling.component import Component, Environment
@@ -23,6 +31,7 @@ from extender.scheduling.execution.plans import KEEP_THROUGH, Plans
 from extender.scheduling.execution.wakes import Waker
 from extender.scheduling.fitting import Fitter
 from extender.scheduling.holds import Keeper
+from extender.scheduling.jobs.recovery import Recovery
 from extender.scheduling.lone import LonePods
 from extender.scheduling.parked import Parked
 from extender.scheduling.queue import Queue
@@ -82,11 +91,13 @@ class Solves(Component):
         lone: LonePods,
         parked: Parked,
         mover: Mover,
+        recovery: Recovery,
     ) -> None:
         super().__init__(env)
         self._queue, self._keeper, self._reporter, self._evictor = queue, keeper, reporter, evictor
         self._plans, self._attempts, self._waker, self._barrier = plans, attempts, waker, barrier
         self._fitter, self._lone, self._parked, self._mover = fitter, lone, parked, mover
+        self._recovery = recovery
 
     def start(self, effort: Effort) -> Solve | None:
         limit = min(
@@ -104,6 +115,8 @@ class Solves(Component):
                     equals, demand = equivalence_class(attempt), demand_of(attempt)
                     known = entry.solved.could_fit == self._extent(entry)
                     stages = diagnosed(attempt, decide(attempt), could_fit=known)
+                    if self._recovery.may_restart(entry):
+                        stages = or_elsewhere(attempt, stages)
                     if avoided is not None:
                         stages = out_of_turn(replace(attempt, avoided=avoided))
                 else:
@@ -168,12 +181,17 @@ class Solves(Component):
     def _conclude(self, solve: Solve, decision: Decision) -> bool:
         """True if the solve goes on, to look for a reservation."""
         entry, queue, dry_run = solve.entry, self._queue, self.policy.dry_run
-        unfinished = decision.outcome is Outcome.TIMED_OUT or decision.cost != decision.bound
+        improvable = decision.cost != decision.bound and not decision.settled
+        unfinished = decision.outcome is Outcome.TIMED_OUT or improvable
         # A good plan now beats a better one that is too late.
         if unfinished and not (decision.assignments and entry.solved.stale) and self._retry(solve):
             return False
         if decision.outcome is Outcome.WAITING:
             queue.requeue(entry, Requeue.OUT_OF_TURN)
+        elif decision.elsewhere:
+            attempt = self._attempts.planning(entry)
+            if not (attempt and self._recovery.restart(entry, attempt, decision.elsewhere)):
+                queue.requeue(entry, Requeue.OVERTAKEN, after=self.clock() + 1)
         elif reason := self._fault(entry, decision):
             self._overtaken(entry, decision, reason)
         elif decision.assignments and not dry_run and self._lone.go_first(entry, decision):
@@ -240,6 +258,8 @@ class Solves(Component):
         node, lent = decision.assignments[0].node, self._lone.loans.record(plan)
         # `preempt` can carry only single pods, all on the chosen node.
         simple = all([pod.node for pod in unit.pods] == [node] for unit in decision.victims)
+        # It would delete a job's pod in a way that counts as a failure.
+        simple &= not any(map(self._evictor.needs_care, decision.victim_pods))
         asked = entry in self._lone.asking and bool(decision.victims)
         if asked and simple and self._evictor.credit_at() <= self.clock():
             self._evictor.delegate(plan)
@@ -266,6 +286,7 @@ class Solves(Component):
         entry, now, policy = solve.entry, self.clock(), self.policy
         self._lone.decline(entry)
         self._fitter.found_no_room(entry)
+        entry.health.renewed = False
         if entry.start.expect_until > now:  # the members that came are not those that were expected
             entry.start.stop_expecting(now)
             self._queue.requeue(entry, Requeue.TREE_CHANGED)

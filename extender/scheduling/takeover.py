@@ -5,8 +5,10 @@ and then without any victim that it does not need.
 """
 
 from extender.cluster.running import State
+from extender.objects.names import JOB_UID_LABEL
 from extender.objects.pod import Pod
 from extender.planning.decision import Assignment, Decision, Unit, counted
+from extender.planning.remnants import joined
 from extender.planning.tree import Tree, root_of, tree_of
 from extender.planning.verify import needed
 from extender.scheduling.attempts import Attempts, checked
@@ -15,8 +17,9 @@ from extender.scheduling.entry import Entry
 from extender.scheduling.execution import record
 from extender.scheduling.execution.evictions import Evictor
 from extender.scheduling.execution.plans import Plans
-from extender.scheduling.execution.suspensions import Suspender
 from extender.scheduling.execution.wakes import Waker
+from extender.scheduling.jobs.suspensions import Suspender
+from extender.scheduling.jobs.timers import restore_timers
 from extender.scheduling.lone import LonePods
 from extender.scheduling.queue import Queue
 from extender.scheduling.reasons import Code, Reason
@@ -70,6 +73,7 @@ class Takeover(Component):
                     self.journal("error", group=str(entry.root), exc_info=error)
         for entry in list(queue.entries.values()):
             self._find_stranded(entry)
+            restore_timers(cluster, entry, self.clock())
         for pod in idle_marks:
             if pod.uid not in self._plans.victims:
                 self.outbox.send(Mark(pod.ref, None))
@@ -109,6 +113,7 @@ class Takeover(Component):
             all_marked = all(p.disruption == live[0].disruption for p in cluster.unit(live[0]))
             begun = any(p.terminating for p in pods) or (all_marked and len(pods) < mark.pods)
             begun |= any(map(self._suspender.has_suspended, live))
+            begun |= any(JOB_UID_LABEL in pod.labels and not pod.tracked for pod in live)
             if begun and not self.policy.dry_run:
                 self._evictor.finish(live, mark)
             else:
@@ -177,7 +182,8 @@ class Takeover(Component):
         attempt = self._attempts.checking(entry, assignments, None)
         if isinstance(attempt, Reason):
             return attempt
-        return checked(attempt, assignments, units) or needed(attempt, assignments, units)
+        wholes = joined(cluster, self.policy, units)
+        return checked(attempt, assignments, wholes) or needed(attempt, assignments, wholes)
 
     def _find_stranded(self, entry: Entry) -> None:
         """Members of a gang whose root says that it never started. Other APIs' roots cannot."""

@@ -2,7 +2,6 @@
 
 import math
 
-from extender.cluster.holds import HoldKind
 from extender.planning.backfill import runtime_of
 from extender.planning.decision import counted
 from extender.planning.health import job_of
@@ -71,7 +70,7 @@ class Examiner(Component):
                 order -= _BACK_AGAIN
             seen.rights = rights_of(tree, order)
         self._sharing.examined(entry)
-        if (blocked or not seen.unplanned) and not self._keeper.of_kind(entry, HoldKind.FITTED):
+        if (blocked or not seen.unplanned) and not self._keeper.awaits_pods(entry):
             self._keeper.drop(entry)
 
         planned = bool(self._plans.of(entry))

@@ -65,7 +65,15 @@ class Lend:
 
 @dataclass(frozen=True, slots=True)
 class Delete:
+    """With `untrack`, the Job's finalizer comes off first, so that the Job counts no failure.
+
+    That cannot be taken back, so it is not done with the mark, which can. A pod that has ended by
+    itself is left to its Job, and counts as gone. With `force`, no kubelet is waited for.
+    """
+
     pod: Ref
+    untrack: bool = False
+    force: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,7 +18,7 @@ from extender.objects.policy import Policy
 from extender.service.publisher import publish
 from extender.service.replica import Replica
 from extender.service.writer import ApiWriter
-from extender.translate.kinds import JOB, KINDS, MAKERS, NATIVE_GROUP, OWNERS, POD
+from extender.translate.kinds import JOB, KINDS, MAKERS, NATIVE_GROUP, OWNERS, POD, QUOTA
 
 log = structlog.get_logger()
 
@@ -182,7 +182,7 @@ class LiveReplica(Replica):
         feed = self._feed
         self._served_apis = {kind.group for kind in feed.served if not kind.required}
         # Only a server that has native groups lets a pod name one, even if discovery missed it.
-        groups = frozenset(kind.group for kind in feed.unread.difference(OWNERS))
+        groups = frozenset(kind.group for kind in feed.unread - {QUOTA, *OWNERS})
         unreadable = groups | ({NATIVE_API} - self._served_apis)
         if unreadable != self.cluster.unreadable:
             self.cluster.unreadable = unreadable

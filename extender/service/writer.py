@@ -16,11 +16,13 @@ from extender.objects.names import (
     FIELD_MANAGER,
     FITTED_ANNOTATION,
     HISTORY_LABEL,
+    JOB_FINALIZER,
     LOAN_CONDITION,
     PLAN_ANNOTATION,
     REQUEUES_ANNOTATION,
     SUSPENDED_LABEL,
 )
+from extender.objects.suspendable import SUSPENDABLE
 from extender.scheduling.writes import (
     Annotate,
     Bind,
@@ -72,7 +74,7 @@ class ApiWriter:
             case Lend():
                 return await self._lend(write)
             case Delete():
-                return await self._delete(write.pod, rehearse=False)
+                return await self._evict(write)
             case Bind():
                 return await self._bind(write)
             case Event():
@@ -100,7 +102,7 @@ class ApiWriter:
             return await self._patch_status(write.pod, patch, self._leading)
 
     async def _mark(self, write: Mark) -> Result:
-        if write.rehearse and not (result := await self._delete(write.pod, rehearse=True)).ok:
+        if write.rehearse and not (result := await self._delete(write.pod, dryRun=["All"])).ok:
             return result
         condition: Json = {"type": "DisruptionTarget", "$patch": "delete"}
         if write.message is not None:
@@ -130,8 +132,32 @@ class ApiWriter:
         path = _pod_path(pod, "status")
         return await self._send("PATCH", path, patch, content_type=_STRATEGIC, guard=guard)
 
-    async def _delete(self, pod: Ref, *, rehearse: bool) -> Result:
-        options: Json = {"preconditions": {"uid": pod.uid}, "dryRun": ["All"] if rehearse else []}
+    async def _evict(self, write: Delete) -> Result:
+        if write.untrack and not (result := await self._untrack(write.pod)).ok:
+            return result
+        if write.force:
+            return await self._delete(write.pod, gracePeriodSeconds=0)
+        return await self._delete(write.pod)
+
+    async def _untrack(self, pod: Ref) -> Result:
+        """The patch names the version that was read, so a pod that ends meanwhile is a conflict."""
+        reply = await self._client.request("GET", _pod_path(pod))
+        if not reply.ok:
+            return _result(reply)
+        meta, phase = reply.body["metadata"], reply.body["status"].get("phase")
+        ended = phase == "Succeeded" or (phase == "Failed" and "deletionTimestamp" not in meta)
+        if meta["uid"] != pod.uid or ended:
+            return Result(410, "the pod has ended")
+        if JOB_FINALIZER not in meta.get("finalizers", ()):
+            return Result()
+        patch = {
+            "resourceVersion": meta["resourceVersion"],
+            "$deleteFromPrimitiveList/finalizers": [JOB_FINALIZER],
+        }
+        return await self._patch_status(pod, {"metadata": patch}, self._may_evict)
+
+    async def _delete(self, pod: Ref, **options: object) -> Result:
+        options["preconditions"] = {"uid": pod.uid}
         return await self._send("DELETE", _pod_path(pod), options, guard=self._may_evict)
 
     async def _bind(self, write: Bind) -> Result:
@@ -179,19 +205,35 @@ class ApiWriter:
         return await self._send("PATCH", path, patch, content_type=_STRATEGIC)
 
     async def _suspend(self, write: Suspend) -> Result:
-        job = write.job
+        job, version = write.job, write.version
+        path = path_of(job.api_version, f"{job.kind.lower()}s", job.namespace, job.name)
+        if job.kind == "Job" and not write.suspend:
+            # Several patch releases of 1.32 to 1.34 refuse every status update of a Job that is
+            # resumed with a start time, so that it neither gets a new deadline nor ever completes.
+            cleared = {"metadata": {"resourceVersion": version}, "status": {"startTime": None}}
+            reply = await self._request(
+                "PATCH", f"{path}/status", cleared, content_type=_MERGE, parse=True
+            )
+            if reply.ok:
+                version = reply.body["metadata"]["resourceVersion"]
+            elif not _result(reply).refused:
+                return _result(reply)
+        spec: Json = {"suspend": write.suspend}
+        for name in reversed(SUSPENDABLE[job.api_version, job.kind].under):
+            spec = {name: spec}
         metadata = {
             "uid": job.uid,
-            "resourceVersion": write.version,
+            "resourceVersion": version,
             "labels": {SUSPENDED_LABEL: job.uid if write.suspend else None},
             "annotations": {REQUEUES_ANNOTATION: str(write.requeues)},
         }
         return await self._send(
             "PATCH",
-            path_of(job.api_version, f"{job.kind.lower()}s", job.namespace, job.name),
-            {"metadata": metadata, "spec": {"suspend": write.suspend}},
-            content_type="application/merge-patch+json",
-            params={"fieldManager": FIELD_MANAGER},
+            path,
+            {"metadata": metadata, "spec": spec},
+            content_type=_MERGE,
+            # An older CRD that lacks the field must refuse it, and not drop it in silence.
+            params={"fieldManager": FIELD_MANAGER, "fieldValidation": "Strict"},
             guard=self._may_evict if write.suspend else self._leading,
         )
 

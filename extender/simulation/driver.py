@@ -14,12 +14,13 @@ from solver.search import solve
 
 
 def unhurried(policy: Policy) -> Policy:
-    """Without the shortcuts that only keep a live service responsive."""
+    """Without the shortcuts that keep a live service responsive, or controllers to wait for."""
     return replace(
         policy,
         quick_limit=math.inf,
         pause_per_member=0.0,
         refresh_writes=0,
+        acts_for_jobs=False,
         pass_rechecks_above=math.inf,
     )
 

@@ -168,6 +168,8 @@ def counts_as_use(hold: Hold) -> bool:
 
 
 def _stage_of(cluster: Cluster, uid: str) -> tuple[Pod, Stage] | None:
+    if uid in cluster.written_off:
+        return None
     if (state := cluster.running.state(uid)) is not State.UNUSED:
         return cluster.pods[uid], "leaving" if state is State.LEAVING else "staying"
     for hold in cluster.holds.of_pod.get(uid, ()):

@@ -7,6 +7,7 @@ from extender.objects.devices import DEVICE_API
 from extender.objects.kind import Json, Kind
 from extender.objects.names import NATIVE_API, OWN_API
 from extender.objects.record import Record
+from extender.objects.suspendable import KUBEFLOW_KINDS
 from extender.translate import devices, others
 from extender.translate.groups import (
     apps,
@@ -58,6 +59,16 @@ VOLCANO_JOB = Kind("batch.volcano.sh", ("v1alpha1",), "jobs", "Job", extra=True)
 SPARK_APPLICATION = Kind(
     "sparkoperator.k8s.io", ("v1beta2",), "sparkapplications", "SparkApplication", extra=True
 )
+# These are read only so that they can be suspended; their pods' groups say all else.
+TRAINERS = (
+    Kind(names.TRAINER_API, ("v1alpha1",), "trainjobs", "TrainJob", extra=True),
+    *(
+        Kind("kubeflow.org", ("v1",), f"{name.lower()}s", name, extra=True)
+        for name in KUBEFLOW_KINDS
+        if name != PYTORCH_JOB.name
+    ),
+)
+QUOTA = Kind("", ("v1",), "resourcequotas", "ResourceQuota", extra=True)
 RUNTIME_CLASS = Kind(
     "node.k8s.io", ("v1",), "runtimeclasses", "RuntimeClass", namespaced=False, extra=True
 )
@@ -97,6 +108,7 @@ _READERS: dict[Kind, Callable[[Json], Record | tuple[Record, ...]]] = {
     NODE: read_node,
     POD: read_pod,
     BUDGET: others.read_budget,
+    QUOTA: others.read_quota,
     NAMESPACE: others.read_namespace,
     PRIORITY_CLASS: others.read_priority_class,
     VOLUME_CLAIM: others.read_volume_claim,
@@ -113,6 +125,7 @@ _READERS: dict[Kind, Callable[[Json], Record | tuple[Record, ...]]] = {
     LEADER_WORKER_SET: leaderworkerset.read_groups,
     KAI_GROUP: kai.read_groups,
     **{kind: operator_job(workings) for kind, workings in OPERATORS.items()},
+    **dict.fromkeys(TRAINERS, lambda _: ()),
     RUNTIME_CLASS: others.read_runtime_class,
     SLICE: devices.read_slice,
     DEVICE_CLASS: devices.read_class,
@@ -125,7 +138,7 @@ PUBLISHED = (DISRUPTION, LEADER_STATE)
 _READERS |= {DISRUPTION: read_disruption, LEADER_STATE: read_leader_state}
 
 
-MAKERS = frozenset({*WORKINGS, *OWNERS})
+MAKERS = frozenset({*WORKINGS, *TRAINERS, *OWNERS})
 
 
 def api_versions(kind: Kind) -> list[str]:

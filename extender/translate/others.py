@@ -1,17 +1,22 @@
 """The smaller kinds. Their records have no `error`, so a bad one raises `BadInput`."""
 
+from typing import cast
+
 from extender.objects.kind import Json
+from extender.objects.needs import Amounts
 from extender.objects.others import (
     Budget,
     Namespace,
     PriorityClass,
+    Quota,
     RuntimeClass,
     Volume,
     VolumeClaim,
 )
-from extender.translate.fields import named
+from extender.objects.selectors import Operator, Requirement, Selector
+from extender.translate.fields import Fields, named
 from extender.translate.pod import PREEMPTION_POLICIES
-from extender.translate.resources import resource_list
+from extender.translate.resources import resource_list, whole
 from extender.translate.selectors import label_selector, node_terms
 
 
@@ -27,6 +32,37 @@ def read_budget(raw: Json) -> Budget:
     )
     top.check()
     return budget
+
+
+def read_quota(raw: Json) -> Quota:
+    top, meta, name = named(raw)
+    spec, status = top.child("spec"), top.child("status")
+    scopes = spec.child("scopeSelector").children("matchExpressions")
+    classes = tuple(
+        Requirement(
+            "PriorityClass",
+            cast(Operator, each.choice("operator", ("In", "NotIn", "Exists", "DoesNotExist"))),
+            frozenset(each.texts("values")),
+        )
+        for each in scopes
+        if each.text("scopeName") == "PriorityClass"
+    )
+    quota = Quota(
+        namespace=meta.text("namespace", "default"),
+        name=name,
+        hard=_quota_amounts(status, "hard"),
+        used=_quota_amounts(status, "used"),
+        classes=Selector(classes),
+        other_scopes=len(classes) < len(scopes) or bool(spec.texts("scopes")),
+    )
+    top.check()
+    return quota
+
+
+def _quota_amounts(status: Fields, key: str) -> Amounts:
+    """With its zeros, which forbid a resource."""
+    stated = sorted(resource_list(status, key).items())
+    return tuple((name, whole(name.rpartition(".")[2], amount)) for name, amount in stated)
 
 
 def read_namespace(raw: Json) -> Namespace:

@@ -1,5 +1,7 @@
 """A Pod's JSON to its record. This runs for every pod event and every webhook call."""
 
+import math
+
 from extender.objects import names
 from extender.objects.kind import Json
 from extender.objects.loan import decode_loan
@@ -10,6 +12,7 @@ from extender.objects.names import (
     SWAP_ANNOTATION,
     WAITING_ANNOTATION,
 )
+from extender.objects.node import SILENCE_TAINTS
 from extender.objects.pod import ClaimUse, Pod
 from extender.objects.selectors import Labels, int64
 from extender.translate import marks
@@ -19,6 +22,7 @@ from extender.translate.fields import INT32, Fields, named
 from extender.translate.groups import kueue
 from extender.translate.links import controller_of, jobs_of, links
 from extender.translate.needs import read_needs
+from extender.translate.resources import limits_of
 from extender.translate.sharing import share
 from extender.translate.swap import CRITICAL_PRIORITY
 from extender.translate.volumes import read_volumes
@@ -50,7 +54,7 @@ def read_pod(raw: Json) -> Pod:
     priority = spec.integer("priority")
     phase = status.text("phase")
 
-    unschedulable = infeasible = False
+    unschedulable = infeasible = drained = False
     disruption, scheduled, loan, said = None, 0.0, None, ""
     for condition in status.mappings("conditions"):
         kind = condition.get("type")
@@ -63,6 +67,7 @@ def read_pod(raw: Json) -> Pod:
                 scheduled = Fields(condition).time("lastTransitionTime")
         elif kind == "DisruptionTarget" and condition.get("status") == "True":
             disruption = str(condition.get("message") or "")
+            drained = condition.get("reason") == "EvictionByEvictionAPI"
         elif kind == "PodResizePending":
             infeasible = condition.get("reason") == "Infeasible"
         elif kind == LOAN_CONDITION and condition.get("status") == "True":
@@ -102,6 +107,7 @@ def read_pod(raw: Json) -> Pod:
         labels=labels,
         created=meta.time("creationTimestamp"),
         started=status.time("startTime"),
+        ended=_unready_since(status) if phase == "Failed" else 0.0,
         scheduled=scheduled,
         node=share(node),
         nominated=status.text("nominatedNodeName"),
@@ -124,6 +130,9 @@ def read_pod(raw: Json) -> Pod:
         controller=controller,
         controller_name=share(owner.name) if owner else "",
         made_by=share(made_by),
+        tracked=controller == "Job" and names.JOB_FINALIZER in meta.texts("finalizers"),
+        drained=drained,
+        outlasts=_outlasts(spec) if node else math.inf,
         ends=spec.text("restartPolicy", "Always") != "Always",
         kueue=kueued,
         checkpoints=read_checkpoints(annotations.raw),
@@ -134,10 +143,26 @@ def read_pod(raw: Json) -> Pod:
         record=annotations.text(PLAN_ANNOTATION),
         report=annotations.text(REPORT_ANNOTATION),
         waiting=annotations.text(WAITING_ANNOTATION),
+        timers=annotations.text(names.TIMERS_ANNOTATION),
+        limits=limits_of(spec) if member and not node else (),
         notes=notes,
         mistake=marks.gang_mistake(found),
         error=top.error,
     )
+
+
+def _unready_since(status: Fields) -> float:
+    ready = (each for each in status.children("conditions") if each.text("type") == "Ready")
+    return next((each.time("lastTransitionTime") for each in ready), 0.0)
+
+
+def _outlasts(spec: Fields) -> float:
+    seconds = math.inf
+    for each in spec.mappings("tolerations"):
+        stated = each.get("tolerationSeconds")
+        if type(stated) is int and stated < seconds and each.get("key") in SILENCE_TAINTS:
+            seconds = stated
+    return seconds
 
 
 def _gang_size(annotations: Fields) -> int:

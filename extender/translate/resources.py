@@ -111,6 +111,10 @@ def effective_request(spec: Fields, status: Fields | None, infeasible: bool) -> 
     return amounts(total)
 
 
+def limits_of(spec: Fields) -> Amounts:
+    return amounts(peak(spec, limited))
+
+
 def _pod_status(spec: Fields, status: Fields) -> tuple[Millis, Millis]:
     """What is allocated and applied to the whole pod, less the overhead that the kubelet adds."""
     overhead = resource_list(spec, "overhead")

@@ -11,6 +11,7 @@ from extender.objects import names
 from extender.objects.devices import DEVICE_API
 from extender.objects.kind import Json, Kind
 from extender.objects.names import NATIVE_API, OWN_API
+from extender.objects.suspendable import KUBEFLOW_KINDS
 from extender.translate.devices import EXTENDED_CLAIM
 from extender.translate.groups import kueue
 from extender.translate.groups.spark import SETTINGS
@@ -83,10 +84,16 @@ _CONDITION = _fields("type status reason message lastTransitionTime")
 
 
 def _pod_conditions(found: Any) -> list[Json]:
-    """Others, such as Ready, quote what containers said."""
+    """The messages of others, such as Ready, quote what containers said."""
     read = ("PodScheduled", "DisruptionTarget", "PodResizePending", names.LOAN_CONDITION)
     conditions = keep(_CONDITION, found if isinstance(found, list) else [])
-    return [each for each in conditions if each and each.get("type") in read]
+    return [each for each in conditions if each and each.get("type") in read] + _unready(found)
+
+
+def _unready(found: Any) -> list[Json]:
+    conditions = keep(_fields("type status lastTransitionTime"), found)
+    ready = (c for c in conditions if c and c.get("type") == "Ready") if type(found) is list else ()
+    return [each for each in ready if each.get("status") != "True"]
 
 
 _POD_STATUS = _fields(
@@ -116,8 +123,14 @@ _REPLICATED_JOB = _fields(
 )
 
 _STATE = _fields("type status")
+_SUSPENSION = "suspend managedBy activeDeadlineSeconds"
+_PROGRESS = _fields(
+    "startTime jobDeploymentStatus",
+    applicationState=_fields("state"),
+    conditions=_fields("type status lastTransitionTime"),
+)
 _RAY_CLUSTER = _fields(
-    "enableInTreeAutoscaling",
+    f"enableInTreeAutoscaling {_SUSPENSION}",
     autoscalerOptions=_fields("resources"),
     headGroupSpec=_fields(template=_TEMPLATE),
     workerGroupSpecs=_fields(
@@ -126,7 +139,14 @@ _RAY_CLUSTER = _fields(
 )
 _ROLES = dict.fromkeys(("Master", "Launcher", "Worker"), _fields("replicas", template=_TEMPLATE))
 _KUBEFLOW = _fields(
-    spec=_fields("launcherCreationPolicy", pytorchReplicaSpecs=_ROLES, mpiReplicaSpecs=_ROLES)
+    spec=_fields(
+        "launcherCreationPolicy",
+        pytorchReplicaSpecs=_ROLES,
+        mpiReplicaSpecs=_ROLES,
+        runPolicy=_fields(_SUSPENSION),
+        elasticPolicy=_fields(),
+    ),
+    status=_PROGRESS,
 )
 _SPARK_POD = _fields(
     """instances cores coreRequest memory memoryOverhead gpu labels nodeSelector affinity
@@ -150,12 +170,17 @@ _CLAIM_SPEC = _fields(devices=_fields("requests constraints"))
 RULES: dict[tuple[str, str], dict[str, Rule]] = {
     ("", "Node"): _fields(
         spec=_fields("unschedulable taints"),
-        status=_fields("capacity allocatable declaredFeatures", nodeInfo=_fields("swap")),
+        status=_fields(
+            "capacity allocatable declaredFeatures", nodeInfo=_fields("swap"), conditions=_unready
+        ),
     ),
     ("", "Pod"): _fields(spec=_POD_SPEC, status=_POD_STATUS),
     (OWN_API, "LeaderState"): _fields("schedulerNames flags holds"),
     ("", "Event"): _fields(
         "reason message eventTime", involvedObject=_fields("uid namespace name")
+    ),
+    ("", "ResourceQuota"): _fields(
+        spec=_fields("scopes scopeSelector"), status=_fields("hard used")
     ),
     ("", "Namespace"): _fields(),
     ("", "PersistentVolumeClaim"): _fields(spec=_fields("volumeName accessModes")),
@@ -205,12 +230,17 @@ RULES: dict[tuple[str, str], dict[str, Rule]] = {
             subGroups"""
         )
     ),
-    ("ray.io", "RayCluster"): _fields(spec=_RAY_CLUSTER),
+    ("ray.io", "RayCluster"): _fields(spec=_RAY_CLUSTER, status=_PROGRESS),
     ("ray.io", "RayJob"): _fields(
-        spec=_fields("submissionMode", rayClusterSpec=_RAY_CLUSTER, submitterPodTemplate=_TEMPLATE)
+        spec=_fields(
+            f"submissionMode shutdownAfterJobFinishes clusterSelector {_SUSPENSION}",
+            rayClusterSpec=_RAY_CLUSTER,
+            submitterPodTemplate=_TEMPLATE,
+        ),
+        status=_PROGRESS,
     ),
-    ("kubeflow.org", "PyTorchJob"): _KUBEFLOW,
-    ("kubeflow.org", "MPIJob"): _KUBEFLOW,
+    **{("kubeflow.org", kind): _KUBEFLOW for kind in (*KUBEFLOW_KINDS, "MPIJob")},
+    (names.TRAINER_API, "TrainJob"): _fields(spec=_fields(_SUSPENSION), status=_PROGRESS),
     ("batch.volcano.sh", "Job"): _fields(
         spec=_fields(
             "minAvailable schedulerName priorityClassName",
@@ -219,11 +249,12 @@ RULES: dict[tuple[str, str], dict[str, Rule]] = {
     ),
     ("sparkoperator.k8s.io", "SparkApplication"): _fields(
         spec=_fields(
-            "type mode batchScheduler memoryOverheadFactor nodeSelector dynamicAllocation",
+            "type mode batchScheduler memoryOverheadFactor nodeSelector dynamicAllocation suspend",
             sparkConf=_spark_settings,
             driver=_SPARK_POD,
             executor=_SPARK_POD,
-        )
+        ),
+        status=_PROGRESS,
     ),
     ("node.k8s.io", "RuntimeClass"): _fields("overhead scheduling"),
     (DEVICE_API, "DeviceClass"): _fields(spec=_fields("selectors extendedResourceName")),

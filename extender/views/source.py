@@ -17,10 +17,10 @@ from extender.views.snapshot import taken_at
 _TREE_KINDS = tuple(
     kind
     for kind in kinds.KINDS
-    if kind in kinds.WORKINGS or kind.name in ("Pod", "PodGroup", "CompositePodGroup")
+    if kind in kinds.MAKERS or kind.name in ("Pod", "PodGroup", "CompositePodGroup")
 )
-# It gives a suspended job's priority, but a tenant may not be allowed to list it.
-_TREE_KINDS += (replace(kinds.PRIORITY_CLASS, extra=True),)
+# They give a suspended job's priority and say why pods are missing, if a tenant may list them.
+_TREE_KINDS += (replace(kinds.PRIORITY_CLASS, extra=True), kinds.QUOTA)
 
 
 class Look(NamedTuple):

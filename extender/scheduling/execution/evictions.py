@@ -1,8 +1,8 @@
 """Evicting units whole, within the rate limit.
 
 Every pod of a unit is marked before any is deleted. Until the first deletion the eviction can be
-withdrawn; after it, it is finished whatever becomes of its plan or of this process. A gang Job or
-JobSet that goes whole is suspended in place of the deletions.
+withdrawn; after it, it is finished whatever becomes of its plan or of this process. A job that goes
+whole is suspended in place of the deletions, if its kind can be.
 """
 
 import math
@@ -12,12 +12,13 @@ from functools import partial
 from extender.cluster.running import State
 from extender.objects.pod import Pod
 from extender.planning.decision import Unit
+from extender.planning.remnants import goes_whole
 from extender.planning.work import lost_by
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.execution.active import ActivePlan, Eviction, Phase
 from extender.scheduling.execution.record import EvictionMark
-from extender.scheduling.execution.suspensions import Suspender
 from extender.scheduling.history import Historian, Notice
+from extender.scheduling.jobs.suspensions import Suspender
 from extender.scheduling.queue import Queue
 from extender.scheduling.reasons import Code
 from extender.scheduling.writes import Delete, Event, Mark, Result
@@ -63,14 +64,17 @@ class Evictor(Component):
         mark = EvictionMark(why, self.outbox.unique(), len(pods))
         self._credit -= len(pods)
         eviction = Eviction(pods, mark, plan, notice, {pod.uid for pod in pods})
-        if plan is not None:  # an elastic job's pods go one by one, even its last
-            group = self.cluster.forest.group_of(pods[0])
-            eviction.may_suspend = bool(group and self.cluster.forest.unit_of(group))
+        if plan is not None:
+            eviction.may_suspend = goes_whole(self.cluster, self.policy, pods[0])
         return self._begin(eviction)
 
     def finish(self, pods: list[Pod], mark: EvictionMark) -> None:
         """Delete the marked rest of a unit that an earlier process had begun to delete."""
         self._begin(Eviction(pods, mark, deleting=True))
+
+    def needs_care(self, pod: Pod) -> bool:
+        """Whether a plain deletion of this pod could fail its job."""
+        return pod.tracked or self._suspender.top_of(pod) is not None
 
     def delegate(self, plan: ActivePlan) -> None:
         """Leave a plan's victims to kube-scheduler. Each is counted once it is seen to go."""
@@ -95,6 +99,12 @@ class Evictor(Component):
     def spare(self, uid: str) -> None:
         """Plan around a pod that will not go."""
         self.spared[uid] = self.clock() + SPARE_FOR
+        self.cluster.treat(uid, State.FIXED)
+
+    def write_off(self, uid: str) -> None:
+        """A pod that is terminating on a dead node holds up no plan, and no team pays for it."""
+        self.cluster.written_off.add(uid)
+        self.spared[uid] = math.inf
         self.cluster.treat(uid, State.FIXED)
 
     def spare_stuck(self) -> None:
@@ -153,7 +163,8 @@ class Evictor(Component):
             eviction.writing = set(eviction.unmarked)
             for pod in eviction.pods:
                 if pod.uid in eviction.unmarked:
-                    mark = Mark(pod.ref, eviction.mark.encode(), rehearse=len(eviction.pods) > 1)
+                    rehearse = len(eviction.pods) > 1 or pod.tracked
+                    mark = Mark(pod.ref, eviction.mark.encode(), rehearse)
                     self.outbox.send(mark, partial(self._marked, eviction, pod))
         elif eviction.may_suspend and (late := self._suspender.latecomers(eviction.pods)):
             eviction.pods, eviction.unmarked = [*eviction.pods, *late], {pod.uid for pod in late}
@@ -166,7 +177,8 @@ class Evictor(Component):
                 self._suspend_jobs(eviction)
             eviction.writing = {pod.uid for pod in eviction.pods}
             for pod in eviction.pods:
-                self.outbox.send(Delete(pod.ref), partial(self._deleted, eviction, pod))
+                write = Delete(pod.ref, untrack=pod.tracked)
+                self.outbox.send(write, partial(self._deleted, eviction, pod))
             if not eviction.pods:
                 self.evictions.discard(eviction)
 
@@ -180,11 +192,14 @@ class Evictor(Component):
 
         eviction.may_suspend = False
         for job, pods in list(self._suspender.whole_jobs(eviction.pods)):
-            uids = {pod.uid for pod in pods}
+            # Where a node is about to kill a Job's pod, its controller may be too slow.
+            broken = self.cluster.nodes.broken
+            left = [pod for pod in pods if not (pod.tracked and pod.node in broken)]
+            uids = {pod.uid for pod in left}
             eviction.pods = [pod for pod in eviction.pods if pod.uid not in uids]
             live = uids & self.cluster.running.rows.keys() - self.cluster.terminating.keys()
             self._delegated |= dict.fromkeys(live, (math.inf, eviction))
-            self._suspender.requeue(job, pods, delete)
+            self._suspender.requeue(job, left, delete)
 
     def _evicted(self, eviction: Eviction, pod: Pod) -> None:
         message, notice = eviction.mark.encode(), eviction.notice
@@ -210,7 +225,8 @@ class Evictor(Component):
             eviction.pods = [other for other in eviction.pods if other is not pod]
             if result.ok:
                 self._evicted(eviction, pod)
-        elif result.refused and eviction.mark.pods == 1:  # a larger unit must be finished
+        elif result.refused and eviction.mark.pods == 1 and not pod.tracked:
+            # A larger unit must be finished, and so must a pod that its Job may no longer count.
             self._refused(eviction, pod, result)
         else:
             self._retry_later(eviction)

@@ -166,7 +166,7 @@ class Plans(Component):
             self._keeper.close(plan.hold)
         self._reporter.explain(entry, Report(Status.WAITING, reason))
         routine = why.code is Code.RATE_LIMITED and not plan.evicted
-        if not routine and why.code is not Code.EXPECTED_ARRIVED:
+        if not routine and why.code not in (Code.EXPECTED_ARRIVED, Code.DEADLINE_RENEWED):
             self._reporter.announce(entry, "PlanCancelled", why)
             facts = {"plan": plan.id, "reason": str(why), "evicted": plan.evicted}
             self.journal("cancelled", group=str(entry.root), **facts)

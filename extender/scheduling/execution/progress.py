@@ -13,6 +13,7 @@ from extender.scheduling.execution.plans import Plans
 from extender.scheduling.execution.sleepers import Sleepers
 from extender.scheduling.execution.wakes import Waker
 from extender.scheduling.holds import Keeper
+from extender.scheduling.jobs.deadlines import Deadlines
 from extender.scheduling.reasons import Code, Reason, Status
 from extender.scheduling.reports import Reporter
 
@@ -35,11 +36,12 @@ class Executor(Component):
         waker: Waker,
         barrier: Barrier,
         sleepers: Sleepers,
+        deadlines: Deadlines,
     ) -> None:
         super().__init__(env)
         self._keeper, self._reporter, self._evictor, self._plans = keeper, reporter, evictor, plans
         self._attempts, self._waker, self._barrier = attempts, waker, barrier
-        self._sleepers = sleepers
+        self._sleepers, self._deadlines = sleepers, deadlines
         self._phases = {
             Phase.RECORDING: self._record,
             Phase.EVICTING: self._evict,
@@ -63,6 +65,8 @@ class Executor(Component):
         if plan.suspect and now >= check_at and not self._still_valid(plan):
             return now
         if not plan.hold.ready and not plan.victims and self._room_is_empty(plan):
+            if self._deadlines.renew_before(plan):
+                return now
             self._open_room(plan)
         again = self._phases[plan.phase](plan)
         if plan.phase is Phase.ENDED:

@@ -10,7 +10,7 @@ from extender.objects.pod import Pod
 from extender.planning.rules.census import matches
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.execution.active import ActivePlan, Member
-from extender.scheduling.execution.suspensions import Suspender
+from extender.scheduling.jobs.suspensions import Suspender
 
 _RETRIED_WITHIN = 360.0  # by then kube-scheduler has tried every pod again, with its defaults
 
@@ -37,7 +37,7 @@ class Sleepers(Component):
         if job and not plan.evicted:
             pods = self.cluster.controllers.pods_of(job.ref.uid)
             if not any(uid in self.cluster.running.rows for uid in pods):
-                self._suspender.requeue(job, [])
+                self._suspender.renew(job)
 
     def _sleeps(self, pod: Pod) -> bool:
         since = max(pod.created, self.clock() - _RETRIED_WITHIN)

@@ -99,6 +99,7 @@ class Definition:
             on_disruption=None if followed else self.on_disruption(),
             max_runtime=group.max_runtime if followed else self.max_runtime(),
             disrupt_all=mode == "all" if mode else whole or bool(unreadable),
+            single=mode == "single",
             whole_up_to=0 if mode or unreadable else whole_up_to,
             job=self.owner if self.ref.kind == "PodGroup" else group.job,
             topology=label_key(self.annotations, TOPOLOGY_ANNOTATION) or group.topology,

@@ -24,6 +24,7 @@ from extender.translate.groups.jobs import (
     queued,
 )
 from extender.translate.groups.sizes import asks_to_be_fitted, read_sizing
+from extender.translate.resources import limits_of
 
 _INDEXES = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10}))?")
 
@@ -37,6 +38,8 @@ def read_groups(raw: Json) -> tuple[PodGroup | Job, ...]:
     minimum = _minimum(source, size)
     gang = source.foreign(source.key(), minimum, called=names.MIN_COUNT_ANNOTATION)
     gang = replace(gang, job=source.job, topology=label_key(source.annotations, EXCLUSIVE))
+    limits = limits_of(source.spec.child("template").child("spec"))
+    gang = replace(gang, template=(pods.template.needs.requests, limits))
     if pods.late:
         gang = replace(gang, minimum=1, expected=Expected(minimum, (pods,)))
     gang = queued(source, source.root(gang, whole=minimum == size), [pods])

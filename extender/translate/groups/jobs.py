@@ -93,6 +93,7 @@ def job_record(source: Definition, **facts: Any) -> tuple[Job, ...]:
         topology=label_key(source.annotations, names.TOPOLOGY_ANNOTATION) or job.topology,
         preferred_topology=source.preferred_topology(),
         disrupt_all=mode == "all" if mode else job.disrupt_all,
+        single=mode == "single",
         max_runtime=source.max_runtime(),
         error=source.top.error,
     )

@@ -1,4 +1,4 @@
-"""Stopping a gang Job or JobSet by suspending it, which counts as no failure, and resuming it.
+"""Stopping a job by suspending it, which counts as no failure, and resuming it.
 
 It is resumed as soon as its pods have gone, and its new pods queue with its old age. The label that
 goes with the suspension is all that resuming needs, so any leader finishes what another began.
@@ -9,14 +9,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
-from extender.objects.group import OnDisruption
 from extender.objects.job_state import JobState
 from extender.objects.pod import Pod
+from extender.planning.health import top_of
 from extender.scheduling.component import Component, Environment
+from extender.scheduling.queue import Queue
 from extender.scheduling.reasons import Code, Reason
 from extender.scheduling.writes import Event, Result, Suspend
 
 _SLACK = 5.0  # a pod that outlasts its grace period by this is on a node that does not answer
+_LONGEST_YIELD = 120.0  # twice the longest that the Job controller waits to create a pod again
 
 
 @dataclass(eq=False, slots=True)
@@ -26,8 +28,9 @@ class Suspension:
     since: float  # its last progress
     awaited: dict[str, Pod] = field(default_factory=dict)
     delete: Callable[[list[Pod]], object] | None = None  # if the controller does not
-    wanted: bool = False  # the Job is still to be suspended
-    counted: bool = True  # as a requeue
+    wanted: bool = False  # the job is still to be suspended
+    kept_for: Callable[[], bool] | None = None  # it stays suspended while this is true
+    counted: bool = False  # as a requeue
     writing: bool = False
     written: str = ""  # the version that was last patched, which the watch has yet to replace
     retry_at: float = 0.0
@@ -35,20 +38,14 @@ class Suspension:
 
 
 class Suspender(Component):
-    def __init__(self, env: Environment) -> None:
+    def __init__(self, env: Environment, queue: Queue) -> None:
         super().__init__(env)
+        self._queue = queue
         self.in_touch = True
         self._active: dict[str, Suspension] = {}  # by the job's UID
 
     def top_of(self, pod: Pod) -> JobState | None:
-        """The top owner of a member, if gangsat may requeue it by suspending it."""
-        chain = self.cluster.controllers.above(pod)
-        group = self.cluster.forest.group_of(pod)
-        if not chain or group is None or pod.kueue:
-            return None
-        job, root = chain[-1], self.cluster.forest.groups.get(self.cluster.forest.root_of(group))
-        choice = job.on_disruption or (root and root.on_disruption) or self.policy.on_disruption
-        return job if choice is OnDisruption.REQUEUE and not job.steered else None
+        return top_of(self.cluster, self.policy, pod)
 
     def whole_jobs(self, pods: list[Pod]) -> Iterator[tuple[JobState, list[Pod]]]:
         """The jobs to suspend for these victims: those of which no other pod runs."""
@@ -74,17 +71,22 @@ class Suspender(Component):
         return any(job.suspended_by_us for job in self.cluster.controllers.above(pod))
 
     def requeue(
-        self, job: JobState, pods: list[Pod], delete: Callable[[list[Pod]], object] | None = None
+        self, job: JobState, pods: list[Pod], delete: Callable[[list[Pod]], object]
     ) -> None:
-        """Without pods it only starts the job's deadline anew, and is not counted."""
-        suspension = self._active.setdefault(job.ref.uid, Suspension(0.0))
-        suspension.since, suspension.wanted, suspension.counted = self.clock(), True, bool(pods)
+        """For an eviction. `delete` gets the pods that its controller does not delete."""
+        suspension = self._want(job)
+        suspension.counted, suspension.delete = True, delete
         suspension.awaited |= {pod.uid: pod for pod in pods}
-        suspension.delete = delete
+
+    def renew(self, job: JobState, kept_for: Callable[[], bool] | None = None) -> None:
+        """Give a job that does not run new pods and a new deadline. That is no requeue."""
+        if job.ref.uid not in self._active:
+            self._want(job).kept_for = kept_for
+            self._tell_queue(job.ref.uid)
 
     def observe(self, job: JobState) -> None:
         if job.suspended_by_us and job.ref.uid not in self._active and not self.policy.dry_run:
-            self._active[job.ref.uid] = Suspension(self.clock())
+            self._begin(job.ref.uid).since = min(self.clock(), job.suspended_at or math.inf)
 
     @property
     def busy(self) -> bool:
@@ -104,6 +106,26 @@ class Suspender(Component):
         times = [self._advance(*item) for item in list(self._active.items())]
         return min(times, default=math.inf)
 
+    def _want(self, job: JobState) -> Suspension:
+        suspension = self._active.get(job.ref.uid) or self._begin(job.ref.uid)
+        suspension.since, suspension.wanted = self.clock(), True
+        return suspension
+
+    def _begin(self, uid: str) -> Suspension:
+        self._active[uid] = Suspension(self.clock())
+        self.cluster.controllers.requeueing.add(uid)
+        return self._active[uid]
+
+    def _end(self, uid: str) -> float:
+        del self._active[uid]
+        self.cluster.controllers.requeueing.discard(uid)
+        self._tell_queue(uid)
+        return math.inf
+
+    def _tell_queue(self, uid: str) -> None:
+        for each in self.cluster.controllers.pods_of(uid):
+            self._queue.member_changed(self.cluster.pods[each])
+
     def _advance(self, uid: str, suspension: Suspension) -> float:
         now, job = self.clock(), self.cluster.controllers.jobs.get(uid)
         if suspension.writing:
@@ -118,26 +140,34 @@ class Suspender(Component):
                 job, suspension, Code.SUSPENSION_IGNORED(limit=self.policy.suspend_timeout)
             )
         if job is None:
-            del self._active[uid]
-            return math.inf
+            return self._end(uid)
         if suspension.wanted and now < patience:
             return min(patience, self._write(job, suspension, suspend=True))
         if suspension.awaited:
             return patience
         if not job.suspended_by_us:  # if the watch shows that later, `observe` brings it back
-            del self._active[uid]
-            return math.inf
+            unseen = suspension.written == job.version and now < patience
+            return patience if unseen else self._end(uid)
         bound = self._bound(uid)
         exits = max((pod.deadline + _SLACK for pod in bound), default=0.0)
         states = self.cluster.controllers.jobs_of(job)
         stopped = all(each.stopped or each.ended for each in states)
         if not (stopped and all(pod.terminating for pod in bound)):
             exits = max(exits, patience)
-        return exits if now < exits else self._write(job, suspension, suspend=False)
+        if now < exits:
+            return exits
+        if (
+            suspension.kept_for
+            and now < suspension.since + _LONGEST_YIELD
+            and suspension.kept_for()
+        ):
+            return suspension.since + _LONGEST_YIELD
+        return self._write(job, suspension, suspend=False)
 
     def _bound(self, uid: str) -> list[Pod]:
         rows = self.cluster.running.rows
-        return [self.cluster.pods[u] for u in self.cluster.controllers.pods_of(uid) if u in rows]
+        uids = (u for u in self.cluster.controllers.pods_of(uid) if u in rows)
+        return [self.cluster.pods[u] for u in uids if u not in self.cluster.written_off]
 
     def _is_live(self, uid: str) -> bool:
         return uid in self.cluster.running.rows and uid not in self.cluster.terminating
@@ -162,6 +192,8 @@ class Suspender(Component):
             suspension.written = write.version
         if result.ok:
             suspension.wanted, suspension.retries = False, 0
+            if write.suspend:  # its controller's time begins now
+                suspension.since = self.clock()
             event = "job suspended" if write.suspend else "job resumed"
             self.journal(event, job=name, kind=job.ref.kind)
         elif result.refused and write.suspend:

@@ -1,0 +1,1 @@
+"""Keeping jobs alive through evictions, waits and broken nodes."""
