@@ -18,6 +18,13 @@ Mask: TypeAlias = NDArray[np.bool_]
 MAX_AMOUNT = 2**53
 # Keeps the lost work of a whole cluster exact in floating point.
 MAX_WORK = 2**32
+# Added to the priority of units that may go only where no others will do. Priorities have 32 bits.
+LAST_RESORT = 2**34
+
+
+def priority_of(level: int) -> int:
+    """The priority of the victims at a level of a cost."""
+    return level - LAST_RESORT if level > LAST_RESORT // 2 else level
 
 
 def _no_ints() -> Ints:

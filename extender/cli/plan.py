@@ -62,7 +62,14 @@ def plan(
     from extender.translate.errors import BadInput
     from extender.views import removal
     from extender.views.planning import plan_up_to
-    from extender.views.plans import checkpoint_notes, notes, plan_document, plan_lines, unserved
+    from extender.views.plans import (
+        checkpoint_notes,
+        notes,
+        plan_document,
+        plan_lines,
+        team_notes,
+        unserved,
+    )
 
     with bad_input_exits(), Progress(say) as progress:
         if live is None and (kubeconfig or context or ((drain or without) and not files)):
@@ -71,7 +78,7 @@ def plan(
             raise BadInput("", "nothing to plan: give -f FILE, or --live")
         with reading():
             cluster, now, roots = _read(files or [], live, kubeconfig, context, namespace, progress)
-        for line in checkpoint_notes(cluster, now or time.time()):
+        for line in (*team_notes(cluster), *checkpoint_notes(cluster, now or time.time())):
             note(line)
         displaced = [
             each for text in without or () for each in removal.remove(cluster, text, namespace)

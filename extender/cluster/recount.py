@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from extender.objects.devices import Claim, ClaimTemplate, DeviceClass
+from extender.objects.node import Node
 from extender.objects.others import Namespace
 from extender.objects.record import Record
 from extender.objects.team import Team
@@ -14,6 +15,7 @@ _MOST_NOTED = 50_000  # a replica that does not lead never counts
 class Recount:
     teams: int = 0
     regroup: bool = False  # the teams themselves, or their namespaces
+    nodes: bool = False  # so what the teams name may have come or gone
     everything: bool = False
     pods: set[str] = field(default_factory=set)  # UIDs
     claims: set[tuple[str, str]] = field(default_factory=set)  # namespace and name
@@ -32,6 +34,8 @@ class Recount:
             self.regroup |= not same
         elif isinstance(record, Namespace):
             self.regroup = True
+        elif isinstance(record, Node):
+            self.nodes = True
         elif isinstance(record, DeviceClass):
             self.everything = True
         elif isinstance(record, Claim | ClaimTemplate) and self.teams and not self.everything:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from extender.cluster.holds import Hold
 from extender.cluster.state import Cluster
-from extender.objects.needs import Needs
+from extender.objects.needs import Amounts, Needs
 from extender.objects.pod import Pod
 from extender.objects.policy import Policy
 from extender.planning.decision import Assignment
@@ -56,6 +56,7 @@ class Attempt:
     reservations: bool = True  # False when checking a plan that exists already
     left_alone: frozenset[Hold] = frozenset()  # firm holds of lower priorities
     guarantor: Account | None = None  # the plan keeps within its guarantee, and so may reclaim
+    covered: Amounts = ()  # the least that it asks, if a guarantee would cover that
     min_runtimes: bool = True  # False to ask what it could evict but for those
     whole: tuple[frozenset[str], ...] = ()  # running pods, by UID, that are to go together
     trimmed: tuple[tuple[frozenset[str], int], ...] = ()  # of these, at most so many may go

@@ -1,6 +1,5 @@
 """What its team means for a tree: the ways in which it may be planned, and its ceilings."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -17,25 +16,22 @@ from extender.planning.decision import Decision
 from extender.planning.rights import Rights, with_team
 from extender.teams.accounts import Accounts, accounts_of, counts_as_use
 from extender.teams.hierarchy import Account
-from extender.teams.standing import bound, guarantor, over_limit
-from solver.problem import MAX_AMOUNT, Ceiling
+from extender.teams.standing import bound, covered_first, guarantor, judged, over_limit
+from solver.problem import MAX_AMOUNT, Ceiling, Ints
 
 
 def ways_to_plan(attempt: Attempt) -> list[Attempt]:
-    """Within a guarantee; as a borrower; within a guarantee once its team's own pods make way."""
+    """Within a guarantee, and as a borrower if that guarantee would not cover all of it."""
     if (accounts := accounts_of(attempt.cluster)) is None:
         return [attempt]
     account, own = accounts.teams.of(attempt.tree.root.namespace), accounts.held_by(attempt.own)
     ask = ask_of(attempt.cluster, accounts, attempt.tree, attempt.own)
-    sure = guarantor(account, ask.least, lambda _: own)
-    ways: list[Account | None] = [sure] if sure else []
-    if sure is None or guarantor(account, ask.most, lambda _: own) is not sure:
-        ways.append(None)
-    below = attempt.rights.evicts_below
-    hoped = guarantor(account, ask.least, lambda each: own + each.below(below))
-    if hoped and hoped is not sure and attempt.may_preempt and attempt.tree.may_preempt:
-        ways.append(hoped)
-    return [_under(attempt, accounts, each) for each in ways]
+    team, of_all = (guarantor(account, each, attempt.rights.priority, own) for each in ask)
+    attempt = replace(attempt, covered=ask.least) if team else attempt
+    return [
+        _under(attempt, accounts, way)
+        for way in dict.fromkeys((team, team if of_all is team else None))
+    ]
 
 
 def ways_to_check(attempt: Attempt) -> list[Attempt]:
@@ -60,13 +56,8 @@ def precedence_of(
     if (accounts := accounts_of(cluster)) is None:
         return rights.precedence
     pods, teams = [pod for pod, _, _ in decision.assignments], accounts.teams
-
-    def credit(account: Account) -> Counter[str]:
-        victims = {p.uid for p in decision.victim_pods if account in teams.of(p.namespace).chain()}
-        return accounts.held_by(own) + accounts.freed(victims)
-
     asked = total_of(accounts, by_pod(cluster, accounts, pods, own).values())
-    team = guarantor(teams.of(pods[0].namespace), asked, credit)
+    team = guarantor(teams.of(pods[0].namespace), asked, rights.priority, accounts.held_by(own))
     return with_team(rights, accounts, pods[0].namespace, team).precedence
 
 
@@ -79,23 +70,32 @@ def ceilings(
 ) -> Iterator[Ceiling]:
     """Each limit above the tree, and the guarantee that it is to keep within. `asks` by shape."""
     account, own = accounts.teams.of(attempt.tree.root.namespace), accounts.held_by(attempt.own)
-    bounds = [("limit", each, each.limit) for each in account.chain() if each.limit]
-    if attempt.guarantor:
-        bounds.append(("guarantee", attempt.guarantor, attempt.guarantor.borrows_above))
-    if not bounds:
+    limited = [each for each in account.chain() if each.limit]
+    if not (limited or attempt.guarantor):
         return
-    least = dict(ask_of(attempt.cluster, accounts, attempt.tree, attempt.own).least)
+    least = ask_of(attempt.cluster, accounts, attempt.tree, attempt.own).least
     nothing = np.zeros(0, dtype=np.int64)
-    for kind, each, amounts in bounds:
-        for name in sorted(amounts.keys() & least.keys()):
-            used = each.used(name) - own[name]
-            used += each.leaving[name] if kind == "limit" and room is Room.NOW else 0
-            yield Ceiling(
-                np.array([min(dict(ask).get(name, 0), MAX_AMOUNT) for ask in asks], np.int64),
-                *(lenders.frees(each, name) if lenders else (nothing, nothing)),
-                max(amounts[name] - used, -MAX_AMOUNT),
-                bound(kind, each, name, used, least[name]),
-            )
+
+    def by_shape(name: str) -> Ints:
+        return np.array([min(dict(ask).get(name, 0), MAX_AMOUNT) for ask in asks], np.int64)
+
+    for each in limited:
+        for name, amount in least:
+            if name in each.limit:
+                used = each.used(name) - own[name] + each.leaving[name] * (room is Room.NOW)
+                yield Ceiling(
+                    by_shape(name),
+                    *(lenders.frees(each, name) if lenders else (nothing, nothing)),
+                    max(each.limit[name] - used, -MAX_AMOUNT),
+                    bound("limit", each, name, used, amount),
+                )
+    if team := attempt.guarantor:
+        first = dict(covered_first(account, attempt.rights.priority, own))[team]
+        for name, amount in judged(account, least):
+            if name in team.borrows_above:
+                headroom = max(team.borrows_above[name] - first[name], -MAX_AMOUNT)
+                label = bound("guarantee", team, name, first[name], amount)
+                yield Ceiling(by_shape(name), nothing, nothing, headroom, label)
 
 
 def awaits_exits(cluster: Cluster, hold: Hold) -> bool:
@@ -135,23 +135,27 @@ def with_standing(attempt: Attempt, verdict: Decision) -> Decision:
     governed = tuple((name, amount) for name, amount in least if name in accounts.teams.governed)
     if not governed:
         return verdict
-    return replace(verdict, message=f"{verdict.message}; {_standing(account, governed, own)}")
+    standing = _standing(account, judged(account, governed), attempt.rights.priority, own)
+    return replace(verdict, message=f"{verdict.message}; {standing}")
 
 
-def _standing(account: Account, asked: Amounts, own: Mapping[str, int]) -> str:
+def _standing(account: Account, asked: Amounts, priority: int, own: Mapping[str, int]) -> str:
     if account.problem:
         return f"{account} is not valid, so it only borrows: {account.problem.message}"
     if not account.name:
         return "its namespace is in no team, so it only borrows"
-    within = guarantor(account, asked, lambda _: own)
+    within = guarantor(account, asked, priority, own)
     team = within or next((each for each in account.chain() if each.guaranteed), account)
+    used = dict(covered_first(account, priority, own))[team]
     spare = {
-        (name, amount): team.borrows_above[name] - team.used(name) + own[name] - amount
+        (name, amount): team.borrows_above[name] - used[name] - amount
         for name, amount in asked
         if name in team.borrows_above
     }
     if not spare:
         return f"{account} is guaranteed nothing that it needs, so it only borrows"
     name, amount = min(spare, key=spare.__getitem__)
-    numbers = bound("guarantee", team, name, team.used(name) - own[name], amount)
+    numbers = bound("guarantee", team, name, used[name], amount)
+    if used[name] < team.used(name) - own[name]:
+        numbers += f" at priority {priority} and above"
     return f"it is within {numbers}" if within else f"it may only borrow, being past {numbers}"

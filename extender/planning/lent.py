@@ -9,7 +9,7 @@ from extender.cluster.running import State
 from extender.cluster.state import Cluster
 from extender.planning.victims import requests_of
 from extender.teams.accounts import Accounts, accounts_of
-from extender.teams.hierarchy import Account
+from extender.teams.hierarchy import Account, Hierarchy
 from solver.prepare.arrays import sum_by
 from solver.problem import MAX_AMOUNT, Ints
 
@@ -35,7 +35,7 @@ def rows_of(cluster: Cluster, accounts: Accounts, teams: Iterable[Account]) -> I
 def _count(cluster: Cluster, accounts: Accounts, resource: str, lowest: float) -> Ints:
     """A team loses less than its surplus, and one unit more. Its grouped pods may be one unit."""
     running, teams, size = cluster.running, accounts.teams, len(cluster.nodes)
-    surplus = {each: _surplus(each, teams.governed, resource) for each in teams.accounts}
+    surplus = {each: _surplus(each, teams, resource) for each in teams.accounts}
     found = rows_of(cluster, accounts, filter(surplus.__getitem__, surplus))
     found = found[running.table[found, rows.PRIORITY] >= lowest]
     node, namespace, group = running.table[found][:, [rows.NODE, rows.NAMESPACE, rows.GROUP]].T
@@ -49,8 +49,11 @@ def _count(cluster: Cluster, accounts: Accounts, resource: str, lowest: float) -
     return sum_by(cells % size, np.minimum(sum_by(cell, amounts, len(cells)), most), size)
 
 
-def _surplus(account: Account, governed: list[str], resource: str) -> int:
+def _surplus(account: Account, teams: Hierarchy, resource: str) -> int:
     """0 if it borrows nothing, and no bound if it borrows another resource."""
+    if teams.accelerators and resource not in teams.accelerators:
+        return MAX_AMOUNT  # it may be reclaimed with them, from pods that have none
+    governed = teams.accelerators or teams.governed
     over = {name: account.staying[name] - account.borrows_above.get(name, 0) for name in governed}
     borrowed = [name for name in governed if over[name] > 0]
     if borrowed == [resource]:

@@ -43,7 +43,7 @@ def rights_of_pod(cluster: Cluster, pod: Pod) -> Rights:
     if (accounts := accounts_of(cluster)) is None:
         return rights
     [asked], held = accounts.asked(cluster, [pod], {pod.uid}), accounts.freed({pod.uid})
-    team = guarantor(accounts.teams.of(pod.namespace), asked, lambda _: held)
+    team = guarantor(accounts.teams.of(pod.namespace), asked, pod.priority, held)
     return with_team(rights, accounts, pod.namespace, team)
 
 
@@ -52,12 +52,13 @@ def place_now(cluster: Cluster, tree: Tree) -> Place:
     rights, namespace = rights_of(tree), tree.root.namespace
     if (accounts := accounts_of(cluster)) is None:
         return rights.place
-    team = guarantor(accounts.teams.of(namespace), ask_of(cluster, accounts, tree, None).least)
+    least = ask_of(cluster, accounts, tree, None).least
+    team = guarantor(accounts.teams.of(namespace), least, rights.priority)
     return with_team(rights, accounts, namespace, team).place
 
 
 def with_team(rights: Rights, accounts: Accounts, namespace: str, team: Account | None) -> Rights:
-    """`team` is the one whose guarantee has room for the tree, if any does.
+    """`team` is the one whose guarantee would cover the tree, if any would.
 
     A team's own guarantee goes before an ancestor's, and both before borrowers. No guaranteed hold
     yields to another, since priority never takes guaranteed room.

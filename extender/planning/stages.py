@@ -40,9 +40,7 @@ def _best_way(attempt: Attempt) -> Stages:
     """The best plan of the ways that its team allows. Without Teams there is one."""
     members, found = sum(1 for _ in attempt.tree.pending()), list[Decision]()
     for way in ways_to_plan(attempt):
-        # Reclaiming while evicting its own team's pods too is a last resort.
-        if not (way.guarantor and any(each.assignments for each in found)):
-            found.append((yield from _leaving_no_remnant(way)))
+        found.append((yield from _leaving_no_remnant(way)))
         if len(found[-1].assignments) == members and not found[-1].victims:
             break
     if plans := [each for each in found if each.assignments]:

@@ -1,7 +1,7 @@
 """The running pods that a tree may evict, or wait for, as the solver's candidates."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from extender.planning.borrowing import Lenders
 from extender.planning.work import lost_work
 from extender.teams.accounts import accounts_of
 from solver.prepare.arrays import Floats
-from solver.problem import Candidates, Ints, Mask
+from solver.problem import LAST_RESORT, Candidates, Ints, Mask
 
 
 def _none() -> Ints:
@@ -33,6 +33,7 @@ class Choice:
     evicting: bool = True
     spared: dict[str, float] = field(default_factory=dict)  # too young to go: UIDs, until when
     borrowed: Mask | None = None  # for each row: it may go at any priority
+    guarded: Mask | None = None  # for each row: it goes only where no other will do
 
 
 def evictable(attempt: Attempt, among: Collection[str] | None = None) -> Choice:
@@ -61,17 +62,20 @@ def evictable(attempt: Attempt, among: Collection[str] | None = None) -> Choice:
         overran = unit[np.isin(found, late)]
         priority[overran] = np.minimum(priority[overran], attempt.rights.evicts_below - 1)
     allowed = priority < attempt.rights.evicts_below
-    borrowed, least = None, np.full(len(found), attempt.policy.min_runtime)
+    verdicts, least = None, np.full(len(found), attempt.policy.min_runtime)
     if (accounts := accounts_of(attempt.cluster)) is not None:
         lenders = Lenders(attempt, accounts, found, unit)
-        borrowed, least = lenders.narrow(allowed), np.maximum(least, lenders.min_runtimes())
+        verdicts, least = lenders.narrow(allowed), np.maximum(least, lenders.min_runtimes())
     allowed[unit[unreadable | _protected(attempt, table)]] = False
     sparing = attempt.min_runtimes and least.any()
     spared = _just_started(attempt, found, unit, allowed, least) if sparing else {}
     keep = allowed[unit]
     numbers = (np.cumsum(allowed) - 1)[unit[keep]]
-    taken = None if borrowed is None else borrowed[unit[keep]]
-    return Choice(found[keep], numbers, priority[unit[keep]], spared=spared, borrowed=taken)
+    choice = Choice(found[keep], numbers, priority[unit[keep]], spared=spared)
+    if verdicts is None:
+        return choice
+    borrowed, guarded = (each[unit[keep]] for each in verdicts)
+    return replace(choice, borrowed=borrowed, guarded=guarded)
 
 
 def _just_started(
@@ -175,11 +179,13 @@ def candidates(attempt: Attempt, choice: Choice, requests: Ints, *, priced: bool
     budget_pod, budget, allowed = _budgets(attempt.cluster, choice.rows)
     gang, surplus = _gangs(attempt, choice.rows)
     started = running.table[choice.rows, rows.STARTED]
-    work = None
+    work, levels = None, choice.priority
+    if choice.guarded is not None and borrowed is not None:
+        levels, borrowed = levels + LAST_RESORT * choice.guarded, borrowed | choice.guarded
     if attempt.policy.victim_cost is VictimCost.WORK:
         work = lost_work(attempt.cluster, attempt.policy, attempt.now, choice.rows)
     return Candidates(
-        node, requests, choice.unit, choice.priority,
+        node, requests, choice.unit, levels,
         budget_pod, budget, allowed, started, gang, surplus, work, borrowed,
     )  # fmt: skip
 

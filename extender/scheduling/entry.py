@@ -95,7 +95,7 @@ class TeamShare:
 
     rights: Rights | None = None  # in place of those that its priority alone gives
     at_limit: bool = False  # of its team, so that no room can help
-    reclaims: bool = False  # it is within a guarantee, or would be without lower priorities
+    reclaims: bool = False  # a guarantee would cover it
 
 
 @dataclass(slots=True)

@@ -3,6 +3,7 @@
 Jobs of a team that ask for the same stand alike, so a change of use costs one look at each kind.
 """
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterable
@@ -38,7 +39,6 @@ _MOVES = 200  # trees in one step, and the rest of their team
 
 class Prospects(NamedTuple):
     guarantor: Account | None = None
-    hopes: bool = False  # a guarantee has room for it, if its team's lower priorities make way
     headroom: tuple[int, ...] | None = ()  # under each limit, as far as it matters; None if too low
 
 
@@ -76,7 +76,7 @@ class Sharing(Component):
         self._filed: dict[Entry | str, _Alike] = {}  # by entry, or by a lone pod's UID
         self._stirred: dict[_Alike, None] = {}  # its lone pods have changed
         self._reclaiming: dict[_Alike, None] = {}  # it has lone pods that may evict
-        self._staying: dict[Account, list[int]] = {}
+        self._staying: dict[Account, Counter[tuple[str, int]]] = {}
         self._turns_at, self._moving = -math.inf, False
 
     @property
@@ -110,10 +110,10 @@ class Sharing(Component):
         share, prospects = entry.share, alike.prospects
         if own := accounts.held_by(self._keeper.kept.get(entry)):
             prospects = _prospects(alike.account, alike.ask, alike.priority, own)
-        team, hopes, headroom = prospects
+        team, headroom = prospects
         rights = with_team(entry.examined.rights, accounts, entry.root.namespace, team)
         share.at_limit = headroom is None and not entry.fitting.sizing  # a smaller size may do
-        share.reclaims = team is not None or hopes
+        share.reclaims = team is not None
         if rights != share.rights:
             share.rights = rights
             self._keeper.moved(entry)
@@ -212,10 +212,9 @@ class Sharing(Component):
             old.headroom is None
             or any(now > before for now, before in zip(new.headroom, old.headroom, strict=True))
             or new.guarantor not in (None, old.guarantor)
-            or new.hopes > old.hopes
         )
         alike.tried = "" if better else alike.tried
-        changes = (old[:2], old.headroom is None) != (new[:2], new.headroom is None)
+        changes = (old.guarantor, old.headroom is None) != (new.guarantor, new.headroom is None)
         first, entries = self._queue.is_first, alike.entries if better or changes else ()
         known = [e for e in entries if e.rights.guaranteed or (e.root.api and first(e))]
         self._rank_all(known, rising=better)
@@ -255,16 +254,17 @@ class Sharing(Component):
         return self._turns_at if self._moving else math.inf
 
     def _borrows_more(self, account: Account) -> bool:
-        over = [max(0, account.staying[name] - most) for name, most in account.guaranteed.items()]
+        pairs = itertools.product(account.guaranteed, account.by_priority)
+        over = +Counter({pair: account.surplus(*pair) for pair in pairs})
         before, self._staying[account] = self._staying.get(account, over), over
-        return any(now > then for now, then in zip(over, before, strict=True))
+        return bool(over - before)
 
     def _plan_for_first(self, alike: _Alike, *, again: bool) -> None:
         """Of lone pods that are alike, one at a time gets a solve."""
-        team, hopes, headroom = alike.prospects
+        team, headroom = alike.prospects
         limited = headroom is not None and over_limit(alike.account, alike.ask.least)
         pod = next((pod for uid, pod in alike.pods.items() if self._unplanned(uid)), None)
-        if pod is None or not (team or hopes or limited) or not pod.may_preempt:
+        if pod is None or not (team or limited) or not pod.may_preempt:
             self._reclaiming.pop(alike, None)
             return
         self._reclaiming[alike] = None
@@ -303,7 +303,7 @@ def _prospects(
     def lower(each: Account) -> Counter[str]:
         return each.below(priority) + held
 
-    team = guarantor(account, ask.least, lambda _: held)
+    team = guarantor(account, ask.least, priority, held)
     if team is None and over_limit(account, ask.least, lower):
         return Prospects(headroom=None)
     headroom = tuple(
@@ -312,4 +312,4 @@ def _prospects(
         for name, amount in ask.most
         if name in each.limit
     )
-    return Prospects(team, guarantor(account, ask.least, lower) is not team, headroom)
+    return Prospects(team, headroom)

@@ -92,7 +92,8 @@ class Accounts:
 
     def catch_up(self, cluster: Cluster) -> None:
         recount, self.lent = cluster.recount, {}
-        if recount.regroup and (teams := self._hierarchy(cluster)).terms() != self.teams.terms():
+        regroup = recount.regroup or (recount.nodes and self._offered != self._on_offer(cluster))
+        if regroup and (teams := self._hierarchy(cluster)).terms() != self.teams.terms():
             self.teams, self.changed = teams, set()
             for (namespace, stage, priority), total in self._totals.items():
                 for account in teams.of(namespace).chain():
@@ -113,7 +114,12 @@ class Accounts:
 
     def _hierarchy(self, cluster: Cluster) -> Hierarchy:
         teams, namespaces = cluster.table(Team).values(), cluster.table(Namespace).values()
-        return Hierarchy(teams, namespaces, self.tariff.aliases)
+        self._offered = self._on_offer(cluster)
+        return Hierarchy(teams, namespaces, self.tariff.aliases, self._offered)
+
+    def _on_offer(self, cluster: Cluster) -> set[str]:
+        names, aliases = cluster.nodes.allocatable.names(), self.tariff.aliases
+        return {*names, *aliases, *aliases.values()} if names else set()
 
     def _outlasts(self, key: Hashable, uids: Collection[str]) -> bool:
         pods = self._items[key].pods if key in self._items else {}
@@ -188,10 +194,10 @@ def accounts_of(cluster: Cluster) -> Accounts | None:
         return None
     if recount.everything:
         _ACCOUNTS[cluster] = Accounts(cluster)
-    elif recount.regroup or recount.pods or recount.claims:
+    elif recount.regroup or recount.nodes or recount.pods or recount.claims:
         _ACCOUNTS[cluster].catch_up(cluster)
     else:
         return _ACCOUNTS[cluster]
-    recount.everything = recount.regroup = False
+    recount.everything = recount.regroup = recount.nodes = False
     recount.pods, recount.claims = set(), set()
     return _ACCOUNTS[cluster]

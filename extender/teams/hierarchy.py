@@ -8,14 +8,17 @@ from typing import NamedTuple
 
 from extender.objects.needs import Amounts
 from extender.objects.others import Namespace
+from extender.objects.resources import is_accelerator, is_extended
 from extender.objects.team import Team, TeamSpec
 from extender.teams.words import quantity
+from extender.translate.errors import closest
 
 
 class Flaw(StrEnum):
     """The reasons of a false condition `Valid`."""
 
     MALFORMED = "Malformed"
+    NO_RESOURCE = "UnknownResource"
     OVERLAP = "Overlap"
     CYCLE = "Cycle"
     NO_PARENT = "ParentNotFound"
@@ -47,6 +50,7 @@ class Account:
     held: Counter[str] = field(default_factory=Counter)
     leaving: Counter[str] = field(default_factory=Counter)
     by_priority: dict[int, Counter[str]] = field(default_factory=dict)  # of `staying`
+    _behind: dict[int, Counter[str]] = field(default_factory=dict)  # until `staying` changes
 
     def __str__(self) -> str:
         return f"team {self.name}" if self.name else "the namespaces in no team"
@@ -73,6 +77,27 @@ class Account:
         """What its running pods of a lower priority use."""
         return sum((use for each, use in self.by_priority.items() if each < priority), Counter())
 
+    def behind(self, priority: int) -> Counter[str]:
+        """The running use that its guarantee covers only after work of this priority.
+
+        That is all of a lower priority, but for what its children's own guarantees cover.
+        """
+        if priority not in self._behind:
+            total = self.below(priority)
+            for child in self.children:
+                total.update(child.gives_way(priority))
+                total.subtract(child.below(priority))
+            self._behind[priority] = +total
+        return self._behind[priority]
+
+    def gives_way(self, priority: int) -> Counter[str]:
+        """The part of `behind` that is past its guarantee."""
+        return self.behind(priority) & (self.staying - Counter(self.guaranteed))
+
+    def surplus(self, name: str, priority: int) -> int:
+        """How far its running work of this priority and above is past its guarantee."""
+        return self.staying[name] - self.behind(priority)[name] - self.borrows_above[name]
+
     def post(self, stage: str, priority: int, amounts: Iterable[tuple[str, int]]) -> None:
         """Add to one of `staying`, `held` and `leaving`. Negative amounts take back."""
         totals = [getattr(self, stage)]
@@ -80,8 +105,10 @@ class Account:
         for name, amount in amounts:
             for total in totals:
                 total[name] += amount
-        if stage == "staying" and not any(totals[1].values()):
-            del self.by_priority[priority]
+        if stage == "staying":
+            self._behind.clear()
+            if not any(totals[1].values()):
+                del self.by_priority[priority]
 
     def blame(self, flaw: Flaw, message: str) -> None:
         self.problem = self.problem or TeamProblem(flaw, message)
@@ -89,15 +116,23 @@ class Account:
 
 class Hierarchy:
     def __init__(
-        self, teams: Iterable[Team], namespaces: Collection[Namespace], aliases: Mapping[str, str]
+        self,
+        teams: Iterable[Team],
+        namespaces: Collection[Namespace],
+        aliases: Mapping[str, str],
+        offered: Collection[str] = (),
     ) -> None:
-        """`aliases` gives the one name by which a resource with several is counted."""
+        """`aliases` gives the one name by which a resource with several is counted.
+
+        `offered` are the resources that nodes and DeviceClasses have; with none, no name is checked.
+        """
         self.nobody = Account("")
         self.by_name: dict[str, Account] = {}  # the oldest first
         self.by_namespace: dict[str, Account] = {}
         for team in sorted(teams, key=lambda team: (team.created, team.ref.name)):
             self._add(Account(team.ref.name, team.spec), namespaces, aliases)
         for account in self.by_name.values():
+            _check_names(account, offered)
             self._link(account)
         self.tops = [self.nobody, *(a for a in self.by_name.values() if a.parent is None)]
         self.accounts = [account for top in self.tops for account in top.beneath()]
@@ -105,9 +140,9 @@ class Hierarchy:
             _check_promises(account)
         self.governed = sorted({name for each in self.accounts for name in each.guaranteed})
         self.named = sorted({*self.governed, *(n for each in self.accounts for n in each.limit)})
-        accelerators = {name: 0 for name in self.governed if "/" in name}
+        self.accelerators = list(filter(is_accelerator, self.governed))
         for account in self.accounts:
-            account.borrows_above = accelerators | account.guaranteed
+            account.borrows_above = dict.fromkeys(self.accelerators, 0) | account.guaranteed
             if parent := account.parent:
                 account.min_runtime = account.min_runtime or parent.min_runtime
                 if parent.problem:
@@ -151,6 +186,16 @@ class Hierarchy:
         else:
             account.parent = parent
             parent.children.append(account)
+
+
+def _check_names(account: Account, offered: Collection[str]) -> None:
+    """With a misspelt guarantee, all that the team really uses would be borrowed."""
+    for key in ("guaranteed", "limit") if offered else ():
+        for name, _ in getattr(account.spec, key):
+            if is_extended(name) and name not in offered:
+                hint = f"; did you mean {likely}?" if (likely := closest(name, offered)) else ""
+                message = f"spec.{key}.{name}: no node or DeviceClass has this resource{hint}"
+                account.blame(Flaw.NO_RESOURCE, message)
 
 
 def _check_promises(parent: Account) -> None:

@@ -1,10 +1,11 @@
 """Where a job stands with its team: within a guarantee, borrowing, or stopped by a limit."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple, TypeAlias
 
 from extender.objects.needs import Amounts
+from extender.objects.resources import is_accelerator
 from extender.teams.hierarchy import Account
 from extender.teams.words import number, quantity
 
@@ -22,17 +23,38 @@ def no_credit(account: Account) -> Mapping[str, int]:
     return Counter()
 
 
-def guarantor(account: Account, asked: Amounts, credit: Credit = no_credit) -> Account | None:
-    """The team itself or its nearest ancestor whose guarantee has room for this."""
-    for each in () if account.problem else account.chain():
-        if any(each.guaranteed.get(name) for name, _ in asked):
-            most, freed = each.borrows_above, credit(each)
-            if all(
-                not amount or each.used(name) - freed[name] + amount <= most[name]
-                for name, amount in asked
-                if name in most
-            ):
-                return each
+def judged(account: Account, asked: Amounts) -> Amounts:
+    """Work with an accelerator that any team is guaranteed is judged by those alone."""
+    governed = account.borrows_above
+    return tuple((n, amount) for n, amount in asked if n in governed and is_accelerator(n)) or asked
+
+
+def covered_first(
+    account: Account, priority: int, own: Mapping[str, int] = {}
+) -> Iterator[tuple[Account, Counter[str]]]:
+    """The team and each ancestor, with the use that its guarantee covers before such a job.
+
+    `own` is what the job's hold has of that use.
+    """
+    passed = Counter(own)  # what an ancestor would count only for a guarantee further down
+    for each in account.chain():
+        yield each, each.staying + each.held - each.behind(priority) - passed
+        passed += each.behind(priority) - each.gives_way(priority)
+
+
+def guarantor(
+    account: Account, asked: Amounts, priority: int, own: Mapping[str, int] = {}
+) -> Account | None:
+    """The team itself or its nearest ancestor whose guarantee would cover this."""
+    asked = judged(account, asked)
+    for each, used in () if account.problem else covered_first(account, priority, own):
+        most = each.borrows_above
+        if any(each.guaranteed.get(name) for name, _ in asked) and all(
+            not amount or used[name] + amount <= most[name]
+            for name, amount in asked
+            if name in most
+        ):
+            return each
     return None
 
 

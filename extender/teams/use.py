@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from extender.cluster.state import Cluster
 from extender.objects.pod import Pod
+from extender.objects.resources import is_gpu
 from extender.teams.accounts import accounts_of
 from extender.teams.hierarchy import Account, Hierarchy
 
@@ -27,7 +28,7 @@ class TeamUse:
 
 def shown(cluster: Cluster, teams: Hierarchy) -> list[str]:
     """The resources that Teams name or, if they name none, the nodes' GPUs, or else cpu."""
-    gpus = (name for name in cluster.nodes.allocatable.names() if name.endswith("/gpu"))
+    gpus = filter(is_gpu, cluster.nodes.allocatable.names())
     return teams.named or sorted(gpus) or ["cpu"]
 
 

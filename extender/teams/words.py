@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from extender.objects.resources import is_accelerator
 from solver.explain.words import amount
 from solver.problem import Resource
 
@@ -11,7 +12,7 @@ _BYTES = ("memory", "ephemeral-storage", "hugepages-")
 def resource(name: str) -> Resource:
     if name == "cpu":
         return Resource(name, "milli")
-    return Resource(name, "bytes" if name.startswith(_BYTES) else "count", "/" in name)
+    return Resource(name, "bytes" if name.startswith(_BYTES) else "count", is_accelerator(name))
 
 
 def quantity(name: str, value: int) -> str:
@@ -25,5 +26,5 @@ def number(name: str, value: int) -> str:
 
 def quantities(amounts: Mapping[str, int]) -> str:
     """Accelerators first."""
-    names = sorted(amounts, key=lambda name: ("/" not in name, name))
+    names = sorted(amounts, key=lambda name: (not is_accelerator(name), name))
     return ", ".join(quantity(name, amounts[name]) for name in names)

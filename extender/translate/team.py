@@ -8,6 +8,7 @@ from extender.objects.group import Ref
 from extender.objects.kind import Json
 from extender.objects.names import OWN_API
 from extender.objects.needs import Amounts
+from extender.objects.resources import is_extended
 from extender.objects.team import Team, TeamSpec, TeamStatus
 from extender.translate.duration import parse_duration
 from extender.translate.fields import Fields, named
@@ -51,7 +52,7 @@ def _amounts(spec: Fields, key: str) -> Amounts:
     found = {}
     for written, amount in resource_list(spec, key).items():
         name = written.removeprefix("requests.")  # as a ResourceQuota has it
-        extended = "/" in name and is_label_key(name) and not name.startswith("limits.")
+        extended = is_extended(name) and is_label_key(name) and not name.startswith("limits.")
         if extended or _NATIVE.fullmatch(name):
             found[name] = min(whole(name, amount), MAX_AMOUNT)
         else:

@@ -13,8 +13,11 @@ from extender.planning.decision import Assignment, Decision, counted
 from extender.planning.tree import Tree
 from extender.simulation.losses import Loss
 from extender.simulation.planner import Planned
+from extender.teams.accounts import accounts_of
 from extender.views.text import natural, table
+from solver.explain.words import at_level
 from solver.plan import Cost, work_text
+from solver.problem import priority_of
 
 _LISTED = 20  # more victims than this are summed by job
 
@@ -69,14 +72,17 @@ def plan_document(result: Planned) -> Json:
 def _cost_document(cost: Cost, decision: Decision) -> Json:
     victims, work = cost.victims, {}
     if decision.cost.work:
-        work["lostWork"] = [{"priority": p, "acceleratorSeconds": lost} for p, lost in cost.work]
+        work["lostWork"] = [
+            {"priority": priority_of(level), "acceleratorSeconds": lost}
+            for level, lost in cost.work
+        ]
         # Then pods are not what is bounded: a bound has them only once the plan meets it.
         units = decision.victims if cost == decision.cost else ()
         pods = Counter(max(p.priority for p in unit.pods) for unit in units for _ in unit.pods)
         victims = tuple(sorted(pods.items(), reverse=True))
     return {
         "budgetViolations": cost.violations,
-        "victims": [{"priority": priority, "pods": pods} for priority, pods in victims],
+        "victims": [{"priority": priority_of(level), "pods": pods} for level, pods in victims],
         **work,
     }
 
@@ -146,8 +152,8 @@ def proof_of(decision: Decision) -> str:
 
 def _cost(cost: Cost) -> str:
     parts = [counted(cost.violations, "PodDisruptionBudget violation")] if cost.violations else []
-    parts += [f"{counted(pods, 'victim')} at priority {level}" for level, pods in cost.victims]
-    parts += [f"{work_text(lost)} at priority {level}" for level, lost in cost.work]
+    parts += [f"{counted(pods, 'victim')} {at_level(level)}" for level, pods in cost.victims]
+    parts += [f"{work_text(lost)} {at_level(level)}" for level, lost in cost.work]
     return " and ".join(parts) or "0 victims"
 
 
@@ -161,6 +167,15 @@ def checkpoint_notes(cluster: Cluster, now: float) -> list[str]:
         for note in each.checkpoints.notes(now)
     )
     return list(dict.fromkeys(found))
+
+
+def team_notes(cluster: Cluster) -> list[str]:
+    accounts = accounts_of(cluster)
+    return [
+        f"Team {name} is not valid, so it neither reclaims nor is reclaimed from: {problem.message}"
+        for name, team in (accounts.teams.by_name.items() if accounts else ())
+        if (problem := team.problem)
+    ]
 
 
 def notes(trees: Iterable[Tree]) -> list[str]:

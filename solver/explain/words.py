@@ -3,7 +3,7 @@
 from solver.plan import Cost, Victim, work_text
 from solver.prepare.room import Solution, usage
 from solver.prepare.task import Task
-from solver.problem import Resource, Topology
+from solver.problem import Resource, Topology, priority_of
 
 _BYTES = ("", "Ki", "Mi", "Gi", "Ti", "Pi")
 
@@ -41,6 +41,11 @@ def noun(topology: Topology) -> str:
     return "node" if name == "hostname" else name
 
 
+def at_level(level: int) -> str:
+    last = "" if priority_of(level) == level else " within its team's guarantee"
+    return f"at priority {priority_of(level)}{last}"
+
+
 def summary(placed: int, pending: int, cost: Cost, bound: Cost, evictions: int = 0) -> str:
     """`evictions` is for a cost in lost work, which counts no pods."""
     text = f"{placed} of {counted(pending, 'pod')} fit{'s' if pending == 1 else ''}"
@@ -57,11 +62,11 @@ def summary(placed: int, pending: int, cost: Cost, bound: Cost, evictions: int =
     elif cost.work:
         least = dict(bound.work)
         priority, work = next((p, n) for p, n in cost.work if least.get(p, 0) != n)
-        floor = f"{least.get(priority, 0) * 100 // work}% of the work lost at priority {priority}"
+        floor = f"{least.get(priority, 0) * 100 // work}% of the work lost {at_level(priority)}"
     else:
         least = dict(bound.victims)
         priority, pods = next((p, n) for p, n in cost.victims if least.get(p, 0) != n)
-        floor = f"{least.get(priority, 0)} of its {counted(pods, 'victim')} at priority {priority}"
+        floor = f"{least.get(priority, 0)} of its {counted(pods, 'victim')} {at_level(priority)}"
     return (
         f"{text}; not proven the {'least' if cost.work else 'fewest'}: the lower bound is {floor}"
     )
@@ -89,7 +94,7 @@ def victims(task: Task, solution: Solution) -> tuple[Victim, ...]:
         parts = [f"frees {listing(room[unit], 2)}"] if unit in room else []
         parts += [f"makes room under {each.ceiling.label}" for each in tight if unit in each.units]
         reason = "; ".join(parts[:2]) or _conflict(task, unit)
-        if (priority := units.priorities[units.level[unit] - 1]) < problem.priority:
+        if (priority := priority_of(units.priorities[units.level[unit] - 1])) < problem.priority:
             reason += f"; priority {priority} is below {problem.priority}"
         if problem.candidates.work is not None:
             reason += f"; loses {work_text(int(units.amount[unit]))}"

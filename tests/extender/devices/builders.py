@@ -137,7 +137,8 @@ def stored(*objects):
         created = f"2026-01-01T00:00:00.{tick:06}Z"
         item["metadata"] |= {"uid": item["metadata"]["name"], "creationTimestamp": created}
         if item["kind"] == "Pod":
-            item["spec"]["priority"] = PRIORITIES.get(item["spec"].get("priorityClassName"), 0)
+            named = PRIORITIES.get(item["spec"].get("priorityClassName"), 0)
+            item["spec"].setdefault("priority", named)
         return [item]
 
     return store(objects)

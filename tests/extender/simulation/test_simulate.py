@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from extender.cli import app
-from extender.sandbox.builders import node, pod
+from extender.sandbox.builders import node, pod, team
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 HEADER = "submitted,duration,pods,gpus,namespace,priority,estimate,checkpoint_interval"
@@ -132,3 +132,11 @@ def test_the_example_is_what_its_generator_prints(capsys):
     runpy.run_path(str(EXAMPLES / "simulate/generate.py"))
 
     assert capsys.readouterr().out == (EXAMPLES / "simulate/jobs.csv").read_text()
+
+
+def test_two_teams_that_each_have_an_important_job_do_not_evict_each_other_for_ever(tmp_path):
+    teams = manifest(tmp_path / "teams.json", team("a", 12), team("b", 12))
+    rows = ["0,1h,2,6,a,100", "0,9h,1,4,a,1", "0,9h,1,4,b,1", "1m,1h,2,6,b,100"]
+
+    found = totals(rows, "--nodes", 3, "-f", teams)["teams"]
+    assert [(each["unfinished"], each["evictions"]) for each in found.values()] == [(0, 0)] * 2

@@ -91,7 +91,7 @@ def test_cpu_comes_with_a_guarantee_of_gpus_but_gpus_never_come_with_one_of_cpu(
         return victims_of(plan(node("n"), team("a", guaranteed=guaranteed), others, borrower, job))
 
     assert (reclaims({GPU: 8}), reclaims({"cpu": 64})) == (["b"], [])
-    assert (reclaims({GPU: 8, "cpu": "4"}), reclaims({GPU: 8, "cpu": "3500m"})) == (["b"], [])
+    assert (reclaims({GPU: 8, "cpu": "4"}), reclaims({GPU: 8, "cpu": "3500m"})) == (["b"], ["b"])
 
 
 # DRA devices

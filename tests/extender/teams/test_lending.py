@@ -97,16 +97,17 @@ def test_a_namespace_in_no_team_only_borrows():
     assert (world.use("a"), world.use("x")) == (4, 4)
 
 
-def test_protected_pods_stay_and_so_do_pods_without_a_guaranteed_resource():
+def test_protected_pods_stay_and_a_pod_slot_is_reclaimed_with_the_gpus():
     world = TeamsWorld(4, protected_namespaces=frozenset("k"))
     world.add_team("a", 4)
     world.fill("k", 1, 4)
     world.fill("x", 99, 0)  # the node's other pod slots
     submit(world, "gang", "a-job", 1, 4)
+    assert not world.evicted
     world.remove("k0")
     world.fill("y", 1, 0, priority=1, node="n0")
     world.run(5)
-    assert (world.evicted, world.use("a")) == ([], 0)
+    assert (len(world.evicted), world.use("a")) == (1, 4)
 
 
 def test_a_guarantee_takes_a_borrowers_hold_and_no_priority_takes_its_own():

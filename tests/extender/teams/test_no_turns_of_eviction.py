@@ -36,15 +36,18 @@ class Contest(TeamsWorld):
         self.blows = {}  # (evictor, victim) jobs: whether that was a reclaim
 
     def journal(self, event, /, **fields):
-        """A team is above its guarantee until its last victim."""
+        """At each victim's priority and above, a team is past its guarantee until the last."""
         super().journal(event, **fields)
         assert _totals(accounts_of(self.cluster)) == _totals(Accounts(self.cluster))
         lost = {team: Counter() for team in "abcd"}
         for key in fields["victims"] if event == "decision" else ():
             lost[key[0]][key[2:].partition("-")[0]] += gpus(self.pods[key[2:]])
         for team, jobs in lost.items():
-            if jobs and team != fields["group"][0]:
-                assert self.use(team) - jobs.total() + max(jobs.values()) > self.guaranteed[team]
+            for priority in {self.jobs[job][2] for job in jobs if team != fields["group"][0]}:
+                sizes = [size for job, size in jobs.items() if self.jobs[job][2] == priority]
+                pods = (self.pods[name] for name in self.bound(team))
+                use = sum(gpus(pod) for pod in pods if pod.priority >= priority)
+                assert use - sum(sizes) + max(sizes) > self.guaranteed[team]
 
     def _judge_eviction(self, pod):
         super()._judge_eviction(pod)
@@ -121,3 +124,33 @@ def test_no_two_teams_evict_each_other_in_turn(seed):
 def test_the_contests_have_both_kinds_of_eviction():
     reasons = [pod.disruption for seed in range(20) for _, pod, _ in contest(seed)]
     assert 5 <= sum("was borrowed" in reason for reason in reasons) <= len(reasons) - 5
+
+
+class Standoff(Contest):
+    """Each team has a job that its guarantee just covers, and less important ones beside it."""
+
+    def __init__(self, seed):
+        self.random = random = Random(f"standoff-{seed}")
+        size, nodes = random.choice((4, 8)), random.randint(2, 4)
+        TeamsWorld.__init__(self, *[size] * nodes, reserve_after=random.choice((120, math.inf)))
+        self.explains, self.jobs, self.blows, self.guaranteed = False, {}, {}, {"c": 0, "d": 0}
+        self.waiting = []
+        for name in "ab":
+            pods, each = random.randint(nodes // 2, nodes - 1), random.randint(size // 2 + 1, size)
+            self.guaranteed[name] = pods * each + random.randint(0, 1)
+            self.add_team(name, self.guaranteed[name])
+            self.waiting.append((f"{name}0", (pods, each, random.choice((5, 10)))))
+            for index in range(1, random.randint(2, 3)):
+                shape = random.randint(0, 1), random.randint(2, size // 2), random.choice((0, 1))
+                self.waiting.append((f"{name}{index}", shape))
+        random.shuffle(self.waiting)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_a_teams_important_job_is_not_given_up_for_its_unimportant_ones(seed):
+    world = Standoff(seed)
+    for name, shape in world.waiting:
+        world.jobs[name] = shape
+        world.submit(name)
+        world.settle()
+    assert not [pod.name for _, pod, _ in world.evictions if pod.name[1] == "0"]
