@@ -13,7 +13,7 @@ from extender.sandbox.kubelet import Kubelet
 from extender.sandbox.nodes import HEARTBEAT
 from extender.sandbox.plane import ControlPlane
 
-_AS_INSTALLED = "--pod-max-in-unschedulable-pods-duration=30s"
+AS_INSTALLED = "--pod-max-in-unschedulable-pods-duration=30s"
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -27,7 +27,7 @@ def running_cluster(
     """A control plane that holds `objects`, with gangsat, kube-scheduler and a stand-in kubelet."""
     with ControlPlane(binaries) as plane, Kubelet(plane.api.within(ALL_NAMESPACES), heartbeat):
         extender = Extender(plane, serve_flags).start(wait=False)
-        scheduler = KubeScheduler(plane, extender.url, flags=[_AS_INSTALLED]).start(wait=False)
+        scheduler = KubeScheduler(plane, extender.url, flags=[AS_INSTALLED]).start(wait=False)
         for each in objects:
             plane.api.apply(each)
         extender.wait_ready()

@@ -1,6 +1,8 @@
-"""`python -m loadtest.chaos`: exits with 1 unless the run was complete and the verdict clean."""
+"""`python -m loadtest.chaos`: exits with 1 unless every run was complete and clean."""
 
+import traceback
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -17,17 +19,21 @@ _LOGGED = ("leading", "resumed", "record rejected", "cancelled", "error")
 
 def main(
     trees: Annotated[int, typer.Option(min=1, help="At least this many.")] = _USUAL.trees,
-    faults: Annotated[int, typer.Option(min=0)] = _USUAL.faults,
-    nodes: Annotated[int, typer.Option(min=4, help="Of 8 GPUs each.")] = _USUAL.nodes,
+    faults: Annotated[
+        int | None, typer.Option(min=0, help="Default: one of each kind.")
+    ] = _USUAL.faults,
+    nodes: Annotated[int, typer.Option(min=8, help="Of 8 GPUs each.")] = _USUAL.nodes,
     seed: Annotated[int, typer.Option(help="Fixes the trees, not the timing.")] = _USUAL.seed,
+    runs: Annotated[int, typer.Option(min=1, help="So many seeds in a row, from --seed.")] = 1,
     limit: Annotated[
-        float, typer.Option(min=1, help="Give up after these seconds.")
+        float, typer.Option(min=1, help="Give a run up after these seconds.")
     ] = _USUAL.limit,
     stock: Annotated[bool, typer.Option("--stock", help="No gangsat and no faults.")] = False,
-    jobs: Annotated[bool, typer.Option(help="Add gang Jobs, and their faults.")] = _USUAL.jobs,
+    jobs: Annotated[bool, typer.Option(help="Add Jobs, and their faults.")] = _USUAL.jobs,
     teams: Annotated[bool, typer.Option(help="Share the nodes among teams.")] = _USUAL.teams,
     logs: Annotated[
-        Path | None, typer.Option(help="Keep the logs and the API's history in this new folder.")
+        Path | None,
+        typer.Option(help="Keep every run's logs in this new folder, not only a failed one's."),
     ] = None,
 ) -> None:
     """Run random trees through random faults on a real control plane."""
@@ -35,15 +41,32 @@ def main(
     try:
         if logs:
             logs.mkdir(parents=True)
-        with ControlPlane(find_binaries(), logs) as plane:
-            result = run(plane, plane.api, settings)
-            plane.keep_logs |= not result.passed(settings)
+        binaries = find_binaries()
+        passed = sum(
+            _run_once(
+                ControlPlane(binaries, logs and logs / f"seed-{each}"), replace(settings, seed=each)
+            )
+            for each in range(seed, seed + runs)
+        )
     except (SandboxError, FileExistsError) as error:
         typer.echo(f"chaos: {error}", err=True)
         raise typer.Exit(2) from None
-    typer.echo(report(result))
-    typer.echo("passed" if result.passed(settings) else f"FAILED; the logs are in {plane.folder}")
-    raise typer.Exit(not result.passed(settings))
+    typer.echo(f"{passed} of {runs} runs passed")
+    raise typer.Exit(passed < runs)
+
+
+def _run_once(plane: ControlPlane, settings: Settings) -> bool:
+    with plane:
+        try:
+            result = run(plane, plane.api, settings)
+            text, passed = report(result), result.passed(settings)
+        except Exception:  # a run that breaks down has failed, and the next is still worth making
+            text, passed = traceback.format_exc(), False
+        (plane.folder / "report.txt").write_text(f"{text}\n")
+        plane.keep_logs |= not passed
+    outcome = "passed" if passed else f"FAILED; the logs are in {plane.folder}"
+    typer.echo(f"{text}\nseed {settings.seed} {outcome}\n")
+    return passed
 
 
 def report(result: Result) -> str:
@@ -51,14 +74,16 @@ def report(result: Result) -> str:
     lines = [
         f"{result.trees} trees in {result.seconds:.0f} s, started {verdict.starts} times",
         f"{len(result.unfinished)} unfinished {' '.join(result.unfinished[:10])}".rstrip(),
+        f"{result.jobs.total()} Jobs: " + ", ".join(f"{n} {k}" for k, n in result.jobs.items()),
         *_tally("faults", result.faults),
-        f"{verdict.evicted} pods evicted, {verdict.reclaimed} of them only by a guarantee, "
-        f"{verdict.released} released, "
-        f"{verdict.recovered} requeued to recover",
-        f"{verdict.jobs} Jobs, suspended {verdict.suspensions} times; "
-        f"{verdict.evicted_of_jobs} of their pods evicted, {verdict.wasted_of_jobs} in vain",
+        *_tally("faults that found nothing to strike", Counter(result.missed)),
+        f"{verdict.evicted} pods evicted, {verdict.evicted_of_jobs} of them of Jobs and "
+        f"{verdict.reclaimed} only by a guarantee; {verdict.requeued} released or requeued",
+        f"Jobs were suspended {verdict.suspensions} times",
+        f"{verdict.excused} jobs evicted again for a preemptor that had lost its room",
         *_tally("wasted evictions", verdict.wasted),
         f"longest that a new gang was bound in part: {verdict.longest_partial:.1f} s",
+        f"longest that a job waited where it fitted: {verdict.longest_overlooked:.1f} s",
         "logged by the replicas: " + ", ".join(f"{result.log[e]} {e}" for e in _LOGGED),
     ]
     for offence, cases in verdict.offences.items():

@@ -1,50 +1,41 @@
 """The verdict on a run, from a history of API objects. It shares no logic with gangsat.
 
 `patience` is how long a state that must pass may last: a gang that is bound in part, a unit that
-is deleted in part, a plan or a mark that stays on a pod, a Job that is suspended.
+is deleted in part, a plan or a mark that stays on a pod, a Job that is suspended, a job that fits
+and waits.
 """
 
-import json
-import re
+import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from extender.objects.kind import Json
-from extender.objects.names import GROUP_LABEL, PLAN_ANNOTATION
-from extender.sandbox.builders import GPU
-from extender.sandbox.history import condition
-from loadtest.chaos.jobs import JOB_LABEL, JobAccount
-from loadtest.chaos.teams import TeamAccount, namespace_of_preemptor
+from extender.objects.names import GROUP_LABEL, TOPOLOGY_ANNOTATION
+from extender.sandbox.builders import GPU, PRIORITIES
+from loadtest.chaos import objects
+from loadtest.chaos.evictions import Claimant, EvictionAccount
+from loadtest.chaos.jobs import JobAccount
+from loadtest.chaos.objects import JOB_LABEL, asks, is_live, labels_of, name_of, node_of, takes
+from loadtest.chaos.teams import TeamAccount
+from loadtest.chaos.waiting import Want, overlooked
 from loadtest.chaos.watcher import Change
-
-PROBE_LABEL = "example.com/probe"  # on pods that must bind unless room is held
 
 PARTIAL = "gangs left partial"
 OVERFILLED = "overfilled nodes"
 SPLIT = "units evicted in part"
 LEAKED = "leaked holds"
 UNJUST = "victims of no higher priority"
-FAILED = "Jobs failed by gangsat"
+FAILED = "Jobs failed by gangsat, or by a node that it saw die"
 SUSPENDED = "Jobs left suspended"
+WAITING = "jobs left waiting where they fit"
+TWICE = "jobs evicted twice for the same preemptor"
 PAST_LIMIT = "binds past a team's limit"
 GUARANTEED = "victims within their team's guarantee"
-OFFENCES = (PARTIAL, OVERFILLED, SPLIT, LEAKED, UNJUST, FAILED, SUSPENDED, PAST_LIMIT, GUARANTEED)
+OFFENCES = (PARTIAL, OVERFILLED, SPLIT, LEAKED, UNJUST, FAILED, SUSPENDED, WAITING, TWICE)
+OFFENCES += (PAST_LIMIT, GUARANTEED)
 
-UNEXPLAINED = "planned anew, with no event"
-MOVED = "another node emptied first, and the pod started there"
-
-_OVERTAKEN = "a higher priority bound in the freed room"
-_CAUSES = {
-    r"node \S+ is gone": "a planned node was lost",
-    r"does not exist": "the preemptor ended first",
-    r"no longer pending|is missing|are missing|left while|is left": "a member was deleted",
-    r"did not reach the barrier|kube-scheduler refused": "members did not reach the barrier",
-    r"binding .* was refused": "binds kept failing",
-    r"needs \d+ \S+, but has": "other room of the plan was taken",
-    r"being evicted": "the preemptor was itself preempted",
-    r"new leader took over": "a new leader could not carry the plan on",
-}
+_BACK_OFF = 10.0  # the Job controller's, after a pod has failed. It doubles with each
 
 
 @dataclass
@@ -52,14 +43,14 @@ class Verdict:
     offences: dict[str, set[str]] = field(default_factory=lambda: {o: set() for o in OFFENCES})
     starts: int = 0  # times that a tree went from nothing to its minimum
     longest_partial: float = 0.0
+    longest_overlooked: float = 0.0
     evicted: int = 0
     reclaimed: int = 0  # of those, for another team's guarantee and at no higher priority
-    released: int = 0
-    recovered: int = 0  # pods of gangs that were requeued for running below their minimum
+    evicted_of_jobs: int = 0
+    requeued: int = 0  # pods that gangsat stopped for no preemptor: released, or to recover
+    excused: int = 0  # second evictions for a preemptor that had lost its room meanwhile
     jobs: int = 0
     suspensions: int = 0
-    evicted_of_jobs: int = 0
-    wasted_of_jobs: int = 0
     wasted: Counter[str] = field(default_factory=Counter)  # victims, by cause
 
     @property
@@ -67,61 +58,53 @@ class Verdict:
         return not any(self.offences.values())
 
 
-@dataclass
-class _Victims:
-    """A unit that was evicted for a tree. They were of use if its next plan binds in their room."""
-
-    nodes: list[str] = field(default_factory=list)  # one for each pod
-    of_job: bool = False
-    anywhere: bool = False  # the room is under a team's limit or guarantee, so any node will do
-    plan: str | None = None
-    used: bool = False
-    overtaken: bool = False  # a higher priority bound on one of those nodes first
-    cause: str = ""
-
-
-def judge(history: Iterable[Change], patience: float, end: float) -> Verdict:
-    replay = _Replay(patience)
+def judge(history: Sequence[Change], patience: float, end: float) -> Verdict:
+    replay = _Replay(patience, [change.item for change in history if change.kind == "Event"])
+    looked = -math.inf
     for change in history:
+        if change.time > looked + min(1.0, patience):
+            replay.look_at_queue(looked := change.time)
         replay.take(change)
     return replay.close(end)
 
 
 class _Replay:
-    def __init__(self, patience: float) -> None:
+    def __init__(self, patience: float, events: list[Json]) -> None:
         self.patience = patience
         self.verdict = Verdict()
-        self.capacity: dict[str, int] = {}
+        self.nodes: dict[str, Json] = {}
         self.groups: dict[str, Json] = {}  # specs by name, kept after deletion
         self.children: dict[str, set[str]] = defaultdict(set)
+        self.active: dict[str, Json] = {}  # Jobs that have neither failed nor been deleted
+        self.loose: set[str] = set()  # Jobs that are no gang
         self.pods: dict[str, Json] = {}  # by UID
         self.used: Counter[str] = Counter()
         self.live: dict[str, set[str]] = defaultdict(set)  # by group: bound, and not on the way out
-        self.priority: dict[str, int] = {}  # by root
         self.started: set[str] = set()  # roots that reached their minimum since they were empty
         self.open: dict[tuple[str, str], float] = {}  # states that must pass, and since when
         self.doomed: dict[str, str] = {}  # the rest of units whose eviction has begun
-        self.victims: dict[str, dict[str, _Victims]] = defaultdict(dict)  # by preemptor and mark
+        self.written_off: set[str] = set()  # pods whose node has been silent
+        self.overlooked: dict[str, float] = {}  # and since when
         self.ended: set[str] = set()
         self.jobs = JobAccount()
         self.teams = TeamAccount()
+        self.evictions = EvictionAccount(events)
 
     def take(self, change: Change) -> None:
-        item, name = change.item, change.item["metadata"]["name"]
+        item, name = change.item, name_of(change.item)
         if change.kind == "Pod":
             self._pod(change)
-        elif change.kind == "Node" and change.deleted:
-            del self.capacity[name]
         elif change.kind == "Node":
-            self.capacity[name] = int(item["status"]["allocatable"].get(GPU, 0))
+            self._node(change)
         elif change.kind == "Job":
             self._job(change)
         elif change.kind == "Team":
             self.teams.see_team(item)
+        elif change.kind == "ResourceQuota":
+            self.teams.see_quota(item)
         elif change.kind == "Event":
             if item.get("reason") in ("PlanCancelled", "PlanReduced"):
-                for victims in self.victims[item["involvedObject"]["name"]].values():
-                    victims.cause = victims.cause or _cause(item["message"])
+                self.evictions.cancelled(item["involvedObject"]["name"])
         elif change.deleted:
             self.ended.add(name)
             self.teams.forget(name)
@@ -129,77 +112,111 @@ class _Replay:
             self.groups[name] = item["spec"]
             self.children[item["spec"].get("parentCompositePodGroupName", "")].add(name)
 
+    def look_at_queue(self, now: float) -> None:
+        wants = list(self._wants())
+        allowed = {
+            want.namespace: self.teams.ceiling(want.namespace) - self._use(want.namespace)
+            for want in wants
+        }
+        names = overlooked(wants, self.nodes, self.used, allowed)
+        self.overlooked = {name: self.overlooked.get(name, now) for name in names}
+        for name, since in self.overlooked.items():
+            self.verdict.longest_overlooked = max(self.verdict.longest_overlooked, now - since)
+            if now - since > self.patience + _BACK_OFF * (2 ** len(self.jobs.struck[name]) - 1):
+                self.verdict.offences[WAITING].add(name)
+
     def close(self, end: float) -> Verdict:
         verdict = self.verdict
+        self.look_at_queue(end)
         for offence, what in self.open:  # the run ends at rest, so none of these would have passed
             verdict.offences[offence].add(f"{what}, to the end")
             if offence == PARTIAL:
                 lasted = end - self.open[offence, what]
                 verdict.longest_partial = max(verdict.longest_partial, lasted)
         for pod in self.pods.values():
-            if PROBE_LABEL in pod["metadata"].get("labels", {}) and not _node(pod):
-                verdict.offences[LEAKED].add(f"{pod['metadata']['name']} found no room")
-        verdict.jobs, verdict.suspensions = (
-            len(self.jobs.suspensions),
-            self.jobs.suspensions.total(),
-        )
-        for root, units in self.victims.items():
-            for victims in (each for each in units.values() if each.nodes and not each.used):
-                ended = victims.plan is None and root in self.ended
-                unsaid = "the preemptor ended first" if ended else UNEXPLAINED
-                cause = _OVERTAKEN if victims.overtaken else victims.cause or unsaid
-                verdict.wasted[cause] += len(victims.nodes)
-                verdict.wasted_of_jobs += len(victims.nodes) * victims.of_job
+            if objects.PROBE_LABEL in labels_of(pod) and not node_of(pod):
+                verdict.offences[LEAKED].add(f"{name_of(pod)} found no room")
+        verdict.jobs = len(self.jobs.suspensions)
+        verdict.suspensions = self.jobs.suspensions.total()
+        verdict.offences[TWICE], verdict.excused = self.evictions.repeats, self.evictions.excused
+        verdict.wasted = self.evictions.wasted(self.ended)
         return verdict
 
-    def _job(self, change: Change) -> None:
-        job, name = change.item, change.item["metadata"]["name"]
-        gang = {"gang": {"minCount": job["spec"]["parallelism"]}}
-        # The pods of a deleted Job are all being collected, so there is no unit left to split.
-        mode = "single" if change.deleted else "all"
-        self.groups[name] = {"schedulingPolicy": gang, "disruptionMode": {mode: {}}}
-        self.jobs.see_job(job)
-        self._track(SUSPENDED, name, job["spec"]["suspend"] and not change.deleted, change.time)
-        if self.jobs.was_harmed(job):
-            self.verdict.offences[FAILED].add(name)
+    def _node(self, change: Change) -> None:
+        node, name = change.item, name_of(change.item)
+        self.nodes[name] = node
+        if change.deleted or not objects.is_usable(node):
+            self.evictions.node_lost(name)
+            for uid, pod in self.pods.items():
+                if node_of(pod) == name:
+                    self.evictions.set_back(self._claimant(pod).name, uid)
+                    if change.deleted or objects.is_silent(node):
+                        self.written_off.add(uid)
         if change.deleted:
+            del self.nodes[name]
+
+    def _job(self, change: Change) -> None:
+        job, name = change.item, name_of(change.item)
+        over = change.deleted or bool(objects.failure_of(job))
+        minimum = objects.minimum_of(job)
+        # The pods of a Job that is over are all being deleted, so there is no unit left to split.
+        whole = objects.is_gang(job) and minimum == job["spec"]["parallelism"] and not over
+        self.groups[name] = {
+            "schedulingPolicy": {"gang": {"minCount": minimum}},
+            "disruptionMode": {"all" if whole else "single": {}},
+        }
+        if not objects.is_gang(job):
+            self.loose.add(name)
+        self.jobs.see_job(job)
+        self._track(SUSPENDED, name, job["spec"]["suspend"] and not over, change.time)
+        if harm := self.jobs.harm(job, change.time):
+            self.verdict.offences[FAILED].add(f"{name} {harm}")
+        self.active[name] = job
+        if over:
+            del self.active[name]
             self.ended.add(name)
 
     def _pod(self, change: Change) -> None:
         pod, now = change.item, change.time
-        uid, name = pod["metadata"]["uid"], pod["metadata"]["name"]
+        uid, name, node = pod["metadata"]["uid"], name_of(pod), node_of(pod)
         old, new = self.pods.pop(uid, None), None if change.deleted else pod
         if new:
             self.pods[uid] = new
-        self.used[_node(old)] -= _gpus(old)
-        self.used[_node(new)] += _gpus(new)
-        if self.used[_node(pod)] > self.capacity.get(_node(pod), float("inf")):
-            self.verdict.offences[OVERFILLED].add(_node(pod))
-        if not self.teams.take(pod["metadata"]["namespace"], _gpus(new) - _gpus(old)):
-            self.verdict.offences[PAST_LIMIT].add(name)
+        self._count(pod, takes(new) - takes(old))
+        claims = _claim(old), _claim(new)
+        for text in set(claims) - {""}:
+            self._track(LEAKED, f"{name} keeps {text}", text == claims[1], now)
 
-        for text in {_claim(old), _claim(new)} - {""}:
-            self._track(LEAKED, f"{name} keeps {text}", text == _claim(new), now)
-        if old and "deletionTimestamp" not in old["metadata"]:
-            self.jobs.see_pod(pod, evicted=_was_evicted(pod))
-        if _is_live(new) and (preemptor := _preemptor(pod)):
-            # From the mark on: its plan may be cancelled while the deletion is under way.
-            self.victims[preemptor].setdefault(_mark(pod), _Victims())
-        labels = pod["metadata"].get("labels", {})
-        group = labels.get(GROUP_LABEL) or labels.get(JOB_LABEL, "")
-        chain = self._chain(group)
-        root = chain[-1] or name
-        self.priority[root] = pod["spec"]["priority"]
-        if not _node(pod):
-            self.teams.see_waiting(root)
-        if _is_live(new) and not _is_live(old):
+        group, owner = _group_of(pod), self._claimant(pod)
+        self.jobs.see_pod(pod, now, bound=is_live(new) and not is_live(old))
+        self.evictions.see_pod(old, new, owner)
+        if not node:
+            self.teams.see_waiting(owner.name)
+        if objects.stays(old) and not objects.stays(new) and not self.evictions.preemptor_of(pod):
+            self.evictions.member_lost(owner.name, uid)
+        if is_live(new) and not is_live(old):
             self.live[group].add(uid)
-            self._bound(pod, root)
-        elif _is_live(old) and not _is_live(new):
+        elif is_live(old) and not is_live(new):
             self.live[group].discard(uid)
-            self._left(pod, chain, now)
+            self._left(pod, now)
         if group:
-            self._follow_tree(chain[-1], now)
+            self._follow_tree(self._chain(group)[-1], now)
+
+    def _count(self, pod: Json, gpus: int) -> None:
+        node, team = node_of(pod), pod["metadata"]["namespace"]
+        self.used[node] += gpus
+        self.teams.take(team, gpus)
+        if gpus > 0 and self._use(team) > self.teams.limit(team):
+            self.verdict.offences[PAST_LIMIT].add(name_of(pod))
+        known = self.nodes.get(node)
+        if known and self.used[node] > int(known["status"]["allocatable"].get(GPU, 0)):
+            self.verdict.offences[OVERFILLED].add(node)
+
+    def _use(self, namespace: str) -> int:
+        """A pod on a dead node does not hold up its team."""
+        stuck = (self.pods[uid] for uid in self.written_off & self.pods.keys())
+        lost = sum(takes(pod) for pod in stuck if pod["metadata"]["namespace"] == namespace)
+        return self.teams.taken[namespace] - lost
 
     def _follow_tree(self, root: str, now: float) -> None:
         running = any(self._beneath(root))
@@ -211,56 +228,78 @@ class _Replay:
         lasted = self._track(PARTIAL, root, running and root not in self.started, now)
         self.verdict.longest_partial = max(self.verdict.longest_partial, lasted)
 
-    def _bound(self, pod: Json, root: str) -> None:
-        plan = _plan(pod)
-        for preemptor, units in self.victims.items():
-            if units and self.priority[preemptor] < pod["spec"]["priority"]:
-                for victims in units.values():
-                    victims.overtaken |= victims.plan is None and _node(pod) in victims.nodes
-        for victims in (each for each in self.victims[root].values() if each.nodes):
-            victims.plan = plan if victims.plan is None else victims.plan
-            in_their_room = victims.anywhere or _node(pod) in victims.nodes
-            victims.used |= victims.plan == plan and in_their_room
-            if _record(pod).get("node") in set(victims.nodes) - {_node(pod)}:
-                victims.cause = victims.cause or MOVED
-
-    def _left(self, pod: Json, chain: list[str], now: float) -> None:
-        uid, name, mark = pod["metadata"]["uid"], pod["metadata"]["name"], _mark(pod)
+    def _left(self, pod: Json, now: float) -> None:
+        uid, name, chain = pod["metadata"]["uid"], name_of(pod), self._chain(_group_of(pod))
         if what := self.doomed.pop(uid, ""):
             self._track(SPLIT, what, False, now)
-            if not mark and _node(pod) in self.capacity:
+            lost = uid in self.written_off or objects.STRUCK_LABEL in labels_of(pod)
+            if not objects.mark_of(pod) and not lost and chain[-1] not in self.ended:
                 self.verdict.offences[SPLIT].add(f"{what} and was never marked")
-        if not _was_evicted(pod):
+        if not objects.was_evicted(pod):
             return
-        if preemptor := _preemptor(pod):
-            self.verdict.evicted += 1
-            victims = self.victims[preemptor].setdefault(mark, _Victims())
-            victims.nodes.append(_node(pod))
-            victims.anywhere = "makes room under" in mark
-            victims.of_job = JOB_LABEL in pod["metadata"].get("labels", {})
-            self.verdict.evicted_of_jobs += victims.of_job
-            self._judge_victim(pod, preemptor)
-        elif "below its minimum" in mark:
-            self.verdict.recovered += 1
-        else:
-            self.verdict.released += 1
         units = [g for g in chain if "all" in self.groups.get(g, {}).get("disruptionMode", {})]
+        if preemptor := self.evictions.preemptor_of(pod):
+            self.verdict.evicted += 1
+            self.verdict.evicted_of_jobs += JOB_LABEL in labels_of(pod)
+            self.evictions.evicted(pod, chain[-1] or name, units[-1] if units else uid)
+            self.evictions.set_back(self._claimant(pod).name, preemptor.name)
+            self._judge_victim(pod, preemptor)
+        else:
+            self.verdict.requeued += 1
         for other in self._beneath(units[-1]) if units else ():
             if other not in self.doomed:
-                self.doomed[other] = f"{self.pods[other]['metadata']['name']} outlived {name}"
+                self.doomed[other] = f"{name_of(self.pods[other])} outlived {name}"
                 self._track(SPLIT, self.doomed[other], True, now)
 
-    def _judge_victim(self, pod: Json, preemptor: str) -> None:
-        name, team = pod["metadata"]["name"], pod["metadata"]["namespace"]
-        other = namespace_of_preemptor(_mark(pod))
-        if other != team and not self.teams.was_borrowed(team, preemptor):
-            self.verdict.offences[GUARANTEED].add(name)
-        elif pod["spec"]["priority"] < self.priority[preemptor]:
+    def _judge_victim(self, pod: Json, preemptor: Claimant) -> None:
+        team, other = pod["metadata"]["namespace"], preemptor.namespace
+        case = f"{name_of(pod)}, for {preemptor.name}"
+        if other != team and not self.teams.was_borrowed(team, preemptor.name):
+            self.verdict.offences[GUARANTEED].add(case)
+        elif pod["spec"]["priority"] < preemptor.priority:
             return
         elif other != team and self.teams.is_guaranteed(other):
             self.verdict.reclaimed += 1
         else:
-            self.verdict.offences[UNJUST].add(name)
+            self.verdict.offences[UNJUST].add(case)
+
+    def _wants(self) -> Iterator[Want]:
+        """A Job wants its pods whether they exist or not. A pod on a dead node does not run."""
+        by_root: dict[str, list[Json]] = defaultdict(list)
+        for pod in filter(objects.stays, self.pods.values()):
+            if objects.PROBE_LABEL in labels_of(pod):
+                continue
+            node = self.nodes.get(node_of(pod))
+            if not node_of(pod) or (node and not objects.is_silent(node)):
+                by_root[self._chain(_group_of(pod))[-1] or name_of(pod)].append(pod)
+        for root in (by_root.keys() | self.active.keys()) - self.ended:
+            pods = by_root[root]
+            running = [(node_of(pod), asks(pod)) for pod in pods if node_of(pod)]
+            if job := self.active.get(root):
+                like, namespace = job["spec"]["template"], job["metadata"]["namespace"]
+                missing = [asks(like)] * (objects.minimum_of(job) - len(running))
+                one_rack = TOPOLOGY_ANNOTATION in job["metadata"].get("annotations", {})
+            else:
+                like, namespace = pods[0], pods[0]["metadata"]["namespace"]
+                missing = self._missing(root, pods)
+                one_rack = "schedulingConstraints" in self.groups.get(root, {})
+            if missing:
+                priority = like["spec"].get("priority")
+                priority = priority or PRIORITIES.get(like["spec"].get("priorityClassName"), 0)
+                yield Want(root, namespace, priority, missing, running, one_rack)
+
+    def _missing(self, root: str, pods: list[Json]) -> list[int]:
+        """What it lacks of its minimum. Nothing if its owner has not made enough pods."""
+        if root not in self.groups:
+            return [asks(pod) for pod in pods if not node_of(pod) and not _group_of(pod)]
+        missing = []
+        for leaf in self.children[root] or [root]:
+            own = [pod for pod in pods if _group_of(pod) == leaf]
+            minimum = self.groups[leaf]["schedulingPolicy"]["gang"].get("minCount", math.inf)
+            if len(own) < minimum:
+                return []
+            missing += [asks(own[0])] * (minimum - sum(map(is_live, own)))
+        return missing
 
     def _track(self, offence: str, what: str, holds: bool, now: float) -> float:
         """Note whether a state holds. Returns how long it lasted, if it has just ended."""
@@ -271,6 +310,11 @@ class _Replay:
         if lasted > self.patience:
             self.verdict.offences[offence].add(f"{what}, for {lasted:.0f} s")
         return lasted
+
+    def _claimant(self, pod: Json) -> Claimant:
+        root = self._chain(_group_of(pod))[-1]
+        name = root if root and root not in self.loose else name_of(pod)
+        return Claimant(name, pod["metadata"]["namespace"], pod["spec"]["priority"])
 
     def _chain(self, group: str) -> list[str]:
         parent = self.groups.get(group, {}).get("parentCompositePodGroupName")
@@ -289,55 +333,17 @@ class _Replay:
         return bool(sum(map(self._satisfied, self.children[group])) >= gang["minGroupCount"])
 
 
-def _node(pod: Json | None) -> str:
-    return str(pod["spec"].get("nodeName", "")) if pod else ""
-
-
-def _gpus(pod: Json | None) -> int:
-    """What it takes of its node, also while it terminates."""
-    if pod is None or not _node(pod) or pod["status"]["phase"] in ("Succeeded", "Failed"):
-        return 0
-    return sum(int(c["resources"].get("limits", {}).get(GPU, 0)) for c in pod["spec"]["containers"])
-
-
-def _is_live(pod: Json | None) -> bool:
-    return pod is not None and bool(_node(pod)) and "deletionTimestamp" not in pod["metadata"]
-
-
-def _mark(pod: Json) -> str:
-    found = condition(pod, "DisruptionTarget")
-    return str(found.get("message", "")) if found.get("status") == "True" else ""
-
-
-def _preemptor(pod: Json) -> str:
-    found = re.search(r"evicted for \S+/(\S+)", _mark(pod))
-    return found[1] if found else ""
-
-
-def _was_evicted(pod: Json) -> bool:
-    """Owners and the garbage collector delete without grace here."""
-    return bool(_mark(pod) and pod["metadata"].get("deletionGracePeriodSeconds"))
-
-
-def _record(pod: Json) -> Json:
-    return dict(json.loads(pod["metadata"].get("annotations", {}).get(PLAN_ANNOTATION, "{}")))
-
-
-def _plan(pod: Json) -> str:
-    return str(_record(pod).get("id", ""))
+def _group_of(pod: Json) -> str:
+    labels = labels_of(pod)
+    return labels.get(GROUP_LABEL) or labels.get(JOB_LABEL, "")
 
 
 def _claim(pod: Json | None) -> str:
     """What a plan has left on the pod that must go again."""
-    if pod is None or "deletionTimestamp" in pod["metadata"]:
+    if pod is None or not objects.stays(pod):
         return ""
-    if _node(pod):
-        return _mark(pod) and "its mark"
-    if plan := _plan(pod):
+    if node_of(pod):
+        return "its mark" if objects.mark_of(pod) else ""
+    if plan := objects.record_of(pod).get("id"):
         return f"plan {plan}"
     return "its nomination" if pod["status"].get("nominatedNodeName") else ""
-
-
-def _cause(message: str) -> str:
-    known = (cause for pattern, cause in _CAUSES.items() if re.search(pattern, message))
-    return next(known, re.sub(r"\d+", "N", message))

@@ -1,6 +1,6 @@
 """Teams in a chaos run: their terms, and the judge's account of them."""
 
-import re
+import math
 from collections import Counter
 
 from extender.objects.kind import Json
@@ -25,12 +25,15 @@ class TeamAccount:
     def __init__(self) -> None:
         self.taken: Counter[str] = Counter()  # GPUs of bound pods, terminating ones included
         self._specs: dict[str, Json] = {}
-        self._most: dict[
-            tuple[str, str], int
-        ] = {}  # by root and team: taken since it began to wait
+        self._quotas: dict[str, int] = {}
+        # By root and team: the most that was taken since the root began to wait.
+        self._most: dict[tuple[str, str], int] = {}
 
     def see_team(self, item: Json) -> None:
         self._specs[item["metadata"]["name"]] = item["spec"]
+
+    def see_quota(self, item: Json) -> None:
+        self._quotas[item["metadata"]["namespace"]] = int(item["spec"]["hard"][f"requests.{GPU}"])
 
     def see_waiting(self, root: str) -> None:
         """A tree that waits may decide on its victims at any time from now on."""
@@ -41,12 +44,17 @@ class TeamAccount:
         for name in self._specs:
             self._most.pop((root, name), None)
 
-    def take(self, name: str, gpus: int) -> bool:
-        """False if that takes the team past its limit."""
+    def take(self, name: str, gpus: int) -> None:
         self.taken[name] += gpus
         for key in self._most if gpus > 0 else ():
             self._most[key] = max(self._most[key], self.taken[key[1]])
-        return gpus <= 0 or self.taken[name] <= self._term(name, "limit", 2**62)
+
+    def limit(self, name: str) -> int:
+        return self._term(name, "limit", 2**62)
+
+    def ceiling(self, name: str) -> float:
+        """The most that its Team and its ResourceQuota allow."""
+        return min(self.limit(name), self._quotas.get(name, math.inf))
 
     def was_borrowed(self, name: str, root: str) -> bool:
         """Whether the team has been above its guarantee while that tree waited."""
@@ -58,8 +66,3 @@ class TeamAccount:
 
     def _term(self, name: str, key: str, default: int) -> int:
         return int(self._specs.get(name, {}).get(key, {}).get(GPU, default))
-
-
-def namespace_of_preemptor(mark: str) -> str:
-    found = re.search(r"evicted for (\S+)/", mark)
-    return found[1] if found else ""

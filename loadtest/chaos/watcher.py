@@ -11,7 +11,7 @@ from extender.objects.kind import Json
 from extender.sandbox.client import SyncClient
 from extender.sandbox.watch import Watch
 
-KINDS = ("Team", "Node", "CompositePodGroup", "PodGroup", "Job", "Pod", "Event")
+KINDS = ("Team", "ResourceQuota", "Node", "CompositePodGroup", "PodGroup", "Job", "Pod", "Event")
 
 
 class Change(NamedTuple):

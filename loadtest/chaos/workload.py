@@ -1,102 +1,58 @@
-"""Random trees, and the stand-in for their owner, the kubelets and the pod garbage collector."""
+"""The stand-in for users, who submit jobs and delete them, and for the owner of plain pods."""
 
 import itertools
-import random
 import time
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 from functools import partial
+from typing import Self
 
 from extender.objects.kind import Json
-from extender.sandbox.builders import RACK, composite, gang, node, pod
+from extender.sandbox.builders import gang, namespace, pod
 from extender.sandbox.client import ALL_NAMESPACES, SyncClient, kind_of
-from extender.sandbox.history import condition
 from extender.sandbox.watch import Watch
-from loadtest.chaos.jobs import JOB_LABEL
-from loadtest.chaos.judge import PROBE_LABEL
+from loadtest.chaos import kinds, objects
+from loadtest.chaos.kinds import TREE_LABEL, Tree, tree_of
+from loadtest.chaos.machines import GPUS, Machines, strike
+from loadtest.chaos.objects import JOB_LABEL, labels_of, name_of, node_of
 from loadtest.chaos.teams import teams_for
-from tests.e2e.harness.jobs import job
 
-GPUS = 8
-PER_RACK = 4
 RESTART_AFTER = 10.0  # as a Job's failure policy would, for a tree that has lost members
-
-_TREE = "example.com/tree"
-_OWNER = {"apiVersion": "example.com/v1", "kind": "Run", "name": "run", "uid": "0-0"}
-
-
-@dataclass
-class Tree:
-    name: str
-    groups: list[Json]  # none for a lone pod, and the Job for a gang Job
-    templates: dict[str, Json]  # by index; none where the Job controller makes the pods
-    work: float  # seconds that it must still run at its minimum
-    short_since: float | None = None  # None until it has run
-    pods: dict[str, str] = field(default_factory=dict)  # the name of the pod of each index
-    namespace: str = ""  # once it has been added
-
-
-def random_tree(name: str, dice: random.Random) -> Tree:
-    priority = dice.choices(["low", "medium", "high", "high-polite"], [3, 3, 4, 1])[0]
-    whole, topology = dice.random() < 0.6, RACK if dice.random() < 0.25 else ""
-    size, gpus, shape = dice.choice([2, 2, 3, 3, 4, 6]), dice.choice([1, 2, 2, 4]), dice.random()
-    if shape < 0.2:
-        items = [
-            composite(name, 2, disrupt_all=whole, topology=topology),
-            *gang(f"{name}-head", 1, parent=name, priority=priority),
-            *gang(f"{name}-work", size, gpus, parent=name, priority=priority),
-        ]
-    else:
-        minimum = size - 1 if shape < 0.4 else size
-        options = {"disrupt_all": whole, "topology": topology, "priority": priority}
-        items = gang(name, size, gpus, minimum=minimum, **options)
-    return _tree(name, items, dice.uniform(8, 20) if priority == "low" else dice.uniform(0.5, 2))
-
-
-def random_job(name: str, dice: random.Random) -> Tree:
-    priority = dice.choices(["low", "medium", "high"], [3, 1, 1])[0]
-    size, gpus = dice.choice([2, 2, 3, 4]), dice.choice([1, 2, 4])
-    made = job(name, size, gpus, priority, topology=RACK if dice.random() < 0.25 else "")
-    made["spec"]["template"]["metadata"] = {"labels": {_TREE: name}}
-    return _tree(name, [made], dice.uniform(8, 20) if priority == "low" else dice.uniform(2, 8))
-
-
-def lone_pod(name: str, dice: random.Random) -> Tree:
-    return _tree(name, [pod(name, dice.choice([1, 2]), priority="low")], dice.uniform(2, 8))
-
-
-def _tree(name: str, items: list[Json], work: float) -> Tree:
-    templates = {item["metadata"]["name"]: item for item in items if item["kind"] == "Pod"}
-    return Tree(name, [item for item in items if item["kind"] != "Pod"], templates, work)
 
 
 class Workload(Watch):
-    """`tick` recreates lost pods, ends terminating ones, and deletes trees that have run."""
+    """`tick` recreates lost pods of plain trees, and deletes the trees and Jobs that have run."""
 
-    def __init__(self, api: SyncClient, nodes: int, dice: random.Random, teams: bool) -> None:
+    def __init__(self, api: SyncClient, machines: Machines, teams: bool) -> None:
         super().__init__(api.within(ALL_NAMESPACES), "Pod", self._see_pod)
-        made = teams_for(api.namespace, nodes * GPUS) if teams else []
-        names = dict.fromkeys(api.create(each)["metadata"]["name"] for each in made)
-        self._namespaces = itertools.cycle([api.namespace, *names])
+        self._size = len(machines.racks)
+        made = teams_for(api.namespace, self._size * GPUS) if teams else []
+        names = [api.namespace, *dict.fromkeys(name_of(api.create(each)) for each in made)]
+        self._namespaces = itertools.cycle(names)
+        self._owners = {name: _add_owner(api.within(name)) for name in names}
+        self.under_quota = name_of(api.create(namespace(f"{api.namespace}-quota")))
+        api.within(self.under_quota).create(kinds.resource_quota())
         self.api = api
+        self.machines = machines
         self.trees: dict[str, Tree] = {}
-        self.nodes: dict[str, str] = {}  # with their racks
         self.pods: dict[str, Json] = {}
-        self._dice = dice
+        self.jobs: dict[str, Json] = {}
+        self.last_end = self._ticked = time.monotonic()
+        self._job_watch = Watch(api.within(ALL_NAMESPACES), "Job", self._see_job)
         self._numbers = itertools.count()
         self._gone: set[str] = set()
-        self._exits: dict[str, float] = {}
-        self._ticked = time.monotonic()
         self._calls: list[Callable[[], object]] = []  # made side by side, at the end of a tick
         self._pool = ThreadPoolExecutor(8)
-        for number in range(nodes):
-            self._add_node(f"rack-{number // PER_RACK}")
 
-    def stop(self) -> None:
+    def __enter__(self) -> Self:
+        self._job_watch.__enter__()
+        return super().__enter__()
+
+    def __exit__(self, *_: object) -> None:
         self._pool.shutdown()
-        super().stop()
+        self._job_watch.__exit__()
+        super().__exit__()
 
     def add(self, tree: Tree, namespace: str = "") -> None:
         """By default, the namespaces get a tree each in turn."""
@@ -107,59 +63,78 @@ class Workload(Watch):
 
     def add_preemptor(self) -> None:
         """A gang that wants a quarter of the cluster at once, so that there is an eviction."""
-        name = f"urgent-{next(self._numbers)}"
-        tree = _tree(name, gang(name, len(self.nodes) // 4, GPUS, priority="urgent"), 0.5)
-        self.add(tree, self.api.namespace)
+        if sum(name.startswith("urgent-") for name in self.trees) < 2:
+            name = f"urgent-{next(self._numbers)}"
+            tree = tree_of(name, gang(name, self._size // 4, GPUS, priority="urgent"), 0.5)
+            self.add(tree, self.api.namespace)
 
     def hurry(self) -> None:
         """From now on, a tree ends as soon as it has run at all."""
+        self.last_end = time.monotonic()
         for tree in self.trees.values():
             tree.work = 0.0
 
-    def add_misfits(self) -> None:
-        """Two gangs that can never start, of the highest priority. They must hold nothing."""
-        self.api.create_all(gang("oversized", len(self.nodes) + 1, GPUS, priority="urgent"))
+    def add_misfits(self, *, jobs: bool) -> None:
+        """Gangs that can never start. They must hold nothing, and the Job must keep its time."""
+        self.api.create_all(gang("oversized", 2 * self._size, GPUS, priority="urgent"))
         self.api.create_all(gang("incomplete", 2, GPUS, minimum=3, priority="urgent"))
+        if jobs:
+            self.api.create(
+                kinds.make_job("misfit", 2, GPUS + 1, "low", kinds.JOB_KINDS["deadline"])
+            )
 
     def add_probes(self) -> list[str]:
         """For each node, a pod of the lowest priority that needs all of it."""
-        for name in self.nodes:
-            only = {"kubernetes.io/hostname": name}
-            self.api.create(pod(f"probe-{name}", GPUS, labels={PROBE_LABEL: ""}, nodeSelector=only))
-        return [f"probe-{name}" for name in self.nodes]
+        self.api.delete("Job", "misfit")
+        for name in self.machines.racks:
+            only, labels = {"kubernetes.io/hostname": name}, {objects.PROBE_LABEL: ""}
+            self.api.create(pod(f"probe-{name}", GPUS, labels=labels, nodeSelector=only))
+        return [f"probe-{name}" for name in self.machines.racks]
 
-    def replace_node(self, name: str) -> None:
-        if name in self.nodes:
-            self.api.delete("Node", name)
-            self._add_node(self.nodes.pop(name))
-
-    def nodes_under_jobs(self) -> list[str]:
-        """Those on which a pod of a Job runs."""
-        pods = (p for p in list(self.pods.values()) if p["metadata"]["name"] not in self._gone)
-        own = (p for p in pods if JOB_LABEL in p["metadata"].get("labels", {}))
-        return sorted({each["spec"].get("nodeName") for each in own} & set(self.nodes))
+    def running_of_jobs(self) -> list[Json]:
+        """The pods of Jobs that run undisturbed on untroubled nodes."""
+        return [
+            each
+            for each in list(self.pods.values())
+            if self._works(each)
+            and labels_of(each).get(JOB_LABEL) in self.trees
+            and node_of(each) not in self.machines.troubled
+            and not objects.mark_of(each)
+        ]
 
     def tick(self) -> None:
+        self.machines.tick()
         now = time.monotonic()
         passed, self._ticked = now - self._ticked, now
         running: dict[str, list[Json]] = defaultdict(list)
-        for name, each in list(self.pods.items()):
-            where = each["spec"].get("nodeName")
-            made_by = each["metadata"].get("labels", {}).get(JOB_LABEL)
-            if (where and where not in self.nodes) or (made_by and made_by not in self.trees):
-                self._delete("Pod", name, each["metadata"]["namespace"])
-            elif "deletionTimestamp" in each["metadata"]:
-                if now >= self._exits.setdefault(name, now + self._dice.uniform(0, 1)):
-                    self._delete("Pod", name, each["metadata"]["namespace"])
-            elif where:
-                running[each["metadata"].get("labels", {}).get(_TREE, "")].append(each)
+        for each in list(self.pods.values()):
+            where, labels = node_of(each), labels_of(each)
+            given_up = now - self.machines.dead.get(where, now) > RESTART_AFTER
+            if self._works(each):
+                running[labels.get(TREE_LABEL, "")].append(each)
+            elif (where and where not in self.machines.racks) or (
+                given_up and JOB_LABEL not in labels
+            ):
+                self._calls.append(partial(self.lose, each))
         for tree in list(self.trees.values()):
             self._tend(tree, running[tree.name], now, passed)
         calls, self._calls = self._calls, []
         list(self._pool.map(lambda call: call(), calls))
 
+    def lose(self, item: Json) -> None:
+        if strike(self.api, item):
+            self.api.within(item["metadata"]["namespace"]).delete("Pod", name_of(item))
+
+    def _works(self, item: Json) -> bool:
+        where = node_of(item)
+        alive = where in self.machines.racks and where not in self.machines.dead
+        return alive and objects.stays(item) and item["status"]["phase"] == "Running"
+
     def _tend(self, tree: Tree, running: list[Json], now: float, passed: float) -> None:
-        if any(condition(each, "DisruptionTarget") for each in running):
+        if tree.name in self.jobs and objects.failure_of(self.jobs[tree.name]):
+            self._end(tree)  # it is for the judge to say whose fault that was
+            return
+        if any(map(objects.mark_of, running)):
             pass  # deleting it now would hide an eviction that is never finished
         elif len(running) >= _minimum(tree):
             tree.work, tree.short_since = tree.work - passed, now
@@ -177,16 +152,17 @@ class Workload(Watch):
                 tree.pods[index] = name = f"{index}-{next(self._numbers)}"
                 metadata = {
                     "name": name,
-                    "labels": template["metadata"].get("labels", {}) | {_TREE: tree.name},
-                    "ownerReferences": [_OWNER | {"controller": True}],
+                    "labels": labels_of(template) | {TREE_LABEL: tree.name},
+                    "ownerReferences": [self._owners[tree.namespace]],
                 }
                 self._calls.append(partial(create, template | {"metadata": metadata}))
 
     def _end(self, tree: Tree) -> None:
         del self.trees[tree.name]
+        self.last_end = time.monotonic()
         self._delete_pods(tree)
         for group in tree.groups:
-            self._delete(kind_of(group), group["metadata"]["name"], tree.namespace)
+            self._delete(kind_of(group), name_of(group), tree.namespace)
 
     def _delete_pods(self, tree: Tree) -> None:
         for name in tree.pods.values():
@@ -195,23 +171,31 @@ class Workload(Watch):
     def _delete(self, kind: str, name: str, namespace: str) -> None:
         self._calls.append(partial(self.api.within(namespace).delete, kind, name))
 
-    def _add_node(self, rack: str) -> None:
-        name = f"node-{next(self._numbers)}"
-        self.nodes[name] = rack
-        self.api.create(node(name, GPUS, rack=rack))
-
     def _see_pod(self, change: str, item: Json) -> None:
-        name = item["metadata"]["name"]
         if change == "DELETED" or "deletionTimestamp" in item["metadata"]:
-            self._gone.add(name)
-        if change == "DELETED":
-            self.pods.pop(name, None)
-        else:
-            self.pods[name] = item
+            self._gone.add(name_of(item))
+        _keep(self.pods, change, item)
+
+    def _see_job(self, change: str, item: Json) -> None:
+        _keep(self.jobs, change, item)
+
+
+def _keep(items: dict[str, Json], change: str, item: Json) -> None:
+    if change == "DELETED":
+        items.pop(name_of(item), None)
+    else:
+        items[name_of(item)] = item
+
+
+def _add_owner(api: SyncClient) -> Json:
+    """A reference to an object that exists, so that the garbage collector leaves the pods alone."""
+    kind = {"apiVersion": "v1", "kind": "ConfigMap"}
+    uid = api.create(kind | {"metadata": {"name": "run"}})["metadata"]["uid"]
+    return kind | {"name": "run", "uid": uid, "controller": True}
 
 
 def _minimum(tree: Tree) -> int:
     if not tree.templates:
-        return int(tree.groups[0]["spec"]["parallelism"])
+        return objects.minimum_of(tree.groups[0])
     gangs = (group["spec"]["schedulingPolicy"]["gang"] for group in tree.groups)
     return sum(each.get("minCount", 0) for each in gangs) or 1
