@@ -75,7 +75,8 @@ def _collect(
     for position, document in enumerate(documents):
         raw = document.raw
         with document.blamed():
-            if not check(raw) or not (kind := kinds.kind_of(raw)):
+            kind = kinds.kind_of(raw) if check(raw) else None
+            if kind is None or (kind in kinds.TRAINERS and not is_stored(raw)):
                 if not str(raw.get("apiVersion")).startswith("gangsat.io/"):  # a snapshot's header
                     unread[str(raw["kind"])].append(Fields(raw).child("metadata").text("name"))
                 continue

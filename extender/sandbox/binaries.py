@@ -45,12 +45,12 @@ def find_binaries(
     they hold another release than `version`, so that one run can use several.
     """
     if version is not None:
-        if not re.fullmatch(r"v?1\.\d+", version):
+        if not re.fullmatch(r"v?1\.\d+(\.\d+)?", version):
             raise SandboxError(f"{version!r} is not a Kubernetes release; write it like 1.34")
         version = version.removeprefix("v")
 
     def suits(found: Binaries | None) -> bool:
-        return found is not None and (version is None or found.version.startswith(f"{version}."))
+        return found is not None and f"{found.version}.".startswith(f"{version or 1}.")
 
     if named := folder or os.environ.get("GANGSAT_BIN_DIR"):
         there = _require(Path(named))
@@ -63,7 +63,7 @@ def find_binaries(
     prefix = cache_folder() / f"kubernetes-{release}"
     if (on_path := _inspect(os.environ.get("PATH", ""))) and suits(on_path):
         return on_path
-    if not (prefix / "complete").exists() and release not in VERSIONS:
+    if not (prefix / "complete").exists() and ".".join(release.split(".")[:2]) not in VERSIONS:
         raise SandboxError(
             f"Kubernetes {release} cannot be installed, only {VERSIONS[0]} to {VERSIONS[-1]}; "
             "name a folder that holds it"

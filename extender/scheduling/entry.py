@@ -119,6 +119,10 @@ class Failures:
     paused_until: float = 0.0
     rate_limited: bool = False  # its last plan was made again after waiting to evict
 
+    def restore(self, wasted: int, pause: float, paused_until: float) -> None:
+        """As an earlier leader left them."""
+        self.wasted, self.pause, self.paused_until = wasted, pause, paused_until
+
 
 @dataclass(slots=True)
 class Start:

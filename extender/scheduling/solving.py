@@ -286,7 +286,7 @@ class Solves(Component):
         entry, now, policy = solve.entry, self.clock(), self.policy
         self._lone.decline(entry)
         self._fitter.found_no_room(entry)
-        entry.health.renewed = False
+        self._recovery.found_no_room(entry)
         if entry.start.expect_until > now:  # the members that came are not those that were expected
             entry.start.stop_expecting(now)
             self._queue.requeue(entry, Requeue.TREE_CHANGED)

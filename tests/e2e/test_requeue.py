@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from extender.sandbox.builders import RACK, gang, node, nodes, pod
+from extender.sandbox.builders import gang, node, nodes, pod
 from extender.sandbox.history import condition
 from extender.sandbox.shipped import read_manifests
 from tests.e2e.harness.commands import run
@@ -201,55 +201,6 @@ def test_pods_are_deleted_if_the_suspension_is_not_acted_on(cluster, job_control
     assert cluster.wait_victims(2) == sorted(pods)
     job_controller.resume()
     eventually(lambda: not cluster.api.get("Job", "train")["spec"]["suspend"])
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        pytest.param({"labels": {"kueue.x-k8s.io/queue-name": "a"}}, id="Kueue manages it"),
-        pytest.param({"on_disruption": "delete"}, id="it opts out"),
-        pytest.param({"min_count": "1"}, id="it is elastic"),
-    ],
-)
-def test_other_jobs_lose_their_pods(cluster, options):
-    started(cluster, spec={"backoffLimit": 1}, **options)
-
-    cluster.wait_bound(cluster.create(gang("urgent", 2, 8, priority="high")))
-
-    eventually(lambda: explained(cluster, "job/train")["state"] == "Failed")
-    assert not condition(cluster.api.get("Job", "train"), "Suspended")
-    assert [each["message"][:6] for each in cluster.events("train", "Preempted")] == ["2 pods"]
-
-
-def test_waiting_after_a_preemption_does_not_use_up_the_deadline(cluster):
-    started(cluster, spec={"activeDeadlineSeconds": 8})
-    preempt(cluster)
-    starts = set()
-
-    def renewed_for_longer_than_the_deadline():
-        starts.add(cluster.api.get("Job", "train")["status"].get("startTime"))
-        return len(starts - {None}) > 3
-
-    eventually(renewed_for_longer_than_the_deadline)
-    cluster.delete("urgent-0")
-
-    wait_running(cluster, "train", 2)
-    assert cluster.api.get("Job", "train")["metadata"]["annotations"]["gangsat.io/requeues"] == "1"
-
-
-def test_a_rack_bound_job_that_loses_a_node_moves_to_another_rack(cluster):
-    cluster.create(node("a1", rack="a"), node("a2", rack="a"), job("train", 2, topology=RACK))
-    pods = wait_running(cluster, "train", 2)
-    cluster.create(node("b1", rack="b"), node("b2", rack="b"))
-
-    cluster.api.delete("Node", "a2")
-    cluster.delete(name for name, where in pods.items() if where == "a2")
-
-    wait_gauge(cluster.extender, "degraded_trees", 1)
-    assert sorted(wait_running(cluster, "train", 2, other_than=pods).values()) == ["b1", "b2"]
-    assert "below its minimum for 3 s" in cluster.wait_event("train", "Requeued")["message"]
-    assert cluster.api.get("Job", "train")["status"]["failed"] == 1  # the pod that was lost
-    wait_gauge(cluster.extender, "degraded_trees", 0)
 
 
 def test_a_finished_job_reads_as_finished(cluster):

@@ -47,6 +47,10 @@ class Recovery(Component):
         else:
             health.degraded_since = math.inf
 
+    def found_no_room(self, entry: Entry) -> None:
+        """Its next start is another, before which its deadline may be renewed again."""
+        entry.health.renewed = False
+
     def discount(self, seconds: float) -> None:
         """No gang could recover while the watches were out of touch."""
         for entry in self._queue.entries.values():

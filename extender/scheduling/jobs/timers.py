@@ -70,7 +70,7 @@ def restore_timers(cluster: Cluster, entry: Entry, now: float) -> None:
     if stored.degraded:
         entry.health.degraded_since = min(now, stored.degraded)
     if stored.stranded:
-        entry.start.stranded = dict.fromkeys(entry.start.stranded, min(now, stored.stranded))
-    failures = entry.failures
-    failures.wasted, failures.pause = stored.wasted, stored.pause
-    failures.paused_until = min(stored.paused_until, now + stored.pause)
+        entry.start.stranded.update(dict.fromkeys(entry.start.stranded, min(now, stored.stranded)))
+    entry.failures.restore(
+        stored.wasted, stored.pause, min(stored.paused_until, now + stored.pause)
+    )

@@ -6,7 +6,11 @@ from extender.sandbox.builders import pod
 from extender.sandbox.history import condition
 from tests.e2e.harness.waiting import eventually
 
-SUSPENSIONS = {"method": "PATCH", "path": "/jobs/", "when": lambda c: c.json()["spec"]["suspend"]}
+SUSPENSIONS = {
+    "method": "PATCH",
+    "path": "/jobs/[^/]+$",
+    "when": lambda c: c.json()["spec"]["suspend"],
+}
 RESUMPTIONS = SUSPENSIONS | {"when": lambda c: not c.json()["spec"]["suspend"]}
 
 

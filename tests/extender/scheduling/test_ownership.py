@@ -28,7 +28,7 @@ def assigned_parts(path):
         ("failures", ["plans"]),
         ("fitting", ["fitting"]),
         ("reporting", ["reports"]),
-        ("health", ["recovery"]),
+        ("health", ["deadlines", "recovery", "returns", "timers"]),
         ("offers", []),
         ("start", []),
         ("entry", []),

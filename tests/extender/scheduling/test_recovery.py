@@ -79,18 +79,35 @@ def test_other_gangs_stay_degraded(options):
     assert world.queue()["job0"].report.status == "Degraded"
 
 
-@pytest.mark.parametrize("fault", ["restart", "outage"])
-def test_time_before_a_restart_or_during_an_outage_does_not_count(fault):
+def test_the_time_of_an_outage_does_not_count():
     world = broken()
-    world.run(290)
-    if fault == "restart":
-        world.restart()
-    else:
-        world.scheduler.set_in_touch(False)
-        world.run(1000)
-        world.scheduler.set_in_touch(True)
-        world.step()
+    world.run(200)
+    world.scheduler.set_in_touch(False)
+    world.run(1000)
+    world.scheduler.set_in_touch(True)
+    world.step()
+    world.run(90)
+    assert world.evicted == []
+    world.run(20)
+    assert world.evicted == ["job0-0"]
 
+
+def test_the_time_goes_on_under_each_new_leader():
+    world = broken()
+    for _ in range(5):
+        world.run(58)
+        world.restart()
+    assert world.evicted == []
+    world.run(20)
+    assert world.evicted == ["job0-0"]
+
+
+@pytest.mark.parametrize("text", ["", "{", '{"version": 2}', '{"degraded": 1e999}', "[]"])
+def test_timers_that_cannot_be_read_start_anew(text):
+    world = broken()
+    world.run(200)
+    world.change(POD, "job0-0", timers=text)
+    world.restart()
     world.run(290)
     assert world.evicted == []
     world.run(20)

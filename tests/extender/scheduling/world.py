@@ -10,7 +10,13 @@ from dataclasses import replace
 
 from extender.cluster.state import Cluster
 from extender.objects.group import GroupKey, PodGroup, Ref
-from extender.objects.names import OWN_API, PLAN_ANNOTATION, REPORT_ANNOTATION, WAITING_ANNOTATION
+from extender.objects.names import (
+    OWN_API,
+    PLAN_ANNOTATION,
+    REPORT_ANNOTATION,
+    TIMERS_ANNOTATION,
+    WAITING_ANNOTATION,
+)
 from extender.objects.needs import Needs
 from extender.objects.node import Node
 from extender.objects.pod import Pod
@@ -279,6 +285,7 @@ class World(Driver):
                 pod,
                 record=notes.get(PLAN_ANNOTATION, pod.record) or "",
                 report=notes.get(REPORT_ANNOTATION, pod.report) or "",
+                timers=notes.get(TIMERS_ANNOTATION, pod.timers) or "",
                 waiting=notes.get(WAITING_ANNOTATION, pod.waiting) or "",
                 nominated=pod.nominated if write.nominate is None else write.nominate,
             )

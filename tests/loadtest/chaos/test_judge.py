@@ -1,34 +1,39 @@
 """Each offence is staged on the real API server, by hand, and the judge must see just that one."""
 
+import json
 import time
 
 import pytest
 
 from extender.objects.names import PLAN_ANNOTATION
-from extender.sandbox.builders import composite, gang, node, pod, team
+from extender.sandbox.builders import composite, gang, namespace, node, pod, team
+from extender.scheduling.execution.record import digest
+from loadtest.chaos.evictions import CANCELLED, MOVED, OVERTAKEN, UNEXPLAINED
 from loadtest.chaos.jobs import JobAccount
 from loadtest.chaos.judge import (
     FAILED,
     GUARANTEED,
     LEAKED,
-    MOVED,
     OVERFILLED,
     PARTIAL,
     PAST_LIMIT,
-    PROBE_LABEL,
     SPLIT,
     SUSPENDED,
-    UNEXPLAINED,
+    TWICE,
     UNJUST,
+    WAITING,
     judge,
 )
+from loadtest.chaos.machines import strike
+from loadtest.chaos.objects import PROBE_LABEL
 from loadtest.chaos.watcher import Watcher
 from tests.e2e.harness.jobs import job
 
 
 class Stage:
     def __init__(self, api, watcher):
-        self.api, self.watcher, self.preemptors = api, watcher, api.namespace
+        self.api, self.watcher, self.preemptors = api, watcher, api
+        self.plans = 0
 
     def create(self, *items):
         for item in items:
@@ -39,9 +44,22 @@ class Stage:
             body = {"metadata": {"name": name}, "target": {"name": where}}
             self.api.request("POST", self.api.path("Pod", name, "binding"), body)
 
-    def mark(self, *names, why="frees 1 nvidia.com/gpu on only"):
-        message = f"gangsat: evicted for {self.preemptors}/job (priority 1000): {why}"
-        mark = {"type": "DisruptionTarget", "status": "True", "message": message}
+    def record(self, *victims, node="only"):
+        """A plan of the gang `job` that names these victims."""
+        self.plans += 1
+        uids = [self.api.get("Pod", name)["metadata"]["uid"] for name in victims]
+        plan = {"members": {node: []}, "victims": {node: list(map(digest, uids))}}
+        text = json.dumps({"id": f"plan-{self.plans}", "node": node, "plan": plan})
+        self.note(text)
+
+    def note(self, text):
+        self.preemptors.patch(
+            "Pod", "job-0", {"metadata": {"annotations": {PLAN_ANNOTATION: text}}}
+        )
+
+    def mark(self, *names, **options):
+        self.record(*names, **options)
+        mark = {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}
         for name in names:
             self.api.patch("Pod", name, {"status": {"conditions": [mark]}}, "status")
 
@@ -52,6 +70,8 @@ class Stage:
             self.api.delete("Pod", name)
 
     def verdict(self, patience=60):
+        if not self.preemptors.get("Pod", "job-0")["spec"].get("nodeName"):
+            self.note(None)
         self.create(pod("last", 0))  # so that the watch is known to have shown every deletion
         return judge(self.watcher.history(), patience, time.monotonic())
 
@@ -97,7 +117,9 @@ def past_a_limit(stage):
 
 def guaranteed_victim(stage):
     stage.create(team(stage.api.namespace, 2))
-    stage.preemptors = "another"
+    stage.preemptors = stage.api.within(f"{stage.api.namespace}-other")
+    stage.create(namespace(stage.preemptors.namespace))
+    stage.preemptors.create(pod("job-0", priority="high"))
     stage.evict("unit-0", "unit-1")
 
 
@@ -109,6 +131,12 @@ def job_loses_its_pod(stage, how):
     how("member")
     stage.api.patch("Pod", "member", {"metadata": {"finalizers": None}})
     stage.api.patch("Job", "batch", {"status": {"failed": 1}}, "status")
+
+
+def evicted_twice(stage):
+    stage.evict("unit-0", "unit-1")
+    stage.create(*gang("unit", 2, priority="low", node="only")[1:])
+    stage.evict("unit-0", "unit-1")
 
 
 def suspend(stage, *values):
@@ -135,6 +163,7 @@ def suspend(stage, *values):
         pytest.param(
             lambda s: s.create(pod("probe", labels={PROBE_LABEL: ""})), LEAKED, id="a probe waits"
         ),
+        pytest.param(evicted_twice, TWICE, id="a job is evicted twice for one preemptor"),
         pytest.param(past_a_limit, PAST_LIMIT, id="a gang passes a limit"),
         pytest.param(guaranteed_victim, GUARANTEED, id="a victim within its guarantee"),
         pytest.param(equal_victim, UNJUST, id="a victim of equal priority"),
@@ -159,8 +188,6 @@ def test_evictions_are_wasted_if_the_preemptor_binds_elsewhere(stage, where, was
 
 
 def test_a_member_that_leaves_its_recorded_node_explains_the_victims_there(stage):
-    notes = {PLAN_ANNOTATION: '{"id": "one", "node": "only"}'}
-    stage.api.patch("Pod", "job-0", {"metadata": {"annotations": notes}})
     stage.evict("unit-0", "unit-1")
     stage.bind("job-0", "job-1", where="spare")
 
@@ -168,7 +195,7 @@ def test_a_member_that_leaves_its_recorded_node_explains_the_victims_there(stage
 
 
 def test_room_under_a_limit_is_of_use_on_any_node(stage):
-    stage.evict("unit-0", "unit-1", why="makes room under the limit of team a")
+    stage.evict("unit-0", "unit-1", node="spare")
     stage.bind("job-0", "job-1", where="spare")
 
     verdict = stage.verdict()
@@ -177,7 +204,9 @@ def test_room_under_a_limit_is_of_use_on_any_node(stage):
 
 
 def test_a_failure_that_a_fault_explains_is_no_offence(stage):
-    job_loses_its_pod(stage, lambda name: stage.api.delete("Pod", name))
+    job_loses_its_pod(
+        stage, lambda name: strike(stage.api, stage.api.get("Pod", name), phase="Failed")
+    )
 
     assert not offences(stage.verdict())
 
@@ -207,21 +236,30 @@ def test_a_job_must_be_resumed_in_time(stage, patience, late):
 def test_a_job_that_fails_with_no_failed_pod_is_harmed_too():
     status = {"conditions": [{"type": "Failed", "status": "True"}]}
 
-    assert JobAccount().was_harmed(job("batch", 1, spec={"backoffLimit": 6}) | {"status": status})
+    assert JobAccount().harm(job("batch", 1, spec={"backoffLimit": 6}) | {"status": status}, 0)
 
 
-@pytest.mark.parametrize(
-    ("marked_first", "cause"), [(True, "a planned node was lost"), (False, UNEXPLAINED)]
-)
-def test_a_cancellation_explains_the_victims_that_were_marked_by_then(stage, marked_first, cause):
-    about = {"kind": "PodGroup", "name": "job", "namespace": stage.api.namespace}
-    event = {"reason": "PlanCancelled", "message": "node x is gone", "involvedObject": about}
-    stage.mark(*["unit-0", "unit-1"] * marked_first)
-    stage.create({"apiVersion": "v1", "kind": "Event", "metadata": {"name": "said"}} | event)
+@pytest.mark.parametrize(("said", "cause"), [(True, CANCELLED), (False, UNEXPLAINED)])
+def test_a_cancellation_explains_the_plans_victims(stage, said, cause):
+    about = {
+        "kind": "PodGroup",
+        "name": "job" if said else "other",
+        "namespace": stage.api.namespace,
+    }
+    event = {"reason": "PlanCancelled", "involvedObject": about}
     stage.evict("unit-0", "unit-1")
+    stage.create({"apiVersion": "v1", "kind": "Event", "metadata": {"name": "said"}} | event)
+    stage.note(None)
     stage.bind("job-0", "job-1", where="spare")
-
     assert stage.verdict().wasted == {cause: 2}
+
+
+@pytest.mark.parametrize(("room", "found"), [(True, {WAITING}), (False, set())])
+def test_a_job_may_not_wait_where_it_fits(stage, room, found):
+    stage.create(pod("filler", 0 if room else 1, node="spare"))
+    history = stage.watcher.history()
+    later = history[-1]._replace(time=history[-1].time + 2)
+    assert offences(judge([*history, later], 60, later.time + 61)) == found
 
 
 def test_the_judge_says_who_took_the_freed_room(stage):
@@ -229,7 +267,7 @@ def test_the_judge_says_who_took_the_freed_room(stage):
     stage.create(pod("urgent", priority="urgent", node="only"))
     stage.bind("job-0", "job-1", where="spare")
 
-    assert stage.verdict().wasted == {"a higher priority bound in the freed room": 2}
+    assert stage.verdict().wasted == {OVERTAKEN: 2}
 
 
 def test_a_state_that_passes_too_late_is_an_offence(stage):
