@@ -124,7 +124,7 @@ class Hierarchy:
     ) -> None:
         """`aliases` gives the one name by which a resource with several is counted.
 
-        `offered` are the resources that nodes and DeviceClasses have; with none, no name is checked.
+        `offered` are the resources that nodes and DeviceClasses have. With none, any name passes.
         """
         self.nobody = Account("")
         self.by_name: dict[str, Account] = {}  # the oldest first

@@ -1,7 +1,5 @@
 """A node that dies, is taken back by its cloud or is drained costs a Job minutes, not the Job."""
 
-# ruff: noqa: F811
-
 import pytest
 
 from extender.sandbox.builders import RACK, gang, node, nodes, team

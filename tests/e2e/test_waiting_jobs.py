@@ -80,7 +80,7 @@ def test_a_release_that_keeps_the_start_time_of_a_resumed_job(find_release):
     """1.33.4 is one: kubernetes/kubernetes#134521."""
     with running_cluster(find_release("1.33.4"), nodes(1)) as plane:
         api = plane.api
-        api.create(pod("blocker", 8, node="node-0"))
+        api.create(pod("blocker", 8, node="node-0", priority="high"))
         ControllerManager(plane).start()
         timed = job("train", 1, spec=TIMED)
         timed["spec"]["template"]["metadata"] = {

@@ -7,6 +7,7 @@ import pytest
 
 from extender.objects.names import PLAN_ANNOTATION
 from extender.sandbox.builders import composite, gang, namespace, node, pod, team
+from extender.sandbox.client import ALL_NAMESPACES
 from extender.scheduling.execution.record import digest
 from loadtest.chaos.evictions import CANCELLED, MOVED, OVERTAKEN, UNEXPLAINED
 from loadtest.chaos.jobs import JobAccount
@@ -79,7 +80,7 @@ class Stage:
 @pytest.fixture
 def stage(api):
     """A unit of two fills one node, and a gang of two waits."""
-    with Watcher(api) as watcher:
+    with Watcher(api.within(ALL_NAMESPACES)) as watcher:
         stage = Stage(api, watcher)
         stage.create(node("only", 2), node("spare", 2))
         stage.create(*gang("unit", 2, disrupt_all=True, priority="low", node="only"))
@@ -274,4 +275,4 @@ def test_a_state_that_passes_too_late_is_an_offence(stage):
     stage.evict("unit-0", "unit-1")
     stage.bind("job-0", "job-1")
 
-    assert offences(stage.verdict(patience=0)) == {PARTIAL, SPLIT, LEAKED}
+    assert offences(stage.verdict(patience=0)) == {PARTIAL, SPLIT, LEAKED, WAITING}
