@@ -17,7 +17,7 @@ from solver.problem import Ints
 NODE, STATE, PRIORITY, STARTED, REQUESTS, NAMESPACE, GROUP, TRAITS, SAVES_EVERY, SAVED = range(10)
 
 # The bits of TRAITS.
-MIRROR, DAEMON, KUEUE, ENDS, SPARE = 1, 2, 4, 8, 16
+MIRROR, DAEMON, KUEUE, ENDS, SPARE, KUEUE_MARKS = 1, 2, 4, 8, 16, 32
 
 
 class State(IntEnum):
@@ -174,4 +174,5 @@ def _traits(pod: Pod) -> int:
         | KUEUE * pod.kueue
         | ENDS * pod.ends
         | SPARE * bool(pod.spare)
+        | KUEUE_MARKS * (pod.kueue_workload is not None)
     )

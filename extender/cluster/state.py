@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
+from extender.cluster.admitted import Admitted
 from extender.cluster.controllers import Controllers
 from extender.cluster.forest import Forest, unlink
 from extender.cluster.holds import Holds
@@ -12,6 +13,7 @@ from extender.cluster.nodes import Nodes
 from extender.cluster.recount import Recount
 from extender.cluster.run_times import RunTimes, timing_of
 from extender.cluster.running import Running, State
+from extender.objects.admission import Admission
 from extender.objects.group import GroupKey, PodGroup
 from extender.objects.job import Job
 from extender.objects.job_state import JobState
@@ -39,6 +41,7 @@ class Cluster:
         self.holds = Holds(self.nodes, self.recount)
         self.pods: dict[str, Pod] = {}  # by UID
         self.controllers = Controllers(self.pods)
+        self.admitted = Admitted(self.pods, self.controllers)
         self.run_times = RunTimes(self.forest, self.controllers, self.running.rows)
         self.pending: dict[str, Pod] = {}  # unbound, and not on their way out
         self.deleted: dict[str, None] = {}  # UIDs of the last pods that went unbound
@@ -76,6 +79,10 @@ class Cluster:
         for old, new in list(changes):
             if isinstance(job := new or old, JobState) and _tie(old) != _tie(new):
                 changes += self._review(self.controllers.pods_of(job.ref.uid))
+            elif isinstance(admission := new or old, Admission):
+                before_it = old if isinstance(old, Admission) else None
+                owners = self.admitted.put(before_it, admission if new else None)
+                changes += self._readmit(self._pods_beneath(admission.namespace, owners))
         return changes
 
     def set_listed(self, kinds: frozenset[tuple[str, str]]) -> list[Change]:
@@ -88,6 +95,7 @@ class Cluster:
     def put_pod(self, name: Name, pod: Pod | None) -> list[Change]:
         changes: list[Change] = []
         known = old = self.pod_named(*name)
+        next_in_line = self.admitted.release(known.uid) if known and self.admitted else []
         if old is not None and (pod is None or pod.uid != old.uid):
             self._assumed.pop(old.uid, None)
             self._states.pop(old.uid, None)
@@ -106,6 +114,8 @@ class Cluster:
                 pod = pod.on(self._assumed[pod.uid])
             if not pod.node and self.controllers.is_cancelled(pod):
                 pod = replace(pod, cancelled=True)
+            if self.admitted and pod.kueue != self.admitted.covers(pod):
+                pod = replace(pod, kueue=not pod.kueue)
             if pod != old:
                 self._reindex(pod)
                 changes.append((old, pod))
@@ -113,6 +123,8 @@ class Cluster:
             changes += self._review(self.controllers.pods_of(known.uid))
         elif known is None and pod is not None:
             changes += self._review(self.controllers.pods_of(pod.uid))
+        if next_in_line and (pod is None or pod.terminating or pod.finished or old is None):
+            changes += self._readmit(next_in_line)
         return changes
 
     # What gangsat has done, or is about to.
@@ -202,12 +214,30 @@ class Cluster:
 
     def _review(self, uids: Iterable[str]) -> list[Change]:
         """Note which of these pods have lost an owner, or turn out to have one after all."""
-        changes: list[Change] = []
+        uids = list(uids)
+        changes = self._readmit(uids) if self.admitted else []
         for old in [self.pods[uid] for uid in uids]:
             if not old.node and old.cancelled != self.controllers.is_cancelled(old):
                 self._reindex(new := replace(old, cancelled=not old.cancelled))
                 changes.append((old, new))
         return changes
+
+    def _readmit(self, uids: list[str]) -> list[Change]:
+        """Note which of these pods Kueue has admitted, the oldest first."""
+        changes: list[Change] = []
+        for uid in uids:
+            self.admitted.release(uid)
+        for old in sorted((self.pods[uid] for uid in uids), key=lambda p: (p.created, p.name)):
+            if old.kueue != self.admitted.covers(old):
+                self._reindex(new := replace(old, kueue=not old.kueue))
+                changes.append((old, new))
+        return changes
+
+    def _pods_beneath(self, namespace: str, owners: set[str]) -> list[str]:
+        if any("/" in owner for owner in owners):  # by name, of which there is no index
+            return list(self._uids.get(namespace, {}).values())
+        made = {uid for owner in owners for uid in self.controllers.pods_of(owner)}
+        return [*made, *(uid for uid in owners - made if uid in self.pods)]
 
     def _index(self, name: Name, old: Record | None, new: Record | None) -> None:
         record = new or old

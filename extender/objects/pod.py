@@ -68,7 +68,10 @@ class Pod:
     drained: bool = False  # the Eviction API has evicted it
     outlasts: float = math.inf  # how long Kubernetes leaves it on a node that is not Ready
     ends: bool = False  # `restartPolicy` is not Always
-    kueue: bool = False  # Kueue admitted it
+    kueue: bool = False  # Kueue admitted it: set by the cluster
+    kueue_workload: str | None = (
+        None  # which its marks name, if it bears any; anyone can write them
+    )
     checkpoints: Checkpoints = UNDECLARED
     max_runtime: float = math.inf  # by its own annotation or `activeDeadlineSeconds`
     loan: Loan | None = None

@@ -2,6 +2,7 @@
 
 from typing import TypeAlias
 
+from extender.objects.admission import Admission
 from extender.objects.devices import DeviceRecord
 from extender.objects.group import PodGroup
 from extender.objects.job import Job
@@ -36,5 +37,6 @@ Record: TypeAlias = (
     | Disruption
     | Job
     | RuntimeClass
+    | Admission
     | LeaderState
 )

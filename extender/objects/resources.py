@@ -29,3 +29,7 @@ def is_gpu(name: str) -> bool:
 
 def gpus_in(amounts: Amounts) -> int:
     return sum(amount for name, amount in amounts if is_gpu(name))
+
+
+def accelerators_in(amounts: Amounts) -> int:
+    return sum(amount for name, amount in amounts if is_accelerator(name))

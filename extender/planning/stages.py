@@ -121,7 +121,9 @@ def _with_kueue(attempt: Attempt, choice: Choice, decision: Decision) -> Stages:
     if len(wider.rows) > len(choice.rows):
         other = yield from _ask(lenient, Room.SOON, wider, explain=False)
         if other.assignments:
-            spared = counted(sum(pod.kueue for pod in other.victim_pods), "pod")
+            spared = counted(
+                sum(p.kueue or p.kueue_workload is not None for p in other.victim_pods), "pod"
+            )
             return replace(
                 decision,
                 message=f"{decision.message}; it would fit without {spared} that Kueue admitted",

@@ -8,6 +8,7 @@ import numpy as np
 from extender.cluster import running as rows
 from extender.cluster.running import Running, State
 from extender.cluster.state import Cluster
+from extender.objects.names import KUEUE_API
 from extender.objects.pod import Pod
 from extender.objects.policy import VictimCost
 from extender.planning.attempt import Attempt
@@ -150,7 +151,9 @@ def positions(running: Running, found: Ints, uids: Collection[str]) -> Ints:
 def _protected(attempt: Attempt, table: Ints) -> Mask:
     numbers = attempt.cluster.running.namespaces.numbers
     namespaces = [numbers[name] for name in attempt.policy.protected_namespaces if name in numbers]
-    traits = rows.MIRROR | (0 if attempt.policy.evict_kueue else rows.KUEUE)
+    # While its Workloads cannot be read, evicting what bears Kueue's marks would be a guess.
+    kueue = rows.KUEUE | rows.KUEUE_MARKS * (KUEUE_API in attempt.cluster.unreadable)
+    traits = rows.MIRROR | (0 if attempt.policy.evict_kueue else kueue)
     protected: Mask = (
         (table[:, rows.STATE] == State.FIXED)
         | (table[:, rows.TRAITS] & traits != 0)

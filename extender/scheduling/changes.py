@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from extender.devices.extended import offers_extended
+from extender.objects.admission import Admission
 from extender.objects.checkpoints import UNDECLARED
 from extender.objects.devices import DeviceClass, DeviceRecord
 from extender.objects.group import PodGroup
@@ -76,7 +77,8 @@ class Observer(Component):
         elif isinstance(record, PriorityClass):
             for root in list(queue.entries):
                 queue.changed(root)
-        elif not isinstance(record, Budget | Quota):  # neither decides whether a plan exists
+        # None of these decides whether a plan exists, and an admission shows in its pods.
+        elif not isinstance(record, Budget | Quota | Admission):
             # Devices may provide the extended resources of any pod.
             devices = isinstance(record, DeviceRecord) and offers_extended(self.cluster)
             if devices and isinstance(record, DeviceClass):  # which then cannot be counted
@@ -207,7 +209,7 @@ class Observer(Component):
                 freed.add(old.node)
                 if any(term.key != _HOSTNAME for term in old.needs.anti_affinity):
                     freed.update(self.cluster.nodes.by_name)  # it kept pods off other nodes too
-            elif new is not None and (old.needs, old.labels) != (new.needs, new.labels):
+            elif new is not None and _as_victim(old) != _as_victim(new):
                 freed.add(old.node)
                 self._plans.suspect_on(old.node)
             elif new is not None and new.terminating and not old.terminating:
@@ -279,6 +281,10 @@ class Observer(Component):
 
 def _takes_room(pod: Pod | None) -> bool:
     return pod is not None and bool(pod.node) and not pod.finished
+
+
+def _as_victim(pod: Pod) -> tuple[object, ...]:
+    return pod.needs, pod.labels, pod.kueue
 
 
 def _standing(pod: Pod) -> tuple[object, ...]:

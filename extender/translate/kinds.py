@@ -16,6 +16,7 @@ from extender.translate.groups import (
     jobset,
     kai,
     kubeflow,
+    kueue,
     leaderworkerset,
     native,
     ray,
@@ -72,6 +73,7 @@ QUOTA = Kind("", ("v1",), "resourcequotas", "ResourceQuota", extra=True)
 RUNTIME_CLASS = Kind(
     "node.k8s.io", ("v1",), "runtimeclasses", "RuntimeClass", namespaced=False, extra=True
 )
+KUEUE_WORKLOAD = Kind(names.KUEUE_API, ("v1beta2", "v1beta1"), "workloads", "Workload", extra=True)
 SLICE = Kind(DEVICE_API, ("v1",), "resourceslices", "ResourceSlice", namespaced=False)
 DEVICE_CLASS = Kind(DEVICE_API, ("v1",), "deviceclasses", "DeviceClass", namespaced=False)
 CLAIM = Kind(DEVICE_API, ("v1",), "resourceclaims", "ResourceClaim")
@@ -127,6 +129,7 @@ _READERS: dict[Kind, Callable[[Json], Record | tuple[Record, ...]]] = {
     **{kind: operator_job(workings) for kind, workings in OPERATORS.items()},
     **dict.fromkeys(TRAINERS, lambda _: ()),
     RUNTIME_CLASS: others.read_runtime_class,
+    KUEUE_WORKLOAD: kueue.read_workload,
     SLICE: devices.read_slice,
     DEVICE_CLASS: devices.read_class,
     CLAIM: devices.read_claim,

@@ -77,6 +77,8 @@ def read_pod(raw: Json) -> Pod:
     controller = owner.kind if owner else ""
     if _MIRROR in annotations.raw:
         controller = "Node"
+    elif controller == "Node":  # anyone can name such an owner, and it makes no pod again
+        controller = ""
 
     volumes, unseen = read_volumes(spec, name)
     claims = resource_claims(spec, status) if "resourceClaims" in spec.raw else ()
@@ -89,7 +91,7 @@ def read_pod(raw: Json) -> Pod:
         notes += tuple(each.note for each in found)
     group, owners = links(namespace, labels, annotations, spec, owner)
     gates = spec.mappings("schedulingGates")
-    kueued = kueue.admitted(labels, annotations.raw, gates)
+    kueued = kueue.marked(labels, annotations.raw, gates)
     if not (UNREAD.isdisjoint(annotations.raw) and UNREAD.isdisjoint(labels)):
         notes += tuple(f"{k} is not read" for k in sorted(UNREAD & {*labels, *annotations.raw}))
     member = bool(group or owners)
@@ -134,7 +136,7 @@ def read_pod(raw: Json) -> Pod:
         drained=drained,
         outlasts=_outlasts(spec) if node else math.inf,
         ends=spec.text("restartPolicy", "Always") != "Always",
-        kueue=kueued,
+        kueue_workload=share(annotations.text(kueue.WORKLOAD)[:253]) if kueued else None,
         checkpoints=read_checkpoints(annotations.raw),
         max_runtime=max_runtime,
         loan=loan,

@@ -256,6 +256,15 @@ RULES: dict[tuple[str, str], dict[str, Rule]] = {
         ),
         status=_PROGRESS,
     ),
+    (names.KUEUE_API, "Workload"): _fields(
+        spec=_fields(
+            podSets=_fields(
+                "name count",
+                template=_fields(spec=_fields(containers=_CONTAINER, initContainers=_CONTAINER)),
+            )
+        ),
+        status=_fields(conditions=_STATE),
+    ),
     ("node.k8s.io", "RuntimeClass"): _fields("overhead scheduling"),
     (DEVICE_API, "DeviceClass"): _fields(spec=_fields("selectors extendedResourceName")),
     (DEVICE_API, "ResourceSlice"): _fields(

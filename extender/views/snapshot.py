@@ -25,6 +25,9 @@ def snapshot_of(
     """The items of the file. With `namespace`, nothing that is pending elsewhere is among them."""
     cluster = cluster_of(objects)
     used = _in_use(cluster, namespace)
+    for pod in cluster.pods.values():
+        if pod.kueue:  # these jobs lead from it to its Workload
+            used.update(job.ref.uid for job in cluster.controllers.above(pod))
     defining = {group.ref.uid for group in cluster.forest.groups.values()}
     items = [{"apiVersion": VERSION, "kind": KIND, "metadata": {"creationTimestamp": stamp(now)}}]
     for raw in objects:

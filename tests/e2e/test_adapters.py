@@ -21,10 +21,12 @@ from tests.extender.jobs.builders import (
     lws_pod,
     owned,
     thing,
+    workload,
 )
 from tests.extender.views.helpers import as_json
 
 VOLCANO_JOB = "batch.volcano.sh/v1alpha1/Job"
+WORKLOAD = "kueue.x-k8s.io/v1beta2/Workload"
 
 
 def stand_in(kind):
@@ -49,7 +51,7 @@ def stand_in(kind):
 
 @pytest.fixture(scope="module", autouse=True)
 def _foreign_apis(control_plane, stack):
-    kinds = [COSCHEDULING, VOLCANO, JOBSET, LWS, VOLCANO_JOB]
+    kinds = [COSCHEDULING, VOLCANO, JOBSET, LWS, VOLCANO_JOB, WORKLOAD]
     control_plane.install_crds(map(stand_in, kinds))
     WIPED[:0] = [kind for kind in kinds if kind not in WIPED]
     if stack.extender:
@@ -185,15 +187,19 @@ def test_kueue_ungates_one_pod_at_a_time_and_pins_them(cluster):
     assert cluster.wait_bound("job-0", "job-1") == {"job-0": "node-2", "job-1": "node-1"}
 
 
-def test_what_kueue_admitted_is_not_evicted(cluster):
-    admitted = {"kueue.x-k8s.io/workload": "w"}
-    cluster.create(nodes(2, gpus=1), pod("plain", priority="medium", node="node-0"))
-    cluster.create(pod("admitted", priority="low", node="node-1", annotations=admitted))
+def test_what_kueue_admitted_is_not_evicted_until_its_workload_goes(cluster):
+    marks = {"annotations": {"kueue.x-k8s.io/workload": "w"}}
+    cluster.create(nodes(2, gpus=1), pod("forged", priority="medium", node="node-0", **marks))
+    [admitted] = cluster.create(pod("admitted", priority="low", node="node-1", **marks))
+    cluster.api.request("POST", cluster.api.path(WORKLOAD), workload(admitted["metadata"]["uid"]))
+    cluster.create(thing(COSCHEDULING, minMember=1), coscheduling_pods(2, priority="high"))
 
-    cluster.create(thing(COSCHEDULING, minMember=1), coscheduling_pods(1, priority="high"))
+    assert list(cluster.wait_bound("job-0", "job-1", count=1).values()) == ["node-0"]
+    assert cluster.victims() == ["forged"]
 
-    assert cluster.wait_bound("job-0") == {"job-0": "node-0"}
-    assert cluster.victims() == ["plain"]
+    cluster.api.delete(WORKLOAD, "w")
+
+    cluster.wait_bound("job-0", "job-1")
 
 
 def test_suspension_drops_a_hold(cluster):

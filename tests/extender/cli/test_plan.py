@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from extender.sandbox.builders import RACK, budget, gang, members, node, nodes, pod, pod_group
+from tests.extender.jobs.builders import workload
 from tests.extender.views.helpers import EXAMPLES, gangsat, manifest, plans, rows, stored, within
 
 FULL = [node("a", 2), pod("batch", 2, node="a", priority="low")]
@@ -113,7 +114,7 @@ def test_yaml_says_what_json_says():
     assert found == plan(FULL, JOB)["default/job"]
 
 
-KUEUE = pod("batch", 2, node="a", labels={"kueue.x-k8s.io/managed": "true"})
+KUEUE = [pod("batch", 2, node="a", annotations={"kueue.x-k8s.io/workload": "w"}), workload()]
 SYSTEM = within("kube-system", pod("batch", 2, node="a"))
 
 

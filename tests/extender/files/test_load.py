@@ -26,7 +26,7 @@ OBJECTS = [
     pod(labels={"gangsat.io/pod-group": "g"}, containers=[container(cpu="1")]),
 ]
 CLEAN = yaml.safe_dump_all(OBJECTS)
-UNRELATED = [thing("v1", "Service"), thing("kueue.x-k8s.io/v1beta1", "Workload")]
+UNRELATED = [thing("v1", "Service"), thing("example.com/v1", "Workload")]
 
 
 @pytest.fixture

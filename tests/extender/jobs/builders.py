@@ -76,3 +76,17 @@ def planned(*objects, exits=0, flags=()):
 def said(*objects, exits=0):
     """The notes and errors."""
     return gangsat("plan", "-f", "-", stdin=manifest(*objects), exits=exits).stderr
+
+
+def workload(*owners, count=1, gpus=8, conditions=("Admitted",)):
+    """Kueue's, named w. `owners` are UIDs."""
+    container = {"name": "main", "resources": {"limits": {"nvidia.com/gpu": gpus}}}
+    references = [{"apiVersion": "v1", "kind": "Pod", "name": "o", "uid": uid} for uid in owners]
+    pods = {"name": "main", "count": count, "template": {"spec": {"containers": [container]}}}
+    return {
+        "apiVersion": "kueue.x-k8s.io/v1beta2",
+        "kind": "Workload",
+        "metadata": {"name": "w", "ownerReferences": references},
+        "spec": {"podSets": [pods]},
+        "status": {"conditions": [{"type": each, "status": "True"} for each in conditions]},
+    }

@@ -16,6 +16,7 @@ from tests.extender.jobs.builders import (
     role,
     template,
     thing,
+    workload,
 )
 
 APART = [node("a", 1, rack="a"), node("b", 1, rack="b")]
@@ -186,6 +187,6 @@ def test_a_remedy_names_the_field_that_the_user_wrote(objects, lowered):
 @pytest.mark.parametrize(("gpus", "told"), [(2, True), (3, False)])
 def test_a_gang_that_waits_only_for_kueue_s_pods_is_told(gpus, told):
     admitted = pod("admitted", 2, node="node-0", annotations={f"{KUEUE}workload": "w"})
-    found = planned(nodes(1, 2), admitted, gang("g", 1, gpus, priority="high"), exits=1)
+    found = planned(nodes(1, 2), admitted, workload(), gang("g", 1, gpus, priority="high"), exits=1)
     assert ("1 pod that Kueue admitted" in found["message"]) == told
     assert ("set --evict-kueue" in found["remedies"]) == told

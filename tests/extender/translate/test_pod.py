@@ -254,7 +254,7 @@ def test_a_malformed_swap_annotation_is_only_a_note():
     ],
 )
 def test_kueue(fields, admitted):
-    assert read_pod(pod(**fields)).kueue is admitted
+    assert (read_pod(pod(**fields)).kueue_workload is not None) is admitted
 
 
 @pytest.mark.parametrize(
