@@ -245,6 +245,8 @@ class Client:
 
     def _no_reply(self, error: BaseException) -> Reply:
         reason = str(error) or type(error).__name__
+        if isinstance(error, aiohttp.ClientHttpProxyError):  # whose text may hold the password
+            reason = f"the proxy answered {error.status}"
         return Reply(NO_REPLY, {"message": f"no reply from {self.server}: {reason}"})
 
     async def _replace(self, refused: Credentials) -> bool:

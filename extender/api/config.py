@@ -21,6 +21,8 @@ from urllib.parse import quote
 import yaml
 from pydantic import BaseModel, Field, HttpUrl, ValidationError
 
+from extender.api.proxy import proxy_for
+
 if TYPE_CHECKING:
     from kubernetes_asyncio.client import Configuration
     from kubernetes_asyncio.client.rest import RESTClientObject
@@ -57,6 +59,7 @@ class Config:
         found.disable_strict_ssl_verification = True  # which many clusters' authorities fail
         with _named(self.source):
             await self.load(found, refused)
+            found.proxy = proxy_for(self.server, found.proxy)
             pem = [Path(file).read_bytes() for file in (found.cert_file, found.key_file) if file]
         authorization = found.api_key.get("BearerToken", "").strip()
         if not (authorization.isascii() and authorization.isprintable()):
