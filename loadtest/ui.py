@@ -29,6 +29,7 @@ from extender.sandbox import builders
 from extender.translate import kinds
 from extender.ui.mirror import Contact, Mirror
 from extender.ui.server import HOST, listen, serve
+from extender.ui.tokens import Tokens
 from loadtest import objects
 from loadtest.browser import chromium, find_chromium
 
@@ -101,8 +102,8 @@ class Churning(Mirror):
             self.drop(kinds.POD, "vision", name)
 
 
-def _serve(nodes: int, listener: socket.socket) -> None:
-    serve(Churning(nodes), partial(as_served, Policy(schedulers=None)), listener)
+def _serve(nodes: int, listener: socket.socket, tokens: Tokens) -> None:
+    serve(Churning(nodes), partial(as_served, Policy(schedulers=None)), listener, tokens)
 
 
 def _cpu(processes: Iterable[psutil.Process]) -> float:
@@ -172,14 +173,17 @@ def main() -> None:
     sizes, results = parser.parse_args().nodes, []
     with chromium(find_chromium() or sys.exit("error: chromium is not on PATH")) as browser:
         for nodes in sizes:
+            tokens = Tokens()
             with listen(0) as listener:
                 server = multiprocessing.get_context("spawn").Process(
-                    target=_serve, args=(nodes, listener)
+                    target=_serve, args=(nodes, listener, tokens)
                 )
                 server.start()
                 try:
                     page = browser.new_page(viewport={"width": 1600, "height": 1000})
                     address = f"http://{HOST}:{listener.getsockname()[1]}/"
+                    cookie = {"name": tokens.cookie, "value": tokens.token, "url": address}
+                    page.context.add_cookies([cookie])
                     results.append(measure(page, address, psutil.Process(server.pid)))
                     page.close()
                 finally:

@@ -20,6 +20,7 @@ pytest.register_assert_rewrite("tests.e2e.harness")
 from tests.e2e.harness.cluster import Cluster  # noqa: E402
 from tests.e2e.harness.rights import confine_extender  # noqa: E402
 from tests.e2e.harness.stack import Stack, wipe  # noqa: E402
+from tests.extender.ui.helpers import TOKENS  # noqa: E402
 
 _numbers = itertools.count(1)
 
@@ -93,6 +94,8 @@ def page(browser):
     """A test fails if the page's script does, or if its policy has to block something."""
     errors = []
     with browser.new_context(viewport={"width": 1400, "height": 900}) as context:
+        cookie = {"name": TOKENS.cookie, "value": TOKENS.token, "url": "http://127.0.0.1"}
+        context.add_cookies([cookie])
         page = context.new_page()
         page.on("pageerror", errors.append)
         page.on("console", lambda line: "Failed to load" in line.text or errors.append(line.text))

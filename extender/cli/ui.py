@@ -26,16 +26,17 @@ def ui(
     """Serve a read-only page of the nodes, the queue and the teams, until Ctrl-C."""
     from extender.ui.mirror import LiveMirror, Mirror, SavedMirror
     from extender.ui.server import HOST, listen, serve
+    from extender.ui.tokens import Tokens
     from extender.views.live import Live
 
     with bad_input_exits(), reading():
         listener = listen(port)
         mirror: Mirror = SavedMirror(files) if files else LiveMirror(Live(kubeconfig, context))
     mirror.topology = policy.topology
-    address = f"http://{HOST}:{listener.getsockname()[1]}/"
+    tokens, address = Tokens(), f"http://{HOST}:{listener.getsockname()[1]}/?token="
     say(f"Showing {mirror.name}, read-only. Ctrl-C stops it.")
-    typer.echo(address)
+    typer.echo(address + tokens.token)
     if browse:
-        typer.launch(address)
+        typer.launch(address + tokens.for_one_use())
     with bad_input_exits():
-        serve(mirror, partial(as_served, policy), listener)
+        serve(mirror, partial(as_served, policy), listener, tokens)

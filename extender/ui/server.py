@@ -1,4 +1,4 @@
-"""The page's routes, and who may use them: only this machine, and only the page itself."""
+"""The page's routes, and who may use them: this machine, the page itself, and its owner."""
 
 import asyncio
 import contextlib
@@ -10,13 +10,14 @@ from importlib.resources import files
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse
+from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse, RedirectResponse
 
 from extender.translate.errors import BadInput
 from extender.ui.dashboard import Dashboard
 from extender.ui.focus import Query
 from extender.ui.mirror import Contact, Mirror
 from extender.ui.templating import TEMPLATES
+from extender.ui.tokens import MISSING, Tokens
 from extender.ui.trial import MAX_BYTES, PolicyFor, Trials
 
 HOST = "127.0.0.1"
@@ -45,10 +46,10 @@ def listen(port: int) -> socket.socket:
         raise BadInput("", problem, f"--port {port}") from None
 
 
-def serve(mirror: Mirror, policy: PolicyFor, listener: socket.socket) -> None:
+def serve(mirror: Mirror, policy: PolicyFor, listener: socket.socket, tokens: Tokens) -> None:
     """Until SIGINT or SIGTERM."""
     config = uvicorn.Config(
-        application(mirror, Trials(policy)),
+        application(mirror, Trials(policy), tokens),
         ws="none",
         lifespan="off",
         log_level="warning",
@@ -81,7 +82,7 @@ def refusal(request: Request) -> str:
     return ""
 
 
-def application(mirror: Mirror, trials: Trials) -> FastAPI:
+def application(mirror: Mirror, trials: Trials, tokens: Tokens) -> FastAPI:
     """Every route is a coroutine, so that none reads the cluster while a watch changes it."""
     app, dashboard = FastAPI(openapi_url=None), Dashboard(mirror, trials)
     static = files(__package__) / "static"
@@ -94,8 +95,19 @@ def application(mirror: Mirror, trials: Trials) -> FastAPI:
 
     @app.middleware("http")
     async def guard(request: Request, route: Callable[[Request], Awaitable[Response]]) -> Response:
-        why = refusal(request)
-        response = PlainTextResponse(why, 403) if why else await route(request)
+        response: Response
+        if why := refusal(request):
+            response = PlainTextResponse(why, 403)
+        elif not tokens.admit(request):
+            response = PlainTextResponse(MISSING, 401)
+        elif "token" not in request.query_params:
+            response = await route(request)
+        else:
+            # A browser loses the token from its address, which people copy for others.
+            shown = request.headers.get("sec-fetch-dest") == "document"
+            plain = request.url.remove_query_params("token")
+            response = RedirectResponse(plain, 303) if shown else await route(request)
+            tokens.remember(response)
         response.headers.update(_HEADERS)
         return response
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import threading
 from contextlib import contextmanager
 from functools import partial
@@ -17,12 +18,14 @@ from extender.sandbox.process import Process, free_port
 from extender.translate.kinds import kind_of
 from extender.ui.mirror import Contact, Mirror
 from extender.ui.server import HOST, application, listen
+from extender.ui.tokens import Tokens
 from extender.ui.trial import Trials
 from tests.e2e.harness.cluster import flatten
 from tests.e2e.harness.commands import GANGSAT
 from tests.extender.views.helpers import manifest, stored, within
 
 POLICY = partial(as_served, Policy(schedulers=None))
+TOKENS = Tokens("of-the-tests")  # the `page` fixture has its cookie
 NOW = 1_893_456_600.0  # ten minutes after `stored` objects were made
 
 
@@ -68,7 +71,7 @@ class Served:
 @contextmanager
 def serving(*objects, port=0):
     mirror = mirror_of(*objects)
-    app = application(mirror, Trials(POLICY))
+    app = application(mirror, Trials(POLICY), TOKENS)
     options = {"log_config": None, "lifespan": "off", "ws": "none", "timeout_graceful_shutdown": 1}
     server = uvicorn.Server(uvicorn.Config(app, **options))
     with listen(port) as listener:
@@ -87,9 +90,11 @@ def serving(*objects, port=0):
 
 @contextmanager
 def ui(folder, *flags):
-    """The command itself."""
+    """The command itself. `url` is the link that it printed."""
     port = free_port()
     process = Process("ui", [*GANGSAT, "ui", "--port", str(port), *map(str, flags)], folder)
-    process.url, process.health = f"http://127.0.0.1:{port}", "/app.js"
+    process.url = f"http://127.0.0.1:{port}"
+    process.ready = lambda: process.get("/")[0] == 401
     with process:
+        process.url = re.findall(r"http://\S+\?token=\S+", process.tail())[-1]
         yield process

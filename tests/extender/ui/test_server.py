@@ -10,18 +10,20 @@ import pytest
 from extender.sandbox.builders import gang, node, nodes, pod
 from extender.ui.mirror import Contact
 from extender.ui.server import application
+from extender.ui.tokens import Tokens
 from extender.ui.trial import MAX_BYTES, Trials
 from tests.extender.cli.test_answers import leader_state
-from tests.extender.ui.helpers import POLICY, add, mirror_of, pasted, ui
+from tests.extender.ui.helpers import POLICY, TOKENS, add, mirror_of, pasted, ui
 from tests.extender.views.helpers import gangsat, manifest
 
 HERE = "http://127.0.0.1:8800"
 
 
-def client_of(mirror, **limits):
+def client_of(mirror, tokens=TOKENS, **limits):
     """Nothing leaves the process."""
-    app = application(mirror, Trials(POLICY, **limits))
-    return httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url=HERE)
+    app = application(mirror, Trials(POLICY, **limits), tokens)
+    cookies = {TOKENS.cookie: TOKENS.token}
+    return httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url=HERE, cookies=cookies)
 
 
 async def post(client, text):
@@ -69,6 +71,30 @@ async def test_only_this_machine_and_the_page_itself_are_answered(method, header
     assert "unsafe" not in policy
 
 
+async def test_nothing_is_shown_without_the_token_and_its_cookie_opens_other_links():
+    tokens = Tokens()
+    client = client_of(mirror_of(node("secret-node")), tokens)  # with another process's cookie
+    paths = ("/", "/app.js", "/?token=", "/?token=wrong", "/?token=é")
+    refused = [await client.get(path) for path in paths] + [await post(client, "")]
+    assert {(each.status_code, "secret" in each.text) for each in refused} == {(401, False)}
+
+    opened = await client.get(f"/?q=a&token={tokens.token}", headers={"Sec-Fetch-Dest": "document"})
+
+    assert opened.headers["Location"] == f"{HERE}/?q=a"
+    assert "HttpOnly" in opened.headers["Set-Cookie"]
+    assert "secret-node" in (await client.get("/?node=secret-node")).text
+
+
+async def test_the_link_on_a_browsers_command_line_works_once():
+    tokens = Tokens()
+    owner, other = (client_of(mirror_of(), tokens) for _ in range(2))
+    link = f"/?token={tokens.for_one_use()}"
+
+    replies = [await owner.get(link), await other.get(link), await owner.get("/")]
+
+    assert [each.status_code for each in replies] == [200, 401, 200]
+
+
 async def test_an_unchanged_page_is_not_sent_again_nor_are_unchanged_racks():
     client = client_of(mirror_of(nodes(8, per_rack=4)))
     shown = {"If-None-Match": (await client.get("/")).headers["ETag"]}
@@ -105,7 +131,9 @@ async def test_a_manifest_is_planned_with_the_flags_that_serve_has_published(tmp
     saved.write_text(manifest(node("a"), old, leader_state(protected_namespace=["default"])))
 
     with ui(tmp_path, "-f", saved) as process:
-        async with httpx.AsyncClient(base_url=process.url, timeout=90, trust_env=False) as client:
+        address = process.url.partition("/?")[0]
+        async with httpx.AsyncClient(base_url=address, timeout=90, trust_env=False) as client:
+            await client.get(process.url)
             text = await planned(client, pasted(gang("new", 1, 8, priority="high")))
 
     assert ">Unschedulable<" in text
