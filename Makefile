@@ -9,7 +9,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 # Each worker has a control plane of its own, and spends much of its time waiting for it.
 SIDE_BY_SIDE ?= -n 3 --dist loadfile
 
-.PHONY: help demo sandbox test test-oldest manifests lint format
+.PHONY: help demo sandbox test test-oldest manifests release lint format
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /make \1	/p' Makefile | expand -t 20
@@ -28,6 +28,9 @@ test-oldest: $(VENV)/.development ## Run the end-to-end tests on Kubernetes 1.29
 
 manifests: $(VENV)/.runtime ## Render the kustomize manifests from the Helm chart
 	$(BIN)/python deploy/render.py
+
+release: $(VENV)/.runtime ## Build the image, the wheel and the chart; IMAGE names the image
+	$(BIN)/python deploy/release.py $(IMAGE)
 
 lint: $(VENV)/.development ## Check style, types and import rules
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t gangsat:0.1.0 .
-FROM python:3.11-slim AS build
+# `make release` builds this. BASE is any image with Python 3.11 or later and pip.
+ARG BASE=python:3.11-slim
+FROM $BASE AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY extender extender
@@ -10,7 +11,7 @@ COPY scheduler-config scheduler-config
 RUN python -m venv --without-pip /opt/gangsat
 RUN python -m pip --python /opt/gangsat/bin/python install --no-cache-dir -c constraints.txt .
 
-FROM python:3.11-slim
+FROM $BASE
 COPY --from=build /opt/gangsat /opt/gangsat
 ENV PATH=/opt/gangsat/bin:$PATH
 USER 65532:65532

@@ -7,9 +7,10 @@ resources:
   - crds/leaderstates.yaml
   - crds/podgroups.yaml
   - crds/teams.yaml
+  - account.yaml
   - manifests.yaml
+components:
+  - releases/1.34  # your cluster's release
 images:
   - name: gangsat
     newName: gangsat  # no image is published: name the one that you pushed
-  - name: registry.k8s.io/kube-scheduler
-    newTag: v1.34.3  # your cluster's release

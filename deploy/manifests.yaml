@@ -43,14 +43,6 @@ spec:
   selector:
     matchLabels: {app.kubernetes.io/name: gangsat}
 ---
-# Source: gangsat/templates/rbac.yaml
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  name: gangsat
-  namespace: "gangsat-system"
-  labels: {app.kubernetes.io/name: gangsat}
----
 # Source: gangsat/templates/deployment.yaml
 apiVersion: v1
 kind: ConfigMap
@@ -138,12 +130,19 @@ rules:
   - apiGroups: [sparkoperator.k8s.io]
     resources: [sparkapplications]
     verbs: [list, watch]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloads]
+    verbs: [list, watch]
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
     verbs: [list, watch]
   - apiGroups: [resource.k8s.io]
-    resources: [deviceclasses, resourceclaims, resourceclaimtemplates, resourceslices]
+    resources: [deviceclasses, devicetaintrules, resourceclaims, resourceclaimtemplates, resourceslices]
     verbs: [list, watch]
+  # To bind no pod whose claims are not allocated.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims]
+    verbs: [get]
   # To learn whether a bind went through, and to evict.
   - apiGroups: [""]
     resources: [pods]
@@ -171,7 +170,10 @@ rules:
     verbs: [create, patch]
   # To requeue a job by suspending it, and to size a suspended Job that asks for it.
   - apiGroups: [batch]
-    resources: [jobs, jobs/status]
+    resources: [jobs]
+    verbs: [patch]
+  - apiGroups: [batch]
+    resources: [jobs/status]
     verbs: [patch]
   - apiGroups: [jobset.x-k8s.io]
     resources: [jobsets]
@@ -299,6 +301,7 @@ metadata:
   name: gangsat
   namespace: "gangsat-system"
   labels: {app.kubernetes.io/name: gangsat}
+  annotations: {app.kubernetes.io/component: scheduler}
 spec:
   replicas: 2
   strategy:
@@ -333,7 +336,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: gangsat
-          image: "gangsat:0.1.0"
+          image: "gangsat:0.2.0"
           args:
             - serve
             - --probe-port=8080
@@ -448,3 +451,164 @@ spec:
           resources: [leases]
           verbs: [get, create, update]
           namespaces: ["gangsat-system"]
+
+---
+# Source: gangsat/templates/admission.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: gangsat-pods
+  labels: {app.kubernetes.io/name: gangsat}
+spec:
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["gangsat-system","kube-system"]
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [pods]}
+  failurePolicy: Fail
+  matchConditions:
+    - name: not-trusted
+      expression: >-
+        !(request.userInfo.username in ["system:serviceaccount:gangsat-system:gangsat","system:serviceaccount:kueue-system:kueue-controller-manager"])
+        && !('system:nodes' in request.userInfo.?groups.orValue([]))
+  variables:
+    # Last in each rule, so that the authorizer is asked only about a request that breaks it.
+    - name: administrator
+      expression: authorizer.group('*').resource('*').check('*').allowed()
+    - name: controller
+      expression: >-
+        request.userInfo.username in ["system:kube-controller-manager","system:serviceaccount:jobset-system:jobset-controller-manager"]
+        || request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
+    - name: kueueLabels
+      expression: "['kueue.x-k8s.io/podset', 'kueue.x-k8s.io/cluster-queue-name']"
+    - name: kueueAnnotation
+      expression: "'kueue.x-k8s.io/workload'"
+    # The object as it would be, and then as it was, if it was.
+    - name: versions
+      expression: "oldObject == null ? [dyn(object)] : [dyn(object), dyn(oldObject)]"
+    - name: created
+      expression: request.operation == 'CREATE'
+    - name: managed
+      expression: "'kueue.x-k8s.io/managed'"
+    # As extender/translate/groups/kueue.py decides it.
+    - name: admitted
+      expression: >-
+        variables.versions.map(pod,
+          (variables.kueueAnnotation in pod.metadata.?annotations.orValue({})
+            || (variables.kueueLabels + [variables.managed]).exists(key,
+              key in pod.metadata.?labels.orValue({})))
+          && !pod.spec.?schedulingGates.orValue([]).exists(gate,
+            gate.name == 'kueue.x-k8s.io/admission'))
+    - name: static
+      expression: >-
+        variables.versions.map(pod,
+          'kubernetes.io/config.mirror' in pod.metadata.?annotations.orValue({})
+          || pod.metadata.?ownerReferences.orValue([]).exists(owner,
+            owner.kind == 'Node' && owner.?controller.orValue(false)))
+    - name: written
+      expression: >-
+        ['gangsat.io/plan', 'gangsat.io/waiting', 'gangsat.io/report', 'gangsat.io/timers'].filter(key,
+          object.metadata.?annotations[?key].hasValue() && (variables.created
+            || object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]))
+  validations:
+    - expression: >-
+        !variables.created || object.spec.schedulerName != 'gangsat-bootstrap'
+        || variables.administrator
+      message: "spec.schedulerName: gangsat-bootstrap ignores holds and gangs, and is for administrators"
+    - expression: >-
+        !variables.created || object.spec.?priorityClassName.orValue('') != 'gangsat'
+        || variables.administrator
+      message: "spec.priorityClassName: gangsat is for gangsat's own pods"
+    - expression: >-
+        !variables.static[0] || (!variables.created && variables.static[1]) || variables.administrator
+      message: only a node may mark a pod as its own, by kubernetes.io/config.mirror or an owner reference
+    # A pod that is restored from a backup, or copied, honestly comes with these.
+    - expression: >-
+        size(variables.written) == 0 || variables.created || variables.administrator
+      messageExpression: "'only gangsat may write the annotation ' + variables.written[0]"
+---
+# Source: gangsat/templates/admission.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: gangsat-jobs
+  labels: {app.kubernetes.io/name: gangsat}
+spec:
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["gangsat-system","kube-system"]
+    resourceRules:
+      - apiGroups: ["", apps, batch, jobset.x-k8s.io]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources:
+          [replicationcontrollers, daemonsets, deployments, replicasets, statefulsets, cronjobs, jobs, jobsets]
+  failurePolicy: Fail
+  matchConditions:
+    - name: not-trusted
+      expression: >-
+        !(request.userInfo.username in ["system:serviceaccount:gangsat-system:gangsat","system:serviceaccount:kueue-system:kueue-controller-manager"])
+        && !('system:nodes' in request.userInfo.?groups.orValue([]))
+  variables:
+    # Last in each rule, so that the authorizer is asked only about a request that breaks it.
+    - name: administrator
+      expression: authorizer.group('*').resource('*').check('*').allowed()
+    - name: controller
+      expression: >-
+        request.userInfo.username in ["system:kube-controller-manager","system:serviceaccount:jobset-system:jobset-controller-manager"]
+        || request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
+    - name: kueueLabels
+      expression: "['kueue.x-k8s.io/podset', 'kueue.x-k8s.io/cluster-queue-name']"
+    - name: kueueAnnotation
+      expression: "'kueue.x-k8s.io/workload'"
+    # The object as it would be, and then as it was, if it was.
+    - name: versions
+      expression: "oldObject == null ? [dyn(object)] : [dyn(object), dyn(oldObject)]"
+    - name: marked
+      expression: >-
+        variables.versions.map(job,
+          (has(job.spec.replicatedJobs) ? job.spec.replicatedJobs.map(each, each.template)
+            : has(job.spec.jobTemplate) ? [job.spec.jobTemplate] : [job]
+          ).filter(each,
+            each.?spec.?template.?metadata.?annotations[?variables.kueueAnnotation].hasValue()
+            || variables.kueueLabels.exists(key,
+              each.?spec.?template.?metadata.?labels[?key].hasValue())).size())
+    - name: written
+      expression: >-
+        ['gangsat.io/fitted', 'gangsat.io/requeues'].filter(key,
+          object.metadata.?annotations[?key].hasValue() && (oldObject == null
+            || object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]))
+        + ['gangsat.io/suspended'].filter(key,
+          object.metadata.?labels[?key].hasValue() && (oldObject == null
+            || object.metadata.?labels[?key] != oldObject.metadata.?labels[?key]))
+  validations:
+    - expression: >-
+        size(variables.written) == 0 || oldObject == null || variables.controller
+        || variables.administrator
+      messageExpression: "'only gangsat may write ' + variables.written[0]"
+---
+# Source: gangsat/templates/admission.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: gangsat-pods
+  labels: {app.kubernetes.io/name: gangsat}
+spec:
+  policyName: gangsat-pods
+  validationActions: ["Deny"]
+---
+# Source: gangsat/templates/admission.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: gangsat-jobs
+  labels: {app.kubernetes.io/name: gangsat}
+spec:
+  policyName: gangsat-jobs
+  validationActions: ["Deny"]

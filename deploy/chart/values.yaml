@@ -3,7 +3,7 @@
 mode: second-scheduler
 
 # No image is published. Build deploy/Dockerfile, and push it to a registry of your own.
-image: gangsat:0.1.0
+image: gangsat:0.2.0
 imagePullSecrets: []
 replicas: 2
 
@@ -37,6 +37,8 @@ tolerations: []
 scheduler:
   repository: registry.k8s.io/kube-scheduler
   tag: ""  # default: the cluster's release
+  # Further flags of kube-scheduler, such as --feature-gates=DRAPartitionableDevices=true.
+  extraArgs: []
   # Fields of each KubeSchedulerProfile: plugins, pluginConfig, percentageOfNodesToScore.
   profile: {}
   # Of gangsat's scores against the profile's. Below 7, the default spreading can outvote packing.
@@ -66,7 +68,8 @@ prometheusRule:
 
 # Keeps tenants from gangsat-bootstrap, and from the marks that gangsat trusts. See docs/admission.md.
 admissionPolicy:
-  enabled: false
+  basic: true  # the rules that cannot refuse an honest workload, from Kubernetes 1.30
+  enabled: false  # all rules
   actions: [Deny]  # or [Warn, Audit]
   exemptNamespaces: [kube-system]
   trustedUsers: ["system:serviceaccount:kueue-system:kueue-controller-manager"]

@@ -11,6 +11,7 @@ from extender.cli.demo import demo
 from extender.cli.doctor import doctor
 from extender.cli.explain import explain
 from extender.cli.plan import plan
+from extender.cli.resume import resume
 from extender.cli.sandbox import sandbox
 from extender.cli.serve import serve
 from extender.cli.simulate import simulate
@@ -36,6 +37,7 @@ app.command()(snapshot)
 app.command()(simulate)
 app.command()(convert)
 app.command()(doctor)
+app.command()(resume)
 app.command()(sandbox)
 app.command()(demo)
 

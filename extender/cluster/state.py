@@ -19,7 +19,7 @@ from extender.objects.job import Job
 from extender.objects.job_state import JobState
 from extender.objects.kind import Kind
 from extender.objects.node import Node
-from extender.objects.others import Budget, Quota
+from extender.objects.others import Budget, Quota, UnknownKeys
 from extender.objects.pod import Pod
 from extender.objects.record import Record
 
@@ -264,6 +264,8 @@ class Cluster:
                 del quotas[record.name]
             if not quotas:
                 del self.quotas[record.namespace]
+        elif isinstance(record, UnknownKeys):
+            pass  # only its changes matter
         elif new is not None:
             self.table(type(new))[name] = new
         else:

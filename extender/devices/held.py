@@ -17,6 +17,10 @@ from extender.objects.pod import Pod
 def contests(tenure: Tenure, pledge: Pledge, parts: Sequence[ClaimPart]) -> bool:
     """Whether a pod with these parts may be given what the pledge needs, or the reverse."""
     near = tenure.layout.devices_at(pledge.node)
+    others = np.setdiff1d(tenure.inventory.partitions.siblings(pledge.devices), pledge.devices)
+    others = others[~pledge.part.devices[others]]
+    if any(part.devices[others].any() for part in parts):  # another cut of the same whole
+        return True
     try:
         theirs = pledge.part.ways(near)
         return any(order_matters(theirs, part.ways(near)) for part in parts)
@@ -53,7 +57,8 @@ def holds_on_devices(
     wanted = np.any([part.devices for part in parts], axis=0)
     holder = np.full(len(wanted), -1)
     for index, (pledge, _) in enumerate(pledged):
-        holder[pledge.devices[wanted[pledge.devices]]] = index
+        at_stake = tenure.inventory.partitions.siblings(pledge.devices)
+        holder[at_stake[wanted[at_stake]]] = index
     near_held = tenure.layout.nodes_near(holder >= 0)
     found = {}
     for node in nodes:

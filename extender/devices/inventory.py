@@ -1,15 +1,16 @@
 """The devices that slices publish, numbered, and those that a request's selectors pick."""
 
 from collections.abc import Collection, Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from extender.cluster.state import Cluster
+from extender.devices.partitions import Partitions
 from extender.devices.verdicts import DeviceSelector, Exhausted, Meter, Unsupported, Verdict
-from extender.objects.devices import Device, DeviceClass, DeviceId, Reach, Slice, Value
+from extender.objects.devices import Device, DeviceClass, DeviceId, Reach, Slice, TaintRule, Value
 from extender.objects.matching import tolerates
 from extender.objects.needs import NodeRules, Toleration
 from extender.objects.node import Node
@@ -41,8 +42,11 @@ class Selection:
 class Inventory:
     """Never changes. Only a pool's newest slices count, and only if all of them are there."""
 
-    def __init__(self, slices: list[Slice], earlier: "Inventory | None" = None) -> None:
-        self.slices = slices
+    def __init__(
+        self, slices: list[Slice], rules: list[TaintRule], earlier: "Inventory | None" = None
+    ) -> None:
+        self.slices, self.rules = slices, rules
+        self.partitions = Partitions()
         self.devices: list[Device] = []
         self.numbers: dict[DeviceId, int] = {}
         self.unusable: list[str] = []  # pools
@@ -52,6 +56,8 @@ class Inventory:
             if not distinct or newest[0].slices not in (0, len(newest)):
                 self.unusable.append(f"{driver}/{name}")
                 continue
+            counters = tuple(counter for each in newest for counter in each.counters)
+            self.partitions.add_pool(counters, devices, len(self.devices))
             for device in devices:
                 self.numbers[driver, name, device.name] = len(self.devices)
                 self.devices.append(device)
@@ -63,6 +69,8 @@ class Inventory:
         self._selectors: dict[str, DeviceSelector] = earlier._selectors if earlier else {}
         # Remembered, so that a plan and its check agree on what is modelled.
         self._too_costly: set[frozenset[Filter]] = earlier._too_costly if earlier else set()
+        for rule in rules:
+            self._taint(rule)
 
     def __len__(self) -> int:
         return len(self.devices)
@@ -91,6 +99,16 @@ class Inventory:
             numbers: dict[Value | None, int] = {None: 0}
             self._bins[attribute] = _numbered(values, numbers)
         return self._bins[attribute]
+
+    def _taint(self, rule: TaintRule) -> None:
+        wanted = Filter(rule.selectors)
+        chosen = self.select([wanted])[wanted].devices
+        self._selections.clear()
+        for identity, number in self.numbers.items():
+            stated = zip((rule.driver, rule.pool, rule.device), identity, strict=True)
+            if chosen[number] and all(name in ("", own) for name, own in stated):
+                device = self.devices[number]
+                self.devices[number] = replace(device, taints=(*device.taints, rule.taint))
 
     def _select(self, wanted: Filter, meter: Meter) -> Selection:
         found, unseen = list(range(len(self))), []
@@ -133,11 +151,17 @@ _inventories: WeakKeyDictionary[Cluster, Inventory] = WeakKeyDictionary()
 
 
 def inventory_of(cluster: Cluster) -> Inventory:
-    """Built again only when a slice has changed."""
-    slices = list(cluster.table(Slice).values())
+    """Built again only when a slice or a DeviceTaintRule has changed."""
+    slices, classes = list(cluster.table(Slice).values()), cluster.table(DeviceClass)
+    rules = []
+    for rule in cluster.table(TaintRule).values():
+        if not rule.device_class:
+            rules.append(rule)
+        elif named := classes.get(("", rule.device_class)):
+            rules.append(replace(rule, selectors=named.selectors + rule.selectors))
     known = _inventories.get(cluster)
-    if known is None or known.slices != slices:
-        known = _inventories[cluster] = Inventory(slices, known)
+    if known is None or (known.slices, known.rules) != (slices, rules):
+        known = _inventories[cluster] = Inventory(slices, rules, known)
     return known
 
 

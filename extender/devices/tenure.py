@@ -86,6 +86,7 @@ class Tenure:
         self.inventory = allocations.inventory
         self.layout = layout_of(self.inventory, cluster.nodes)
         self.free: Mask = allocations.holder < 0
+        self.taken: Mask = ~self.free  # allocated or pledged; a partition may be neither, nor free
         self.leaving: Mask = np.zeros_like(self.free)  # free once the leaving pods are gone
         self.abandoned: Mask = np.zeros_like(self.free)  # leaving, and its pods are gone already
         self.owner: Ints = np.full(len(self.free), -1)  # the one running row that keeps it
@@ -97,6 +98,7 @@ class Tenure:
         groups = cluster.forest.groups.values()
         self._kept = {*kept, *((g.key.namespace, name) for g in groups for _, name in g.claims)}
         self._read(allocations)
+        self._mind_counters(np.flatnonzero(self.taken).tolist())
 
     def promise(self, pod: Pod, node: str, spare: Mask | None = None) -> None:
         """Set aside devices for the pod's unallocated claims, those in `spare` last."""
@@ -126,9 +128,23 @@ class Tenure:
             chosen = None
         devices = unpacked(chosen, near) if chosen else near[part.devices[near]]
         self.free[devices] = self.leaving[devices] = False
-        if not chosen:  # what an eviction frees here would go to this pod
+        if chosen:
+            self.taken[devices] = True
+            self._mind_counters(devices.tolist())
+        else:  # what an eviction frees here would go to this pod
             self.owner[devices] = -1
         return Pledge(pod, node, part, devices, bool(chosen))
+
+    def _mind_counters(self, changed: list[int]) -> None:
+        """A partition is free only beside its siblings, and leaving if those in its way are."""
+        for whole in self.inventory.partitions.wholes(changed):
+            taken = [number for number in whole.parts if self.taken[number]]
+            staying = [number for number in taken if not self.leaving[number]]
+            others = [number for number in whole.parts if not self.taken[number]]
+            self.free[others] = self.leaving[others] = False
+            self.leaving[whole.fitting(staying)] = True
+            self.free[now := whole.fitting(taken)] = True
+            self.leaving[now] = False
 
     def _read(self, allocations: Allocations) -> None:
         cluster, running = self.cluster, self.cluster.running

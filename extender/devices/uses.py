@@ -15,6 +15,7 @@ class Use(NamedTuple):
     spec: ClaimSpec | None  # None if neither the claim nor its template exists
     claim: Claim | None = None
     by_group: bool = False  # a native PodGroup reserves it once for all its members
+    template: str = ""
 
     @property
     def allocated(self) -> bool:
@@ -35,7 +36,7 @@ def uses_of(cluster: Cluster, pod: Pod) -> list[Use]:
         if shared and name:
             entry = entry._replace(claim=name)
         use = _use(cluster, pod.namespace, entry, key if shared else pod.uid or pod.name)
-        uses[use.key] = use._replace(by_group=True) if shared else use
+        uses[use.key] = use._replace(by_group=shared, template=entry.template)
     return list(uses.values())
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from extender.cluster.state import Cluster
 from extender.devices.uses import Use, uses_of
-from extender.objects.devices import MAX_SHARERS, ClaimSpec, Reach
+from extender.objects.devices import CHANNEL_CLASS, MAX_SHARERS, ClaimSpec, Reach
 from extender.objects.pod import Pod
 
 
@@ -20,6 +20,7 @@ class Want(NamedTuple):
     places: int | None = None  # left in `reservedFor`, where more pods than that want one
     fault: str = ""
     made: bool = True  # False while only its template exists
+    domain: str = ""  # for a channel of a ComputeDomain, the template that its members share
 
 
 def wants_of(
@@ -46,6 +47,8 @@ def wants_of(
             want, reserved = known[use.key]
             if want.spec is not None and users[use.key][0] != uid:
                 want = want._replace(charged=False)
+            if use.template and use.spec and use.spec.names_class(CHANNEL_CLASS):
+                want = want._replace(domain=use.template)
             found.append(want._replace(places=None) if uid in reserved else want)
         wants[uid] = tuple(found)
     return wants

@@ -26,6 +26,7 @@ _GROUP_GATES = (
     "PodGroupPreemptionPolicy",
     "DRAWorkloadResourceClaims",
 )
+_DEVICE_GATE = "DynamicResourceAllocation"  # off by default before 1.34
 _RETRY = "--pod-max-in-unschedulable-pods-duration"
 _LEASE_AGE = timedelta(minutes=2)  # wide, since it compares two machines' clocks
 
@@ -162,7 +163,7 @@ def _gates(found: Surveyed, schedulers: frozenset[str]) -> Findings:
     ]
     server = minor_of(found.version) or 0
     if containers:
-        problems = dict.fromkeys(p for each in containers for p in _scheduler(each, server, own))
+        problems = dict.fromkeys(p for each in containers for p in _scheduler(each, found, own))
         if not any(each.check == "gates" for each in problems):
             yield ok("gates", "kube-scheduler leaves groups to gangsat")
         yield from problems
@@ -171,7 +172,8 @@ def _gates(found: Surveyed, schedulers: frozenset[str]) -> Findings:
         yield warning("gates", problem, f"see that {_GROUP_GATES[0]} is off in kube-scheduler")
 
 
-def _scheduler(container: Json, server: int, own: bool) -> Findings:
+def _scheduler(container: Json, found: Surveyed, own: bool) -> Findings:
+    server = minor_of(found.version) or 0
     words, minor = command_of(container), minor_of(container.get("image", ""))
     gates = gates_on(words)
     on = [name for name in _GROUP_GATES if gates.get(name)]
@@ -184,6 +186,13 @@ def _scheduler(container: Json, server: int, own: bool) -> Findings:
             "kube-scheduler places and evicts for groups by itself",
             f"give it --feature-gates={','.join(f'{name}=false' for name in on)}",
         )
+    allocates = gates.get(_DEVICE_GATE, gates.get("AllBeta", False))
+    if release in (32, 33) and found.beta_devices != allocates:
+        problem = "kube-scheduler waits for an API of devices that is not served"
+        if found.beta_devices:
+            problem = "kube-scheduler does not allocate devices, so pods with claims never start"
+        setting = f"{_DEVICE_GATE}={str(found.beta_devices).lower()}"
+        yield error("gates", problem, f"give it --feature-gates={setting}, as the chart does")
     if own and not values(words, "--config"):
         problem = "the cluster's scheduler has no --config, so it does not call gangsat"
         yield error("install", problem, "give it scheduler-config/default-scheduler.yaml")

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from extender.objects.kind import Json, Kind
 from extender.objects.names import NATIVE_API, OWN_API, VOLCANO_API
-from extender.objects.suspendable import SUSPENDABLE
-from extender.translate.kinds import OWNERS, api_versions
+from extender.translate.kinds import CLAIM, OWNERS, SUSPENDED_KINDS
 
 
 class Right(NamedTuple):
@@ -32,8 +31,9 @@ def needed(kinds: Iterable[Kind], lease_namespace: str, lease_name: str) -> Iter
         yield Right("watch", kind.group, kind.plural)
         if kind.group in (NATIVE_API, OWN_API) and kind.plural.endswith(("podgroups", "teams")):
             yield Right("patch", kind.group, f"{kind.plural}/status")
-        suspends = any((version, kind.name) in SUSPENDABLE for version in api_versions(kind))
-        if suspends or kind.group == VOLCANO_API:
+        if kind is CLAIM:
+            yield Right("get", kind.group, kind.plural)
+        if kind in SUSPENDED_KINDS or kind.group == VOLCANO_API:
             yield Right("patch", kind.group, kind.plural)
     yield from (Right(verb, OWN_API, "leaderstates") for verb in ("create", "patch"))
     yield Right("get", "", "pods")

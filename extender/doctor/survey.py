@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from contextlib import aclosing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from extender.api.client import ApiError, Client
 from extender.api.discovery import discover
@@ -12,9 +12,10 @@ from extender.api.paths import path_of
 from extender.doctor.rights import Right, needed
 from extender.doctor.settings import command_of, minor_of, values
 from extender.objects.kind import Json, Kind
-from extender.translate.kinds import KINDS, NODE, OWN_COMPOSITE, OWN_GROUP, POD, TEAM
+from extender.translate.kinds import CLAIM, KINDS, NODE, OWN_COMPOSITE, OWN_GROUP, POD, TEAM
 
 BOOTSTRAP = "gangsat-bootstrap"
+_BETA_CLAIM = replace(CLAIM, versions=("v1beta2", "v1beta1"))
 _REVIEWS = "/apis/authorization.k8s.io/v1"
 
 
@@ -26,6 +27,7 @@ class Surveyed:
     version: str = ""
     name: str = "gangsat"  # of the Deployment
     served: dict[Kind, tuple[str, ...]] = field(default_factory=dict)
+    beta_devices: bool = False  # a beta version of resource.k8s.io is served
     definitions: dict[str, Json] = field(default_factory=dict)
     deployment: Json | None = None  # empty if there is none
     config_map: Json | None = None
@@ -67,7 +69,8 @@ async def survey(client: Client, namespace: str, deployment: str) -> Surveyed:
         found.unread.append(f"{what}: {reply.message}")
         return None
 
-    found.served = await discover(client, KINDS)
+    found.served = await discover(client, (*KINDS, _BETA_CLAIM))
+    found.beta_devices = bool(found.served.pop(_BETA_CLAIM))
     found.version = (await get("the version", "/version") or {}).get("gitVersion", "")
     for kind in (OWN_GROUP, OWN_COMPOSITE, TEAM):
         name = f"{kind.plural}.{kind.group}"

@@ -8,11 +8,16 @@ from extender.objects.needs import NodeTerm, Toleration
 from extender.objects.node import Taint
 
 DEVICE_API = "resource.k8s.io"
+# The members of an NVIDIA ComputeDomain claim a channel of this class, and have NVLink to one
+# another only on nodes with one value of this label.
+CHANNEL_CLASS = "compute-domain-default-channel.nvidia.com"
+CLIQUE_LABEL = "nvidia.com/gpu.clique"
 MAX_SHARERS = 256  # entries of a claim's `status.reservedFor`
 MAX_DEVICES = 32  # in one claim's allocation
 
 # A node's name, or any one of these terms; None is every node.
 Reach: TypeAlias = str | tuple[NodeTerm, ...] | None
+Counters: TypeAlias = tuple[tuple[str, str, Fraction], ...]  # counter set, counter and amount
 DeviceId: TypeAlias = tuple[str, str, str]  # driver, pool and name
 
 
@@ -33,6 +38,7 @@ class Device:
     taints: tuple[Taint, ...] = ()  # those that keep a claim away
     shareable: bool = False  # `allowMultipleAllocations`
     unseen: tuple[str, ...] = ()  # features that the model does not cover, by name
+    consumes: Counters = ()  # as a partition of a larger device
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +51,20 @@ class Slice:
     generation: int
     slices: int  # how many the pool has; 0 if not stated
     devices: tuple[Device, ...]
+    counters: Counters = ()  # that the pool's partitions share
+
+
+@dataclass(frozen=True, slots=True)
+class TaintRule:
+    """A DeviceTaintRule that keeps claims away. What is empty here selects every device."""
+
+    name: str
+    taint: Taint
+    driver: str = ""
+    pool: str = ""
+    device: str = ""
+    device_class: str = ""  # these two exist up to Kubernetes 1.34
+    selectors: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +100,9 @@ class ClaimSpec(NamedTuple):
     requests: tuple[tuple[Alternative, ...], ...] = ()  # each one's alternatives, best first
     matches: tuple[Match, ...] = ()
     unseen: tuple[str, ...] = ()
+
+    def names_class(self, name: str) -> bool:
+        return any(each.device_class == name for request in self.requests for each in request)
 
 
 class Consumer(NamedTuple):
@@ -117,4 +140,4 @@ class ClaimTemplate:
     error: str = ""
 
 
-DeviceRecord: TypeAlias = Slice | DeviceClass | Claim | ClaimTemplate
+DeviceRecord: TypeAlias = Slice | DeviceClass | Claim | ClaimTemplate | TaintRule

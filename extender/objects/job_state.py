@@ -22,6 +22,7 @@ class JobState:
     orphaning: bool = False  # it is being deleted, without them
     suspended: bool = False
     suspended_by_us: bool = False
+    label_outdated: bool = False  # it has our label, but someone else has set `suspend` since
     suspended_at: float = 0.0  # by us
     vital: Selector | None = None  # the pods whose deletion would fail it
     scheduler: str = ""  # of a Job's pods

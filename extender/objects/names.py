@@ -8,6 +8,7 @@ PREFERRED_TOPOLOGY = "gangsat.io/preferred-topology"
 CHECKPOINT_INTERVAL = "gangsat.io/checkpoint-interval"
 CHECKPOINTED_AT = "gangsat.io/checkpointed-at"
 SWAP_ANNOTATION = "gangsat.io/swap"
+SCHEDULER_LABEL = "gangsat.io/scheduler"  # on a namespace, for the chart's policies
 SWAP_BEHAVIOR_LABEL = "gangsat.io/swap-behavior"
 SANDBOX_RUNTIME_ANNOTATION = "gangsat.io/sandbox-runtime"
 SANDBOX_DEAD_ANNOTATION = "gangsat.io/sandbox-dead"
@@ -74,3 +75,9 @@ KAI_GROUP = "pod-group-name"
 KAI_SUBGROUP = "kai.scheduler/subgroup-name"
 KUEUE_API = "kueue.x-k8s.io"  # its groups of plain pods have no object of their own
 SPARK_APP = "sparkoperator.k8s.io/app-name"
+
+# By these, autoscalers leave a pod's node alone.
+KEEP_NODE = {
+    "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+    "karpenter.sh/do-not-disrupt": "true",
+}

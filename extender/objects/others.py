@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from extender.objects.group import Ref
 from extender.objects.kind import Json
 from extender.objects.needs import Amounts, NodeTerm
 from extender.objects.selectors import Labels, Selector
@@ -73,3 +74,11 @@ class RuntimeClass:
     overhead: Json
     node_selector: Labels
     tolerations: list[Json]
+
+
+@dataclass(frozen=True, slots=True)
+class UnknownKeys:
+    """The `gangsat.io/` labels and annotations of an object that nothing reads."""
+
+    ref: Ref
+    notes: tuple[str, ...]

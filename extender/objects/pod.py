@@ -68,6 +68,7 @@ class Pod:
     drained: bool = False  # the Eviction API has evicted it
     outlasts: float = math.inf  # how long Kubernetes leaves it on a node that is not Ready
     ends: bool = False  # `restartPolicy` is not Always
+    keep_node: tuple[str, ...] = ()  # the keys of `KEEP_NODE` that a pending member is to be given
     kueue: bool = False  # Kueue admitted it: set by the cluster
     kueue_workload: str | None = (
         None  # which its marks name, if it bears any; anyone can write them

@@ -15,6 +15,7 @@ from extender.objects.others import (
     PriorityClass,
     Quota,
     RuntimeClass,
+    UnknownKeys,
     Volume,
     VolumeClaim,
 )
@@ -39,4 +40,5 @@ Record: TypeAlias = (
     | RuntimeClass
     | Admission
     | LeaderState
+    | UnknownKeys
 )

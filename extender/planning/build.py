@@ -113,7 +113,7 @@ def build(attempt: Attempt, room: Room, choice: Choice, *, checking: bool = Fals
             draft = _draft(attempt, room, choice, apart)
         _confine_to_offers(draft)
 
-    names = _names(attempt)
+    names, choice = _names(attempt), draft.choice  # a rule may have joined units
     pending: dict[GroupKey, list[tuple[int, int]]] = {}
     for index, shape in enumerate(draft.shapes):
         for key, pods in shape.members.items():
@@ -124,7 +124,7 @@ def build(attempt: Attempt, room: Room, choice: Choice, *, checking: bool = Fals
         capacity=np.column_stack(draft.capacity),
         free=np.column_stack(draft.free),
         shapes=tuple(Shape(_requests(s), s.eligible, s.preference) for s in draft.shapes),
-        root=_group(attempt, attempt.tree.root, names, pending, attempt.policy.topology),
+        root=_group(attempt, attempt.tree.root, names, pending, draft.levels),
         priority=attempt.rights.evicts_below,
         candidates=candidates(attempt, choice, np.column_stack(draft.freed), priced=not checking),
         rules=tuple(draft.rules),
@@ -169,7 +169,7 @@ def _draft(attempt: Attempt, room: Room, choice: Choice, apart: Mapping[str, Has
                 shape = shapes[identity] = ShapeDraft(pod, {}, _eligible(attempt, pod), preference)
             shape.members.setdefault(key, []).append(pod)
 
-    draft = Draft(attempt, room, choice, list(shapes.values()))
+    draft = Draft(attempt, room, choice, list(shapes.values()), levels=attempt.policy.topology)
     add_room(draft)
     for family, _ in families:
         family.apply(draft)

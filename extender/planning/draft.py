@@ -39,6 +39,7 @@ class Draft:
     rules: list[Rule] = field(default_factory=list)
     unseen: dict[int, list[str]] = field(default_factory=dict)  # by shape: what is not modelled
     notes: list[str] = field(default_factory=list)  # added to the message if nothing fits
+    levels: tuple[str, ...] = ()  # that the tree prefers, unless a group states its own
     exact: bool = True  # False if a rule is stricter than the scheduler: nothing is then proven
 
     def add_resource(

@@ -1,16 +1,17 @@
 """What a change in the cluster means for the queue and for the plans under way."""
 
+from collections.abc import Container, Iterable
 from dataclasses import replace
 
 from extender.devices.extended import offers_extended
 from extender.objects.admission import Admission
 from extender.objects.checkpoints import UNDECLARED
 from extender.objects.devices import DeviceClass, DeviceRecord
-from extender.objects.group import PodGroup
+from extender.objects.group import PodGroup, Ref
 from extender.objects.job import Job
 from extender.objects.job_state import JobState
 from extender.objects.node import Node
-from extender.objects.others import Budget, PriorityClass, Quota
+from extender.objects.others import Budget, PriorityClass, Quota, UnknownKeys
 from extender.objects.pod import Pod
 from extender.objects.record import Record
 from extender.objects.team import Team
@@ -74,6 +75,9 @@ class Observer(Component):
             self._pod_sets(record)
         elif isinstance(record, Team):
             self._sharing.status.observe(old if isinstance(old, Team) else None, record)
+        elif isinstance(record, UnknownKeys):
+            said = old.notes if isinstance(old, UnknownKeys) else ()
+            self._announce(record.ref, record.notes, said)
         elif isinstance(record, PriorityClass):
             for root in list(queue.entries):
                 queue.changed(root)
@@ -164,9 +168,7 @@ class Observer(Component):
             self._lone.seen_pending(pod)
         if old and old.cancelled and not pod.cancelled:  # the watch has now shown its owner
             self.outbox.wake(pod.ref)
-        for note in pod.notes:
-            if old is None or note not in old.notes:
-                self.outbox.send(Event(pod.ref, "NotHonoured", note, warning=True))
+        self._announce(pod.ref, pod.notes, old.notes if old else ())
         self._note_checkpoints(old, pod)
         member = self._plans.members.get(pod.uid)
         if member is None or old is None or pod.node:
@@ -178,10 +180,8 @@ class Observer(Component):
             self._waker.wake_soon(member)
 
     def _job(self, old: JobState | None, job: JobState, *, gone: bool) -> None:
-        for note in job.notes if not gone else ():
-            if old is None or note not in old.notes:
-                self.outbox.send(Event(job.ref, "NotHonoured", note, warning=True))
         if not gone:
+            self._announce(job.ref, job.notes, old.notes if old else ())
             self._note_checkpoints(old, job)
         same = old and replace(old, version=job.version, checkpoints=job.checkpoints)
         if not gone and same == job:
@@ -196,9 +196,12 @@ class Observer(Component):
     def _note_checkpoints(self, old: _Saving | None, new: _Saving) -> None:
         if new.checkpoints is not UNDECLARED:
             said = old.checkpoints.notes(self.clock()) if old else ()
-            for note in new.checkpoints.notes(self.clock()):
-                if note not in said:
-                    self.outbox.send(Event(new.ref, "NotHonoured", note, warning=True))
+            self._announce(new.ref, new.checkpoints.notes(self.clock()), said)
+
+    def _announce(self, about: Ref, notes: Iterable[str], said: Container[str]) -> None:
+        for note in notes:
+            if note not in said:
+                self.outbox.send(Event(about, "NotHonoured", note, warning=True))
 
     def _room(self, old: Pod | None, new: Pod | None) -> None:
         freed = self._queue.freed

@@ -55,6 +55,10 @@ class Code(Enum):
     POD_ENDING = "{pod} is being deleted or has finished"
     OWNER_GONE = "it is being deleted, or an owner of it is"
     BOUND_ELSEWHERE = "{pod} is already bound to {node}"
+    NOT_ALLOCATED = (
+        "its claim {claim} is not allocated, so it would start without its devices; "
+        "kube-scheduler may lack the feature gate DynamicResourceAllocation"
+    )
     BIND_FAILED = "binding {pod} failed: {answer}"
     BARRIER_TIMEOUT = "the rest of its plan did not arrive in time"
     CANCELLED = "its plan was cancelled: {cause}"

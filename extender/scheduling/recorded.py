@@ -21,6 +21,7 @@ from extender.planning.tree import Tree, root_of, tree_of
 from extender.planning.validity import obstacle
 from extender.planning.waiting import as_queued, waiting_in, waiting_trees
 from extender.scheduling.execution import record
+from extender.scheduling.migrations import report_from_waiting
 from extender.scheduling.ordinary import ordinary_jobs, ordinary_report
 from extender.scheduling.reasons import Code, Report, Status
 from extender.scheduling.view import Evictee, Held, Queued, View, ahead_of, degraded, under_way
@@ -146,10 +147,8 @@ def _report(cluster: Cluster, tree: Tree, pods: list[Pod]) -> Report:
         return Report(status, Code.QUOTED(text=condition.message))
     if not tree.lone and (blocked := obstacle(cluster, tree)):
         return Report.of(blocked)
-    for text in (pod.waiting for pod in pods if pod.waiting):  # of a release without reports
-        return Report(
-            Status.WAITING, Code.QUOTED(text=text.removeprefix(f"gangsat: {tree.root}: "))
-        )
+    if report := report_from_waiting(tree.root, pods):
+        return report
     return Report(Status.UNREPORTED, Code.UNREPORTED(scheduler=pods[0].scheduler if pods else "?"))
 
 

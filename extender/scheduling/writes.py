@@ -81,6 +81,7 @@ class Bind:
     pod: Ref
     node: str
     record: str = ""  # for the annotation `gangsat.io/plan`, which the server copies to the pod
+    keep_node: tuple[str, ...] = ()  # likewise, these keys of `KEEP_NODE`
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,6 +134,14 @@ class Suspend:
     requeues: int
 
 
+@dataclass(frozen=True, slots=True)
+class Unlabel:
+    """Take the label `gangsat.io/suspended` off a job, unless the job has changed."""
+
+    job: Ref
+    version: str
+
+
 Write: TypeAlias = (
     Annotate
     | Mark
@@ -145,6 +154,7 @@ Write: TypeAlias = (
     | Enqueue
     | Resume
     | Suspend
+    | Unlabel
 )
 
 

@@ -6,23 +6,28 @@ from dataclasses import dataclass
 
 import structlog
 
-from extender.api.client import Client
+from extender.api.client import ApiError, Client
 from extender.api.feed import Feed
 from extender.api.lease import Elector
+from extender.api.paths import path_of
 from extender.cluster.intake import take_in
 from extender.cluster.state import Cluster
+from extender.objects.devices import DEVICE_API, Claim
 from extender.objects.kind import Json, Kind
 from extender.objects.names import NATIVE_API, PLAN_ANNOTATION
 from extender.objects.pod import Pod
 from extender.objects.policy import Policy
 from extender.service.publisher import publish
 from extender.service.replica import Replica
+from extender.service.resuming import resume_all
 from extender.service.writer import ApiWriter
-from extender.translate.kinds import JOB, KINDS, MAKERS, NATIVE_GROUP, OWNERS, POD, QUOTA
+from extender.translate.devices import read_claim
+from extender.translate.kinds import CLAIM, JOB, KINDS, MAKERS, NATIVE_GROUP, OWNERS, POD, QUOTA
 
 log = structlog.get_logger()
 
 _LONGEST_WITHOUT_GC = 120.0
+_RESUMING = 10.0  # with the drain before it, within a pod's usual grace period
 
 
 @dataclass(frozen=True)
@@ -120,14 +125,43 @@ class LiveReplica(Replica):
             if (kind.name, kind.group) == (owner.kind, owner.group.api)
         )
 
+    async def unallocated_claim(self, pod: Pod) -> str:
+        for use in pod.claims:
+            seen = self.cluster.table(Claim).get((pod.namespace, use.claim))
+            if not (seen and _serves(seen, pod)) and not await self._is_allocated(pod, use.claim):
+                return use.claim or use.name
+        return ""
+
+    async def _is_allocated(self, pod: Pod, name: str) -> bool:
+        """The watch may lag, and before 1.34 there is none."""
+        for version in ("v1", "v1beta2", "v1beta1") if name else ():
+            path = path_of(f"{DEVICE_API}/{version}", CLAIM.plural, pod.namespace, name)
+            if (reply := await self._client.request("GET", path)).ok:
+                return _serves(read_claim(reply.body), pod)
+        return False
+
     async def hand_over(self) -> None:
+        jobs = self.cluster.controllers
+        suspending = bool(jobs.requeueing) or any(job.suspended_by_us for job in jobs.jobs.values())
+        left_to_other = self._elector is not None and self._elector.other_leads
         await super().hand_over()
+        # This may be an uninstall. If it is not, the next leader suspends again what it has to.
+        if suspending and not (self.policy.dry_run or left_to_other):
+            await self._resume_jobs()
         if self._elector:
             await self._elector.release()
 
     async def close(self) -> None:
         await super().close()
         await self._client.close()
+
+    async def _resume_jobs(self) -> None:
+        try:
+            async with asyncio.timeout(_RESUMING):
+                for job in await resume_all(self._client):
+                    log.info("job resumed", job=f"{job.namespace}/{job.name}", kind=job.kind)
+        except (ApiError, TimeoutError) as error:
+            log.warning("jobs left suspended", message=str(error))
 
     def _leading(self, term: int) -> bool:
         elector = self._elector
@@ -207,3 +241,7 @@ class LiveReplica(Replica):
 
     def _drop(self, kind: Kind, namespace: str, name: str) -> None:
         self._observe(self.cluster.put(kind, (namespace, name), None))
+
+
+def _serves(claim: Claim, pod: Pod) -> bool:
+    return claim.allocated and bool(claim.others or any(p.uid == pod.uid for p in claim.pods))

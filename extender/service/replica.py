@@ -44,6 +44,10 @@ class Replica(ABC):
         """Whether every object that could make this pod a member has been seen."""
         return True
 
+    async def unallocated_claim(self, pod: Pod) -> str:
+        """The name of a claim that kube-scheduler has not allocated for this pod, if any."""
+        return ""
+
     async def hand_over(self) -> None:
         self.stopping = True
         if self.leader is not None:

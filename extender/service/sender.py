@@ -18,6 +18,7 @@ from extender.scheduling.writes import (
     SetCondition,
     SetTeamStatus,
     Suspend,
+    Unlabel,
     Write,
 )
 
@@ -55,7 +56,7 @@ class Sender:
         if isinstance(write, Event) and len(self._tasks) > _EVENT_BACKLOG:
             return
         uid = None
-        if not isinstance(write, Bind | Event | Resume | SetTeamStatus | Suspend):
+        if not isinstance(write, Bind | Event | Resume | SetTeamStatus | Suspend | Unlabel):
             uid = (write.group if isinstance(write, SetCondition | Enqueue) else write.pod).uid
         task = asyncio.create_task(self._send(outgoing, self._last.get(uid) if uid else None))
         self._tasks.add(task)

@@ -17,6 +17,7 @@ from extender.objects.names import (
     FITTED_ANNOTATION,
     HISTORY_LABEL,
     JOB_FINALIZER,
+    KEEP_NODE,
     LOAN_CONDITION,
     PLAN_ANNOTATION,
     REQUEUES_ANNOTATION,
@@ -36,6 +37,7 @@ from extender.scheduling.writes import (
     SetCondition,
     SetTeamStatus,
     Suspend,
+    Unlabel,
     Write,
 )
 from extender.translate.team import status_json
@@ -89,6 +91,8 @@ class ApiWriter:
                 return await self._resume(write)
             case Suspend():
                 return await self._suspend(write)
+            case Unlabel():
+                return await self._unlabel(write)
 
     async def _send(self, method: str, path: str, body: Json, **options: Any) -> Result:
         return _result(await self._request(method, path, body, **options))
@@ -129,7 +133,7 @@ class ApiWriter:
         return await self._patch_status(write.pod, patch, self._leading)
 
     async def _patch_status(self, pod: Ref, patch: Json, guard: Callable[[], bool]) -> Result:
-        path = _pod_path(pod, "status")
+        path = _path(pod, "status")
         return await self._send("PATCH", path, patch, content_type=_STRATEGIC, guard=guard)
 
     async def _evict(self, write: Delete) -> Result:
@@ -141,7 +145,7 @@ class ApiWriter:
 
     async def _untrack(self, pod: Ref) -> Result:
         """The patch names the version that was read, so a pod that ends meanwhile is a conflict."""
-        reply = await self._client.request("GET", _pod_path(pod))
+        reply = await self._client.request("GET", _path(pod))
         if not reply.ok:
             return _result(reply)
         meta, phase = reply.body["metadata"], reply.body["status"].get("phase")
@@ -158,7 +162,7 @@ class ApiWriter:
 
     async def _delete(self, pod: Ref, **options: object) -> Result:
         options["preconditions"] = {"uid": pod.uid}
-        return await self._send("DELETE", _pod_path(pod), options, guard=self._may_evict)
+        return await self._send("DELETE", _path(pod), options, guard=self._may_evict)
 
     async def _bind(self, write: Bind) -> Result:
         pod = write.pod
@@ -168,11 +172,13 @@ class ApiWriter:
             "metadata": {"name": pod.name, "namespace": pod.namespace, "uid": pod.uid},
             "target": {"kind": "Node", "name": write.node},
         }
+        notes = {key: KEEP_NODE[key] for key in write.keep_node}
         if write.record:
-            binding["metadata"]["annotations"] = {PLAN_ANNOTATION: write.record}
-        reply = await self._request("POST", _pod_path(pod, "binding"), binding)
+            notes[PLAN_ANNOTATION] = write.record
+        binding["metadata"]["annotations"] = notes
+        reply = await self._request("POST", _path(pod, "binding"), binding)
         if reply.status in (NO_REPLY, 409) or reply.status >= 500:  # it may be bound all the same
-            now = await self._client.request("GET", _pod_path(pod))
+            now = await self._client.request("GET", _path(pod))
             if now.ok and now.body["metadata"]["uid"] == pod.uid:
                 return (
                     Result() if now.body["spec"].get("nodeName") == write.node else _result(reply)
@@ -180,10 +186,9 @@ class ApiWriter:
         return _result(reply)
 
     async def _enqueue(self, group: Ref) -> Result:
-        path = path_of(group.api_version, "podgroups", group.namespace, group.name)
         # Volcano's CRD has no status subresource.
         patch = {"metadata": {"uid": group.uid}, "status": {"phase": "Inqueue"}}
-        return await self._send("PATCH", path, patch, content_type=_MERGE)
+        return await self._send("PATCH", _path(group), patch, content_type=_MERGE)
 
     async def _resume(self, write: Resume) -> Result:
         job, sizing = write.job, write.sizing
@@ -200,13 +205,12 @@ class ApiWriter:
             "resourceVersion": sizing.version,
             "annotations": {FITTED_ANNOTATION: write.note},
         }
-        path = path_of(job.api_version, "jobs", job.namespace, job.name)
         patch = {"metadata": metadata, "spec": spec}
-        return await self._send("PATCH", path, patch, content_type=_STRATEGIC)
+        return await self._send("PATCH", _path(job), patch, content_type=_STRATEGIC)
 
     async def _suspend(self, write: Suspend) -> Result:
         job, version = write.job, write.version
-        path = path_of(job.api_version, f"{job.kind.lower()}s", job.namespace, job.name)
+        path = _path(job)
         if job.kind == "Job" and not write.suspend:
             # Several patch releases of 1.32 to 1.34 refuse every status update of a Job that is
             # resumed with a start time, so that it neither gets a new deadline nor ever completes.
@@ -237,6 +241,12 @@ class ApiWriter:
             guard=self._may_evict if write.suspend else self._leading,
         )
 
+    async def _unlabel(self, write: Unlabel) -> Result:
+        metadata = {"resourceVersion": write.version, "labels": {SUSPENDED_LABEL: None}}
+        patch = {"metadata": metadata}
+        result = await self._send("PATCH", _path(write.job), patch, content_type=_MERGE)
+        return Result() if result.status == 409 else result  # the watch will show that change
+
     async def _event(self, write: Event) -> Result:
         about, now = write.about, _now()
         same = hashlib.blake2b(f"{about.uid} {write.reason}".encode(), digest_size=8).hexdigest()
@@ -265,7 +275,7 @@ class ApiWriter:
                 "reportingComponent": "gangsat",
                 "reportingInstance": "gangsat",
             }
-        path = path_of("v1", "events", about.namespace, "")
+        path = path_of("v1", "events", about.namespace or "default", "")
         async with self._events:
             result = await self._send("POST", path, event)
         return Result() if write.once and result.status == 409 else result
@@ -290,14 +300,14 @@ class ApiWriter:
             "metadata": metadata,
             "status": status,
         }
-        path = path_of(of.api_version, f"{of.kind.lower()}s", of.namespace, of.name, "status")
+        path = _path(of, "status")
         params = {"fieldManager": FIELD_MANAGER, "force": "true"}
         # Applying leaves other writers' conditions alone.
         return await self._send("PATCH", path, body, content_type=_APPLY, params=params)
 
 
-def _pod_path(pod: Ref, subresource: str = "") -> str:
-    return path_of("v1", "pods", pod.namespace, pod.name, subresource)
+def _path(of: Ref, subresource: str = "") -> str:
+    return path_of(of.api_version, f"{of.kind.lower()}s", of.namespace, of.name, subresource)
 
 
 def _result(reply: Reply) -> Result:

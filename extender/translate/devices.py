@@ -1,6 +1,7 @@
 """The kinds of resource.k8s.io/v1. A bad slice or class raises `BadInput`."""
 
 from collections.abc import Callable
+from fractions import Fraction
 
 from extender.objects.devices import (
     Alternative,
@@ -8,11 +9,13 @@ from extender.objects.devices import (
     ClaimSpec,
     ClaimTemplate,
     Consumer,
+    Counters,
     Device,
     DeviceClass,
     Match,
     Reach,
     Slice,
+    TaintRule,
     Value,
 )
 from extender.objects.kind import Json
@@ -32,12 +35,12 @@ _REQUEST_FIELDS = frozenset(
     | {"tolerations"}
 )
 _UNSEEN_ON_DEVICES = (
-    "consumesCounters",
     "allowMultipleAllocations",
     "bindingConditions",
     "bindsToNode",
 )
 _specs: Callable[[ClaimSpec], ClaimSpec] = pool(1024)
+_shared_counters: Callable[[Counters], Counters] = pool(4096)
 _values: Callable[[Value], Value] = pool(4096)
 
 
@@ -57,6 +60,7 @@ def read_slice(raw: Json) -> Slice:
             _device(item, driver, _reach(item) if per_device else reach)
             for item in spec.children("devices")
         ),
+        counters=_counters(spec.children("sharedCounters"), "name"),
     )
     top.check()
     return record
@@ -68,6 +72,20 @@ def read_class(raw: Json) -> DeviceClass:
     record = DeviceClass(name, _selectors(spec), spec.text("extendedResourceName"))
     top.check()
     return record
+
+
+def read_taint_rule(raw: Json) -> tuple[TaintRule, ...]:
+    """Without a selector it taints nothing, and with an empty one every device."""
+    top, _, name = named(raw)
+    spec = top.child("spec")
+    chosen, taint = spec.child("deviceSelector"), _taint(spec.child("taint"))
+    if taint is None or spec.raw.get("deviceSelector") is None:
+        return ()
+    names = (chosen.text(key) for key in ("driver", "pool", "device", "deviceClassName"))
+    driver, in_pool, device, device_class = names
+    rule = TaintRule(name, taint, driver, in_pool, device, device_class, _selectors(chosen))
+    top.check()
+    return (rule,)
 
 
 def read_claim(raw: Json) -> Claim:
@@ -125,13 +143,25 @@ def _device(item: Fields, driver: str, reach: Reach) -> Device:
         reach=reach,
         attributes=_qualified(item.child("attributes"), driver, _attribute),
         capacity=_qualified(item.child("capacity"), driver, _capacity),
-        taints=tuple(
-            Taint(taint.text("key"), taint.text("value"), taint.text("effect"))
-            for taint in item.children("taints")
-            if taint.text("effect") in ("NoSchedule", "NoExecute")
-        ),
+        taints=tuple(filter(None, map(_taint, item.children("taints")))),
+        consumes=_shared_counters(_counters(item.children("consumesCounters"), "counterSet")),
         shareable=item.flag("allowMultipleAllocations"),
         unseen=tuple(name for name in _UNSEEN_ON_DEVICES if item.raw.get(name)),
+    )
+
+
+def _taint(fields: Fields) -> Taint | None:
+    """None if it keeps no claim away."""
+    taint = Taint(fields.text("key"), fields.text("value"), fields.text("effect"))
+    return taint if taint.effect in ("NoSchedule", "NoExecute") else None
+
+
+def _counters(sets: list[Fields], key: str) -> Counters:
+    return tuple(
+        (each.required(key), name, Fraction(_capacity(counters.child(name)).value or 0))
+        for each in sets
+        for counters in [each.child("counters")]
+        for name in map(str, counters.raw)
     )
 
 

@@ -49,11 +49,8 @@ def _with_progress(source: Definition, state: JobState, kind: Suspendable) -> Jo
     if source.ref.kind in names.JOB_KINDS and state.made_by_kind[1] != "JobSet":
         found += marks.misplaced(meta, "job")  # a JobSet copies its own to its Jobs
     suspenders = _suspenders(meta, kind)
-    ours = (
-        labels.text(names.SUSPENDED_LABEL, "-") == source.ref.uid
-        and policy.flag("suspend")
-        and suspenders.keys() <= {names.FIELD_MANAGER}
-    )
+    labelled = labels.text(names.SUSPENDED_LABEL, "-") == source.ref.uid
+    ours = labelled and policy.flag("suspend") and suspenders.keys() <= {names.FIELD_MANAGER}
     return replace(
         state,
         version=meta.text("resourceVersion"),
@@ -63,6 +60,7 @@ def _with_progress(source: Definition, state: JobState, kind: Suspendable) -> Jo
         or (source.ref.kind == "RayJob" and not _owns_its_cluster(source.spec)),
         suspended=policy.flag("suspend"),
         suspended_by_us=ours,
+        label_outdated=labelled and not ours,
         suspended_at=suspenders.get(names.FIELD_MANAGER, 0.0) if ours else 0.0,
         vital=None if source.spec.has("elasticPolicy") else kind.vital,
         scheduler=template.child("spec").text("schedulerName"),

@@ -7,7 +7,7 @@ from extender.objects.devices import DEVICE_API
 from extender.objects.kind import Json, Kind
 from extender.objects.names import NATIVE_API, OWN_API
 from extender.objects.record import Record
-from extender.objects.suspendable import KUBEFLOW_KINDS
+from extender.objects.suspendable import KUBEFLOW_KINDS, SUSPENDABLE
 from extender.translate import devices, others
 from extender.translate.groups import (
     apps,
@@ -28,6 +28,7 @@ from extender.translate.groups.common import Definition
 from extender.translate.groups.jobs import Workings, operator_job
 from extender.translate.job_state import read_disruption, read_job_state
 from extender.translate.leader_state import read_leader_state
+from extender.translate.marks import read_unknown_keys
 from extender.translate.node import read_node
 from extender.translate.pod import read_pod
 from extender.translate.team import read_team
@@ -78,6 +79,14 @@ SLICE = Kind(DEVICE_API, ("v1",), "resourceslices", "ResourceSlice", namespaced=
 DEVICE_CLASS = Kind(DEVICE_API, ("v1",), "deviceclasses", "DeviceClass", namespaced=False)
 CLAIM = Kind(DEVICE_API, ("v1",), "resourceclaims", "ResourceClaim")
 CLAIM_TEMPLATE = Kind(DEVICE_API, ("v1",), "resourceclaimtemplates", "ResourceClaimTemplate")
+TAINT_RULE = Kind(
+    DEVICE_API,
+    ("v1", "v1beta2", "v1alpha3"),
+    "devicetaintrules",
+    "DeviceTaintRule",
+    namespaced=False,
+    extra=True,
+)
 # gangsat writes these, and only commands read them.
 LEADER_STATE = Kind(OWN_API, ("v1alpha1",), "leaderstates", "LeaderState", namespaced=False)
 DISRUPTION = Kind("", ("v1",), "events", "Event", selector=names.HISTORY_LABEL)
@@ -132,6 +141,7 @@ _READERS: dict[Kind, Callable[[Json], Record | tuple[Record, ...]]] = {
     KUEUE_WORKLOAD: kueue.read_workload,
     SLICE: devices.read_slice,
     DEVICE_CLASS: devices.read_class,
+    TAINT_RULE: devices.read_taint_rule,
     CLAIM: devices.read_claim,
     CLAIM_TEMPLATE: devices.read_template,
 }
@@ -148,6 +158,9 @@ def api_versions(kind: Kind) -> list[str]:
     return [f"{kind.group}/{version}".lstrip("/") for version in kind.versions]
 
 
+SUSPENDED_KINDS = tuple(
+    kind for kind in KINDS if any((each, kind.name) in SUSPENDABLE for each in api_versions(kind))
+)
 BY_TYPE = {
     (version, kind.name): kind for kind in (*_READERS, *APPS) for version in api_versions(kind)
 }
@@ -172,5 +185,7 @@ def read(kind: Kind, raw: Json) -> tuple[Record, ...]:
 
 
 def read_state(kind: Kind, raw: Json) -> tuple[Record, ...]:
-    """The state of a job, which is followed whether or not it defines a group."""
-    return (read_job_state(raw),) if kind in MAKERS else ()
+    """What is followed whether or not the object defines a group: a job's state, and mistakes."""
+    state = (read_job_state(raw),) if kind in MAKERS else ()
+    told = kind in (POD, JOB, JOBSET, LEADER_WORKER_SET) or kind.name.endswith("PodGroup")
+    return state if told else (*state, *read_unknown_keys(raw))

@@ -4,8 +4,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from extender.objects import names
+from extender.objects.group import Ref
+from extender.objects.kind import Json
+from extender.objects.others import UnknownKeys
 from extender.translate.errors import closest
-from extender.translate.fields import Fields
+from extender.translate.fields import Fields, named
 
 _JOB = "the annotations of a Job, JobSet or LeaderWorkerSet itself"
 _GROUP = "the annotations of a group or of a job itself"
@@ -83,7 +86,35 @@ def problem(holder: str, key: str) -> str:
         # Tools copy a pod's labels to the objects around it, which does no harm.
         copied = key == names.GROUP_LABEL and holder in ("group labels", "foreign labels")
         return "" if holder in holders or copied else f"not read here; it belongs in {home}"
-    return "" if _meant(key) == key else f"unknown name; did you mean {_meant(key)}?"
+    return unknown(key)
+
+
+@lru_cache(maxsize=8192)
+def unknown(key: str) -> str:
+    """What is wrong with a key that gangsat reads nowhere, if it was meant for gangsat."""
+    domain, _, name = key.rpartition("/")
+    if _meant(key) != key:
+        return f"unknown name; did you mean {_meant(key)}?"
+    if not f".{domain}/".endswith(f".{_PREFIX}") or name in _KNOWN:
+        return ""
+    if "priority" in name.lower():
+        return "unknown name; set priorityClassName in the pod's spec"
+    return "unknown name; gangsat does not read it"
+
+
+def read_unknown_keys(raw: Json) -> tuple[UnknownKeys, ...]:
+    """For a kind whose reader does not look at them. What a controller makes has its maker's."""
+    top, meta, name = named(raw)
+    notes = tuple(
+        f"metadata.{part}.{key[:320]}: {wrong}"
+        for part in ("labels", "annotations")
+        for key in meta.mapping(part)
+        if type(key) is str and (wrong := unknown(key[:320]))
+    )
+    if not notes or any(each.get("controller") for each in meta.mappings("ownerReferences")):
+        return ()
+    where = meta.text("namespace"), name, meta.text("uid")
+    return (UnknownKeys(Ref(top.text("apiVersion"), top.text("kind"), *where), notes),)
 
 
 def _meant(key: str) -> str:

@@ -134,6 +134,7 @@ def read_pod(raw: Json) -> Pod:
         made_by=share(made_by),
         tracked=controller == "Job" and names.JOB_FINALIZER in meta.texts("finalizers"),
         drained=drained,
+        keep_node=_keep_node(annotations.raw) if member and not node else (),
         outlasts=_outlasts(spec) if node else math.inf,
         ends=spec.text("restartPolicy", "Always") != "Always",
         kueue_workload=share(annotations.text(kueue.WORKLOAD)[:253]) if kueued else None,
@@ -151,6 +152,13 @@ def read_pod(raw: Json) -> Pod:
         mistake=marks.gang_mistake(found),
         error=top.error,
     )
+
+
+def _keep_node(annotations: Json) -> tuple[str, ...]:
+    """None of them if the pod itself lets either autoscaler evict it."""
+    if any(annotations.get(key, value) != value for key, value in names.KEEP_NODE.items()):
+        return ()
+    return tuple(key for key in names.KEEP_NODE if key not in annotations)
 
 
 def _unready_since(status: Fields) -> float:

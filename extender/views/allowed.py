@@ -23,6 +23,7 @@ _ANNOTATIONS = frozenset(
     {
         "kubernetes.io/config.mirror",
         *UNREAD,
+        *names.KEEP_NODE,
         kueue.WORKLOAD,
         kueue.GROUP,
         kueue.GROUP_SIZE,
@@ -267,6 +268,7 @@ RULES: dict[tuple[str, str], dict[str, Rule]] = {
     ),
     ("node.k8s.io", "RuntimeClass"): _fields("overhead scheduling"),
     (DEVICE_API, "DeviceClass"): _fields(spec=_fields("selectors extendedResourceName")),
+    (DEVICE_API, "DeviceTaintRule"): _fields(spec=_fields("deviceSelector taint")),
     (DEVICE_API, "ResourceSlice"): _fields(
         spec=_fields(
             """driver pool nodeName nodeSelector allNodes perDeviceNodeSelection devices

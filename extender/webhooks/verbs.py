@@ -100,6 +100,10 @@ async def _bind(
         while not leader.closed and verbs.behind_undecided(pod) and clock() < deadline:
             leader.poke_if_needed()
             await leader.next_step(deadline - clock())
+    if (pod := pods.get(args.uid)) and pod.claims and not pod.node:
+        await replica.until(lambda: _claims_are_named(pods.get(args.uid)), BIND_WATCH_BUDGET)
+        if claim := await replica.unallocated_claim(pods.get(args.uid, pod)):
+            return Code.NOT_ALLOCATED(claim=claim)
     pod = pods.get(args.uid)
     if pod is None or (pod.namespace, pod.name) != (args.namespace, args.name):
         return Code.UNKNOWN_POD(pod=f"{args.namespace}/{args.name}", uid=args.uid)
@@ -124,6 +128,10 @@ async def _bind(
             watcher.cancel()
             verbs.cancel_bind(pod.uid, answer)  # unless the barrier has let it go
             leader.poke_if_needed()
+
+
+def _claims_are_named(pod: Pod | None) -> bool:
+    return pod is None or all(use.claim for use in pod.claims)
 
 
 async def _pod(replica: Replica, raw: Json) -> Pod:

@@ -30,9 +30,9 @@ class Site:
         self.api = plane.api.within(NAMESPACE)
         for name in ("deploy", "scheduler-config"):
             shutil.copytree(shipped(name), folder / name, symlinks=True)
-        edited = folder / "deploy/kustomization.yaml"  # as the page asks
-        tag = f"newTag: v{plane.binaries.version}"
-        edited.write_text(re.sub(r"newTag: \S+", tag, edited.read_text()))
+        for edited in (folder / "deploy").glob("**/kustomization.yaml"):  # as the page asks
+            release = f"releases/1.{plane.binaries.minor} "
+            edited.write_text(edited.read_text().replace("releases/1.34 ", release))
         programs = (sys.executable, plane.binaries.path("kubectl"), helm)
         path = [*(str(Path(each).parent) for each in programs), os.environ["PATH"]]
         self._env = {

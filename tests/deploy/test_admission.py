@@ -121,7 +121,9 @@ def site(binaries, helm, tmp_path_factory):
         }
         plane.api.create(head | {"kind": "ClusterRoleBinding"} | binding)
         site = Site(plane, folder, helm)
-        steps = blocks("docs/install.md", "With Helm") + blocks(PAGE, "Guarding against tenants")
+        steps = blocks("docs/install.md", "With Helm")[:1] + blocks(
+            PAGE, "Guarding against tenants"
+        )
         site.shell("".join(steps))
         tenant = acting_as(plane.api, "tenant")
         for each in (pod("a", scheduler="gangsat-bootstrap"), workload("Job", ADMITTED)):

@@ -1,27 +1,90 @@
 """The chart, and the kustomize manifests that are rendered from it."""
 
 import json
+import shutil
 import tomllib
 
 import pytest
 import yaml
 
-from deploy.render import DEPLOY, RENDERED, render
+from deploy.render import BETA_DEVICES, DEPLOY, RELEASES, RENDERED, files, render
 from extender.doctor.rights import Right, needed
 from extender.sandbox.errors import SandboxError
 from extender.sandbox.shipped import read_manifests
 from extender.translate.kinds import KINDS
+from tests.e2e.harness.commands import run
 
 
 def by_name(objects):
     return {(each["kind"], each["metadata"]["name"]): each for each in objects if each}
 
 
-@pytest.mark.parametrize("mode", RENDERED)
-def test_the_manifests_are_what_the_chart_renders(helm, mode):
-    rendered = by_name(yaml.safe_load_all(render(f"--set=mode={mode}")))
+def test_the_manifests_are_what_the_chart_renders(helm):
+    assert [path for path, text in files().items() if path.read_text() != text] == []
 
-    assert by_name(read_manifests(RENDERED[mode])) == rendered, "run `make manifests`"
+
+@pytest.mark.parametrize("mode", RENDERED)
+@pytest.mark.parametrize("release", ["1.29", "1.33", "1.33-dra", "1.34", "1.36"])
+def test_kustomize_gives_each_release_what_the_chart_would(helm, binaries, tmp_path, mode, release):
+    shutil.copytree(DEPLOY, tmp_path / "deploy", symlinks=True)
+    folder = tmp_path / RENDERED[mode].parent.relative_to(DEPLOY.parent)
+    edited = folder / "kustomization.yaml"
+    edited.write_text(edited.read_text().replace("releases/1.34 ", f"releases/{release} "))
+    built = by_name(yaml.safe_load_all(run([binaries.path("kubectl"), "kustomize", folder])))
+    wanted = by_name(yaml.safe_load_all(render(f"--set=mode={mode}", *RELEASES[release])))
+    assert {key: built[key] for key in wanted} == wanted
+    assert not [kind for kind, _ in built.keys() - wanted.keys() if "Admission" in kind]
+
+
+def scheduler_of(*options, **usual):
+    deployment = by_name(yaml.safe_load_all(render(*options, **usual)))["Deployment", "gangsat"]
+    return deployment["spec"]["template"]["spec"]["containers"][1]
+
+
+@pytest.mark.parametrize(
+    ("options", "tag"),
+    [
+        (["--kube-version=1.33"], "v1.33.0"),
+        (["--kube-version=v1.33.5-eks-3cfe0ce"], "v1.33.5"),
+        (["--kube-version=1.33.0", "--api-versions=v1/Pod"], "v1.33.0"),
+        (["--set=scheduler.tag=v1.33.5"], "v1.33.5"),
+    ],
+)
+def test_without_a_cluster_the_schedulers_tag_is_the_one_that_was_asked_for(helm, options, tag):
+    assert scheduler_of(*options, usual=())["image"].endswith(f":{tag}")
+
+
+def test_it_is_never_the_one_that_helm_makes_up(helm):
+    with pytest.raises(SandboxError, match="pass --kube-version"):
+        render(usual=())
+
+
+@pytest.mark.parametrize(
+    ("options", "gated"),
+    [
+        (["--kube-version=1.33.5", BETA_DEVICES], True),
+        (["--kube-version=1.32.5", BETA_DEVICES], True),
+        (["--kube-version=1.33.5"], False),
+        (["--kube-version=1.34.1", BETA_DEVICES], False),
+    ],
+)
+def test_the_scheduler_has_the_gate_for_devices_where_the_cluster_needs_it(helm, options, gated):
+    command = scheduler_of(*options, "--set=scheduler.extraArgs={--v=3}")["command"]
+    assert ("--feature-gates=DynamicResourceAllocation=true" in command) is gated
+    assert command[-1] == "--v=3"
+
+
+@pytest.mark.parametrize(
+    ("options", "policies"),
+    [
+        ([], 2),
+        (["--set=admissionPolicy=null"], 2),
+        (["--kube-version=1.29.4"], 0),
+        (["--set=admissionPolicy.basic=false"], 0),
+    ],
+)
+def test_the_guard_is_on_wherever_the_cluster_has_the_api(helm, options, policies):
+    assert render(*options).count("\nkind: ValidatingAdmissionPolicy\n") == policies
 
 
 def test_kustomize_lists_every_crd_and_the_chart_has_the_packages_version():
@@ -31,8 +94,13 @@ def test_kustomize_lists_every_crd_and_the_chart_has_the_packages_version():
     version = tomllib.loads((DEPLOY.parent / "pyproject.toml").read_text())["project"]["version"]
 
     crds = {f"crds/{path.name}" for path in (DEPLOY / "crds").iterdir()}
-    assert set(kustomization["resources"]) == crds | {"namespace.yaml", "manifests.yaml"}
-    assert (chart["appVersion"], values["image"]) == (version, f"gangsat:{version}")
+    assert set(kustomization["resources"]) == crds | {
+        "namespace.yaml",
+        "account.yaml",
+        "manifests.yaml",
+    }
+    assert chart["version"] == chart["appVersion"] == version
+    assert values["image"] == f"gangsat:{version}"
 
 
 def test_the_roles_grant_what_gangsat_uses_and_nothing_more():
@@ -55,7 +123,7 @@ def test_a_release_keeps_to_its_namespace_and_follows_a_managed_clusters_version
     text = render("--namespace=other", "--kube-version=v1.33.5-gke.100")
 
     assert "gangsat-system" not in text
-    assert "kube-system" not in text
+    assert "namespace: kube-system" not in text.lower().replace('"', "")
     assert 'kube-scheduler:v1.33.5"' in text
 
 

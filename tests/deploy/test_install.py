@@ -59,8 +59,9 @@ def test_beside_a_second_scheduler(site):
     verbs = {v for rule in edit if "compositepodgroups" in rule["resources"] for v in rule["verbs"]}
     assert {"list", "create"} <= verbs
 
+    remove += "kubectl delete -f deploy/account.yaml\n"
     site.shell(remove + "".join(blocks("docs/monitoring.md", "Monitoring")))
-    site.shell("".join(blocks(PAGE, "With Helm") + blocks(PAGE, "A tainted pool")))
+    site.shell("".join(blocks(PAGE, "With Helm")[:1] + blocks(PAGE, "A tainted pool")))
     gangsat = site.gangsat().start(wait=False)
     config = site.api.get("ConfigMap", "gangsat-scheduler")["data"]["config.yaml"]
     container = site.containers()[1]

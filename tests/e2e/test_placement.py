@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from extender.objects.names import KEEP_NODE
 from extender.sandbox.builders import RACK, composite, gang, members, node, nodes, pod, pod_group
 from tests.e2e.harness.waiting import eventually
 
@@ -185,3 +186,21 @@ def test_a_gang_of_64_binds_whole_on_500_nodes_with_default_sampling(cluster):
     numbers = {int(name.removeprefix("node-")) for name in placed.values()}
     assert len(numbers) == 64
     assert len({number // 64 for number in numbers}) == 1
+
+
+def test_autoscalers_are_told_to_leave_a_gangs_nodes(cluster):
+    evictable, undisturbed = KEEP_NODE
+    group, *members = gang("job", 3)
+    members[1]["metadata"]["annotations"] = {evictable: "true"}
+    members[2]["metadata"]["annotations"] = {undisturbed: "true"}
+    others = pod_group("basic", None), pod("loose", group="basic"), pod("lone")
+    cluster.wait_bound(cluster.create(node("a"), group, members, others))
+    notes = {name: each["metadata"].get("annotations", {}) for name, each in cluster.pods().items()}
+    marks = {name: {k: v for k, v in own.items() if k in KEEP_NODE} for name, own in notes.items()}
+    assert marks == {
+        "job-0": KEEP_NODE,
+        "job-1": {evictable: "true"},
+        "job-2": KEEP_NODE,
+        "loose": {},
+        "lone": {},
+    }

@@ -5,9 +5,11 @@ import re
 import pytest
 
 from extender.objects.names import WAITING_ANNOTATION
-from extender.sandbox.builders import composite, gang, members, node, pod, pod_group
+from extender.sandbox.builders import composite, gang, members, node, pod, pod_group, team
+from extender.sandbox.client import ALL_NAMESPACES
 from extender.sandbox.history import condition
 from tests.e2e.harness.cluster import annotation
+from tests.e2e.harness.jobs import job
 from tests.e2e.harness.waiting import eventually
 
 
@@ -129,3 +131,18 @@ def test_an_invalid_tree_starts_once_it_is_mended(cluster):
     cluster.delete("odd")
 
     cluster.wait_bound(pods)
+
+
+def test_an_unknown_key_is_named_wherever_it_stands(cluster):
+    unknown = {"gangsat.io/priority": "high"}
+    items = [node("a"), team("a-team"), job("batch", 1), pod("bare"), pod_group("group", 1)]
+    for each in items:
+        each["metadata"]["annotations"] = unknown
+    cluster.create(items)
+
+    def named():
+        events = cluster.api.within(ALL_NAMESPACES).items("Event")
+        told = (each for each in events if "gangsat.io/priority: unknown name" in each["message"])
+        return sorted(each["involvedObject"]["kind"] for each in told)
+
+    eventually(lambda: named() == ["Job", "Node", "Pod", "PodGroup", "Team"])

@@ -9,7 +9,7 @@ import pytest
 from extender.sandbox.builders import gang, node, nodes, pod
 from extender.sandbox.history import condition
 from extender.sandbox.shipped import read_manifests
-from tests.e2e.harness.commands import run
+from tests.e2e.harness.commands import GANGSAT, run
 from tests.e2e.harness.faulty import cluster, proxy, wait_gauge  # noqa: F401
 from tests.e2e.harness.jobs import (
     RESUMPTIONS,
@@ -173,14 +173,21 @@ def test_a_job_that_its_owner_keeps_suspended_is_left_alone(cluster, proxy, how)
     assert cluster.api.get("Job", "train")["spec"]["suspend"]
 
 
-def test_the_documented_command_resumes_jobs_once_gangsat_is_gone(cluster, proxy):
+def test_the_command_resumes_jobs_once_gangsat_is_gone(cluster, proxy):
     cluster.create(job("paused", 1, spec={"suspend": True}))
     stopped_between_suspend_and_resume(cluster, proxy)
-
-    kubectl(cluster, "## Uninstalling")
-
+    said = run([*GANGSAT, "resume", "--kubeconfig", cluster.plane.kubeconfig])
+    assert said == f"resumed Job {cluster.namespace}/train\n"
     assert_unharmed(cluster, "train")
     assert cluster.api.get("Job", "paused")["spec"]["suspend"]
+
+
+def test_a_job_whose_suspension_is_reverted_loses_the_label(cluster):
+    cluster.kubelet.hold(*started(cluster))
+    cluster.create(gang("urgent", 1, 8, priority="high"))
+    cluster.wait_victims(2)
+    cluster.api.patch("Job", "train", {"spec": {"suspend": False}})
+    eventually(lambda: assert_unharmed(cluster, "train") is None)
 
 
 def test_pods_are_deleted_if_the_suspension_is_refused(cluster, proxy):

@@ -258,7 +258,7 @@ def test_a_rotated_token_is_taken_up_without_a_restart(cluster, faults, tmp_path
 
 def test_mixed_servers_lose_no_group(cluster, native, find_release):
     """Every other request reaches a real 1.33 server, which answers 404 for native groups."""
-    old = ApiServer(cluster.plane, binaries=find_release("1.33")).start()
+    old = ApiServer(cluster.plane, binaries=find_release("1.33.4")).start()
     with (
         NativeProxy(cluster.plane, upstream=old) as before,  # still shows the pods' links
         RoundRobinProxy(cluster.plane, before, native) as balancer,

@@ -91,8 +91,7 @@ Each has a `name`, and `nodes` if it is one of `pools`.
 {{- with .Values.scheduler.packingWeight }}
 {{- $_ := set (first $config.extenders) "weight" . }}
 {{- end }}
-{{- $release := regexFind "^v?[0-9]+[.][0-9]+[.][0-9]+" .Values.scheduler.tag | default .Capabilities.KubeVersion.Version }}
-{{- if semverCompare "<1.34.0-0" $release }}{{/* As the file says. */}}
+{{- if semverCompare "<1.34.0-0" (include "gangsat.schedulerRelease" .) }}{{/* As the file says. */}}
 {{- $_ := set $config "podMaxBackoffSeconds" 2 }}
 {{- end }}
 {{- $_ := set $config.leaderElection "resourceNamespace" .Release.Namespace }}
@@ -100,10 +99,68 @@ Each has a `name`, and `nodes` if it is one of `pools`.
 {{- toYaml $config }}
 {{- end }}
 
-{{/* Managed clusters report releases such as v1.33.5-gke.100. */}}
+{{/*
+The cluster's release, as v1.33.5. Managed clusters report v1.33.5-gke.100, and Argo CD 1.33.
+Empty if it may be the one that Helm makes up when it has no cluster, which always ends in .0.
+*/}}
+{{- define "gangsat.clusterRelease" -}}
+{{- $given := .Capabilities.KubeVersion.Version }}
+{{- $discovered := .Capabilities.APIVersions.Has "v1/Pod" }}
+{{- if or $discovered (not (regexMatch "^v?[0-9]+[.][0-9]+[.]0$" $given)) }}
+{{- with regexFind "[0-9]+[.][0-9]+([.][0-9]+)?" $given | semver }}v{{ .Major }}.{{ .Minor }}.{{ .Patch }}{{ end }}
+{{- end }}
+{{- end }}
+
+{{- define "gangsat.schedulerRelease" -}}
+{{- $release := regexFind "^v?[0-9]+[.][0-9]+[.][0-9]+" .Values.scheduler.tag | default (include "gangsat.clusterRelease" .) }}
+{{- required "the cluster's release is not known, and kube-scheduler must match it: pass --kube-version 1.33.5 or --set scheduler.tag=v1.33.5, with your own release" $release }}
+{{- end }}
+
 {{- define "gangsat.schedulerImage" -}}
-{{- $release := regexFind "^v[0-9]+[.][0-9]+[.][0-9]+" .Capabilities.KubeVersion.Version }}
-{{- .Values.scheduler.repository }}:{{ .Values.scheduler.tag | default $release }}
+{{- .Values.scheduler.repository }}:{{ .Values.scheduler.tag | default (include "gangsat.schedulerRelease" .) }}
+{{- end }}
+
+{{/* Not empty if the cluster serves devices, and this release of kube-scheduler needs a gate for them. */}}
+{{- define "gangsat.betaDevices" -}}
+{{- if semverCompare ">=1.32.0-0, <1.34.0-0" (include "gangsat.schedulerRelease" .) }}
+{{- range list "v1beta1" "v1beta2" }}
+{{- if $.Capabilities.APIVersions.Has (printf "resource.k8s.io/%s/ResourceClaim" .) }}true{{ end }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "gangsat.podSecurity" -}}
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+{{- end }}
+
+{{/* The kinds of job that gangsat suspends, as a role's rules with these verbs. */}}
+{{- define "gangsat.jobRules" -}}
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: {{ . }}
+- apiGroups: [batch]
+  resources: [jobs/status]
+  verbs: [patch]
+- apiGroups: [jobset.x-k8s.io]
+  resources: [jobsets]
+  verbs: {{ . }}
+- apiGroups: [kubeflow.org]
+  resources: [jaxjobs, mpijobs, paddlejobs, pytorchjobs, tfjobs, xgboostjobs]
+  verbs: {{ . }}
+- apiGroups: [trainer.kubeflow.org]
+  resources: [trainjobs]
+  verbs: {{ . }}
+- apiGroups: [ray.io]
+  resources: [rayclusters, rayjobs]
+  verbs: {{ . }}
+- apiGroups: [sparkoperator.k8s.io]
+  resources: [sparkapplications]
+  verbs: {{ . }}
 {{- end }}
 
 {{- define "gangsat.confined" -}}

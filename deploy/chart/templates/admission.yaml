@@ -1,3 +1,14 @@
+{{/* `admissionPolicy` as JSON. After --reuse-values, Helm leaves out the defaults of newer values. */}}
+{{- define "gangsat.guard" -}}
+{{- $all := dict "basic" true "enabled" false "actions" (list "Deny") "exemptNamespaces" (list "kube-system") }}
+{{- $_ := set $all "trustedUsers" (list "system:serviceaccount:kueue-system:kueue-controller-manager") }}
+{{- $_ := set $all "controllers" (list "system:serviceaccount:jobset-system:jobset-controller-manager") }}
+{{- range $key, $value := .Values.admissionPolicy }}
+{{- $_ := set $all $key $value }}
+{{- end }}
+{{- toJson $all }}
+{{- end }}
+
 {{/* Takes (list $ NAME). */}}
 {{- define "gangsat.policyBinding" -}}
 apiVersion: admissionregistration.k8s.io/v1
@@ -7,12 +18,12 @@ metadata:
   labels: {{ include "gangsat.labels" (first .) }}
 spec:
   policyName: {{ last . }}
-  validationActions: {{ (first .).Values.admissionPolicy.actions | toJson }}
+  validationActions: {{ (include "gangsat.guard" (first .) | fromJson).actions | toJson }}
 {{- end }}
 
 {{/* What both policies start with: where and whom they check, and their shared variables. */}}
 {{- define "gangsat.policyScope" -}}
-{{- $policy := .Values.admissionPolicy }}
+{{- $policy := include "gangsat.guard" . | fromJson }}
 {{- $own := printf "system:serviceaccount:%s:gangsat" .Release.Namespace -}}
 failurePolicy: Fail
 matchConditions:
@@ -42,16 +53,16 @@ namespaceSelector:
   matchExpressions:
     - key: kubernetes.io/metadata.name
       operator: NotIn
-      values: {{ prepend .Values.admissionPolicy.exemptNamespaces .Release.Namespace | uniq | toJson }}
+      values: {{ prepend (include "gangsat.guard" . | fromJson).exemptNamespaces .Release.Namespace | uniq | toJson }}
 {{- end }}
 
-{{- if (.Values.admissionPolicy).enabled }}
-{{- if semverCompare "<1.30.0-0" .Capabilities.KubeVersion.Version }}
+{{- $guard := include "gangsat.guard" . | fromJson }}
+{{- $release := include "gangsat.clusterRelease" . | default (regexFind "^v?[0-9]+[.][0-9]+[.][0-9]+" .Values.scheduler.tag) }}
+{{- $served := $release | default .Capabilities.KubeVersion.Version | semverCompare ">=1.30.0-0" }}
+{{- if and $guard.enabled (not $served) }}
 {{- fail "admissionPolicy: needs Kubernetes 1.30 or later" }}
 {{- end }}
-{{- if not (hasKey .Values.admissionPolicy "actions") }}
-{{- fail "admissionPolicy: its defaults are missing; use --reset-then-reuse-values, not --reuse-values" }}
-{{- end }}
+{{- if and $served (or $guard.basic $guard.enabled) }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -85,7 +96,7 @@ spec:
             owner.kind == 'Node' && owner.?controller.orValue(false)))
     - name: written
       expression: >-
-        ['gangsat.io/plan', 'gangsat.io/waiting', 'gangsat.io/report'].filter(key,
+        ['gangsat.io/plan', 'gangsat.io/waiting', 'gangsat.io/report', 'gangsat.io/timers'].filter(key,
           object.metadata.?annotations[?key].hasValue() && (variables.created
             || object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]))
   validations:
@@ -97,6 +108,7 @@ spec:
         !variables.created || object.spec.?priorityClassName.orValue('') != 'gangsat'
         || variables.administrator
       message: "spec.priorityClassName: gangsat is for gangsat's own pods"
+    {{- if $guard.enabled }}
     # A controller copies Kueue's marks from a template, which gangsat-jobs has checked. Templates
     # may hold `managed`, but Kueue then gates their pods.
     - expression: >-
@@ -107,12 +119,15 @@ spec:
       message: >-
         only Kueue may mark a pod as admitted, by kueue.x-k8s.io/workload, podset, cluster-queue-name
         or managed, or lift its admission gate
+    {{- end }}
     - expression: >-
         !variables.static[0] || (!variables.created && variables.static[1]) || variables.administrator
       message: only a node may mark a pod as its own, by kubernetes.io/config.mirror or an owner reference
-    - expression: size(variables.written) == 0 || variables.administrator
+    # A pod that is restored from a backup, or copied, honestly comes with these.
+    - expression: >-
+        size(variables.written) == 0 {{ if not $guard.enabled }}|| variables.created {{ end }}|| variables.administrator
       messageExpression: "'only gangsat may write the annotation ' + variables.written[0]"
-    {{- if eq .Values.mode "second-scheduler" }}
+    {{- if and $guard.enabled (eq .Values.mode "second-scheduler") }}
     # For clusters without routing.yaml's policy, whose exceptions these are too.
     - expression: >-
         !variables.created || object.spec.schedulerName != 'default-scheduler'
@@ -159,12 +174,16 @@ spec:
           object.metadata.?labels[?key].hasValue() && (oldObject == null
             || object.metadata.?labels[?key] != oldObject.metadata.?labels[?key]))
   validations:
+    {{- if $guard.enabled }}
     - expression: >-
         variables.marked[0] <= (oldObject == null ? 0 : variables.marked[1])
         || variables.controller || variables.administrator
       message: >-
         only Kueue may put kueue.x-k8s.io/workload, podset or cluster-queue-name in a pod template
-    - expression: size(variables.written) == 0 || variables.controller || variables.administrator
+    {{- end }}
+    - expression: >-
+        size(variables.written) == 0 {{ if not $guard.enabled }}|| oldObject == null {{ end }}|| variables.controller
+        || variables.administrator
       messageExpression: "'only gangsat may write ' + variables.written[0]"
 ---
 {{ include "gangsat.policyBinding" (list . "gangsat-jobs") }}

@@ -18,6 +18,9 @@ metadata:
   name: {{ .Values.name }}
   namespace: {{ quote .Release.Namespace }}
   labels: {{ include "gangsat.labels" . }}
+  {{- if $beside }}
+  annotations: {app.kubernetes.io/component: scheduler}
+  {{- end }}
 spec:
   replicas: {{ .Values.replicas }}
   strategy:
@@ -63,12 +66,7 @@ spec:
                 topologyKey: kubernetes.io/hostname
                 labelSelector:
                   matchLabels: {{ include "gangsat.labels" . }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+      {{- include "gangsat.podSecurity" . | nindent 6 }}
       containers:
         - name: gangsat
           image: {{ quote .Values.image }}
@@ -137,6 +135,12 @@ spec:
             - --authentication-skip-lookup=true
             # It does not wake a pod when the one whose anti-affinity repelled it is evicted.
             - --pod-max-in-unschedulable-pods-duration=30s
+            {{- if include "gangsat.betaDevices" . }}
+            - --feature-gates=DynamicResourceAllocation=true
+            {{- end }}
+            {{- range .Values.scheduler.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
           # These probe gangsat. A scheduler whose gangsat stays down is stopped, so that its Lease
           # passes to the other pod.
           {{- include "gangsat.alive" . | nindent 10 }}

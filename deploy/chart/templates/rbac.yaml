@@ -64,8 +64,12 @@ rules:
     resources: [runtimeclasses]
     verbs: [list, watch]
   - apiGroups: [resource.k8s.io]
-    resources: [deviceclasses, resourceclaims, resourceclaimtemplates, resourceslices]
+    resources: [deviceclasses, devicetaintrules, resourceclaims, resourceclaimtemplates, resourceslices]
     verbs: [list, watch]
+  # To bind no pod whose claims are not allocated.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims]
+    verbs: [get]
   # To learn whether a bind went through, and to evict.
   - apiGroups: [""]
     resources: [pods]
@@ -92,24 +96,7 @@ rules:
     resources: [leaderstates]
     verbs: [create, patch]
   # To requeue a job by suspending it, and to size a suspended Job that asks for it.
-  - apiGroups: [batch]
-    resources: [jobs, jobs/status]
-    verbs: [patch]
-  - apiGroups: [jobset.x-k8s.io]
-    resources: [jobsets]
-    verbs: [patch]
-  - apiGroups: [kubeflow.org]
-    resources: [jaxjobs, mpijobs, paddlejobs, pytorchjobs, tfjobs, xgboostjobs]
-    verbs: [patch]
-  - apiGroups: [trainer.kubeflow.org]
-    resources: [trainjobs]
-    verbs: [patch]
-  - apiGroups: [ray.io]
-    resources: [rayclusters, rayjobs]
-    verbs: [patch]
-  - apiGroups: [sparkoperator.k8s.io]
-    resources: [sparkapplications]
-    verbs: [patch]
+  {{- include "gangsat.jobRules" "[patch]" | nindent 2 }}
 {{- $roles := dict "gangsat" "gangsat" }}
 {{- if $beside }}
 {{- $_ := set $roles "gangsat-kube-scheduler" "system:kube-scheduler" }}

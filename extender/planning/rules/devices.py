@@ -32,6 +32,8 @@ from extender.planning.attempt import Attempt, Room
 from extender.planning.decision import counted
 from extender.planning.draft import Draft
 from extender.planning.rules import device_rules as rules
+from extender.planning.rules.cliques import keep_in_one_clique
+from extender.planning.rules.partitions import free_partitions
 from extender.translate.errors import show
 from solver.problem import Affinity, Ints, Mask, Together, Topology
 
@@ -116,6 +118,9 @@ class _DeviceRules:
             for want in wants:
                 self._add_want(shape, want)
         state = self._state()
+        if self.tenure.inventory.partitions.whole_of:
+            self._add_partitions(state)
+        self._add_compute_domains()
         for parts, devices in _families(part for own in self.charges for part in own):
             self._add_family(parts, devices, state)
         for sharing in self.sharings.values():
@@ -204,6 +209,30 @@ class _DeviceRules:
             holder[pledge.devices] = -1
         free = tenure.free | tenure.leaving if draft.room is Room.SOON else tenure.free
         return np.where(free, FREE, np.where(holder >= 0, holder, TAKEN))
+
+    def _add_partitions(self, state: Ints) -> None:
+        partitions = self.tenure.inventory.partitions
+        users = {
+            part: [shape for shape, own in enumerate(self.charges) if part in own]
+            for charges in self.charges
+            for part in charges
+            if partitions.wholes(np.flatnonzero(part.devices).tolist())
+        }
+        wanted = np.any([part.devices for part in users], axis=0)
+        if users and partitions.fit_together(wanted):
+            free_partitions(self.draft, self.tenure, wanted, state)
+            return
+        for shapes in users.values():
+            _unseen(self.draft, shapes, "a choice among partitions of a device that overlap")
+
+    def _add_compute_domains(self) -> None:
+        domains: dict[str, list[int]] = {}
+        for shape, wants in enumerate(self.wants):
+            for want in wants:
+                if want.domain:
+                    domains.setdefault(want.domain, []).append(shape)
+        for template, shapes in domains.items():
+            keep_in_one_clique(self.draft, template, shapes)
 
     def _add_family(self, parts: set[ClaimPart], devices: Mask, state: Ints) -> None:
         draft = self.draft

@@ -112,7 +112,14 @@ class Barrier(Component):
             if plan.at_bind and not plan.stored:
                 nodes = ((each.pod, each.node) for each in plan.members.values())
                 text = encode_plan(member.head, now, nodes, (), at_bind=True)
-            self.outbox.send(Bind(member.pod.ref, member.node, text), done)
+            keep = member.pod.keep_node if self._in_gang(member) else ()
+            self.outbox.send(Bind(member.pod.ref, member.node, text, keep), done)
+
+    def _in_gang(self, member: Member) -> bool:
+        """Whether other pods would be of no use without it."""
+        forest = self.cluster.forest
+        groups = map(forest.groups.get, forest.chain(member.assignment.group))
+        return any(group is None or forest.jobs.shaped(group).gang for group in groups)
 
     def _assume(self, pod: Pod, node: str, waiting: list[Answer], then: Done | None) -> Done:
         """The pod takes its room from now on, and cannot be a victim until the server answers."""

@@ -15,7 +15,7 @@ from extender.planning.health import top_of
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.queue import Queue
 from extender.scheduling.reasons import Code, Reason
-from extender.scheduling.writes import Event, Result, Suspend
+from extender.scheduling.writes import Event, Result, Suspend, Unlabel
 
 _SLACK = 5.0  # a pod that outlasts its grace period by this is on a node that does not answer
 _LONGEST_YIELD = 120.0  # twice the longest that the Job controller waits to create a pod again
@@ -85,6 +85,8 @@ class Suspender(Component):
             self._tell_queue(job.ref.uid)
 
     def observe(self, job: JobState) -> None:
+        if job.label_outdated:  # as when a GitOps tool has reverted the suspension
+            self.outbox.send(Unlabel(job.ref, job.version))
         if job.suspended_by_us and job.ref.uid not in self._active and not self.policy.dry_run:
             self._begin(job.ref.uid).since = min(self.clock(), job.suspended_at or math.inf)
 

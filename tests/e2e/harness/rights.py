@@ -25,7 +25,8 @@ def confine_extender(plane):
     a kube-scheduler. Two are added for the tests' sake, with the shipped verbs: Leases of any name
     and namespace, and the groups behind the native proxy.
     """
-    objects = read_manifests(shipped("deploy/default-scheduler/manifests.yaml"))
+    folder = shipped("deploy/default-scheduler")
+    objects = read_manifests(folder / "account.yaml") + read_manifests(folder / "manifests.yaml")
     named = {(each["kind"], each["metadata"]["name"]): each for each in objects}
     role, binding = named["ClusterRole", "gangsat"], named["ClusterRoleBinding", "gangsat"]
     rules = [rule | {"resourceNames": []} for rule in named["Role", "gangsat"]["rules"]]

@@ -105,7 +105,7 @@ async def test_two_real_releases_behind_a_load_balancer(api, control_plane, find
         fields = {"apiVersion": "resource.k8s.io/v1", "kind": "DeviceClass", "spec": {}}
         api.create(fields | {"metadata": {"name": name}})
 
-    old = ApiServer(control_plane, binaries=find_release("1.33")).start()
+    old = ApiServer(control_plane, binaries=find_release("1.33.4")).start()
     try:
         create("first")
         with RoundRobinProxy(control_plane, old, control_plane.server) as balancer:

@@ -140,3 +140,13 @@ def test_plan_keeps_the_recorded_nodes_and_names_no_further_victim():
     assert list(found) == ["test-1/job", "test-1/next"]
     assert (found["test-1/job"]["placements"], found["test-1/job"]["victims"]) == (PLACEMENTS, [])
     assert found["test-1/next"]["message"] == f"{NO_ROOM}, such as test-1/job"
+
+
+def test_a_reason_that_stands_only_on_pods_is_still_shown(tmp_path):
+    """So it did for a Job, which has no condition of gangsat's."""
+    saved = json.loads(SNAPSHOT.read_text())
+    for item in saved["items"]:
+        if (item["kind"], item["metadata"].get("name")) == ("PodGroup", "next"):
+            del item["status"]
+    (file := tmp_path / "saved.json").write_text(json.dumps(saved))
+    assert as_json("status", "-A", "-f", file)["queue"][1]["message"] == QUEUE[1]["message"]

@@ -165,3 +165,34 @@ def nodes_of(decision):
 
 def victims_of(decision):
     return sorted(pod.name for pod in decision.victim_pods)
+
+
+def mig(name, gpus=1):
+    """A node whose GPUs are cut on demand: whole, in halves, or in quarters."""
+    cuts = {"whole": [(0, 4)], "half": [(0, 2), (2, 4)], "quarter": [(n, n + 1) for n in range(4)]}
+
+    def counters(start, end):
+        slices = {f"slice-{n}": {"value": "1"} for n in range(start, end)}
+        return slices | {"memory": {"value": f"{10 * (end - start)}Gi"}}
+
+    items = [
+        device(cut, consumesCounters=[{"counterSet": f"gpu-{gpu}", "counters": counters(*span)}])
+        for gpu in range(gpus)
+        for cut, spans in cuts.items()
+        for span in spans
+    ]
+    made = pool(name, items)
+    made["spec"]["sharedCounters"] = [
+        {"name": f"gpu-{gpu}", "counters": counters(0, 4)} for gpu in range(gpus)
+    ]
+    return [builders.node(name, 0), made]
+
+
+def cut(name):
+    return template(name, ask(1, f'device.attributes["{GPU}"].model == "{name}"'))
+
+
+def taint_rule(selector, effect="NoSchedule"):
+    spec = {"deviceSelector": selector, "taint": {"key": "example.com/broken", "effect": effect}}
+    rule = thing("DeviceTaintRule", "broken", spec=spec)
+    return rule | {"apiVersion": "resource.k8s.io/v1alpha3"}
