@@ -32,7 +32,9 @@ def test_kustomize_gives_each_release_what_the_chart_would(helm, binaries, tmp_p
     edited.write_text(edited.read_text().replace("releases/1.34 ", f"releases/{release} "))
     built = by_name(yaml.safe_load_all(run([binaries.path("kubectl"), "kustomize", folder])))
     wanted = by_name(yaml.safe_load_all(render(f"--set=mode={mode}", *RELEASES[release])))
-    assert {key: built[key] for key in wanted} == wanted
+    for key, each in wanted.items():  # kustomize adds empty lines as it folds an expression
+        texts = (json.dumps(item, sort_keys=True) for item in (built[key], each))
+        assert len({text.replace("\\n\\n", "\\n") for text in texts}) == 1, key
     assert not [kind for kind, _ in built.keys() - wanted.keys() if "Admission" in kind]
 
 

@@ -83,7 +83,7 @@ def test_two_pools_run_side_by_side(site):
     api.create(node("system", 0, labels={"kubernetes.io/os": "linux"}))
     steps = ("With Helm", "A tainted pool", "Several pools")
 
-    said = site.shell("".join(block for step in steps for block in blocks(PAGE, step)))
+    said = site.shell("".join(blocks(PAGE, step)[0] for step in steps))
 
     assert "gangsat-b, in ConfigMap gangsat-system/gangsat-b-scheduler" in said
     assert "has every right" in said

@@ -17,6 +17,7 @@ from extender.sandbox.plane import ControlPlane
 from extender.sandbox.shipped import shipped
 from tests.deploy.installing import Site, blocks
 from tests.deploy.test_admission import acting_as, refusal, tried
+from tests.e2e.harness.cluster import annotation
 from tests.e2e.harness.commands import GANGSAT, run
 from tests.e2e.harness.jobs import job
 from tests.e2e.harness.kubelet import HoldingKubelet
@@ -117,7 +118,8 @@ def test_nothing_is_lost_in_an_upgrade_or_an_uninstall_with_helm(site, released)
         gangsat, _ = start(site)
         kubelet.release(*victims)
         eventually(lambda: api.get("Pod", "first-0")["spec"].get("nodeName"))
-        eventually(lambda: pods_of(api, "requeued").keys() - victims.keys(), "its new pod")
+        [new] = eventually(lambda: pods_of(api, "requeued").keys() - victims.keys(), "its new pod")
+        eventually(lambda: "fit" in annotation(api.get("Pod", new), "gangsat.io/waiting"))
         api.delete("Pod", "first-0")
         running(api, "requeued")  # it is older than the job that waits
         assert (pods_of(api, "runs"), pods_of(api, "waits")) == (before, waiting)

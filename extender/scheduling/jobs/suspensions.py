@@ -110,7 +110,7 @@ class Suspender(Component):
 
     def _want(self, job: JobState) -> Suspension:
         suspension = self._active.get(job.ref.uid) or self._begin(job.ref.uid)
-        suspension.since, suspension.wanted = self.clock(), True
+        suspension.since, suspension.wanted, suspension.retry_at = self.clock(), True, 0.0
         return suspension
 
     def _begin(self, uid: str) -> Suspension:
@@ -196,6 +196,8 @@ class Suspender(Component):
             suspension.wanted, suspension.retries = False, 0
             if write.suspend:  # its controller's time begins now
                 suspension.since = self.clock()
+            else:  # that took two writes, and the watch may show the job between them
+                suspension.retry_at = self.clock() + _SLACK
             event = "job suspended" if write.suspend else "job resumed"
             self.journal(event, job=name, kind=job.ref.kind)
         elif result.refused and write.suspend:

@@ -68,7 +68,7 @@ def test_devices_that_differ_only_in_what_is_not_read_share_an_evaluation():
     ],
 )
 def test_a_remembered_verdict_is_not_used_for_a_device_that_differs(expression):
-    [found] = Inventory([numbered(6)]).select([Filter((expression,))]).values()
+    [found] = Inventory([numbered(6)], []).select([Filter((expression,))]).values()
     assert (found.devices.nonzero()[0].tolist(), found.unseen) == ([3], ())
 
 
@@ -81,7 +81,7 @@ def test_the_work_for_one_tree_is_bounded():
 
 def test_selectors_beyond_that_bound_stay_unmodelled_and_harm_no_other_tree(monkeypatch):
     monkeypatch.setattr("extender.devices.inventory.Meter", lambda: Meter(300))
-    inventory = Inventory([numbered(50)])
+    inventory = Inventory([numbered(50)], [])
     costly, cheap = Filter((f'{OWN}.uuid == "GPU-1"',)), Filter((f"{OWN}.odd",))
     assert all(inventory.select([costly])[costly].unseen for _ in range(5))
     assert inventory.select([cheap])[cheap].devices.sum() == 25

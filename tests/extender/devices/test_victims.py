@@ -176,7 +176,6 @@ UNCOVERED = [
     ({}, [ask(1, capacity={"requests": {"memory": "1Gi"}})], [], "'capacity'"),
     ({}, [ask(1, "device.driver.reverse() == 'x'")], [], "the function 'reverse'"),
     ({}, [ask(1, f"{SMALL} || device.attributes['x'].y")], [], "2 of 2 devices lack"),
-    ({"consumesCounters": [{"counterSet": "s"}]}, [ask(1)], [], "consumesCounters"),
     ({"bindingConditions": ["Attached"]}, [ask(1)], [], "bindingConditions"),
     ({"allowMultipleAllocations": True}, [ask(1)], [], "allowMultipleAllocations"),
 ]

@@ -60,6 +60,23 @@ def test_group_gates_must_be_off_in_the_scheduler(minor, gates, off):
     assert fixes(healthy(minor, "--feature-gates", gates)) == expected
 
 
+@pytest.mark.parametrize(
+    ("minor", "served", "gate", "fix"),
+    [
+        (33, True, "", "true"),
+        (32, False, "true", "false"),
+        (33, True, "true", ""),
+        (34, True, "", ""),
+    ],
+)
+def test_the_schedulers_gate_for_devices_must_match_the_cluster(minor, served, gate, fix):
+    found = healthy(minor, *[f"--feature-gates=DynamicResourceAllocation={gate}"] * bool(gate))
+    found.beta_devices = served
+    setting = f"--feature-gates=DynamicResourceAllocation={fix}"
+
+    assert fixes(found) == [f"error gates: give it {setting}, as the chart does"] * bool(fix)
+
+
 def test_a_release_that_could_serve_native_groups_is_told_how():
     found = healthy(36)
     found.served[NATIVE_GROUP] = ()
