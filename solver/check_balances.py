@@ -3,19 +3,27 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from solver.problem import Balance, Mask, Problem
+from solver.problem import Balance, Ceiling, Mask, Problem
 
 
 def balance_faults(problem: Problem, placed: Mapping[int, int], evicted: Mask) -> Iterator[str]:
+    for term in broken_terms(problem, placed, evicted):
+        verb = "it would go past" if isinstance(term, Ceiling) else "its victims would take from"
+        yield f"{verb} {term.label}"
+
+
+def broken_terms(
+    problem: Problem, placed: Mapping[int, int], evicted: Mask
+) -> Iterator[Ceiling | Balance]:
     """`placed` has the pods of each shape, and `evicted` marks candidate rows."""
     for ceiling in problem.ceilings:
         asked = sum(int(ceiling.asks[shape]) * pods for shape, pods in placed.items())
         freed = sum(ceiling.frees[evicted[ceiling.candidates]].tolist())
         if asked and asked - freed > ceiling.headroom:
-            yield f"it would go past {ceiling.label}"
+            yield ceiling
     for balance in problem.balances:
         if not _keeps(problem, balance, evicted):
-            yield f"its victims would take from {balance.label}"
+            yield balance
 
 
 def _keeps(problem: Problem, balance: Balance, evicted: Mask) -> bool:

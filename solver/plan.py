@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from solver.causes import Cause, Finding, sentences
+
 
 class Outcome(StrEnum):
     """`Unschedulable` is always a proof. The solver never returns the last two."""
@@ -30,7 +32,7 @@ class Victim:
     """A unit to evict, and why it was chosen."""
 
     unit: int
-    reason: str
+    grounds: tuple[Cause, ...]
 
 
 @dataclass(frozen=True, order=True)
@@ -43,28 +45,39 @@ class Cost:
 
 
 @dataclass(frozen=True)
+class Shortfall:
+    """So many pods of a shape found no room among the nodes where the tree came closest."""
+
+    shape: int
+    pods: int
+    nodes: tuple[int, ...]
+
+
+@dataclass(frozen=True)
 class Plan:
     """Placements plus victims, or the reason that there are none."""
 
     outcome: Outcome
-    message: str
+    causes: tuple[Cause, ...]
     placements: tuple[Placement, ...] = ()
     victims: tuple[Victim, ...] = ()
     proven: bool = False
     cost: Cost = Cost()
     bound: Cost = Cost()  # no plan costs less; equals `cost` when proven
-    remedies: tuple[str, ...] = ()  # smallest changes that would let an unschedulable tree start
+    remedies: tuple[Cause, ...] = ()  # smallest changes that would let an unschedulable tree start
     over_cap: int = 0  # the victims of a better plan, which `max_victims` alone rules out
+    shortfall: Shortfall | None = None
+
+    @property
+    def message(self) -> str:
+        return sentences(self.causes)
 
 
-def timed_out(seconds: float, cap: int | None, over_cap: int) -> str:
+def timed_out(seconds: float, cap: int | None, over_cap: int) -> Cause:
     """Why a search has no plan. A caller with several searches quotes its total time."""
-    if not over_cap:
-        return f"no plan was found in {seconds:g} s, but one may exist"
-    return (
-        f"it fits with {over_cap} victim{'s' * (over_cap > 1)}, but --max-victims is {cap}, "
-        f"and no plan within that was found in {seconds:g} s"
-    )
+    if over_cap:
+        return Finding.OUT_OF_TIME_AT_CAP(victims=over_cap, limit=cap, seconds=seconds)
+    return Finding.OUT_OF_TIME(seconds=seconds)
 
 
 def work_text(seconds: int) -> str:

@@ -6,10 +6,13 @@ Everything is indexed: N nodes, R resources, P candidate pods. Amounts are int64
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from solver.amounts import Resource
+from solver.causes import Cause
 
 Ints: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -29,15 +32,6 @@ def priority_of(level: int) -> int:
 
 def _no_ints() -> Ints:
     return np.zeros(0, dtype=np.int64)
-
-
-@dataclass(frozen=True)
-class Resource:
-    """A column of the amount arrays. `unit` says how messages print it."""
-
-    name: str
-    unit: Literal["count", "milli", "bytes"] = "count"
-    accelerator: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,6 +189,7 @@ class Balance:
     surplus: Ints  # (K,), the team's use less its guarantee
     last_may_cross: bool
     label: str
+    cause: Cause | None = None  # for a tree that only this keeps waiting
 
 
 @dataclass(frozen=True, eq=False)
@@ -209,6 +204,7 @@ class Ceiling:
     frees: Ints  # for each of `candidates`
     headroom: int  # may be negative
     label: str
+    cause: Cause | None = None  # likewise
 
 
 @dataclass(frozen=True, eq=False)

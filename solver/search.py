@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
+from solver.causes import Finding, Remedy
 from solver.check import check
 from solver.explain import words
 from solver.explain.obstacle import diagnose
@@ -46,29 +47,31 @@ def solve(
     short message and no remedies.
     """
     clock, task = Clock.start(time_limit, cancelled), Task(problem)
-    relaxed, why = None, ""
+    relaxed, why = None, None
     if task.balanced:
         if why := out_of_reach(task):
-            return Plan(Outcome.UNSCHEDULABLE, why, proven=True)
+            return Plan(Outcome.UNSCHEDULABLE, (why,), proven=True)
         loose = replace(problem, balances=(), ceilings=())
         relaxed = solve(loose, time_limit * _RELAXED_SHARE, cancelled, explain)
         if not (why := objection(problem, relaxed)):
             return relaxed
         if task.balances and too_few_may_go(task):
-            return Plan(Outcome.UNSCHEDULABLE, why, proven=True)
+            return Plan(Outcome.UNSCHEDULABLE, (why,), proven=True)
     racks, first = RackSearch.of(task), None
     try:
         if (first := first_plan(task, clock, racks=racks)) is None:
             if why:
-                return Plan(Outcome.UNSCHEDULABLE, why, proven=True)
+                return Plan(Outcome.UNSCHEDULABLE, (why,), proven=True)
             return _unschedulable(task, clock, explain)
         if (capped := within_cap(task, first, clock)) is None:
             return _over_cap(task, first, clock, explain)
     except OutOfTimeError:
         if cancelled is not None and cancelled():
-            return Plan(Outcome.TIMED_OUT, "the search was cancelled before it found a plan")
+            return Plan(Outcome.TIMED_OUT, (Finding.GAVE_UP(),))
         over_cap = 0 if first is None else task.evictions(first)
-        return Plan(Outcome.TIMED_OUT, timed_out(time_limit, task.cap, over_cap), over_cap=over_cap)
+        return Plan(
+            Outcome.TIMED_OUT, (timed_out(time_limit, task.cap, over_cap),), over_cap=over_cap
+        )
     if not len(first.units):
         return _plan(task, polish(task, first, clock, listed=True), None)
     # The cap seldom binds, and the proof is much quicker without it.
@@ -94,7 +97,7 @@ def solve_greedy(problem: Problem) -> Plan:
     clock, task = Clock(math.inf), Task(problem)
     solution = pack(task, clock) or with_victims(task, clock)
     if solution is None or not task.keeps_cap(solution):
-        return Plan(Outcome.TIMED_OUT, "the greedy found no plan")
+        return Plan(Outcome.TIMED_OUT, (Finding.GAVE_UP(),))
     return _plan(task, solution, None)
 
 
@@ -108,7 +111,7 @@ def _plan(task: Task, solution: Solution, floor: Levels | None) -> Plan:
         bound = bound if floor is None else task.units.cost(floor)
     return Plan(
         Outcome.PREEMPTING if len(solution.units) else Outcome.PLACED,
-        words.summary(solution.pods, task.root.pods, cost, bound, task.evictions(solution)),
+        tuple(words.summary(solution.pods, task.root.pods, cost, bound, task.evictions(solution))),
         solution.placements,
         words.victims(task, solution),
         proven=cost == bound,
@@ -118,22 +121,25 @@ def _plan(task: Task, solution: Solution, floor: Levels | None) -> Plan:
 
 
 def _unschedulable(task: Task, clock: Clock, explain: bool) -> Plan:
-    pods = words.counted(max(1, task.root.fewest), "pod")
-    plan = Plan(Outcome.UNSCHEDULABLE, f"there is no place for {pods}", proven=True)
+    no_place = Finding.NO_PLACE(pods=max(1, task.root.fewest))
+    plan = Plan(Outcome.UNSCHEDULABLE, (no_place,), proven=True)
     if not explain:
         return plan
     clock = clock.within(_EXPLAIN_SECONDS)
     obstacle = diagnose(task, clock)
-    return replace(plan, message=obstacle.message, remedies=remedies(task, obstacle, clock))
+    found = remedies(task, obstacle, clock)
+    return replace(plan, causes=obstacle.causes, remedies=found, shortfall=obstacle.shortfall)
 
 
 def _over_cap(task: Task, known: Solution, clock: Clock, explain: bool) -> Plan:
     """The tree would fit, but only with more victims than `max_victims` allows."""
-    message = f"it fits only with more than the limit of {words.counted(task.cap or 0, 'victim')}"
-    plan = Plan(Outcome.UNSCHEDULABLE, message, proven=True, over_cap=task.evictions(known))
+    cause = Finding.TOO_MANY_VICTIMS(victims=0, limit=task.cap)
+    plan = Plan(Outcome.UNSCHEDULABLE, (cause,), proven=True, over_cap=task.evictions(known))
     if not explain:
         return plan
     best, _ = fewest_victims(task, known, clock.within(_EXPLAIN_SECONDS), 0)
     pods = task.evictions(best)
-    remedy = f"raise the limit on victims from {task.cap} to {pods}"
-    return replace(plan, message=f"{message}: {pods} would do", remedies=(remedy,))
+    cause = Finding.TOO_MANY_VICTIMS(victims=pods, limit=task.cap)
+    return replace(
+        plan, causes=(cause,), remedies=(Remedy.RAISE_MAX_VICTIMS(limit=task.cap, to=pods),)
+    )

@@ -57,7 +57,6 @@ def plan(
 
     Exit status: 0 if every tree has a placement, 1 if one has none, 2 for bad input.
     """
-    from extender.planning.decision import counted
     from extender.planning.waiting import waiting_trees
     from extender.translate.errors import BadInput
     from extender.views import removal
@@ -70,6 +69,7 @@ def plan(
         team_notes,
         unserved,
     )
+    from solver.amounts import counted
 
     with bad_input_exits(), Progress(say) as progress:
         if live is None and (kubeconfig or context or ((drain or without) and not files)):

@@ -72,6 +72,7 @@ SERVING: dict[str, Any] = {
     "dry_run": _switch("--dry-run", "Log plans for every scheduler; write nothing."),
     "evictions_per_minute": _count("The eviction rate limit.", 1),
     "wake_interval": seconds("Between wakes of an absent member."),
+    "sweep_interval": seconds("At least, between two looks at a job when no event concerns it."),
     "wakes": _count("Unanswered wakes that mean a refusal.", 1),
     "bind_timeout": seconds("At the barrier; keep it below the bind httpTimeout."),
     "suspend_timeout": seconds("For a suspended job's pods to go, before they are deleted."),

@@ -51,13 +51,13 @@ def simulate(
     Exit status: 0 if every job finished, 1 if one never could, 2 for bad input.
     """
     from extender.files.job_table import read_jobs
-    from extender.planning.decision import counted
     from extender.simulation import hardware
     from extender.simulation.accounts import by_team
     from extender.simulation.replay import Simulator
     from extender.translate.errors import BadInput
     from extender.views.page import simulation_page
     from extender.views.simulation import Simulated, simulation_document, simulation_lines
+    from solver.amounts import counted
 
     with bad_input_exits(), Progress(say) as progress:
         progress.step("reading the files")
@@ -94,7 +94,7 @@ def simulate(
 def _empty_cluster(files: list[str], *, keep_nodes: bool) -> "Cluster":
     from extender.cluster.intake import cluster_of
     from extender.files import load
-    from extender.planning.decision import counted
+    from solver.amounts import counted
 
     kinds = ("Namespace", "Team", *(["Node"] if keep_nodes else []))
     with reading():

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from extender.cluster.arrays import Tally
 from extender.cluster.forest import unlink
+from extender.cluster.freed import Freed
 from extender.cluster.nodes import Nodes
 from extender.cluster.recount import Recount
-from extender.objects.group import GroupKey, Ref
+from extender.objects.group import GroupKey
 from extender.objects.pod import Pod
 
 
@@ -52,7 +53,6 @@ class Hold:
     pods: dict[str, tuple[Pod, str]] = field(default_factory=dict)  # by UID, with the node
     amounts: dict[str, Counter[str]] = field(default_factory=dict)  # by node
     freeing: dict[str, Counter[str]] = field(default_factory=dict)  # what its victims still take
-    turned_away: set[Ref] = field(default_factory=set)
     starts_at: float = 0.0  # when a reservation's room is free by the declared run times, if known
     lenders: frozenset[str] = frozenset()  # the roots whose reserved room a plan borrows
 
@@ -77,18 +77,27 @@ class Hold:
 
 
 class Holds:
-    def __init__(self, nodes: Nodes, recount: Recount) -> None:
+    def __init__(self, nodes: Nodes, recount: Recount, freed: Freed) -> None:
         self.all: set[Hold] = set()
         self.soft: set[Hold] = set()  # those that are not firm
         self.on_node: dict[str, set[Hold]] = {}
         self.by_priority: dict[int, Tally] = {}  # of the firm ones
         self.of_pod: dict[str, set[Hold]] = {}  # by UID
         self.repelling: dict[Hold, set[str]] = {}  # UIDs of the held pods with anti-affinity
-        self._nodes, self._recount = nodes, recount
+        self._nodes, self._recount, self._freed = nodes, recount, freed
         self._count = 0
 
     def __iter__(self) -> Iterator[Hold]:
         return iter(self.all)
+
+    def is_planned(self, uid: str) -> bool:
+        return any(hold.kind is HoldKind.PLAN for hold in self.of_pod.get(uid, ()))
+
+    def amend(self, reservation: Hold, precedence: Precedence, starts_at: float) -> None:
+        """With a later place it keeps fewer out, and with a later start more may borrow it."""
+        if reservation.precedence.place < precedence.place or reservation.starts_at < starts_at:
+            self._freed.note(reservation.amounts)
+        reservation.precedence, reservation.starts_at = precedence, starts_at
 
     def open(
         self, root: GroupKey, kind: HoldKind, precedence: Precedence, expires: float, *, firm: bool
@@ -122,6 +131,7 @@ class Holds:
             return
         pod, node = hold.pods.pop(uid)
         self._recount.pod(uid)
+        self._freed.release(uid, node)
         amounts = hold.amounts[node]
         for name, amount in pod.needs.requests:
             if left := amounts.pop(name, 0) - amount:

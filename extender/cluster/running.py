@@ -5,6 +5,7 @@ from enum import IntEnum
 import numpy as np
 
 from extender.cluster.arrays import Numbering, Tally, grown
+from extender.cluster.freed import Freed
 from extender.cluster.nodes import Nodes
 from extender.objects.group import GroupKey
 from extender.objects.indexes import LabelIndex, SelectorIndex
@@ -28,7 +29,7 @@ class State(IntEnum):
 
 
 class Running:
-    def __init__(self, nodes: Nodes) -> None:
+    def __init__(self, nodes: Nodes, freed: Freed) -> None:
         self.table: Ints = np.zeros((64, 10), dtype=np.int64)
         self.pods: list[Pod | None] = []
         self.rows: dict[str, int] = {}  # by UID
@@ -43,7 +44,7 @@ class Running:
         self._labels: dict[str, tuple[list[int], LabelIndex]] = {}  # rows, until any row changes
         self.repelling: dict[PodTerm, set[int]] = {}  # rows by their anti-affinity terms
         self.special: set[int] = set()  # rows with host ports, claims, volumes or a swap request
-        self._nodes = nodes
+        self._nodes, self._freed = nodes, freed
         self._spare: list[int] = []
 
     def pod(self, row: int) -> Pod:
@@ -88,6 +89,7 @@ class Running:
             pod.checkpoints.interval,
             pod.checkpoints.at,
         )
+        self._freed.take_up(pod.uid, pod.node, _terms(pod, state))
         self.used.add(node, needs.requests)
         self._count(pod, node, state, 1)
         for budget, rows in self._budgets_near(pod):
@@ -102,6 +104,10 @@ class Running:
         row = self.rows[uid]
         pod, node, old = self.pod(row), self.table.item(row, NODE), self.table.item(row, STATE)
         self.table[row, STATE] = state
+        if state != old and state is State.LEAVING:
+            self._freed.note([pod.node])
+        elif state != old and state is State.LIVE:
+            self._freed.settle(pod.node)
         if (old == State.LEAVING) != (state == State.LEAVING):
             self._count(pod, node, old, -1)
             self._count(pod, node, state, 1)
@@ -116,6 +122,7 @@ class Running:
         self.pods[row] = None
         self._spare.append(row)
         self._labels.clear()
+        self._freed.release(uid, pod.node, _terms(pod, state))
         self.used.add(node, pod.needs.requests, -1)
         self._count(pod, node, state, -1)
         self._nodes.give_back(node)
@@ -165,6 +172,11 @@ class Running:
             tally.add(node, pod.needs.requests, sign)
             if not tally:
                 del self.staying[pod.priority]
+
+
+def _terms(pod: Pod, state: int) -> tuple[object, ...]:
+    """All that decides for whom its room is taken."""
+    return pod.needs, pod.labels, pod.priority, _traits(pod), state == State.LEAVING
 
 
 def _traits(pod: Pod) -> int:

@@ -1,13 +1,13 @@
 """All that gangsat knows of the cluster, and the one place where it changes."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
 from extender.cluster.admitted import Admitted
 from extender.cluster.controllers import Controllers
 from extender.cluster.forest import Forest, unlink
+from extender.cluster.freed import Freed
 from extender.cluster.holds import Holds
 from extender.cluster.nodes import Nodes
 from extender.cluster.recount import Recount
@@ -27,18 +27,19 @@ T = TypeVar("T")
 Name: TypeAlias = tuple[str, str]  # namespace ("" if none) and name
 Change: TypeAlias = tuple[Record | None, Record | None]  # before and after
 
+_HOST = "kubernetes.io/hostname"
 _REMEMBERED = 16384
 
 
 class Cluster:
     def __init__(self) -> None:
-        self.nodes = Nodes()
-        self.running = Running(self.nodes)
+        self.nodes, self.freed = Nodes(), Freed()
+        self.running = Running(self.nodes, self.freed)
         self.forest = Forest(
             lambda uid: not (self.pods[uid].finished or self.pods[uid].terminating)
         )
         self.recount = Recount()
-        self.holds = Holds(self.nodes, self.recount)
+        self.holds = Holds(self.nodes, self.recount, self.freed)
         self.pods: dict[str, Pod] = {}  # by UID
         self.controllers = Controllers(self.pods)
         self.admitted = Admitted(self.pods, self.controllers)
@@ -101,6 +102,7 @@ class Cluster:
             self._states.pop(old.uid, None)
             self.written_off.discard(old.uid)
             self._unindex(old, gone=True)
+            self._note_leaving(old, None)
             if not old.node:
                 self.deleted[old.uid] = None
                 if len(self.deleted) > _REMEMBERED:
@@ -149,20 +151,12 @@ class Cluster:
                 self.running.set_state(uid, self._state_of(pod))
                 self.recount.pod(uid)
 
-    @contextmanager
-    def as_if_leaving(self, pods: Iterable[Pod]) -> Iterator[None]:
-        """For a what-if. Nothing else may happen meanwhile."""
-        before = {pod.uid: self._states.get(pod.uid) for pod in pods}
-        for uid in before:
-            self.treat(uid, State.LEAVING)
-        try:
-            yield
-        finally:
-            for uid, state in before.items():
-                self.treat(uid, state)
+    def treated_as(self, uid: str) -> State | None:
+        return self._states.get(uid)
 
     def reset(self) -> None:
         """Drop the holds and overrides of a leadership that has ended."""
+        self.freed.noting = False
         self.controllers.requeueing.clear()
         self.written_off.clear()
         for hold in list(self.holds):
@@ -244,6 +238,7 @@ class Cluster:
         self.recount.record(old, new)
         if isinstance(record, Node):
             self.nodes.put(record.name, record if new else None)
+            self.freed.note([record.name])
         elif isinstance(record, PodGroup):
             self.forest.put(record.key, record if new else None)
             if old is None or new is None:
@@ -275,6 +270,7 @@ class Cluster:
         uid = pod.uid
         if (old := self.pods.get(uid)) is not None:
             self._unindex(old)
+            self._note_leaving(old, pod)
         self.pods[uid] = pod
         self.recount.pod(uid)
         self._uids.setdefault(pod.namespace, {})[pod.name] = uid
@@ -297,6 +293,28 @@ class Cluster:
             self.pending[uid] = pod
             if pod.nominated:
                 self.nominated[uid] = pod
+
+    def _note_leaving(self, old: Pod, new: Pod | None) -> None:
+        """What a pod frees besides its own room. It has just been taken out of every index."""
+        if not self.freed.noting or old.finished:
+            return
+        ended = new is None or new.finished
+        leaves = ended or bool(new and (new.terminating or new.cancelled))
+        nominated = "" if leaves or new is None else new.node or new.nominated
+        if (
+            not old.node
+            and old.nominated not in ("", nominated)
+            and not self.holds.of_pod.get(old.uid)
+        ):
+            self.freed.note([old.nominated])
+        if old.node and ended and any(term.key != _HOST for term in old.needs.anti_affinity):
+            self.freed.note(self.nodes.by_name)  # it kept pods off other nodes too
+        group = self.forest.group_of(old) if old.node and leaves and not old.terminating else None
+        # Where a unit has several priorities, the rest of it may be a victim now.
+        if group and any(priority < old.priority for priority in self.running.staying):
+            below = self.forest.beneath(self.forest.root_of(group))
+            members = (pod for key in below for pod in self.members(key))
+            self.freed.note(pod.node for pod in members if pod.node and pod.priority < old.priority)
 
     def _state_of(self, pod: Pod) -> State:
         return self._states.get(pod.uid, State.LEAVING if pod.terminating else State.LIVE)

@@ -25,9 +25,7 @@ class Policy:
     time_limit: float = 5.0
     quick_limit: float = 0.5  # of the first try that every tree gets
     pause_per_member: float = 0.0001  # between two looks at a tree that keeps changing
-    refresh_writes: int = 10  # spent on the numbers in messages each time that room is freed
-    pass_rechecks_above: float = 2  # with more trees due only to be checked again, new ones pass
-
+    sweep_interval: float = 60.0  # at least, between two looks of the sweep at one tree
     preempt_after: float = 0.0
     reserve_after: float = 120.0
 

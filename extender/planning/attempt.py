@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass, field
-from enum import Enum, auto
 from typing import NamedTuple
 
 from extender.cluster.holds import Hold
@@ -12,14 +11,10 @@ from extender.objects.needs import Amounts, Needs
 from extender.objects.pod import Pod
 from extender.objects.policy import Policy
 from extender.planning.decision import Assignment
+from extender.planning.ledger import Asker, Room
 from extender.planning.rights import Rights
 from extender.planning.tree import Tree
 from extender.teams.hierarchy import Account
-
-
-class Room(Enum):
-    NOW = auto()  # empty already, and held by nobody
-    SOON = auto()  # also what leaving pods take, and what lower priorities hold
 
 
 class PodSignature(NamedTuple):
@@ -51,7 +46,6 @@ class Attempt:
     offered_only: bool = False  # evict only for offered nodes, as the model has missed something
     may_preempt: bool = True  # False until `--preempt-after` has passed, and during a pause
     pause: float = 0.0  # the length of that pause, which follows evictions that were in vain
-    avoided: Set[str] = frozenset()  # nodes whose new room the trees ahead have yet to be offered
     runtime: float = math.inf  # the longest that the members to place will run
     reservations: bool = True  # False when checking a plan that exists already
     left_alone: frozenset[Hold] = frozenset()  # firm holds of lower priorities
@@ -61,12 +55,13 @@ class Attempt:
     whole: tuple[frozenset[str], ...] = ()  # running pods, by UID, that are to go together
     trimmed: tuple[tuple[frozenset[str], int], ...] = ()  # of these, at most so many may go
 
-    def respects(self, hold: Hold, room: Room) -> bool:
-        if hold is self.own or hold.lends_until(self.now + self.runtime):
-            return False
-        if not hold.firm:
-            return self.reservations and hold.binds(self.rights.precedence)
-        return room is Room.NOW or hold.binds(self.rights.precedence) or hold in self.left_alone
+    def asker(self, room: Room) -> Asker:
+        terms = self.now + self.runtime, self.own, self.reservations, self.left_alone
+        return Asker(self.rights.precedence, room, *terms)
+
+    def respected(self, room: Room) -> list[Hold]:
+        """The holds whose room it has to leave alone."""
+        return list(filter(self.asker(room).respects, self.cluster.holds))
 
     def nominees(self) -> Iterator[Pod]:
         """Other pods for which a scheduler keeps their nominated node against this tree."""
@@ -85,6 +80,5 @@ class Attempt:
 
     def promised(self, room: Room) -> list[tuple[Pod, str]]:
         """Pods that are not bound yet but have a node: held or nominated ones."""
-        holds = (hold for hold in self.cluster.holds if self.respects(hold, room))
-        held = [assignment for hold in holds for assignment in hold.pods.values()]
+        held = [assignment for hold in self.respected(room) for assignment in hold.pods.values()]
         return held + [(pod, pod.nominated) for pod in self.nominees()]

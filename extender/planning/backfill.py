@@ -8,6 +8,7 @@ from extender.cluster.run_times import start_of
 from extender.cluster.state import Cluster
 from extender.objects.loan import Loan
 from extender.objects.pod import Pod
+from extender.planning.ledger import fits_on
 from extender.planning.tree import Tree
 
 # Before an overrun counts. The API's times are whole seconds.
@@ -68,10 +69,9 @@ def overrunning(cluster: Cluster, tree: Tree, now: float) -> list[str]:
 
 def _cuts_into(cluster: Cluster, node: str, asked: dict[str, int], holds: set[Hold]) -> bool:
     """Whether the node lacks room for this much beside its pods and all its holds."""
-    number = cluster.nodes.numbers[node]
-    return any(
-        any(hold.amounts[node][name] for hold in holds if not hold.firm)
-        and amount + sum(hold.beyond_victims(node, name) for hold in holds)
-        > cluster.nodes.allocatable.at(number, name) - cluster.running.used.at(number, name)
-        for name, amount in asked.items()
-    ) or any(pod.claims for hold in holds if not hold.firm for pod, _ in hold.pods.values())
+    reserved = [hold for hold in holds if not hold.firm]
+    wanted = tuple(
+        each for each in asked.items() if any(h.amounts[node][each[0]] for h in reserved)
+    )
+    has_claims = any(pod.claims for hold in reserved for pod, _ in hold.pods.values())
+    return has_claims or not fits_on(cluster, node, wanted, holds)

@@ -12,7 +12,7 @@ from extender.planning.attempt import Attempt
 from extender.teams.accounts import Accounts
 from extender.teams.hierarchy import Account
 from extender.teams.standing import covered_first
-from extender.teams.words import number, quantity
+from extender.teams.words import ByTeam, quantity
 from solver.prepare.arrays import Floats, split_by, sum_by
 from solver.problem import MAX_AMOUNT, Balance, Ints, Mask
 
@@ -101,9 +101,11 @@ class Lenders:
             if level.children and len(by_rank) > 1:  # what one child loses may uncover another
                 by_rank.append((_LOWEST, positions))
             for rank, some in by_rank:
-                label = f"the guarantee of {level}, which {_use(level, rank)}"
+                most = tuple(quantity(*each) for each in level.guaranteed.items())
+                cause = ByTeam.VICTIMS_GUARANTEED(team=level.name, most=most)
+                label = f"the guarantee of {level}"
                 amounts = self._uses[some][:, columns]
-                yield Balance(some, amounts, _surplus(level, rank), crosses, label)
+                yield Balance(some, amounts, _surplus(level, rank), crosses, label, cause)
 
     def frees(self, account: Account, name: str) -> tuple[Ints, Ints]:
         """The positions of its and its children's pods, and what each gives back."""
@@ -180,15 +182,13 @@ def _surplus(account: Account, priority: int) -> Ints:
     return np.array([min(amount, MAX_AMOUNT) for amount in over], dtype=np.int64)
 
 
-def _use(account: Account, priority: int = _LOWEST) -> str:
-    over = {name: account.surplus(name, priority) for name in account.borrows_above}
+def _use(account: Account) -> str:
     parts = [
-        f"{quantity(name, most + over[name])} with {number(name, most)} guaranteed"
+        f"{quantity(name, account.staying[name])} with {quantity(name, most).number} guaranteed"
         for name, most in account.borrows_above.items()
-        if over[name] > 0
+        if account.staying[name] > most
     ]
-    above = f" at priority {priority} and above" if parts and account.behind(priority) else ""
-    return f"uses {' and '.join(parts) or 'resources that it is not guaranteed'}{above}"
+    return f"uses {' and '.join(parts) or 'resources that it is not guaranteed'}"
 
 
 def _amounts(cluster: Cluster, accounts: Accounts, found: Ints, unit: Ints) -> tuple[Ints, Ints]:

@@ -9,15 +9,19 @@ import numpy as np
 from extender.objects.group import GroupKey
 from extender.objects.pod import Pod
 from extender.planning.asks import by_pod
-from extender.planning.attempt import Attempt, Room, signature_of
+from extender.planning.attempt import Attempt, signature_of
+from extender.planning.blame import in_the_way
 from extender.planning.borrowing import Lenders
-from extender.planning.decision import Assignment, Decision, Unit
+from extender.planning.decision import Assignment, Decision, Proposal, Unit
 from extender.planning.draft import Draft, ShapeDraft
 from extender.planning.guarantees import ceilings
+from extender.planning.ledger import Room
 from extender.planning.room import add_room
 from extender.planning.rules import FAMILIES
 from extender.planning.victims import Choice, candidates, positions
+from extender.planning.why import Why
 from extender.teams.accounts import accounts_of
+from solver.causes import Cause, Finding, Ground
 from solver.plan import Outcome, Plan, Victim, timed_out
 from solver.problem import Balance, Group, Ints, Mask, Problem, Shape
 
@@ -49,36 +53,38 @@ class Built:
         units = self.units(victim.unit for victim in plan.victims)
         victims = tuple(self._victim(victim, units[victim.unit]) for victim in plan.victims)
         proven = plan.proven and (self.draft.exact or bool(assignments and not victims))
-        unseen = (f"{n} is not modelled" for names in self.draft.unseen.values() for n in names)
+        unseen = (
+            Why.NOT_MODELLED(feature=n) for names in self.draft.unseen.values() for n in names
+        )
         notes = dict.fromkeys(unseen if assignments else self.draft.notes)
-        message = "; ".join([self._result(plan), *notes])
         return Decision(
             plan.outcome,
-            message,
-            assignments,
-            victims,
+            (*self._result(plan), *notes),
+            Proposal((*assignments, *victims)),
             proven,
             plan.cost,
             plan.bound,
             plan.remedies,
         )
 
-    def _result(self, plan: Plan) -> str:
+    def _result(self, plan: Plan) -> tuple[Cause, ...]:
         """In terms of the user's limits. The solver had only its share of the time."""
         policy = self.draft.attempt.policy
         if plan.outcome is Outcome.TIMED_OUT:
-            return timed_out(policy.time_limit, policy.max_victims, plan.over_cap)
-        if not plan.over_cap:
-            return plan.message
-        ruled_out = f"; --max-victims rules out a cheaper plan with {plan.over_cap} victims"
-        return plan.message + (ruled_out if plan.placements else " (see --max-victims)")
+            return (timed_out(policy.time_limit, policy.max_victims, plan.over_cap),)
+        if plan.over_cap and plan.placements:
+            return (*plan.causes, Finding.CAP_RULES_OUT(victims=plan.over_cap))
+        if plan.shortfall:
+            return (*plan.causes, *in_the_way(self.draft, self.problem, plan.shortfall))
+        return plan.causes
 
     def _victim(self, victim: Victim, pods: list[Pod]) -> Unit:
-        choice = self.draft.choice
-        if choice.borrowed is None or not choice.borrowed[np.argmax(choice.unit == victim.unit)]:
-            return _unit(pods, victim.reason)
-        why = f"its room was borrowed, as {self.why_borrowed[pods[0].namespace]}"
-        return _unit(pods, f"{why}; {victim.reason}")._replace(borrowed=True)
+        choice, grounds = self.draft.choice, list(victim.grounds)
+        if choice.borrowed is not None and choice.borrowed[np.argmax(choice.unit == victim.unit)]:
+            grounds.insert(0, Ground.BORROWED(use=self.why_borrowed[pods[0].namespace]))
+        if mark := next((pod.spare for pod in pods if pod.spare), ""):
+            grounds.append(Ground.SPARED_AT_EQUAL_COST(mark=mark))
+        return Unit(tuple(pods), tuple(grounds))
 
     def units(self, numbers: Iterable[int]) -> dict[int, list[Pod]]:
         choice = self.draft.choice
@@ -93,13 +99,6 @@ class Built:
             assert pod is not None
             units[unit].append(pod)
         return units
-
-
-def _unit(pods: list[Pod], reason: str) -> Unit:
-    spare = next(
-        (f"; {pod.spare} spares a pod only at equal cost" for pod in pods if pod.spare), ""
-    )
-    return Unit(tuple(pods), reason + spare)
 
 
 def build(attempt: Attempt, room: Room, choice: Choice, *, checking: bool = False) -> Built:
@@ -191,8 +190,6 @@ def _eligible(attempt: Attempt, pod: Pod) -> Mask:
     wanted = pod.needs.features
     if wanted and nodes.where("declaring", lambda node: bool(node.features)).any():
         eligible &= nodes.where(("features", wanted), lambda node: node.features.issuperset(wanted))
-    if attempt.avoided:
-        eligible &= ~_mask(attempt, attempt.avoided)
     if refused := attempt.refused.get(signature_of(pod)):
         eligible &= ~_mask(attempt, refused)
     if attempt.tree.lone and (offered := attempt.offered.get(signature_of(pod))) is not None:
@@ -224,11 +221,8 @@ def _confine_to_offers(draft: Draft) -> None:
             offered = _mask(attempt, attempt.offered.get(signature_of(shape.pod), ()))
             shape.eligible = shape.eligible & offered
             draft.exact = False
-            cause = f"{', '.join(unseen)} is not modelled" if unseen else "a node was refused"
-            draft.notes.append(
-                f"{cause}, so pods are evicted only for nodes that kube-scheduler has offered "
-                f"({int(offered.sum())} so far)"
-            )
+            draft.notes += [Why.NOT_MODELLED(feature=feature) for feature in unseen]
+            draft.notes.append(Why.OFFERED_ONLY(nodes=int(offered.sum())))
 
 
 def _requests(shape: ShapeDraft) -> Ints:

@@ -7,11 +7,13 @@ import numpy as np
 
 from extender.objects.node import Node
 from extender.objects.pod import Pod
-from extender.planning.attempt import Attempt, Room
+from extender.planning.attempt import Attempt
 from extender.planning.build import build
-from extender.planning.decision import counted
+from extender.planning.ledger import Room, capacity
 from extender.planning.stages import Question, Stages
 from extender.planning.victims import Choice
+from extender.planning.why import Why
+from solver.causes import Cause, Remedy
 from solver.plan import Outcome, Plan
 from solver.problem import Mask
 
@@ -20,7 +22,6 @@ _DOWN = {
     "node.kubernetes.io/unreachable": "unreachable",
     "node.kubernetes.io/not-ready": "not ready",
 }
-_NAMED = 3
 
 
 def why_down(node: Node) -> str:
@@ -33,17 +34,20 @@ def diagnosed(attempt: Attempt, stages: Stages, *, could_fit: bool) -> Stages:
     verdict = yield from stages
     if verdict.outcome is not Outcome.UNSCHEDULABLE or attempt.tree.lone:
         return verdict
-    message, remedies = "; ".join([verdict.message, *_nodes_down(attempt)]), verdict.remedies
-    ahead = [h for h in attempt.cluster.holds.soft if attempt.respects(h, Room.SOON)]
+    verdict = verdict.noting(*_nodes_down(attempt))
+    ahead = [hold for hold in attempt.respected(Room.SOON) if not hold.firm]
     if ahead:  # whatever is added goes to them first
-        first = min(ahead, key=lambda hold: hold.precedence.place).root
-        others = f" and {counted(len(ahead) - 1, 'other')}" if len(ahead) > 1 else ""
-        beyond = f", beyond the room that {first}{others} must get first"
-        remedies = tuple(each + beyond * each.startswith("add ") for each in remedies)
-    never = not could_fit and not any(attempt.tree.running()) and (yield from _never(attempt))
-    if never:
-        message = f"it could never fit this cluster: {message}"
-    return replace(verdict, message=message, remedies=remedies, never_fits=never)
+        first = tuple(str(hold.root) for hold in sorted(ahead, key=lambda h: h.precedence.place))
+        remedies = (
+            each.code(**{**each.facts, "after": first}) if each.code is Remedy.ADD_NODES else each
+            for each in verdict.remedies
+        )
+        verdict = replace(verdict, remedies=tuple(remedies))
+    if could_fit or any(attempt.tree.running()) or not (yield from _never(attempt)):
+        return verdict
+    # Whoever has the room now is then beside the point.
+    causes = (each for each in verdict.causes if each.code not in (Why.OCCUPIED, Why.HELD_FOR))
+    return replace(verdict, causes=(*causes, Why.NEVER_FITS()))
 
 
 def _never(attempt: Attempt) -> Generator[Question, Plan, bool]:
@@ -73,7 +77,7 @@ def _could_take(attempt: Attempt, pod: Pod) -> Mask:
     )
 
 
-def _nodes_down(attempt: Attempt) -> list[str]:
+def _nodes_down(attempt: Attempt) -> list[Cause]:
     """The nodes that are out of service and could take one of its members."""
     nodes = attempt.cluster.nodes
     if not nodes.where("down", lambda node: bool(why_down(node))).any():
@@ -81,9 +85,12 @@ def _nodes_down(attempt: Attempt) -> list[str]:
     lost = np.zeros(len(nodes), dtype=np.bool_)
     for pod in {pod.needs: pod for pod in attempt.tree.pending()}.values():
         names, amounts = zip(*pod.needs.requests, strict=True)
-        large_enough = (nodes.allocatable.matrix(len(nodes), list(names)) >= amounts).all(axis=1)
+        large_enough = (capacity(attempt.cluster, names) >= amounts).all(axis=1)
         lost |= _could_take(attempt, pod) & ~nodes.tolerated(pod.needs.nodes) & large_enough
-    names = tuple(sorted(nodes.names()[number] for number in np.flatnonzero(lost)))
-    said = [f"node {name} is {why_down(nodes.by_name[name])}" for name in names[:_NAMED]]
-    more = len(names) - _NAMED
-    return [*said, f"{counted(more, 'more node')} out of service"] if more > 0 else said
+    by_state: dict[str, list[str]] = {}
+    for name in sorted(nodes.names()[number] for number in np.flatnonzero(lost)):
+        by_state.setdefault(why_down(nodes.by_name[name]), []).append(name)
+    return [
+        Why.NODES_DOWN(nodes=len(each), names=tuple(each), state=state)
+        for state, each in by_state.items()
+    ]

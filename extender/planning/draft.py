@@ -8,9 +8,12 @@ import numpy as np
 from extender.objects.group import GroupKey
 from extender.objects.indexes import LabelIndex
 from extender.objects.pod import Pod
-from extender.planning.attempt import Attempt, Room
+from extender.planning.attempt import Attempt
+from extender.planning.ledger import Room
 from extender.planning.victims import Choice
-from solver.problem import Ints, Mask, Resource, Rule
+from solver.amounts import Resource
+from solver.causes import Cause
+from solver.problem import Ints, Mask, Rule
 
 
 @dataclass(eq=False)
@@ -38,7 +41,7 @@ class Draft:
     freed: list[Ints] = field(default_factory=list)  # (P,), by evicting each candidate
     rules: list[Rule] = field(default_factory=list)
     unseen: dict[int, list[str]] = field(default_factory=dict)  # by shape: what is not modelled
-    notes: list[str] = field(default_factory=list)  # added to the message if nothing fits
+    notes: list[Cause] = field(default_factory=list)  # added to the message if nothing fits
     levels: tuple[str, ...] = ()  # that the tree prefers, unless a group states its own
     exact: bool = True  # False if a rule is stricter than the scheduler: nothing is then proven
 

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Hashable
 
-from extender.planning.attempt import Attempt, Room
+from extender.planning.attempt import Attempt
+from extender.planning.ledger import Room
 from extender.planning.rules import FAMILIES
 from extender.teams.accounts import accounts_of
 

@@ -8,10 +8,11 @@ from extender.objects.others import PriorityClass, priority_class
 from extender.objects.pod import Pod
 from extender.objects.sizing import Size, Sizing
 from extender.planning.attempt import Attempt
-from extender.planning.decision import counted
+from extender.planning.decision import Resize
 from extender.planning.placeholders import stand_ins
 from extender.planning.stages import Stages, decide
 from extender.planning.tree import Leaf, Tree
+from extender.planning.why import Why
 from solver.plan import Outcome
 
 
@@ -44,7 +45,9 @@ def fit(attempt: Attempt, sizing: Sizing, sizes: Sequence[Size]) -> Stages:
         if decision.outcome is not Outcome.UNSCHEDULABLE:
             break
     if decision.assignments:
-        pods = counted(len(decision.assignments), "pod") + (f" of {size}" if size.resources else "")
-        message = f"{pods}: {decision.message}"
-        return replace(decision, size=size, message=message)
-    return replace(decision, message=f"no size fits; at {size}, {decision.message}", remedies=())
+        at_size = Why.AT_SIZE(
+            pods=len(decision.assignments), size=str(size) if size.resources else ""
+        )
+        return decision.adding(Resize(size)).noting(at_size)
+    causes = Why.NO_SIZE_FITS(size=str(size)), *decision.causes
+    return replace(decision, causes=causes, remedies=())

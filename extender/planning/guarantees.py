@@ -10,13 +10,16 @@ from extender.cluster.state import Cluster
 from extender.objects.needs import Amounts
 from extender.objects.pod import Pod
 from extender.planning.asks import ask_of, by_pod, total_of
-from extender.planning.attempt import Attempt, Room
+from extender.planning.attempt import Attempt
 from extender.planning.borrowing import Lenders
 from extender.planning.decision import Decision
+from extender.planning.ledger import Room
 from extender.planning.rights import Rights, with_team
 from extender.teams.accounts import Accounts, accounts_of, counts_as_use
 from extender.teams.hierarchy import Account
-from extender.teams.standing import bound, covered_first, guarantor, judged, over_limit
+from extender.teams.standing import covered_first, figures, guarantor, judged, over_limit
+from extender.teams.words import ByTeam
+from solver.causes import Cause
 from solver.problem import MAX_AMOUNT, Ceiling, Ints
 
 
@@ -41,7 +44,9 @@ def ways_to_check(attempt: Attempt) -> list[Attempt]:
     if attempt.own and attempt.own.kind is HoldKind.PLAN:
         return [replace(attempt, rights=attempt.rights._replace(precedence=attempt.own.precedence))]
     ways = ways_to_plan(attempt)
-    return ways + [_under(attempt, accounts, None)] * all(way.guarantor for way in ways)
+    if all(way.guarantor for way in ways):
+        ways.append(_under(attempt, accounts, None))
+    return ways
 
 
 def _under(attempt: Attempt, accounts: Accounts, team: Account | None) -> Attempt:
@@ -82,20 +87,24 @@ def ceilings(
     for each in limited:
         for name, amount in least:
             if name in each.limit:
-                used = each.used(name) - own[name] + each.leaving[name] * (room is Room.NOW)
+                used = each.used(name) - own[name]
+                if room is Room.NOW:
+                    used += each.leaving[name]
                 yield Ceiling(
                     by_shape(name),
                     *(lenders.frees(each, name) if lenders else (nothing, nothing)),
                     max(each.limit[name] - used, -MAX_AMOUNT),
-                    bound("limit", each, name, used, amount),
+                    f"the limit of {each}",
+                    ByTeam.OVER_LIMIT(**figures(each, each.limit, name, used, amount)),
                 )
     if team := attempt.guarantor:
         first = dict(covered_first(account, attempt.rights.priority, own))[team]
         for name, amount in judged(account, least):
             if name in team.borrows_above:
                 headroom = max(team.borrows_above[name] - first[name], -MAX_AMOUNT)
-                label = bound("guarantee", team, name, first[name], amount)
-                yield Ceiling(by_shape(name), nothing, nothing, headroom, label)
+                facts = figures(team, team.borrows_above, name, first[name], amount)
+                said = f"the guarantee of {team}", ByTeam.PAST_GUARANTEE(**facts)
+                yield Ceiling(by_shape(name), nothing, nothing, headroom, *said)
 
 
 def awaits_exits(cluster: Cluster, hold: Hold) -> bool:
@@ -110,40 +119,42 @@ def awaits_exits(cluster: Cluster, hold: Hold) -> bool:
     )
 
 
-def limit_of_pod(cluster: Cluster, accounts: Accounts, pod: Pod, more: Mapping[str, int]) -> str:
-    """The limit that binding this lone pod would pass, after `more`; empty if there is none."""
+def limit_of_pod(
+    cluster: Cluster, accounts: Accounts, pod: Pod, more: Mapping[str, int]
+) -> Cause | None:
+    """The limit that binding this lone pod would pass, after `more`."""
     holds = [hold for hold in cluster.holds.of_pod.get(pod.uid, ()) if counts_as_use(hold)]
     if pod.uid in cluster.running.rows or any(hold.ready for hold in holds):
-        return ""
+        return None
     credit = accounts.freed({pod.uid})
     credit.subtract(more)
     [asked] = accounts.asked(cluster, [pod], {pod.uid})
     return over_limit(accounts.teams.of(pod.namespace), asked, lambda _: credit, leaving=True)
 
 
-def with_standing(attempt: Attempt, verdict: Decision) -> Decision:
+def with_team_causes(attempt: Attempt, verdict: Decision) -> Decision:
     """Add to the reason that a tree does not fit where it stands with its team."""
     if (accounts := accounts_of(attempt.cluster)) is None:
         return verdict
     account, own = accounts.teams.of(attempt.tree.root.namespace), accounts.held_by(attempt.own)
     least = ask_of(attempt.cluster, accounts, attempt.tree, attempt.own).least
     if limit := over_limit(account, least, lambda _: own):
-        message, said = f"it would go past {limit}", limit.partition(":")[0] in verdict.message
-        if verdict.retry_at or not said:  # else room is beside the point
-            message = verdict.message if said else f"{verdict.message}; {message}"
-        return replace(verdict, message=message, remedies=())
+        if not verdict.has(ByTeam.OVER_LIMIT):
+            verdict = verdict.noting(limit)
+        elif not verdict.retry_at:  # room is beside the point
+            verdict = replace(verdict, causes=(limit,))
+        return replace(verdict, remedies=())
     governed = tuple((name, amount) for name, amount in least if name in accounts.teams.governed)
     if not governed:
         return verdict
-    standing = _standing(account, judged(account, governed), attempt.rights.priority, own)
-    return replace(verdict, message=f"{verdict.message}; {standing}")
+    return verdict.noting(_cover(account, judged(account, governed), attempt.rights.priority, own))
 
 
-def _standing(account: Account, asked: Amounts, priority: int, own: Mapping[str, int]) -> str:
+def _cover(account: Account, asked: Amounts, priority: int, own: Mapping[str, int]) -> Cause:
     if account.problem:
-        return f"{account} is not valid, so it only borrows: {account.problem.message}"
+        return ByTeam.TEAM_NOT_VALID(team=account.name, problem=account.problem.message)
     if not account.name:
-        return "its namespace is in no team, so it only borrows"
+        return ByTeam.NO_TEAM()
     within = guarantor(account, asked, priority, own)
     team = within or next((each for each in account.chain() if each.guaranteed), account)
     used = dict(covered_first(account, priority, own))[team]
@@ -153,9 +164,8 @@ def _standing(account: Account, asked: Amounts, priority: int, own: Mapping[str,
         if name in team.borrows_above
     }
     if not spare:
-        return f"{account} is guaranteed nothing that it needs, so it only borrows"
+        return ByTeam.NOTHING_GUARANTEED(team=account.name)
     name, amount = min(spare, key=spare.__getitem__)
-    numbers = bound("guarantee", team, name, used[name], amount)
-    if used[name] < team.used(name) - own[name]:
-        numbers += f" at priority {priority} and above"
-    return f"it is within {numbers}" if within else f"it may only borrow, being past {numbers}"
+    above = str(priority) if used[name] < team.used(name) - own[name] else ""
+    code = ByTeam.WITHIN_GUARANTEE if within else ByTeam.WOULD_BORROW
+    return code(above=above, **figures(team, team.borrows_above, name, used[name], amount))

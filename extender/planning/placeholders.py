@@ -10,6 +10,7 @@ from extender.objects.job import Template
 from extender.objects.needs import Amounts, Needs, NodeRules, Toleration
 from extender.objects.others import RuntimeClass
 from extender.objects.pod import Pod
+from extender.objects.resources import is_extended
 from extender.objects.selectors import Labels
 from extender.planning.tree import Leaf, Tree
 from extender.planning.validity import MAX_MEMBERS
@@ -144,7 +145,7 @@ def _as_admitted(
 
 
 def _by_plugin(needs: Needs) -> tuple[Toleration, ...]:
-    extended = (name for name, _ in needs.requests if "/" in name)
+    extended = (name for name, _ in needs.requests if is_extended(name))
     return tuple(Toleration(name, "Exists", "", "NoSchedule") for name in extended)
 
 
@@ -157,7 +158,7 @@ def _shares(group: PodGroup, lacking: Counter[str], start: int, like: Pod) -> li
 
     They are no pods, only a way to hold a total: nothing is evicted or refused for their shape.
     """
-    accelerators = [amount for name, amount in lacking.items() if "/" in name]
+    accelerators = [amount for name, amount in lacking.items() if is_extended(name)]
     count = min(max(accelerators or [-(-lacking["cpu"] // 1000), 1]), _MOST_SHARES)
     shares = []
     for index in range(count if lacking else 0):

@@ -7,10 +7,12 @@ from extender.cluster.running import State
 from extender.objects.pod import Pod
 from extender.objects.policy import VictimCost
 from extender.planning.attempt import Attempt
-from extender.planning.decision import Assignment, Decision, Unit, counted
+from extender.planning.decision import Assignment, Decision, Proposal, Unit
 from extender.planning.remnants import cut_by
 from extender.planning.victims import evictable, violations
+from extender.planning.why import Why
 from extender.planning.work import lost_by
+from solver.causes import Ground
 from solver.plan import Cost, Outcome
 
 
@@ -35,11 +37,11 @@ def cheapest_proposal(
         return None
     overdrawn = dict(zip(lists, violations(cluster, [offers[node] for node in lists]), strict=True))
     node = min(lists, key=lambda name: (overdrawn[name], _cost(attempt, lists[name]), name))
+    victims = [Unit((each,), (Ground.PROPOSED(),)) for each in lists[node]]
     return Decision(
         Outcome.PREEMPTING,
-        f"it fits after {counted(len(lists[node]), 'eviction')} that kube-scheduler proposed",
-        (Assignment(pod, attempt.tree.root, node),),
-        tuple(Unit((each,), "kube-scheduler proposed it") for each in lists[node]),
+        (Why.AS_PROPOSED(evictions=len(victims)),),
+        Proposal((Assignment(pod, attempt.tree.root, node), *victims)),
         cost=Cost(overdrawn[node]),
     )
 

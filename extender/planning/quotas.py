@@ -10,6 +10,8 @@ from extender.objects.needs import Needs
 from extender.objects.others import PriorityClass, Quota, priority_class
 from extender.objects.pod import Pod
 from extender.planning.tree import Tree
+from extender.planning.why import Why
+from solver.causes import Cause
 
 # By the name of a quota, and one of its keys.
 Charges: TypeAlias = Counter[tuple[str, str]]
@@ -69,13 +71,13 @@ def exceeded(asked: Charges, room: Charges) -> tuple[str, str] | None:
     )
 
 
-def quota_in_the_way(cluster: Cluster, tree: Tree) -> str:
-    """Names the quota that would refuse some of the missing pods; empty if none would."""
+def quota_in_the_way(cluster: Cluster, tree: Tree) -> Cause | None:
+    """The quota that would refuse some of the missing pods."""
     if tree.root.namespace not in cluster.quotas:
-        return ""
+        return None
     asked = charges(cluster, missing_pods(cluster, tree))
     found = exceeded(asked, allowed(cluster, tree.root.namespace, unused=True))
-    return f"ResourceQuota {found[0]} has too little {found[1]} left for them" if found else ""
+    return Why.OVER_QUOTA(quota=found[0], key=found[1]) if found else None
 
 
 def _counts(cluster: Cluster, quota: Quota, pod: Pod) -> bool:

@@ -12,6 +12,7 @@ from extender.cluster.running import NODE, State
 from extender.cluster.state import Cluster
 from extender.objects.needs import Amounts
 from extender.objects.pod import Pod
+from extender.planning.ledger import Room, free_on
 
 _MOST_NODES = 64  # that are looked at one by one
 
@@ -54,13 +55,10 @@ def _lacking(
     running, number = cluster.running, cluster.nodes.numbers.get(node)
     if number is None:
         return dict(requests), []
-    holds = [h for h in cluster.holds.on_node.get(node, ()) if h is not own]
+    there = cluster.holds.on_node.get(node, ())
+    holds = [hold for hold in there if hold is not own and hold.binds(own.precedence)]
     lacking = {
-        name: count * amount
-        + sum(h.amounts[node][name] for h in holds if h.binds(own.precedence))
-        + running.used.at(number, name)
-        - running.leaving.at(number, name)
-        - cluster.nodes.allocatable.at(number, name)
+        name: count * amount - free_on(cluster, node, name, holds, Room.SOON)
         for name, amount in requests
     }
     pods = map(running.pod, running.rows_where(NODE, number))

@@ -1,17 +1,21 @@
 """Three things that a tree's priority and team decide, and the one place where each is derived."""
 
+import re
 from typing import NamedTuple
 
 from extender.cluster.holds import Place, Precedence
 from extender.cluster.state import Cluster
 from extender.objects.pod import Pod
 from extender.planning.asks import ask_of
+from extender.planning.health import job_of
 from extender.planning.tree import Tree
 from extender.teams.accounts import Accounts, accounts_of
 from extender.teams.hierarchy import Account
 from extender.teams.standing import guarantor
 
-_LAST = 2**62
+_LAST = 2**60
+BACK_AGAIN = 2**61
+_ORDER = re.compile(r'"order":([1-9]\d{0,16})[,}]')
 GUARANTEED = 2**33  # stands for the priority of a guarantee; real ones have 32 bits
 
 
@@ -31,9 +35,17 @@ def rights_at(priority: int, created: float, order: int, *, whole: bool = True) 
     return Rights(priority, place, priority, Precedence(priority, place))
 
 
-def rights_of(tree: Tree, order: int = 0) -> Rights:
-    root = tree.groups.get(tree.root)
+def rights_of(cluster: Cluster, tree: Tree, arrived: int = _LAST - 1) -> Rights:
+    """Creation times are whole seconds. Within one, trees go in the order in which they arrived.
+
+    A tree's report keeps that order for the next leader. A job that comes back goes first.
+    """
+    root, job = tree.groups.get(tree.root), job_of(cluster, tree)
     short = not tree.lone and any(tree.running()) and not tree.satisfied(tree.root)
+    stored = (_ORDER.search(pod.report) for pod in tree.pending())
+    order = next((int(found[1]) for found in stored if found), arrived)
+    if job and job.requeues and order > 0:
+        order -= BACK_AGAIN
     return rights_at(tree.priority, root.created if root else 0.0, order, whole=not short)
 
 
@@ -49,7 +61,7 @@ def rights_of_pod(cluster: Cluster, pod: Pod) -> Rights:
 
 def place_now(cluster: Cluster, tree: Tree) -> Place:
     """Of a tree that holds nothing, for those who have no queue."""
-    rights, namespace = rights_of(tree), tree.root.namespace
+    rights, namespace = rights_of(cluster, tree), tree.root.namespace
     if (accounts := accounts_of(cluster)) is None:
         return rights.place
     least = ask_of(cluster, accounts, tree, None).least

@@ -18,11 +18,12 @@ from extender.devices.extended import may_provide
 from extender.objects import matching
 from extender.objects.group import GroupKey
 from extender.objects.needs import Needs, NodeRules
+from extender.objects.resources import is_accelerator
+from extender.planning import ledger
 from extender.planning.attempt import Attempt
 from extender.planning.backfill import overrunning
 from extender.planning.lent import lent_room
 from extender.planning.rights import GUARANTEED
-from extender.planning.room import held_by
 from extender.planning.tree import Tree
 from solver.problem import MAX_AMOUNT, Ints, Mask
 
@@ -96,7 +97,7 @@ def demand_of(attempt: Attempt) -> Demand:
     if any(pod.guess for pod in tree.pending()):  # the tree may start without a guessed member
         thresholds = []
     thresholds.sort(
-        key=lambda threshold: ("/" not in threshold.measure.resource, -threshold.places)
+        key=lambda threshold: (not is_accelerator(threshold.measure.resource), -threshold.places)
     )
     return Demand(
         tuple(thresholds[:_MOST_THRESHOLDS]), tuple(s for s, _ in shapes.most_common()), *limits
@@ -177,17 +178,12 @@ class Headroom:
     def _room(self, resource: str, limits: _Limits) -> Ints:
         if (key := (resource, limits)) not in self._rooms:
             yields_to, evicts_below, reclaims = limits
-            cluster, size = self._cluster, len(self._cluster.nodes)
-            taken = [t for p, t in cluster.running.staying.items() if p >= evicts_below]
-            taken += [t for p, t in cluster.holds.by_priority.items() if p >= yields_to]
-            room = cluster.nodes.allocatable.matrix(size, [resource])
-            for tally in taken:
-                room -= tally.matrix(size, [resource])
+            room = ledger.free_at_most(self._cluster, resource, yields_to, evicts_below)
             if reclaims:
-                room[:, 0] += lent_room(cluster, resource, evicts_below)
-            if may_provide(cluster, resource):
+                room += lent_room(self._cluster, resource, evicts_below)
+            if may_provide(self._cluster, resource):
                 room[:] = MAX_AMOUNT
-            self._rooms[key] = room[:, 0]
+            self._rooms[key] = room
         return self._rooms[key]
 
     def _count(self, measure: Measure, ahead: list[Hold]) -> int:
@@ -199,7 +195,7 @@ class Headroom:
             return max(0, MAX_RESERVATIONS - sum(near))
         room = self._room(resource, measure[4:])
         if ahead:
-            room = room - held_by(nodes, ahead, [resource])[:, 0]
+            room = room - ledger.held_by(self._cluster, ahead, [resource])[:, 0]
         places = np.clip(room // amount, 0, 2**32) * eligible
         if not topology:
             return int(places.sum())

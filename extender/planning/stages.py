@@ -4,20 +4,25 @@
 """
 
 import math
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
-from extender.planning.attempt import Attempt, Room
+from extender.cluster.state import Cluster
+from extender.objects.pod import Pod
+from extender.planning.attempt import Attempt
 from extender.planning.backfill import overrunning
 from extender.planning.build import build
-from extender.planning.decision import Decision, Unit, counted, stamp
-from extender.planning.guarantees import ways_to_plan, with_standing
+from extender.planning.decision import Decision, Restart, Unit, stamp
+from extender.planning.guarantees import ways_to_plan, with_team_causes
+from extender.planning.ledger import Room, what_if
 from extender.planning.placeholders import successor
 from extender.planning.remnants import cut_by, fragile_among, joined
 from extender.planning.soonest import endings_of
 from extender.planning.totals import in_total
 from extender.planning.victims import Choice, ending, evictable
+from extender.planning.why import Why
+from solver.causes import Ground, Remedy
 from solver.plan import Outcome, Plan
 from solver.problem import Problem
 
@@ -54,7 +59,7 @@ def _best_way(attempt: Attempt) -> Stages:
         return late[0]
     retry_at = min((each.retry_at for each in found if each.retry_at), default=0.0)
     verdict = next((each for each in found if each.retry_at), found[0])
-    return with_standing(attempt, replace(verdict, retry_at=retry_at))
+    return with_team_causes(attempt, replace(verdict, retry_at=retry_at))
 
 
 def _leaving_no_remnant(attempt: Attempt) -> Stages:
@@ -62,7 +67,7 @@ def _leaving_no_remnant(attempt: Attempt) -> Stages:
     cluster, policy = attempt.cluster, attempt.policy
     first = yield from _decide(attempt)
     if not (cut := cut_by(cluster, policy, first.victim_pods)):
-        return replace(first, victims=joined(cluster, policy, first.victims))
+        return first.evicting(joined(cluster, policy, first.victims))
     jobs = fragile_among(cluster, policy, evictable(attempt).rows)
     elastic = [job for job in jobs if not job.spares_none]
     ways = [{job.pods for job in cut}]
@@ -84,8 +89,7 @@ def _leaving_no_remnant(attempt: Attempt) -> Stages:
     else:
         bound = first.bound
     return replace(
-        best,
-        victims=joined(cluster, policy, best.victims),
+        best.evicting(joined(cluster, policy, best.victims)),
         bound=bound,
         proven=best.proven and bound == best.cost,
         settled=all(each.cost == each.bound for each in plans),
@@ -121,14 +125,9 @@ def _with_kueue(attempt: Attempt, choice: Choice, decision: Decision) -> Stages:
     if len(wider.rows) > len(choice.rows):
         other = yield from _ask(lenient, Room.SOON, wider, explain=False)
         if other.assignments:
-            spared = counted(
-                sum(p.kueue or p.kueue_workload is not None for p in other.victim_pods), "pod"
-            )
-            return replace(
-                decision,
-                message=f"{decision.message}; it would fit without {spared} that Kueue admitted",
-                remedies=("set --evict-kueue", *decision.remedies),
-            )
+            spared = sum(p.kueue or p.kueue_workload is not None for p in other.victim_pods)
+            remedies = Remedy.EVICT_KUEUE(), *decision.remedies
+            return replace(decision.noting(Why.KUEUE_SPARED(pods=spared)), remedies=remedies)
     return decision
 
 
@@ -146,23 +145,23 @@ def or_elsewhere(attempt: Attempt, in_place: Stages) -> Stages:
     verdict = yield from in_place
     if verdict.outcome is not Outcome.UNSCHEDULABLE:
         return verdict
-    running, stages = list(attempt.tree.running()), decide(afresh(attempt))
+    running = tuple(attempt.tree.running())
+    found = yield from supposing(attempt.cluster, running, decide(afresh(attempt)))
+    return found.adding(Restart(running)) if found.assignments else verdict
+
+
+def supposing(cluster: Cluster, leaving: Sequence[Pod], stages: Stages) -> Stages:
+    """The same stages, each built as if these pods were leaving, and with no explanation."""
     try:
-        with attempt.cluster.as_if_leaving(running):
+        with what_if(cluster, leaving=leaving):
             question = next(stages)
         while True:
             plan = yield question._replace(explain=False)
-            with attempt.cluster.as_if_leaving(running):
+            with what_if(cluster, leaving=leaving):
                 question = stages.send(plan)
     except StopIteration as stop:
-        return replace(verdict, elsewhere=stop.value.assignments)
-
-
-def out_of_turn(attempt: Attempt) -> Stages:
-    """Only the room that is empty now. Unless that takes every member, the answer means nothing."""
-    decision = yield from _ask(attempt, Room.NOW, Choice(), explain=False)
-    whole = len(decision.assignments) == sum(1 for _ in attempt.tree.pending())
-    return decision if whole else Decision(Outcome.WAITING, "it waits for its turn")
+        decision: Decision = stop.value
+        return decision
 
 
 def reserve(attempt: Attempt) -> Stages:
@@ -171,7 +170,7 @@ def reserve(attempt: Attempt) -> Stages:
     decision = yield from _soonest(attempt)
     if decision is None:
         decision = yield from _ask(attempt, Room.SOON, ending(attempt), explain=False)
-    return replace(decision, victims=())
+    return decision.evicting(())
 
 
 def _soonest(attempt: Attempt) -> Generator[Question, Plan, Decision | None]:
@@ -215,7 +214,7 @@ def _ask_sparing_holds(attempt: Attempt, choice: Choice, *, explain: bool) -> St
 
 
 def _sparing(attempt: Attempt) -> Attempt:
-    lower = (hold for hold in attempt.cluster.holds if not attempt.respects(hold, Room.SOON))
+    lower = attempt.cluster.holds.all.difference(attempt.respected(Room.SOON))
     holds = frozenset(hold for hold in lower if hold.has_victims and hold is not attempt.own)
     return replace(attempt, left_alone=holds)
 
@@ -227,11 +226,9 @@ def _when_spared_no_more(attempt: Attempt, verdict: Decision, spared: dict[str, 
     if plan.outcome is Outcome.UNSCHEDULABLE:
         return verdict
     times = [spared[pod.uid] for pod in plan.victim_pods if pod.uid in spared] or [*spared.values()]
-    until = stamp(max(times))
     setting = "--min-runtime" if attempt.policy.min_runtime else "a team's minRuntime"
-    why = f"{setting} spares {counted(len(times), 'pod')} that it would evict until {until}"
-    message = f"{verdict.message}; {why}"
-    return replace(verdict, message=message, retry_at=min(spared.values()))
+    why = Why.VICTIMS_TOO_YOUNG(pods=len(times), setting=setting, until=stamp(max(times)))
+    return replace(verdict.noting(why), retry_at=min(spared.values()))
 
 
 def _ask(attempt: Attempt, room: Room, choice: Choice, *, explain: bool) -> Stages:
@@ -249,31 +246,24 @@ def _with_overruns(attempt: Attempt, decision: Decision) -> Decision:
     def told(unit: Unit) -> Unit:
         if not (loan := next((pod.loan for pod in unit.pods if pod.uid in late), None)):
             return unit
-        why = f"it was lent reserved room for {loan.seconds:.0f} s, and has run for longer"
-        return unit._replace(reason=f"{unit.reason.partition('; ')[0]}; {why}")
+        others = (each for each in unit.grounds if each.code is not Ground.LOWER_PRIORITY)
+        return unit._replace(grounds=(*others, Ground.OVERRAN(seconds=loan.seconds)))
 
-    return replace(decision, victims=tuple(map(told, decision.victims)))
+    return decision.evicting(tuple(map(told, decision.victims)))
 
 
 def _with_context(attempt: Attempt, decision: Decision) -> Decision:
     """Add what the solver cannot know to the reason that a tree does not fit."""
     if decision.outcome is not Outcome.UNSCHEDULABLE:
         return decision
-    parts = [decision.message]
-    if not attempt.tree.may_preempt:
-        fitting = attempt.tree.groups[attempt.tree.root].sizing and all(
-            pod.placeholder for pod in attempt.tree.pending()
-        )
-        parts.append("it does not ask to preempt" if fitting else "its preemptionPolicy is Never")
+    tree, causes = attempt.tree, []
+    if not tree.may_preempt:
+        sized = tree.groups[tree.root].sizing and all(pod.placeholder for pod in tree.pending())
+        causes.append(Why.SIZED_TO_FIT() if sized else Why.NEVER_PREEMPTS())
     elif attempt.pause:
-        parts.append(f"it may preempt after waiting {attempt.pause:g} s, as it has evicted in vain")
+        causes.append(Why.PAUSED(seconds=attempt.pause))
     elif not attempt.may_preempt:
-        parts.append(f"it may preempt after waiting {attempt.policy.preempt_after:g} s")
+        causes.append(Why.PREEMPTS_LATER(seconds=attempt.policy.preempt_after))
     if refused := {node for nodes in attempt.refused.values() for node in nodes}:
-        parts.append(
-            f"kube-scheduler refused {counted(len(refused), 'node')}, such as {min(refused)}"
-        )
-    if holds := [hold for hold in attempt.cluster.holds if attempt.respects(hold, Room.SOON)]:
-        largest = max(holds, key=lambda hold: (len(hold.amounts), -hold.number))
-        parts.append(f"some room is held for groups ahead of it, such as {largest.root}")
-    return replace(decision, message="; ".join(parts))
+        causes.append(Why.NODES_REFUSED(nodes=len(refused), node=min(refused)))
+    return decision.noting(*causes)

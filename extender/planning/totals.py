@@ -12,14 +12,18 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from extender.objects.pod import Pod
-from extender.planning.attempt import Attempt, Room
+from extender.objects.resources import is_accelerator
+from extender.planning.attempt import Attempt
 from extender.planning.build import build
-from extender.planning.decision import Decision, counted
+from extender.planning.decision import Decision
 from extender.planning.guarantees import ways_to_plan
+from extender.planning.ledger import Room
 from extender.planning.placeholders import shortfall
 from extender.planning.tree import Tree
 from extender.planning.victims import Choice, evictable
-from solver.explain.words import amount
+from extender.planning.why import Why
+from solver.amounts import Quantity
+from solver.causes import Cause
 from solver.plan import Outcome, Plan
 
 _Steps: TypeAlias = Generator[Any, Plan, Decision]
@@ -36,9 +40,10 @@ def in_total(attempt: Attempt, decide: Callable[[Attempt], _Steps]) -> _Steps:
         decision = yield from decide(attempt)
         if decision.assignments and (covering := _covering(tree, decision)):
             decision = yield from decide(replace(attempt, tree=covering))
-            message = f"for minResources, {decision.message}"
-            decision = replace(decision, message=message, proven=False)
-    return replace(decision, message="; ".join([decision.message, *_omissions(tree)]))
+            decision = replace(decision, proven=False)
+            if decision.assignments:
+                decision = decision.noting(Why.FOR_MIN_RESOURCES())
+    return decision.noting(*_omissions(tree))
 
 
 def _around_guesses(attempt: Attempt, decide: Callable[[Attempt], _Steps]) -> _Steps:
@@ -46,19 +51,16 @@ def _around_guesses(attempt: Attempt, decide: Callable[[Attempt], _Steps]) -> _S
     decision = yield from decide(replace(attempt, may_preempt=False))
     if decision.assignments:
         shares = all(not pod.labels for pod in attempt.tree.pending() if pod.guess)
-        placed = counted(sum(not each.pod.placeholder for each in decision.assignments), "pod")
-        message = (
-            f"room for {placed}, and for the rest of minResources" if shares else decision.message
-        )
-        return replace(decision, message=message, proven=False)
-    if all(short := [_short_in_total(way) for way in ways_to_plan(attempt)]):
-        return Decision(Outcome.UNSCHEDULABLE, short[0])
+        placed = sum(not each.pod.placeholder for each in decision.assignments)
+        causes = (Why.REST_HELD(pods=placed),) if shares else decision.causes
+        return replace(decision, causes=causes, proven=False)
+    short = [_short_in_total(way) for way in ways_to_plan(attempt)]
+    if all(short) and short[0]:
+        return Decision(Outcome.UNSCHEDULABLE, (short[0],))
     if not any(certain.pending()):
-        return Decision(Outcome.WAITING, "no free room can be held for the members to come")
-    decision = yield from decide(replace(attempt, tree=certain))
-    unheld = "; no room is held for the members to come, as their needs are not known"
-    message = decision.message + (unheld if decision.assignments else "")
-    return replace(decision, message=message, proven=False)
+        return Decision(Outcome.WAITING, (Why.NO_ROOM_TO_HOLD(),))
+    decision = replace((yield from decide(replace(attempt, tree=certain))), proven=False)
+    return decision.noting(Why.REST_NOT_HELD()) if decision.assignments else decision
 
 
 def _keeping(tree: Tree, keep: Callable[[Pod], bool]) -> Tree:
@@ -71,7 +73,7 @@ def _keeping(tree: Tree, keep: Callable[[Pod], bool]) -> Tree:
     return replace(tree, groups=groups, leaves=leaves)
 
 
-def _short_in_total(attempt: Attempt) -> str:
+def _short_in_total(attempt: Attempt) -> Cause | None:
     """A resource of which the whole cluster has too little, even after every possible eviction."""
     choice = evictable(attempt) if attempt.may_preempt else Choice()
     problem = build(attempt, Room.SOON, choice, checking=True).problem
@@ -84,10 +86,9 @@ def _short_in_total(attempt: Attempt) -> str:
         asked.update(dict(pod.needs.requests))
     for resource, column in zip(problem.resources, usable.T.tolist(), strict=True):
         if sum(column) < asked[resource.name]:
-            has = amount(resource, sum(column)).removesuffix(f" {resource.name}")
-            needs = amount(resource, asked[resource.name])
-            return f"with the members to come, the whole cluster has room for {has} of {needs}"
-    return ""
+            needs, has = Quantity(resource, asked[resource.name]), Quantity(resource, sum(column))
+            return Why.SHORT_IN_TOTAL(needs=needs, has=has)
+    return None
 
 
 def _covering(tree: Tree, decision: Decision) -> Tree | None:
@@ -121,7 +122,7 @@ def _cover(lacking: Counter[str], pods: Sequence[Pod]) -> set[str]:
     return chosen
 
 
-def _omissions(tree: Tree) -> list[str]:
+def _omissions(tree: Tree) -> list[Cause]:
     """Where only `minResources` tells of the members to come, what it does not tell."""
     said = []
     for key, leaf in tree.leaves.items():
@@ -131,7 +132,7 @@ def _omissions(tree: Tree) -> list[str]:
             asked = {
                 name for pod in (*leaf.running, *leaf.pending) for name, _ in pod.needs.requests
             }
-            omitted = sorted({"memory", *(name for name in asked if "/" in name)} - stated.keys())
+            omitted = sorted({"memory", *filter(is_accelerator, asked)} - stated.keys())
             if omitted:
-                said.append(f"minResources leaves out {' and '.join(omitted)}, so none is held")
+                said.append(Why.TOTAL_LEAVES_OUT(resources=tuple(omitted)))
     return said

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from extender.planning.attempt import Attempt, Room
+from extender.planning.attempt import Attempt
 from extender.planning.build import Built, build
 from extender.planning.decision import Assignment, Unit
 from extender.planning.guarantees import ways_to_check
+from extender.planning.ledger import Room
 from extender.planning.remnants import cut_by
 from extender.planning.victims import Choice, evictable
 from solver.check import check

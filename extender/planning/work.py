@@ -3,7 +3,6 @@
 What a pod, its groups or its jobs declare can only lower it, so nobody gains by lying.
 """
 
-import re
 from typing import Any
 
 import numpy as np
@@ -15,11 +14,10 @@ from extender.objects.devices import Claim
 from extender.objects.needs import Amounts
 from extender.objects.pod import Pod
 from extender.objects.policy import Policy
+from extender.objects.resources import accelerators_in
 from solver.problem import MAX_WORK, Ints
 
 _CPU_WEIGHT = 0.01  # of one core, in a pod without an accelerator
-# An extended resource is an accelerator, unless its name says network, memory or a share of one.
-_NO_ACCELERATOR = re.compile(r"rdma|efa$|sriov|hca|infiniband|/.*(nic|eni|mem|cores|ipv4)", re.I)
 
 
 def lost_work(cluster: Cluster, policy: Policy, now: float, found: Ints) -> Ints:
@@ -79,8 +77,8 @@ def _inherited(cluster: Cluster, pod: Pod, now: float) -> Checkpoints:
 
 
 def _weight(requests: Amounts, devices: float) -> float:
-    counted = (n for name, n in requests if "/" in name and not _NO_ACCELERATOR.search(name))
-    return float(sum(counted) + devices) or _CPU_WEIGHT * dict(requests).get("cpu", 0) / 1000
+    cores = dict(requests).get("cpu", 0) / 1000
+    return float(accelerators_in(requests) + devices) or _CPU_WEIGHT * cores
 
 
 def _devices(cluster: Cluster, pod: Pod) -> float:

@@ -13,17 +13,17 @@ from extender.planning.placeholders import with_placeholders
 from extender.planning.tree import Tree, tree_of
 from extender.planning.validity import obstacle
 from extender.planning.verify import fault
-from extender.scheduling.component import Component, Environment
+from extender.scheduling.component import Component
 from extender.scheduling.entry import Entry
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.holds import Keeper
-from extender.scheduling.reasons import Code, Reason
+from extender.scheduling.reasons import Code
+from solver.causes import Cause
 
 
 class Attempts(Component):
-    def __init__(self, env: Environment, keeper: Keeper, plans: Plans) -> None:
-        super().__init__(env)
-        self._keeper, self._plans = keeper, plans
+    _keeper: Keeper
+    _plans: Plans
 
     def unplanned(self, tree: Tree) -> Tree:
         """The tree without the members that have a plan already."""
@@ -71,11 +71,11 @@ class Attempts(Component):
 
     def checking(
         self, entry: Entry, assignments: Sequence[Assignment], own: Hold | None
-    ) -> Attempt | Reason:
+    ) -> Attempt | Cause:
         """The attempt in which only these members are pending, or why there is none."""
         tree = tree_of(self.cluster, entry.root)
         if blocked := obstacle(self.cluster, tree):
-            return Code.QUOTED(text=blocked.message)
+            return Code.ALL(causes=blocked.causes)
         if tree.priority != entry.rights.priority:
             return Code.PRIORITY_CHANGED()
         placeholders: dict[GroupKey, list[Pod]] = {}
@@ -98,9 +98,9 @@ class Attempts(Component):
         assignments: Sequence[Assignment],
         own: Hold | None,
         victims: Sequence[Unit] = (),
-    ) -> Reason | None:
+    ) -> Cause | None:
         attempt = self.checking(entry, assignments, own)
-        return attempt if isinstance(attempt, Reason) else checked(attempt, assignments, victims)
+        return attempt if isinstance(attempt, Cause) else checked(attempt, assignments, victims)
 
     def _siblings(self, entry: Entry, own: Hold | None) -> tuple[Assignment, ...]:
         others = (plan for plan in self._plans.of(entry) if plan.hold is not own)
@@ -109,6 +109,6 @@ class Attempts(Component):
 
 def checked(
     attempt: Attempt, assignments: Sequence[Assignment], victims: Sequence[Unit]
-) -> Reason | None:
+) -> Cause | None:
     problem = fault(attempt, assignments, victims)
     return Code.QUOTED(text=problem) if problem else None

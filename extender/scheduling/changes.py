@@ -17,7 +17,7 @@ from extender.objects.record import Record
 from extender.objects.team import Team
 from extender.planning.shortage import Headroom
 from extender.planning.tree import lone_key, root_of
-from extender.scheduling.component import Component, Environment
+from extender.scheduling.component import Component
 from extender.scheduling.entry import Entry, Requeue
 from extender.scheduling.execution.evictions import Evictor
 from extender.scheduling.execution.plans import Plans
@@ -28,35 +28,27 @@ from extender.scheduling.jobs.care import Care
 from extender.scheduling.lone import LonePods
 from extender.scheduling.parked import Parked
 from extender.scheduling.queue import Queue
+from extender.scheduling.rejected import Rejected
 from extender.scheduling.reports import Reporter
 from extender.scheduling.sharing import Sharing
 from extender.scheduling.writes import Enqueue, Event
 
 _Saving = Pod | PodGroup | JobState
-_HOSTNAME = "kubernetes.io/hostname"
 
 
 class Observer(Component):
-    def __init__(
-        self,
-        env: Environment,
-        queue: Queue,
-        keeper: Keeper,
-        reporter: Reporter,
-        evictor: Evictor,
-        plans: Plans,
-        waker: Waker,
-        lone: LonePods,
-        sleepers: Sleepers,
-        parked: Parked,
-        sharing: Sharing,
-        care: Care,
-    ) -> None:
-        super().__init__(env)
-        self._queue, self._keeper, self._reporter, self._evictor = queue, keeper, reporter, evictor
-        self._plans, self._waker, self._lone, self._parked = plans, waker, lone, parked
-        self._sleepers = sleepers
-        self._sharing, self._care = sharing, care
+    _queue: Queue
+    _keeper: Keeper
+    _reporter: Reporter
+    _evictor: Evictor
+    _plans: Plans
+    _waker: Waker
+    _lone: LonePods
+    _parked: Parked
+    _sleepers: Sleepers
+    _sharing: Sharing
+    _care: Care
+    _rejected: Rejected
 
     def observe(self, old: Record | None, new: Record | None) -> None:
         record, queue = new or old, self._queue
@@ -86,20 +78,20 @@ class Observer(Component):
             # Devices may provide the extended resources of any pod.
             devices = isinstance(record, DeviceRecord) and offers_extended(self.cluster)
             if devices and isinstance(record, DeviceClass):  # which then cannot be counted
-                queue.freed.update(self.cluster.nodes.by_name)
+                self.cluster.freed.note(self.cluster.nodes.by_name)
             for entry in list(queue.hopeful):
                 if entry.examined.relational or devices:
                     queue.requeue(entry, Requeue.CLUSTER_CHANGED)
 
     def readability_changed(self) -> None:
-        self._queue.freed.update(self.cluster.nodes.by_name)
+        self.cluster.freed.note(self.cluster.nodes.by_name)
         for root in list(self._queue.entries):
             self._queue.requeue(self._queue.changed(root), Requeue.CLUSTER_CHANGED)
 
     def use_freed_room(self) -> None:
         """Requeue each tree that the room freed since the last step could help."""
         queue = self._queue
-        freed, settled = queue.take_freed()
+        freed, settled = self.cluster.freed.take()
         if not freed and not settled:
             return
         self._parked.note_moves(freed | settled)
@@ -110,7 +102,6 @@ class Observer(Component):
         if not freed:
             return
         self._parked.note_freed(headroom)
-        queue.offered_room(freed)
         self._lone.room_freed(freed)
         for entry, plans in self._plans.by_entry.items():
             if any(not p.hold.ready and not freed.isdisjoint(p.hold.amounts) for p in plans):
@@ -131,7 +122,6 @@ class Observer(Component):
 
     def _node(self, name: str) -> None:
         self._plans.suspect_on(name)
-        self._queue.freed.add(name)
         for hold in self.cluster.holds.on_node.get(name, ()):
             if not hold.firm and (entry := self._queue.entries.get(hold.root)):
                 self._keeper.doubt(entry)
@@ -151,16 +141,15 @@ class Observer(Component):
         if old and (gone or pod.finished) and not old.finished:
             self._sleepers.saw_exit(old)
         if gone or pod.node:
-            self.outbox.forget(pod.uid, self.cluster.pending)
+            self._rejected.forget(pod.uid)
         if pod.loan and pod.node:
             self._queue.touched.update(self._keeper.lenders_to(pod))
         if not ours:
             return
         if group is None and not gone and pod.unschedulable and pod.uid in self.cluster.pending:
-            self._lone.passed_over[pod.uid] = pod
+            self._rejected.add_lone(pod).passed_over = True
             self._sharing.passed_over(pod)
         else:
-            self._lone.passed_over.pop(pod.uid, None)
             self._sharing.forget(pod.uid)
         if gone:
             return
@@ -204,30 +193,14 @@ class Observer(Component):
                 self.outbox.send(Event(about, "NotHonoured", note, warning=True))
 
     def _room(self, old: Pod | None, new: Pod | None) -> None:
-        freed = self._queue.freed
-        if old is not None and _takes_room(old):
-            if not _takes_room(new):
-                self._plans.victim_gone(old.uid)
-                self._evictor.spared.pop(old.uid, None)
-                freed.add(old.node)
-                if any(term.key != _HOSTNAME for term in old.needs.anti_affinity):
-                    freed.update(self.cluster.nodes.by_name)  # it kept pods off other nodes too
-            elif new is not None and _as_victim(old) != _as_victim(new):
-                freed.add(old.node)
-                self._plans.suspect_on(old.node)
-            elif new is not None and new.terminating and not old.terminating:
-                freed.add(old.node)
-            elif new is not None and (old.max_runtime, old.started) != (
-                new.max_runtime,
-                new.started,
-            ):
-                self._parked.note_moves([old.node])
-        elif new is not None and _takes_room(new):
-            self._queue.settled.add(new.node)
-            self._plans.suspect_on(new.node)
-        nominated = new.node or new.nominated if new else ""
-        if old and old.nominated not in ("", nominated) and old.uid not in self._plans.members:
-            freed.add(old.nominated)
+        before, after = _with_room(old), _with_room(new)
+        if before and not after:
+            self._plans.victim_gone(before.uid)
+            self._evictor.spared.pop(before.uid, None)
+        elif after and (not before or (before.needs, before.labels) != (after.needs, after.labels)):
+            self._plans.suspect_on(after.node)
+        elif before and after and _run_time(before) != _run_time(after):
+            self._parked.note_moves([before.node])
 
     def _pod_sets(self, job: Job) -> None:
         forest = self.cluster.forest
@@ -279,11 +252,11 @@ class Observer(Component):
                     queue.changed(root)
             if gone and not pod.node:
                 self.outbox.wake(pod.ref)
-        queue.freed.update(pod.node for pod in self.cluster.members(group.key) if pod.node)
+        self.cluster.freed.note(pod.node for pod in self.cluster.members(group.key) if pod.node)
 
 
-def _takes_room(pod: Pod | None) -> bool:
-    return pod is not None and bool(pod.node) and not pod.finished
+def _with_room(pod: Pod | None) -> Pod | None:
+    return pod if pod and pod.node and not pod.finished else None
 
 
 def _as_victim(pod: Pod) -> tuple[object, ...]:
@@ -297,3 +270,7 @@ def _standing(pod: Pod) -> tuple[object, ...]:
         pod.cancelled, pod.claims, pod.error, pod.group, pod.owners,
         pod.finished and pod.disruption, pod.max_runtime,
     )  # fmt: skip
+
+
+def _run_time(pod: Pod) -> tuple[float, float]:
+    return pod.started, pod.max_runtime

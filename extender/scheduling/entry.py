@@ -12,7 +12,8 @@ from extender.objects.sizing import Sizing
 from extender.planning.rights import Rights
 from extender.planning.tree import Tree
 from extender.scheduling.offers import Offers
-from extender.scheduling.reasons import Reason, Report
+from extender.scheduling.reasons import Report
+from solver.causes import Cause
 
 
 class TreeState(StrEnum):
@@ -33,8 +34,7 @@ class Requeue(Enum):
     ROOM_FREED = auto()
     ROOM_ENOUGH = auto()  # it is no longer short of what it waited for
     TO_RESERVE = auto()
-    OUTDATED = auto()  # the numbers in its message are
-    OUT_OF_TURN = auto()  # it passed trees that are checked again, and found no room that way
+    SWEEP = auto()  # its turn has come, though nothing is known to have changed
     CLUSTER_CHANGED = auto()  # a node that it has reserved, a volume, a device, a readable API
     TEAM_CHANGED = auto()  # its Team, or an ancestor
     NODES_OFFERED = auto()
@@ -113,7 +113,7 @@ class Failures:
     """`execution.plans`: what has gone wrong since a plan last bound."""
 
     count: int = 0
-    last: Reason | None = None
+    last: Cause | None = None
     wasted: int = 0  # plans that failed after evicting
     pause: float = 0.0  # how long it may not preempt because of those
     paused_until: float = 0.0

@@ -14,13 +14,12 @@ from extender.planning.decision import Decision
 from extender.planning.fitting import fit, sized, sizing_of
 from extender.planning.stages import Stages
 from extender.planning.tree import Tree, tree_of
-from extender.scheduling.attempts import Attempts, checked
-from extender.scheduling.component import Component, Environment
+from extender.scheduling.attempts import Attempts
+from extender.scheduling.component import Component
 from extender.scheduling.entry import Entry, Requeue, TreeState
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.holds import Keeper
 from extender.scheduling.queue import Queue
-from extender.scheduling.reasons import Code, Reason
 from extender.scheduling.reports import Reporter
 from extender.scheduling.writes import Event, Result, Resume
 
@@ -29,18 +28,11 @@ VERSION = 1
 
 
 class Fitter(Component):
-    def __init__(
-        self,
-        env: Environment,
-        queue: Queue,
-        keeper: Keeper,
-        reporter: Reporter,
-        plans: Plans,
-        attempts: Attempts,
-    ) -> None:
-        super().__init__(env)
-        self._queue, self._keeper, self._reporter = queue, keeper, reporter
-        self._plans, self._attempts = plans, attempts
+    _queue: Queue
+    _keeper: Keeper
+    _reporter: Reporter
+    _plans: Plans
+    _attempts: Attempts
 
     def to_fit(self, entry: Entry, tree: Tree) -> Tree | None:
         """The Job's tree at its best size, if it is to be fitted now."""
@@ -66,13 +58,6 @@ class Fitter(Component):
     def stages(self, entry: Entry, sizing: Sizing) -> Stages:
         attempt = self._attempts.at(entry, tree_of(self.cluster, entry.root))
         return fit(attempt, sizing, _sizes(entry, sizing))
-
-    def fault(self, entry: Entry, decision: Decision, size: Size) -> Reason | None:
-        sizing = entry.fitting.sizing
-        if entry.turn.changed or sizing is None or size not in sizing.sizes:
-            return Code.JOB_CHANGED()
-        tree = sized(self.cluster, tree_of(self.cluster, entry.root), sizing, size)
-        return checked(self._attempts.at(entry, tree), decision.assignments, decision.victims)
 
     def resume(self, entry: Entry, decision: Decision, size: Size) -> None:
         sizing, now = entry.fitting.sizing, self.clock()

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 from extender.objects.group import Ref
 from extender.objects.pod import Pod
-from extender.planning.decision import counted
 from extender.planning.tree import root_of
 from extender.scheduling.component import Component
 from extender.scheduling.writes import Event
+from solver.amounts import counted
 
 
 class Notice:

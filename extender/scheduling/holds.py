@@ -1,4 +1,4 @@
-"""Room that is kept for a tree without a plan, and the pods that any hold turns away."""
+"""Room that is kept for a tree without a plan."""
 
 import math
 from collections.abc import Sequence
@@ -19,11 +19,12 @@ RESERVATION_LIFE = 600.0  # unless it is confirmed by then
 class Keeper(Component):
     """A tree has one such hold at most. Its next plan may use that room, and then replaces it."""
 
-    def __init__(self, env: Environment, queue: Queue) -> None:
+    _queue: Queue
+
+    def __init__(self, env: Environment) -> None:
         super().__init__(env)
         self.kept: dict[Entry, Hold] = {}
         self._review_at: dict[Entry, float] = {}
-        self._queue = queue
 
     def of_kind(self, entry: Entry, kind: HoldKind) -> Hold | None:
         hold = self.kept.get(entry)
@@ -63,10 +64,7 @@ class Keeper(Component):
         if other:
             self.keep(entry, HoldKind.RESERVATION, assignments, now)
         hold = self.kept[entry]
-        if starts_at > hold.starts_at:  # more may borrow it
-            self._queue.freed.update(hold.amounts)
-            self.wake_turned_away(hold)
-        hold.starts_at = starts_at
+        self.cluster.holds.amend(hold, hold.precedence, starts_at)
         self.confirm(entry)
         return other
 
@@ -90,10 +88,7 @@ class Keeper(Component):
     def moved(self, entry: Entry) -> None:
         """Its place in the queue has changed, and with it whom its reservation keeps out."""
         if hold := self.of_kind(entry, HoldKind.RESERVATION):
-            if hold.precedence.place < entry.rights.place:
-                self._queue.freed.update(hold.amounts)
-                self.wake_turned_away(hold)
-            hold.precedence = entry.rights.precedence
+            self.cluster.holds.amend(hold, entry.rights.precedence, hold.starts_at)
 
     def review_at(self, entry: Entry) -> float:
         """When a better reservation is to be looked for."""
@@ -113,17 +108,15 @@ class Keeper(Component):
         self.kept[entry] = hold
 
     def hand_over(self, entry: Entry, to: Hold) -> None:
-        """If the room is the same, the pods that were turned away can sleep on."""
+        """Its next plan takes the place of what it has kept."""
         if kept := self.kept.get(entry):
             to.has_victims |= kept.has_victims and not kept.amounts.keys().isdisjoint(to.amounts)
-            if kept.amounts == to.amounts:
-                to.turned_away, kept.turned_away = kept.turned_away, set()
         self.drop(entry)
 
     def drop(self, entry: Entry) -> None:
         if (hold := self.kept.pop(entry, None)) is not None:
             self.doubt(entry)
-            self.close(hold)
+            self.cluster.holds.close(hold)
 
     def expires(self, entry: Entry) -> float:
         return self.kept[entry].expires if entry in self.kept else math.inf
@@ -136,21 +129,3 @@ class Keeper(Component):
         self.drop(entry)
         self._queue.changed(entry.root)
         return kind
-
-    def close(self, hold: Hold) -> None:
-        """End any hold, and wake every pod that it turned away."""
-        self._queue.freed.update(hold.amounts)
-        self.cluster.holds.close(hold)
-        self.wake_turned_away(hold)
-
-    def turn_away(self, hold: Hold, pod: Pod) -> None:
-        pending = self.cluster.pending
-        if len(hold.turned_away) > 2 * len(pending) + 64:  # a reservation can last for days
-            hold.turned_away = {ref for ref in hold.turned_away if ref.uid in pending}
-        hold.turned_away.add(pod.ref)
-
-    def wake_turned_away(self, hold: Hold) -> None:
-        for ref in sorted(hold.turned_away):
-            if (pod := self.cluster.pods.get(ref.uid)) is None or not pod.node:
-                self.outbox.wake(ref)
-        hold.turned_away.clear()

@@ -2,59 +2,60 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from extender.objects.pod import Pod
 from extender.planning.guarantees import limit_of_pod
 from extender.scheduling.component import Component, Environment
-from extender.scheduling.reasons import Code, Reason
+from extender.scheduling.rejected import Rejected
 from extender.teams.accounts import Accounts, accounts_of
 from extender.teams.hierarchy import Account
+from solver.causes import Cause
 
 
 class Limits(Component):
+    _rejected: Rejected
+
     def __init__(self, env: Environment) -> None:
         super().__init__(env)
-        self._asleep: dict[str, dict[str, Pod]] = {}  # by team and UID
-        self._again_at: dict[str, float] = {}  # teams with more pods that fit than were woken
+        self._again_at = math.inf  # more pods may fit than were woken
 
-    def refusal(self, pod: Pod) -> Reason | None:
+    def refusal(self, pod: Pod) -> Cause | None:
         """A pod counts from the moment its `bind` passes, so many at once cannot slip through."""
         accounts = accounts_of(self.cluster)
         if accounts is None or not (limit := limit_of_pod(self.cluster, accounts, pod, {})):
             return None
-        self._asleep.setdefault(accounts.teams.of(pod.namespace).name, {})[pod.uid] = pod
-        return Code.OVER_LIMIT(limit=limit)
+        self._rejected.add_lone(pod).at_limit = True
+        return limit
 
     def wake_all(self) -> None:
         """The Teams have changed."""
-        for pods in self._asleep.values():
-            for uid in sorted(pods.keys() & self.cluster.pending.keys()):
-                self.outbox.wake(pods[uid].ref)
-        self._asleep, self._again_at = {}, {}
+        for pod, rejection in self._rejected.pending():
+            if rejection.at_limit:
+                self._rejected.wake(pod)
 
-    def advance(self, accounts: Accounts, changed: Iterable[Account]) -> float:
+    def advance(self, accounts: Accounts, changed: Collection[Account]) -> float:
         """Wake as many as fit together. If those find no node, the next get their turn later."""
-        due = {team for team, at in self._again_at.items() if at <= self.clock()}
-        for team in sorted(self._asleep.keys() & {*due, *(each.name for each in changed)}):
-            self._wake(accounts, team)
-        for team in due - self._asleep.keys():
-            self._again_at.pop(team, None)
-        return min(self._again_at.values(), default=math.inf)
+        if due := self._again_at <= self.clock():
+            self._again_at = math.inf
+        by_team: dict[Account, list[Pod]] = {}
+        for pod, rejection in self._rejected.pending() if due or changed else ():
+            if rejection.at_limit:
+                by_team.setdefault(accounts.teams.of(pod.namespace), []).append(pod)
+        for team, pods in by_team.items():
+            if due or team in changed:
+                self._wake(accounts, pods)
+        return self._again_at
 
-    def _wake(self, accounts: Accounts, team: str) -> None:
-        cluster, asleep = self.cluster, self._asleep.pop(team)
-        self._again_at.pop(team, None)
+    def _wake(self, accounts: Accounts, pods: list[Pod]) -> None:
         woken: Counter[str] = Counter()
         refused = set()
-        pods = filter(None, map(cluster.pending.get, asleep))
         for pod in sorted(pods, key=lambda pod: (-pod.priority, pod.created)):
             alike = pod.needs.requests, pod.claims
-            if alike not in refused and not limit_of_pod(cluster, accounts, pod, woken):
-                woken.update(dict(next(accounts.asked(cluster, [pod]))))
-                self.outbox.wake(pod.ref)
-                continue
-            refused.add(alike)
-            self._asleep.setdefault(team, {})[pod.uid] = pod
+            if alike in refused or limit_of_pod(self.cluster, accounts, pod, woken):
+                refused.add(alike)
+            else:
+                woken.update(dict(next(accounts.asked(self.cluster, [pod]))))
+                self._rejected.wake(pod)
         if woken and refused:
-            self._again_at[team] = self.clock() + self.policy.wake_interval
+            self._again_at = min(self._again_at, self.clock() + self.policy.wake_interval)

@@ -6,7 +6,7 @@ from extender.objects.loan import Loan
 from extender.objects.pod import Pod
 from extender.planning.backfill import due_back, loans_for
 from extender.planning.rights import rights_of_pod
-from extender.scheduling.component import Component, Environment
+from extender.scheduling.component import Component
 from extender.scheduling.entry import Entry, Requeue
 from extender.scheduling.execution.active import ActivePlan
 from extender.scheduling.queue import Queue
@@ -14,9 +14,7 @@ from extender.scheduling.writes import Lend
 
 
 class Loans(Component):
-    def __init__(self, env: Environment, queue: Queue) -> None:
-        super().__init__(env)
-        self._queue = queue
+    _queue: Queue
 
     def record(self, plan: ActivePlan) -> bool:
         """Tell each member that goes onto lent room, ahead of its plan. True if there is one."""

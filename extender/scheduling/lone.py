@@ -1,13 +1,14 @@
 """Pods without a group: which nodes they may take, and when they get a plan of their own."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TypeAlias
 
-from extender.cluster.holds import Hold, Precedence
+from extender.cluster.holds import Hold
 from extender.devices.held import holds_on_devices
 from extender.objects import matching
 from extender.objects.pod import Pod
 from extender.planning.decision import Decision
+from extender.planning.ledger import cuts_into, fits_on
 from extender.planning.rights import rights_of_pod
 from extender.planning.rules import swap
 from extender.planning.tree import lone_key
@@ -15,93 +16,98 @@ from extender.planning.validity import mistake_of
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.entry import Effort, Entry, Requeue, TreeState
 from extender.scheduling.execution.plans import Plans
-from extender.scheduling.holds import Keeper
 from extender.scheduling.limits import Limits
-from extender.scheduling.loans import Loans
 from extender.scheduling.queue import Queue
-from extender.scheduling.reasons import Code, Reason
+from extender.scheduling.reasons import Code
+from extender.scheduling.rejected import Rejected
+from extender.translate.sharing import pool
+from solver.causes import Cause
 
 # Answers a `preempt` call with one node's victims by UID, or with none to decline.
 Choose: TypeAlias = Callable[[dict[str, list[str]]], None]
 
+_shared: Callable[[frozenset[str]], frozenset[str]] = pool(64)
 _MOMENT = 0.5
 _MOST_EARLY = 1024  # the watch never shows a pod that came and went while it was down
 
 
 class LonePods(Component):
-    def __init__(
-        self,
-        env: Environment,
-        queue: Queue,
-        keeper: Keeper,
-        plans: Plans,
-        limits: Limits,
-        loans: Loans,
-    ) -> None:
+    _queue: Queue
+    _plans: Plans
+    _limits: Limits
+    _rejected: Rejected
+
+    def __init__(self, env: Environment) -> None:
         super().__init__(env)
-        self.loans = loans
-        self.passed_over: dict[str, Pod] = {}  # those that kube-scheduler could not place
         self.asking: dict[Entry, Choose] = {}  # `preempt` calls that wait for a solve
         self._early: dict[str, list[str]] = {}  # the nodes offered for pods not seen yet, by UID
-        self._short_of_swap: dict[str, set[str]] = {}  # the nodes refused for that, by UID
-        self._queue, self._keeper, self._plans, self._limits = queue, keeper, plans, limits
 
-    def rejections(self, pod: Pod, nodes: Sequence[str], *, last: bool) -> dict[str, Reason]:
+    def rejections(self, pod: Pod, nodes: Sequence[str], *, last: bool) -> dict[str, Cause]:
         """With `last`, these nodes are all that it has."""
-        cluster, precedence = self.cluster, rights_of_pod(self.cluster, pod).precedence
-        if mistake := mistake_of(cluster, pod):
+        if mistake := mistake_of(self.cluster, pod):
             return dict.fromkeys(nodes, Code.MEANT_AS_GANG(mistake=mistake))
         if limit := self._limits.refusal(pod):
             return dict.fromkeys(nodes, limit)
-        lacking = swap.refusals(cluster, pod, nodes) if pod.needs.swap else {}
-        refused = {node: Code.NO_SWAP(problem=problem) for node, problem in lacking.items()}
-        if lacking:
-            self._short_of_swap[pod.uid] = set(lacking)
-        if pod.tracked and cluster.nodes.broken:  # it would be deleted again at once
-            refused |= dict.fromkeys(cluster.nodes.broken.keys() & nodes, Code.NODE_BROKEN())
-        if not cluster.holds.on_node:
-            return refused
-        end = self.clock() + cluster.run_times.declared(pod, None)
-        if pod.claims:
-            for node, hold in holds_on_devices(cluster, pod, nodes, precedence, end).items():
-                self._keeper.turn_away(hold, pod)
-                refused[node] = Code.DEVICES_HELD(root=hold.root)
-        disturbing: dict[str, Reason] = {}
-        reasons: dict[Hold, Reason] = {}
-        for node in cluster.holds.on_node.keys() & nodes:
-            if not self._holds_in_the_way(pod, node, None, end):
-                continue
-            holds = self._holds_in_the_way(pod, node, precedence, end)
-            for hold in holds:
-                self._keeper.turn_away(hold, pod)
-            first = min(holds or cluster.holds.on_node[node], key=lambda hold: hold.number)
-            if first not in reasons:
-                reasons[first] = Code.ROOM_HELD(pods=len(first.pods), root=first.root)
-            (refused if holds else disturbing)[node] = reasons[first]
+        refused, disturbing = self._refusals(pod, nodes)
+        if refused:
+            rejection = self._rejected.add_lone(pod)
+            rejection.nodes = _shared(rejection.nodes.union(refused))
         # A higher priority may take a hold away, but only if it has nowhere else to go.
         if not last and len(refused | disturbing) < len(nodes):
             refused |= disturbing
         return refused
 
     def room_freed(self, nodes: set[str]) -> None:
-        """Wake those short of swap there. kube-scheduler's own retry may have come too early."""
-        lacking: dict[object, dict[str, str]] = {}
-        for uid, refused in list(self._short_of_swap.items()):
-            if (pod := self.cluster.pending.get(uid)) is None:
-                del self._short_of_swap[uid]
-            elif freed := refused & nodes:
-                if (alike := (pod.needs, pod.priority)) not in lacking:
-                    lacking[alike] = swap.refusals(self.cluster, pod, list(nodes))
-                if freed - lacking[alike].keys():
-                    del self._short_of_swap[uid]
-                    self.outbox.wake(pod.ref)
+        for pod, rejection in self._rejected.pending():
+            self.wake_if_passing(pod, rejection.nodes & nodes)
+
+    def wake_if_passing(self, pod: Pod, nodes: Collection[str]) -> bool:
+        """Wake it if gangsat would no longer refuse it one of these nodes."""
+        nodes = [node for node in nodes if node in self.cluster.nodes.by_name]
+        if passes := bool(nodes) and len(self._refusals(pod, nodes)[0]) < len(nodes):
+            self._rejected.wake(pod)
+        return passes
+
+    def _refusals(
+        self, pod: Pod, nodes: Sequence[str]
+    ) -> tuple[dict[str, Cause], dict[str, Cause]]:
+        """The nodes that it may not take, and those where it would take a lower priority's hold."""
+        cluster = self.cluster
+        lacking = swap.refusals(cluster, pod, nodes) if pod.needs.swap else {}
+        refused = {node: Code.NO_SWAP(problem=problem) for node, problem in lacking.items()}
+        if pod.tracked and cluster.nodes.broken:  # it would be deleted again at once
+            refused |= dict.fromkeys(cluster.nodes.broken.keys() & nodes, Code.NODE_BROKEN())
+        disturbing: dict[str, Cause] = {}
+        if not cluster.holds.on_node:
+            return refused, disturbing
+        precedence = rights_of_pod(cluster, pod).precedence
+        end = self.clock() + cluster.run_times.declared(pod, None)
+        if pod.claims:
+            for node, hold in holds_on_devices(cluster, pod, nodes, precedence, end).items():
+                refused[node] = Code.DEVICES_HELD(root=hold.root)
+        own, reasons = cluster.holds.of_pod.get(pod.uid, ()), dict[Hold, Cause]()
+        for node in cluster.holds.on_node.keys() & nodes:
+            holds = [
+                hold
+                for hold in cluster.holds.on_node[node]
+                if hold not in own and not hold.lends_until(end)
+            ]
+            if not cuts_into(cluster, node, pod.needs.requests, holds):
+                continue
+            binding = [hold for hold in holds if hold.binds(precedence)]
+            is_refused = cuts_into(cluster, node, pod.needs.requests, binding)
+            first = min(binding if is_refused else holds, key=lambda hold: hold.number)
+            if first not in reasons:
+                reasons[first] = Code.ROOM_HELD(pods=len(first.pods), root=first.root)
+            (refused if is_refused else disturbing)[node] = reasons[first]
+        return refused, disturbing
 
     def behind_undecided(self, pod: Pod) -> bool:
         """Whether a tree ahead of this pod is about to get a quick answer, and to take room."""
         place = rights_of_pod(self.cluster, pod).place
         if pod.uid not in self.cluster.pending:
             return False
-        if self._queue.freed and self._queue.entries:  # the next step says whom that concerns
+        if self.cluster.freed and self._queue.entries:  # the next step says whom that concerns
             return True
         return any(
             entry.root.api and entry.turn.effort is Effort.QUICK and self._solve_is_near(entry)
@@ -131,16 +137,15 @@ class LonePods(Component):
 
         Each gets this chance once for every time that kube-scheduler has passed it over.
         """
-        if not entry.root.api or not self.passed_over:
+        if not entry.root.api or not self._rejected.lone:
             return False
         names = {node for _, _, node in decision.assignments}
         nodes = [self.cluster.nodes.by_name[name] for name in names]
         wanted: dict[object, list[str]] = {}
         adopted, place = False, entry.rights.place
-        ahead = (
-            p for p in self.passed_over.values() if rights_of_pod(self.cluster, p).place < place
-        )
-        for pod in list(ahead):
+        for pod, rejection in self._rejected.pending():
+            if not rejection.passed_over or rights_of_pod(self.cluster, pod).place >= place:
+                continue
             needs = pod.needs
             if (
                 needs.affinity
@@ -153,12 +158,12 @@ class LonePods(Component):
                 wanted[needs] = [
                     node.name
                     for node in nodes
-                    if all(amount <= self._free(node.name, name) for name, amount in needs.requests)
+                    if fits_on(self.cluster, node.name, needs.requests)
                     and matching.selects(needs.nodes, node)
                     and matching.tolerates(needs.nodes, node)
                 ]
             if wanted[needs]:
-                del self.passed_over[pod.uid]
+                rejection.passed_over = False
                 self.adopt(pod, wanted[needs])
                 adopted = True
         return adopted
@@ -177,27 +182,3 @@ class LonePods(Component):
         wanted = entry.plannable and turn.requeued is not None
         soon = turn.not_before <= self.clock() + _MOMENT
         return turn.state is TreeState.SOLVING or (wanted and soon)
-
-    def _holds_in_the_way(
-        self, pod: Pod, node: str, precedence: Precedence | None, end: float
-    ) -> list[Hold]:
-        """The holds whose room the pod would take: those that bind it, or with None, any."""
-        own = self.cluster.holds.of_pod.get(pod.uid, ())
-        holds = [
-            hold
-            for hold in self.cluster.holds.on_node.get(node, ())
-            if hold not in own
-            and not hold.lends_until(end)
-            and (precedence is None or hold.binds(precedence))
-        ]
-        for name, amount in pod.needs.requests if holds else ():
-            held = sum(hold.beyond_victims(node, name) for hold in holds)
-            # Even with none held: kube-scheduler may have seen a victim go that still counts here.
-            wanted = any(hold.amounts[node][name] for hold in holds)
-            if wanted and amount + held > self._free(node, name):
-                return holds
-        return []
-
-    def _free(self, node: str, resource: str) -> int:
-        number, used = self.cluster.nodes.numbers[node], self.cluster.running.used
-        return self.cluster.nodes.allocatable.at(number, resource) - used.at(number, resource)

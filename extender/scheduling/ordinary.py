@@ -65,9 +65,9 @@ def ordinary_report(cluster: Cluster, tree: Tree) -> Report | None:
     """kube-scheduler places these pods, so the reason is its own. None if it has given none."""
     pending = list(tree.pending())
     if not pending:
-        return Report(Status.WAITING, Code.GATED(pods=len(tree.unbound())))
+        return Report.plain(Status.WAITING, Code.GATED(pods=len(tree.unbound())))
     if mistake := mistake_of(cluster, pending[0]):
-        return Report(Status.INVALID, Code.MEANT_AS_GANG(mistake=mistake))
+        return Report.plain(Status.INVALID, Code.MEANT_AS_GANG(mistake=mistake))
     for message, _ in Counter(pod.unscheduled for pod in pending if pod.unscheduled).most_common(1):
-        return Report(Status.UNSCHEDULABLE, Code.QUOTED(text=message))
+        return Report.plain(Status.UNSCHEDULABLE, Code.QUOTED(text=message))
     return None

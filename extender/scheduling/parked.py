@@ -1,13 +1,11 @@
-"""Which parked trees get another solve: for room, for a reservation, or for fresh numbers.
+"""Which parked trees get another solve: for room, or for a reservation.
 
 A tree that is short of something by a plain count sleeps until that count suffices. Any other is
 requeued for all room that a member could use; see `changes`.
 """
 
 import math
-from collections import OrderedDict
 from collections.abc import Collection
-from itertools import islice
 
 from extender.cluster.holds import Hold, HoldKind
 from extender.planning.review import may_improve
@@ -17,27 +15,24 @@ from extender.scheduling.component import Component, Environment
 from extender.scheduling.entry import Effort, Entry, Requeue, TreeState
 from extender.scheduling.holds import RESERVATION_AGE, Keeper
 from extender.scheduling.queue import Queue
-from extender.scheduling.reports import Reporter, writes_for
 from extender.scheduling.watchlist import Watchlist
 
-REFRESH_AFTER = 15.0  # the age of a verdict, before it is made again only for its numbers
-_LOOKED_AT = 32  # verdicts, for those that freed room has outdated
 _FOR_ROOM = (Requeue.ROOM_ENOUGH, Requeue.ROOM_FREED, Requeue.EQUAL_LEFT)
 
 
 class Parked(Component):
-    def __init__(self, env: Environment, queue: Queue, keeper: Keeper, reporter: Reporter) -> None:
+    _queue: Queue
+    _keeper: Keeper
+
+    def __init__(self, env: Environment) -> None:
         super().__init__(env)
-        self._queue, self._keeper, self._reporter = queue, keeper, reporter
-        self._demands: OrderedDict[Entry, Demand] = OrderedDict()  # the oldest verdict first
+        self._demands: dict[Entry, Demand] = {}
         self._reserve_at: dict[Entry, float] = {}  # of those that may reserve, and have not
-        self._for_room = Watchlist(lambda entry: _is_parked(entry) and queue.is_first(entry))
+        self._for_room = Watchlist(lambda entry: _is_parked(entry) and self._queue.is_first(entry))
         self._for_reservation = Watchlist(_is_parked)
         # Of trees that have reserved or may: the nodes where pods came or went since their solve.
         self._moved: dict[Entry, set[str]] = {}
         self._resting: set[Entry] = set()  # their next review waits for that
-        self._outdated: list[Entry] = []
-        self._refresh_at = 0.0
 
     def headroom(self, freed: Collection[str] = ()) -> Headroom:
         return Headroom(
@@ -55,8 +50,6 @@ class Parked(Component):
             self._for_room.put(entry, None)
             self._for_reservation.put(entry, None)
             self._queue.set_short(entry, False)
-            if entry in self._outdated:
-                self._outdated.remove(entry)
 
     def does_not_fit(self, entry: Entry, demand: Demand) -> bool:
         """True if counting shows as much."""
@@ -115,8 +108,6 @@ class Parked(Component):
     def note_freed(self, headroom: Headroom) -> None:
         self._for_room.note_freed(headroom)
         self._for_reservation.note_freed(headroom)
-        if not self._outdated and self.policy.refresh_writes:
-            self._choose_outdated(headroom)
 
     def wake(self) -> None:
         """Requeue the next tree that is no longer short of what it waited for."""
@@ -135,8 +126,6 @@ class Parked(Component):
             self.forget(entry)
         waits = turn.state in (TreeState.DUE, TreeState.BACKING_OFF)
         if waits and turn.requeued in _FOR_ROOM and entry in self._demands and self._watch(entry):
-            if turn.requeued is Requeue.ROOM_FREED and not self._outdated:
-                self._outdated += [entry] if self.policy.refresh_writes else []
             self._queue.park(entry)
             self._for_reservation.look_again(entry)
         if turn.effort is Effort.FULL or turn.state not in (TreeState.DUE, TreeState.SOLVING):
@@ -148,7 +137,8 @@ class Parked(Component):
             ):
                 self._for_reservation.put(entry, None)
                 self._keeper.drop(entry)
-                self._reserve_at |= {entry: 0.0} if entry in self._demands else {}
+                if entry in self._demands:
+                    self._reserve_at[entry] = 0.0
             return math.inf
         if self._reserve_at.get(entry, math.inf) <= self.clock():
             del self._reserve_at[entry]
@@ -158,19 +148,6 @@ class Parked(Component):
                 self._for_reservation.put(entry, Threshold(self._demands[entry].vacancy(), 1))
                 self._for_reservation.look_again(entry)
         return self._reserve_at.get(entry, math.inf)
-
-    def refresh(self) -> float:
-        """Requeue a tree whose numbers are outdated, when nothing else waits for the solver."""
-        if not self._outdated or not self._queue.idle:
-            return math.inf
-        entry, now = self._outdated[0], self.clock()
-        at = max(self._refresh_at, self._reporter.budget_at(), entry.turn.solved_at + REFRESH_AFTER)
-        if now < at:
-            return at
-        del self._outdated[0]
-        self._refresh_at = now + 1
-        self._queue.requeue(entry, Requeue.OUTDATED)
-        return math.inf
 
     def _review(self, entry: Entry, hold: Hold) -> None:
         """Look for a better reservation, unless there clearly is none."""
@@ -203,18 +180,6 @@ class Parked(Component):
     def _demand(self, entry: Entry) -> Demand:
         demand = self._demands[entry]
         return demand.reclaiming() if entry.share.reclaims else demand
-
-    def _choose_outdated(self, headroom: Headroom) -> None:
-        """The oldest verdicts that this room has a bearing on: one, or as many as are cheap."""
-        writes = 0
-        for entry, demand in list(islice(self._demands.items(), _LOOKED_AT)):
-            if not any(headroom.touches(shape.nodes) for shape in demand.shapes[:_LOOKED_AT]):
-                self._demands.move_to_end(entry)
-                continue
-            writes += writes_for(len(entry.examined.unplanned))
-            if self._outdated and writes > self.policy.refresh_writes:
-                return
-            self._outdated.append(entry)
 
 
 def _is_parked(entry: Entry) -> bool:

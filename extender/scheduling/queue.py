@@ -17,20 +17,25 @@ from extender.scheduling.entry import Effort, Entry, Examined, Requeue, TreeStat
 from extender.scheduling.line import Line
 
 _PATIENCE = 2.0  # of a tree that is due, while those ahead of it are solved again and again
-# Nothing says that the verdict will change, so a new tree may pass one that is due for these.
-_PASSABLE = (Requeue.ROOM_FREED, Requeue.OUTDATED, Requeue.OUT_OF_TURN)
-_WEAK = (*_PASSABLE, Requeue.EQUAL_LEFT)  # these replace no other reason
+_WEAK = (Requeue.ROOM_FREED, Requeue.EQUAL_LEFT, Requeue.SWEEP)  # they replace no other reason
 _ACTIVE = (TreeState.DUE, TreeState.SOLVING, TreeState.BACKING_OFF)
 
 
 class Popped(NamedTuple):
     entry: Entry
     again: bool = False  # it goes again before a tree that has lost patience
-    avoided: frozenset[str] | None = None  # out of turn: nodes whose new room is for those ahead
+    swept: bool = False  # nothing but the sweep has brought it here
 
 
 def place_of(entry: Entry) -> Place:
     return entry.rights.place
+
+
+def _file(among: Line | set[Entry], entry: Entry, belongs: bool) -> None:
+    if belongs:
+        among.add(entry)
+    else:
+        among.discard(entry)
 
 
 class Queue(Component):
@@ -38,21 +43,17 @@ class Queue(Component):
         super().__init__(env)
         self.entries: dict[GroupKey, Entry] = {}
         self.touched: set[Entry] = set()  # to be advanced at the next step
-        self.freed: set[str] = set()  # nodes with new room since the last step
-        self.settled: set[str] = set()  # nodes where a pod has been bound since then
         # The first of each set of equal trees, unless it is short of something by a count.
         self.hopeful: set[Entry] = set()
         self.waiting = Line()  # every tree that can be planned, and has no plan
         self._active = Line()
         self._due = {effort: Line() for effort in Effort}
         self._longest_due = {effort: OrderedDict[Entry, None]() for effort in Effort}
-        self._pressing = Line()  # due for a quick solve that is no recheck
-        self._passed = False  # the last quick solve was out of turn
-        self._freed_at: dict[str, float] = {}  # since the quick solver was last idle
         self._equals: dict[Hashable, Line] = {}  # every plannable tree
         self._yielding = dict.fromkeys(Effort, 0.0)  # until then, trees that had a turn stand back
         self._timers: list[tuple[float, int, GroupKey]] = []
         self._counter = itertools.count(1)
+        self._arrived = 0  # when the last entry did, in microseconds
 
     # Entries, and when each is looked at.
 
@@ -60,7 +61,8 @@ class Queue(Component):
         """Have a tree examined. A new entry has `rights` until then, or none."""
         entry, now = self.entries.get(root), self.clock()
         if entry is None:
-            rights = rights or rights_at(0, now, next(self._counter))
+            self._arrived = max(self._arrived + 1, int(now * 1e6))
+            rights = rights or rights_at(0, now, self._arrived)
             entry = Entry(root, Turn(now), Examined(Tree(root, {}, {}, {}), rights))
             self.entries[root] = entry
         entry.turn.changed, entry.turn.changed_at = True, now
@@ -75,15 +77,6 @@ class Queue(Component):
         """In queue order."""
         touched, self.touched = self.touched, set()
         return sorted(touched, key=place_of)
-
-    def take_freed(self) -> tuple[set[str], set[str]]:
-        taken, self.freed, self.settled = (self.freed, self.settled), set(), set()
-        return taken
-
-    def offered_room(self, nodes: Iterable[str]) -> None:
-        """The trees that the new room on these nodes could help have been requeued."""
-        if self._due[Effort.QUICK]:
-            self._freed_at |= dict.fromkeys(nodes, self.clock())
 
     def examined(self, entry: Entry) -> None:
         entry.turn.changed = False
@@ -125,7 +118,7 @@ class Queue(Component):
     ) -> None:
         """A tree that is being solved goes back when that ends, and one set aside when admitted."""
         turn = entry.turn
-        if turn.requeued is None or why not in _WEAK:
+        if turn.requeued in (None, Requeue.SWEEP) or why not in _WEAK:
             turn.requeued = why
         turn.effort = effort or turn.effort
         turn.not_before = max(turn.not_before, after)
@@ -147,13 +140,8 @@ class Queue(Component):
         """
         now, due = self.clock(), self._due[effort]
         if not due:
-            if effort is Effort.QUICK:
-                self._freed_at.clear()
             return None
         oldest = next(iter(self._longest_due[effort])).turn.due_since
-        if effort is Effort.QUICK and (entry := self._passing()):
-            avoided = frozenset(node for node, at in self._freed_at.items() if at >= oldest)
-            return self._begin(Popped(entry, avoided=avoided))
         overdue = oldest if oldest + _PATIENCE < now else math.inf
         waited = (each for each in due if each.turn.solved_at <= overdue)
         for entry in itertools.chain(waited if now < self._yielding[effort] else (), due):
@@ -162,7 +150,7 @@ class Queue(Component):
                 continue
             if entry.turn.changed:  # it is examined within moments, and keeps its place meanwhile
                 return None
-            return self._begin(Popped(entry, again))
+            return self._begin(entry, again)
         return None
 
     def park(self, entry: Entry) -> None:
@@ -221,21 +209,11 @@ class Queue(Component):
     def idle(self) -> bool:
         return not self._due[Effort.QUICK]
 
-    def _passing(self) -> Entry | None:
-        """A new tree behind many that are only checked again. Such get every other turn."""
-        due, pressing = self._due[Effort.QUICK], self._pressing
-        if self._passed or not pressing or due.first is pressing.first:
-            return None
-        turn, many = pressing.first.turn, len(due) - len(pressing) > self.policy.pass_rechecks_above
-        new = pressing.first.root.api and not (turn.solves or pressing.first.fitting.sizing)
-        return pressing.first if many and new and not turn.changed else None
-
-    def _begin(self, popped: Popped) -> Popped:
-        entry, turn = popped.entry, popped.entry.turn
+    def _begin(self, entry: Entry, again: bool) -> Popped:
+        turn = entry.turn
+        popped = Popped(entry, again, turn.requeued is Requeue.SWEEP)
         turn.requeued, turn.due_since, turn.solved_at = None, math.inf, self.clock()
         turn.solves += 1
-        if turn.effort is Effort.QUICK:
-            self._passed = popped.avoided is not None
         if not self.is_first(entry):  # it must hear of room freed meanwhile
             self.set_apart(entry)
         self._enter(entry, TreeState.SOLVING)
@@ -263,16 +241,14 @@ class Queue(Component):
             else:
                 line.discard(entry)
                 self._longest_due[effort].pop(entry, None)
-        pressing = due and turn.effort is Effort.QUICK and turn.requeued not in _PASSABLE
-        (self._pressing.add if pressing else self._pressing.discard)(entry)
-        (self.waiting.add if entry.plannable and entry.root.api else self.waiting.discard)(entry)
-        (self._active.add if state in _ACTIVE else self._active.discard)(entry)
+        _file(self.waiting, entry, entry.plannable and bool(entry.root.api))
+        _file(self._active, entry, state in _ACTIVE)
         self._file_hope(entry)
 
     def _file_hope(self, entry: Entry) -> None:
         turn = entry.turn
         hopes = turn.equals is not None and (not turn.short or turn.state is TreeState.SOLVING)
-        (self.hopeful.add if hopes and self.is_first(entry) else self.hopeful.discard)(entry)
+        _file(self.hopeful, entry, hopes and self.is_first(entry))
 
     def _share(self, entry: Entry, equals: Hashable) -> None:
         old, entry.turn.equals = entry.turn.equals, equals

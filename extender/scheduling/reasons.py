@@ -3,20 +3,19 @@
 Decisions look at the code and the facts. The text is for people, and nothing reads it back.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from enum import Enum, StrEnum, unique
-from string import Formatter
+from enum import StrEnum, unique
 from typing import NamedTuple
 
-from extender.planning.decision import Decision, counted
+from extender.objects.kind import Json
+from extender.planning.decision import Decision
+from extender.planning.why import Why
+from solver.causes import Cause, Wording, sentences
 
 
 @unique
-class Code(Enum):
-    """Each value is a template. `{pods:pod}` counts, as in "1 pod" and "2 pods"."""
-
+class Code(Wording):
     QUOTED = "{text}"  # the words of the solver, its checker or the API
+    ALL = "{causes:sentences}"
     OF_TREE = "{root}: {reason}"
 
     # Why a tree waits.
@@ -25,9 +24,9 @@ class Code(Enum):
     BEHIND_SIBLINGS = "it waits for the members that have a plan to bind"
     PLANNING_AGAIN = "planning again: {cause}"
     BACKING_OFF = "plan {failures} failed, backing off for {delay:g} s: {cause}"
-    AFTER_FAILURE = "{reason}; its last plan: {cause}"
-    RESERVED = "{reason}; room is kept for it as running pods end"
-    STARTS_BY = "{reason}; by their run times it starts by {time}"
+    AFTER_FAILURE = "Its last plan failed: {cause}."
+    RESERVED = "Room is kept for it as running pods end."
+    STARTS_BY = "By their run times, it starts by {time}."
     EVICTING = "{plan}; waiting for victims to exit"
     PLANNING_FAILED = "planning failed: {error!r}"
     PLANNED = "room is held for {pods:pod}"
@@ -47,7 +46,6 @@ class Code(Enum):
     WRONG_NODE = "{pod} is planned for {planned}, not {node}"
     ROOM_HELD = "room is held for {pods:pod} of {root}"
     DEVICES_HELD = "devices are held for {root}"
-    OVER_LIMIT = "it would go past {limit}"
     NODE_BROKEN = "the node is not Ready, or is about to be shut down"
     NO_SWAP = "{problem}"
     MEANT_AS_GANG = "it would start without its gang: {mistake}"
@@ -100,13 +98,12 @@ class Code(Enum):
     # What has become of a job that had started.
     DEGRADED = "only {pods:member} running, below its minimum"
     DEGRADED_GANG = "only {pods} of its {minimum} members are running"
-    AND = "{reason}; {more}"
     NOT_RECOVERED = "requeued, as it has been below its minimum for {limit:g} s"
     FITS_ELSEWHERE = "requeued, as it cannot be made whole where it is, but fits on other nodes"
     REQUEUED_FROM = "requeued, as {cause}"
     NODE_SILENT = "node {node} is not Ready"
     NODE_DOOMED = "node {node} has the taint {taint}"
-    YIELDED = "it is suspended until all the pods of {root} exist: {quota}"
+    YIELDED = "it is suspended until all the pods of {root} exist. {quota}"
     SUSPENDED_BY_US = "it is suspended until its pods have gone, and then starts again"
     STARTING_AGAIN = "it was stopped, and waits to start again"
     SUSPENSION_REFUSED = "its pods are deleted instead, as suspending it was refused: {answer}"
@@ -115,31 +112,14 @@ class Code(Enum):
     ALL_EVICTED = "all of its pods were evicted, and none has come back"
     ALL_ENDED = "it has run, and none of its pods is running any more"
 
-    def __call__(self, **facts: object) -> "Reason":
-        return Reason(self, facts)
+
+def of_tree(root: object, cause: Cause) -> Cause:
+    return Code.OF_TREE(root=root, reason=cause)
 
 
-class _Counting(Formatter):
-    def format_field(self, value: object, format_spec: str) -> str:
-        if isinstance(value, int) and len(format_spec) > 1:
-            return counted(value, format_spec)
-        return format(value, format_spec)
-
-
-@dataclass(frozen=True, slots=True)
-class Reason:
-    code: Code
-    facts: Mapping[str, object]
-
-    def __str__(self) -> str:
-        return _Counting().format(self.code.value, **self.facts)
-
-    def of(self, root: object) -> "Reason":
-        return Code.OF_TREE(root=root, reason=self)
-
-    def signed(self) -> str:
-        """For a place where others write too."""
-        return f"gangsat: {self}"
+def signed(cause: Cause) -> str:
+    """For a place where others write too."""
+    return f"gangsat: {cause}"
 
 
 class Status(StrEnum):
@@ -163,15 +143,34 @@ class Status(StrEnum):
 
 class Report(NamedTuple):
     status: Status
-    reason: Reason
-    remedies: tuple[str, ...] = ()
-    never_fits: bool = False
+    causes: tuple[Cause, ...]
+    remedies: tuple[Cause, ...] = ()
 
     @staticmethod
     def of(decision: Decision) -> "Report":
-        reason = Code.QUOTED(text=decision.message)
-        return Report(Status(decision.outcome), reason, decision.remedies, decision.never_fits)
+        return Report(Status(decision.outcome), decision.causes, decision.remedies)
+
+    @staticmethod
+    def plain(status: Status, cause: Cause) -> "Report":
+        return Report(status, (cause,))
+
+    @property
+    def message(self) -> str:
+        return sentences(self.causes)
+
+    @property
+    def codes(self) -> list[Wording]:
+        return [cause.code for cause in self.causes]
+
+    def documents(self) -> list[Json]:
+        """Its causes for programs, as they were stored if it was read back."""
+        stored = self.causes[0].facts.get("causes") if self.codes == [Code.QUOTED] else None
+        return stored or [cause.document() for cause in self.causes]
+
+    @property
+    def never_fits(self) -> bool:
+        return Why.NEVER_FITS in self.codes or bool(self.causes[0].facts.get("never_fits"))
 
     def __str__(self) -> str:
-        remedies = f"; to start it: {', or '.join(self.remedies)}" if self.remedies else ""
-        return f"{self.reason}{remedies}"
+        remedies = f"To start it, {', or '.join(map(str, self.remedies))}." if self.remedies else ""
+        return sentences([*self.causes, remedies])

@@ -101,7 +101,7 @@ def _queued(
     if holds:
         report = under_way(holds)
     elif job and job.suspended_by_us:
-        report = Report(Status.REQUEUED, Code.SUSPENDED_BY_US())
+        report = Report.plain(Status.REQUEUED, Code.SUSPENDED_BY_US())
     elif is_degraded(cluster, tree):
         report = degraded(tree, waiting if pods else None)
     elif job and job.requeues and not job.suspended and not any(tree.running()):
@@ -119,17 +119,17 @@ def _at_rest(cluster: Cluster, tree: Tree, evicted: bool) -> Report | None:
     if job and job.ended:
         status = Status.FAILED if job.ended == "Failed" else Status.FINISHED
         facts = {"kind": job.ref.kind, "ended": status.lower(), "why": job.ended_because}
-        return Report(status, Code.JOB_ENDED(**facts))
+        return Report.plain(status, Code.JOB_ENDED(**facts))
     if tree.unbound() or (job and job.suspended_by_us) or is_degraded(cluster, tree):
         return None
     if any(tree.running()):
-        return Report(Status.SCHEDULED, Code.NONE_PENDING())
+        return Report.plain(Status.SCHEDULED, Code.NONE_PENDING())
     if job:  # its controller will make more pods
         return None
     if evicted and not tree.satisfied(tree.root):
-        return Report(Status.EVICTED, Code.ALL_EVICTED())
+        return Report.plain(Status.EVICTED, Code.ALL_EVICTED())
     started = tree.satisfied(tree.root) or (root and root.condition and root.condition.status)
-    return Report(Status.FINISHED, Code.ALL_ENDED()) if started else None
+    return Report.plain(Status.FINISHED, Code.ALL_ENDED()) if started else None
 
 
 def _report(cluster: Cluster, tree: Tree, pods: list[Pod]) -> Report:
@@ -137,19 +137,21 @@ def _report(cluster: Cluster, tree: Tree, pods: list[Pod]) -> Report:
     if pods and tree.lone and (report := ordinary_report(cluster, tree)):
         return report
     if pods and pods[0].placeholder:
-        return Report(Status.WAITING, Code.TO_BE_FITTED())
+        return Report.plain(Status.WAITING, Code.TO_BE_FITTED())
     for stored, _ in Counter(pod.report for pod in pods if pod.report).most_common():
         if report := record.decode_report(stored):
             return report
     root = tree.groups.get(tree.root)
     if root and (condition := root.condition) and not condition.status:
         status = next((each for each in Status if each == condition.reason), Status.WAITING)
-        return Report(status, Code.QUOTED(text=condition.message))
+        return Report.plain(status, Code.QUOTED(text=condition.message))
     if not tree.lone and (blocked := obstacle(cluster, tree)):
         return Report.of(blocked)
     if report := report_from_waiting(tree.root, pods):
         return report
-    return Report(Status.UNREPORTED, Code.UNREPORTED(scheduler=pods[0].scheduler if pods else "?"))
+    return Report.plain(
+        Status.UNREPORTED, Code.UNREPORTED(scheduler=pods[0].scheduler if pods else "?")
+    )
 
 
 def _holds(cluster: Cluster, now: float) -> Iterator[Held]:

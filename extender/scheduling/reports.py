@@ -6,12 +6,13 @@ and within one budget for the whole queue.
 """
 
 import math
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from functools import partial
 
 from extender.objects.group import Condition, PodGroup
-from extender.objects.names import PLAN_ANNOTATION, REPORT_ANNOTATION
+from extender.objects.names import PLAN_ANNOTATION
 from extender.objects.pod import Pod
+from extender.planning.rights import BACK_AGAIN
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.entry import Entry
 from extender.scheduling.execution.record import (
@@ -21,8 +22,9 @@ from extender.scheduling.execution.record import (
     waiting_text,
 )
 from extender.scheduling.queue import Queue
-from extender.scheduling.reasons import Code, Reason, Report, Status
+from extender.scheduling.reasons import Code, Report, Status
 from extender.scheduling.writes import Annotate, Event, Result, SetCondition
+from solver.causes import Cause
 
 QUIET = 0.5
 LONGEST_DELAY = 10.0
@@ -30,39 +32,20 @@ _PAUSE_PER_POD = 0.1
 _LONGEST_PAUSE = 300.0
 WRITES_PER_SECOND = 2.0  # that change only the numbers in a message
 WRITES_BURST = 40
-_COUNTING = Report(Status.WAITING, Code.COUNTING())
+_PLACE_TOLERANCE = 0.1  # one start moves every tree behind it, so a place may be this far off
+_COUNTING = Report.plain(Status.WAITING, Code.COUNTING())
 
 
 def report_of(entry: Entry) -> Report:
     return entry.reporting.report or _COUNTING
 
 
-def writes_for(pods: int) -> int:
-    """A report goes to each pod, the root's condition and an event."""
-    return pods + 2
-
-
 class Reporter(Component):
-    def __init__(self, env: Environment, queue: Queue, planned: Container[str]) -> None:
+    _queue: Queue
+
+    def __init__(self, env: Environment) -> None:
         super().__init__(env)
-        self._queue = queue
-        self._planned = planned  # UIDs
         self._spent_until = -math.inf
-
-    def budget_at(self) -> float:
-        """When the next report that only has other numbers may be written."""
-        return self._spent_until - WRITES_BURST / WRITES_PER_SECOND
-
-    def spend(self, writes: int) -> None:
-        self._spent_until = max(self._spent_until, self.clock()) + writes / WRITES_PER_SECOND
-
-    def rewrite_place(self, entry: Entry, place: int) -> None:
-        reporting = entry.reporting
-        reporting.place = place
-        if reporting.last and (pod := self.cluster.pending.get(reporting.place_on)):
-            notes = report_annotations(entry.root, reporting.last, reporting.starts_at, place)
-            self.outbox.send(Annotate(pod.ref, {REPORT_ANNOTATION: notes[REPORT_ANNOTATION]}))
-            self.spend(1)
 
     def explain(self, entry: Entry, report: Report, starts_at: float = 0.0) -> None:
         """Note why the tree's unplanned members wait, and until when if that is known."""
@@ -74,9 +57,11 @@ class Reporter(Component):
         reporting, report = entry.reporting, report_of(entry)
         if entry.failures.last or report.status not in (Status.WAITING, Status.INVALID):
             return
-        if report.reason.code is not Code.PLANNING:
+        if report.codes != [Code.PLANNING]:
             reporting.due_at = self.clock() + self.policy.time_limit + LONGEST_DELAY
-        reporting.report = Report(Status.WAITING, Code.PLANNING(pods=len(entry.examined.unplanned)))
+        reporting.report = Report.plain(
+            Status.WAITING, Code.PLANNING(pods=len(entry.examined.unplanned))
+        )
 
     def planned(self, entry: Entry, uids: Iterable[str] = (), *, starting: bool = False) -> None:
         """The reason for which it waited is over."""
@@ -104,7 +89,8 @@ class Reporter(Component):
         if self.clock() < at:
             return at
         reporting.due_at, reporting.booked_at = math.inf, None
-        waiting = (pod.uid for pod in entry.examined.unplanned if pod.uid not in self._planned)
+        holds = self.cluster.holds
+        waiting = (pod.uid for pod in entry.examined.unplanned if not holds.is_planned(pod.uid))
         pods = list(filter(None, map(self.cluster.pending.get, waiting)))
         if entry.root.api and (pods or entry.fitting.sizing):
             self._tell(entry, pods, waiting_text(entry.root, report))
@@ -128,7 +114,7 @@ class Reporter(Component):
         warning = status not in (Status.SCHEDULED, Status.PREEMPTING, Status.WAITING)
         self.outbox.send(Event(root.ref, status.value, condition.message, warning))
 
-    def announce(self, entry: Entry, event: str, why: Reason | str) -> None:
+    def announce(self, entry: Entry, event: str, why: Cause | str) -> None:
         """A warning on the root, or on a lone pod."""
         key = entry.root
         pod = None if key.api else self.cluster.pod_named(key.namespace, key.name)
@@ -153,23 +139,34 @@ class Reporter(Component):
             notes = usual
             news = told.get(pod.uid, pod.waiting) != text or bool(pod.record or pod.nominated)
             if pod is pods[0]:
-                place = waiting.position(entry)
+                place, order = waiting.position(entry), entry.rights.place.order % BACK_AGAIN
                 stored = reporting.place if pod.uid == had_place else outlook_of([pod])[0] or 0
                 news |= bool(stored) != bool(place)
+                far_off = abs(stored - place) >= max(1, place * _PLACE_TOLERANCE)
+                if far_off and not news and self._budget_at() <= self.clock():
+                    self._spend(1)
+                    news = True
                 reporting.place = place if news else stored
-                waiting.changes += reporting.place != place  # which `places` then looks into
-                notes = report_annotations(entry.root, report, reporting.starts_at, place)
+                notes = report_annotations(entry.root, report, reporting.starts_at, place, order)
             if news or (pod.uid == had_place and pod is not pods[0]):
                 write = Annotate(
                     pod.ref, notes | {PLAN_ANNOTATION: None}, "" if pod.nominated else None
                 )
                 self.outbox.send(write, partial(self._written, entry))
 
+    def _budget_at(self) -> float:
+        """When the next report that only has other numbers may be written."""
+        return self._spent_until - WRITES_BURST / WRITES_PER_SECOND
+
+    def _spend(self, writes: int) -> None:
+        self._spent_until = max(self._spent_until, self.clock()) + writes / WRITES_PER_SECOND
+
     def _book(self, entry: Entry) -> float:
         reporting = entry.reporting
         if reporting.booked_at is None:
-            reporting.booked_at = self.budget_at()
-            self.spend(writes_for(len(entry.examined.unplanned)))
+            reporting.booked_at = self._budget_at()
+            writes = len(entry.examined.unplanned) + 2  # with the root's condition and an event
+            self._spend(writes)
         return reporting.booked_at
 
     def _pause(self, entry: Entry, report: Report, pods: int) -> None:
@@ -194,4 +191,6 @@ def _only_numbers(entry: Entry, report: Report) -> bool:
     last = entry.reporting.last
     if last is None or last == report or entry.turn.changed_at >= entry.reporting.last_at:
         return False
-    return (last.status, last.reason.code) == (report.status, report.reason.code)
+    return (last.status, last.codes[0]) == (report.status, report.codes[0]) and (
+        Code.RESERVED in last.codes
+    ) == (Code.RESERVED in report.codes)

@@ -6,33 +6,25 @@ from collections.abc import Callable, Iterable
 from extender.cluster.holds import HoldKind
 from extender.cluster.state import Change, Cluster
 from extender.objects.policy import Policy
-from extender.scheduling.attempts import Attempts
 from extender.scheduling.changes import Observer
 from extender.scheduling.component import Environment, Journal
 from extender.scheduling.entry import Effort, Entry, TreeState
-from extender.scheduling.execution.active import Member
 from extender.scheduling.execution.barrier import Barrier
 from extender.scheduling.execution.evictions import Evictor
-from extender.scheduling.execution.moves import Mover
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.execution.progress import Executor
-from extender.scheduling.execution.sleepers import Sleepers
-from extender.scheduling.execution.wakes import Waker
 from extender.scheduling.fitting import Fitter
-from extender.scheduling.history import Historian
 from extender.scheduling.holds import Keeper
 from extender.scheduling.jobs.care import Care
-from extender.scheduling.jobs.suspensions import Suspender
-from extender.scheduling.limits import Limits
 from extender.scheduling.loans import Loans
 from extender.scheduling.lone import LonePods
 from extender.scheduling.parked import Parked
-from extender.scheduling.places import Places
 from extender.scheduling.queue import Queue
 from extender.scheduling.reasons import Code
 from extender.scheduling.reports import Reporter
 from extender.scheduling.sharing import Sharing
 from extender.scheduling.solving import Solve, Solves
+from extender.scheduling.sweep import Sweep
 from extender.scheduling.takeover import Takeover
 from extender.scheduling.trees import Examiner
 from extender.scheduling.verbs import GROWING, Verbs
@@ -58,50 +50,27 @@ class Scheduler:
         self._env = env = Environment(
             cluster, policy, clock, journal, Outbox(discard=policy.dry_run)
         )
-        # Each component is given those that it uses, so each depends only on the ones above it.
-        members: dict[str, Member] = {}
-        self._queue = queue = Queue(env)
-        self._keeper = keeper = Keeper(env, queue)
-        self._reporter = reporter = Reporter(env, queue, members)
-        self._places = Places(env, queue, reporter)
-        history, suspender = Historian(env), Suspender(env, queue)
-        self._evictor = evictor = Evictor(env, queue, history, suspender)
-        self._plans = plans = Plans(env, queue, keeper, reporter, evictor, members)
-        attempts, waker = Attempts(env, keeper, plans), Waker(env, queue, plans)
-        self._barrier = barrier = Barrier(env, queue, plans, waker)
-        sleepers = Sleepers(env, suspender)
-        self._care = care = Care(env, queue, keeper, suspender, evictor, plans)
-        self._executor = Executor(
-            env,
-            keeper,
-            reporter,
-            evictor,
-            plans,
-            attempts,
-            waker,
-            barrier,
-            sleepers,
-            care.deadlines,
-        )
-        self._fitter = fitter = Fitter(env, queue, keeper, reporter, plans, attempts)
-        limits, self._loans = Limits(env), Loans(env, queue)
-        self._lone = lone = LonePods(env, queue, keeper, plans, limits, self._loans)
-        self._parked = parked = Parked(env, queue, keeper, reporter)
-        self._sharing = sharing = Sharing(env, queue, keeper, plans, attempts, lone, limits, parked)
-        mover = Mover(env, queue, keeper, waker)
-        shared = env, queue, keeper, reporter, evictor, plans
-        self._examiner = Examiner(*shared, attempts, fitter, sharing)
-        self._solves = Solves(
-            *shared, attempts, waker, barrier, fitter, lone, parked, mover, care.recovery
-        )
-        self._observer = Observer(*shared, waker, lone, sleepers, parked, sharing, care)
-        self.verbs = Verbs(
-            env, queue, evictor, plans, attempts, waker, barrier, lone, self._solves, mover
-        )
-
-        parts = suspender, evictor, plans, attempts, waker, lone, self._examiner
-        Takeover(env, queue, reporter, *parts).run()
-        care.take_over()
+        cluster.freed.noting = True
+        self.verbs = env.component(Verbs)
+        self._queue = env.component(Queue)
+        self._observer = env.component(Observer)
+        self._examiner = env.component(Examiner)
+        self._sharing = env.component(Sharing)
+        self._parked = env.component(Parked)
+        self._sweep = env.component(Sweep)
+        self._solves = env.component(Solves)
+        self._keeper = env.component(Keeper)
+        self._loans = env.component(Loans)
+        self._lone = env.component(LonePods)
+        self._fitter = env.component(Fitter)
+        self._plans = env.component(Plans)
+        self._executor = env.component(Executor)
+        self._evictor = env.component(Evictor)
+        self._barrier = env.component(Barrier)
+        self._care = env.component(Care)
+        self._reporter = env.component(Reporter)
+        Takeover(env).run()
+        self._care.take_over()
         groups = cluster.forest.groups.values()
         self.observe((None, group) for group in groups if group.sizing or group.awaits_enqueue)
 
@@ -118,44 +87,44 @@ class Scheduler:
             teams_at = self._sharing.advance()
             self._observer.use_freed_room()
             self._parked.wake()
-            refresh_at = math.inf if queue.touched else self._parked.refresh()
+            # 3. Act on broken nodes, quotas and deadlines. Suspend jobs, and resume them.
+            jobs_at = self._care.advance()
             if not queue.touched:
                 break
             for entry in queue.take_touched():
                 if queue.entries.get(entry.root) is entry:
                     self._guarded(entry)
-        # 9. Act on broken nodes, quotas and deadlines. Suspend jobs, and resume them.
-        times = self._care.advance(), self._evictor.next_retry(), queue.next_timer()
-        soonest = min(*times, refresh_at, teams_at, self._places.advance())
-        return self._env.clock() if queue.touched else soonest
+        # 10. If nothing else is to be done, look again at the next tree that waits.
+        times = teams_at, jobs_at, self._sweep.advance(), self._evictor.next_retry()
+        return self._env.clock() if queue.touched else min(*times, queue.next_timer())
 
     def _advance(self, entry: Entry) -> float:
         """The steps for one tree that has been touched. Each says when it is next due."""
         now, seen = self._env.clock(), entry.examined
         settled = not any(plan.binding for plan in self._plans.of(entry))  # else the binds decide
-        # 3. If it has changed, examine it: it becomes Incomplete, Due or Planned.
+        # 4. If it has changed, examine it: it becomes Incomplete, Due or Planned.
         if entry.turn.changed and settled and now >= seen.again_at:
             self._examiner.examine(entry)
             self._care.examined(entry)
         self._sharing.rank(entry)
-        # 4. Move its plans on: record, evict, gather, bind.
+        # 5. Move its plans on: record, evict, gather, bind.
         times = [self._executor.advance(plan) for plan in self._plans.of(entry)]
-        # 5. End its back-off, and a hold that has expired. Park it if it is still short of room.
+        # 6. End its back-off, and a hold that has expired. Park it if it is still short of room.
         if self._keeper.expire(entry) is HoldKind.FITTED:
             self._fitter.hold_expired(entry)
         times.append(self._loans.advance(entry))
         times += [self._queue.advance(entry), self._parked.advance(entry)]
         times.append(self._keeper.expires(entry))
-        # 6. Release a new gang that cannot be completed; keep room for one that has lost a
+        # 7. Release a new gang that cannot be completed; keep room for one that has lost a
         # member, and requeue it if it cannot recover.
         if settled:
             changed = entry.turn.changed
             times.append(seen.again_at if changed else self._examiner.release_stranded(entry))
             times.append(self._care.advance_tree(entry))
-        # 7. Say why it waits.
+        # 8. Say why it waits.
         self._lone.decline_unless_near(entry)
         times.append(self._reporter.advance(entry))
-        # 8. Forget it once nothing is left to do.
+        # 9. Forget it once nothing is left to do.
         busy = entry.turn.changed or seen.unplanned or self._plans.of(entry) or entry.start.stranded
         if not (busy or entry.health.degraded or self._keeper.awaits_pods(entry)):
             self._keeper.drop(entry)
@@ -223,10 +192,10 @@ class Scheduler:
 
     @property
     def needs_step(self) -> bool:
-        queue = self._queue
-        settled = queue.settled and queue.hopeful
-        return self._care.due or bool(
-            self._sharing.due or queue.touched or queue.freed or settled or self._env.outbox.writes
+        queue, freed = self._queue, self._env.cluster.freed
+        room = freed or (freed.has_settled and queue.hopeful)
+        return bool(
+            self._care.due or self._sharing.due or queue.touched or room or self._env.outbox.writes
         )
 
     def start_solve(self, effort: Effort) -> Solve | None:

@@ -14,6 +14,8 @@ from extender.cluster.state import Cluster
 from extender.objects import matching
 from extender.objects.pod import Pod
 from extender.objects.policy import PACKING_LEAD
+from extender.objects.resources import is_accelerator, is_gpu
+from extender.planning import ledger
 from extender.planning.rules import swap
 
 MAX_SCORE = 10
@@ -26,7 +28,7 @@ def packing(cluster: Cluster, pod: Pod, names: Sequence[str], levels: Sequence[s
     spread over any that tie; it stops offering that node once it is full.
     """
     needs, number = pod.needs, cluster.nodes.numbers.get
-    asked = [name for name, _ in needs.requests if "/" in name]
+    asked = [name for name, _ in needs.requests if is_accelerator(name)]
     accelerated = bool(asked or pod.claims)
     liking = np.array(swap.liking(cluster, pod, names)) if needs.swap else np.zeros(len(names))
     # -1 for a node that the watch has yet to show.
@@ -54,9 +56,10 @@ def _fullness(
     A pod without an accelerator is kept off nodes whose accelerators are all free.
     """
     nodes, size = cluster.nodes, len(cluster.nodes)
-    columns = [resource, *(name for name in nodes.allocatable.names() if name.endswith("/gpu"))]
-    capacity = nodes.allocatable.matrix(size + 1, columns)
-    used = cluster.running.used.matrix(size + 1, columns)
+    columns = [resource, *filter(is_gpu, nodes.allocatable.names())]
+    capacity, used = (
+        np.pad(each(cluster, columns), ((0, 1), (0, 0))) for each in (ledger.capacity, ledger.used)
+    )
     share = np.minimum(used[:, 0] / np.maximum(capacity[:, 0], 1), 1)
     score = np.where(share > 0, 3 + 4 * share, 1)
     if not accelerated:

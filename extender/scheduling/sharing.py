@@ -55,21 +55,17 @@ class _Alike:
 
 
 class Sharing(Component):
-    def __init__(
-        self,
-        env: Environment,
-        queue: Queue,
-        keeper: Keeper,
-        plans: Plans,
-        attempts: Attempts,
-        lone: LonePods,
-        limits: Limits,
-        parked: Parked,
-    ) -> None:
+    _queue: Queue
+    _keeper: Keeper
+    _plans: Plans
+    _attempts: Attempts
+    _lone: LonePods
+    _limits: Limits
+    _parked: Parked
+
+    def __init__(self, env: Environment) -> None:
         super().__init__(env)
-        self._queue, self._keeper, self._plans, self._attempts = queue, keeper, plans, attempts
-        self._lone, self._limits, self._recent = lone, limits, RecentUse()
-        self._parked = parked
+        self._recent = RecentUse()
         self.status = StatusKeeper(env, self._recent, self._waiting)
         self._teams: Hierarchy | None = None
         self._kinds: dict[Account, dict[Hashable, _Alike]] = {}
@@ -159,13 +155,13 @@ class Sharing(Component):
         # Their older pods may now be victims too, which is like new room on those nodes.
         if (more := list(filter(self._borrows_more, changed))) and self._filed:
             found = rows_of(self.cluster, accounts, (a for each in more for a in each.beneath()))
-            self._queue.freed.update(self.cluster.running.pod(row).node for row in found.tolist())
-        stirred, self._stirred = self._stirred, {}
-        news = self._reclaiming if self._queue.freed or self._queue.settled else {}
+            self.cluster.freed.note(self.cluster.running.pod(row).node for row in found.tolist())
+        stirred, self._stirred, freed = self._stirred, {}, self.cluster.freed
+        news = self._reclaiming if freed or freed.has_settled else {}
         for alike in stirred | news:
             self._plan_for_first(alike, again=alike in news)
         return min(
-            turns_at, self._limits.advance(accounts, affected), self.status.advance(accounts)
+            turns_at, self._limits.advance(accounts, set(affected)), self.status.advance(accounts)
         )
 
     def _accounts(self) -> Accounts | None:

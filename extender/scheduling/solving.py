@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from extender.cluster.holds import HoldKind
 from extender.objects.group import GroupKey
@@ -15,29 +15,29 @@ from extender.planning.stages import (
     Stages,
     decide,
     or_elsewhere,
-    out_of_turn,
     reserve,
     share,
 )
-from extender.planning.victims import violations
+from extender.planning.why import Why
 from extender.scheduling.attempts import Attempts
-from extender.scheduling.component import Component, Environment
+from extender.scheduling.component import Component
 from extender.scheduling.entry import Effort, Entry, Requeue, TreeState
-from extender.scheduling.execution.active import ActivePlan
 from extender.scheduling.execution.barrier import Barrier
 from extender.scheduling.execution.evictions import Evictor
-from extender.scheduling.execution.moves import Mover
 from extender.scheduling.execution.plans import KEEP_THROUGH, Plans
-from extender.scheduling.execution.wakes import Waker
+from extender.scheduling.execution.proposals import Proposals
 from extender.scheduling.fitting import Fitter
 from extender.scheduling.holds import Keeper
 from extender.scheduling.jobs.recovery import Recovery
 from extender.scheduling.lone import LonePods
 from extender.scheduling.parked import Parked
 from extender.scheduling.queue import Queue
-from extender.scheduling.reasons import Code, Reason, Report, Status
+from extender.scheduling.reasons import Code, Report, Status
 from extender.scheduling.reports import Reporter
+from extender.scheduling.sweep import Sweep
+from solver.causes import Cause
 from solver.plan import Outcome, Plan
+from solver.problem import Problem
 
 _LONGEST_STALE_PAUSE = 5.0
 
@@ -56,6 +56,7 @@ class Solve:
     equals: Hashable
     demand: Demand | None
     again: bool  # its tree has had a turn since another, whose patience is over, became due
+    swept: bool  # only the sweep has asked for it
     spent: float = 0.0
     decision: Decision | None = None  # once it stands. The search for a reservation may follow
 
@@ -76,35 +77,26 @@ class Solve:
 
 
 class Solves(Component):
-    def __init__(
-        self,
-        env: Environment,
-        queue: Queue,
-        keeper: Keeper,
-        reporter: Reporter,
-        evictor: Evictor,
-        plans: Plans,
-        attempts: Attempts,
-        waker: Waker,
-        barrier: Barrier,
-        fitter: Fitter,
-        lone: LonePods,
-        parked: Parked,
-        mover: Mover,
-        recovery: Recovery,
-    ) -> None:
-        super().__init__(env)
-        self._queue, self._keeper, self._reporter, self._evictor = queue, keeper, reporter, evictor
-        self._plans, self._attempts, self._waker, self._barrier = plans, attempts, waker, barrier
-        self._fitter, self._lone, self._parked, self._mover = fitter, lone, parked, mover
-        self._recovery = recovery
+    _queue: Queue
+    _keeper: Keeper
+    _reporter: Reporter
+    _evictor: Evictor
+    _plans: Plans
+    _attempts: Attempts
+    _barrier: Barrier
+    _fitter: Fitter
+    _lone: LonePods
+    _parked: Parked
+    _proposals: Proposals
+    _recovery: Recovery
+    _sweep: Sweep
 
     def start(self, effort: Effort) -> Solve | None:
         limit = min(
             self.policy.quick_limit if effort is Effort.QUICK else math.inf, self.policy.time_limit
         )
         while popped := self._queue.pop(effort, self._plans.by_entry):
-            entry, again, avoided = popped
+            entry = popped.entry
             self._parked.forget(entry)
             try:
                 self._evictor.spare_stuck()
@@ -117,8 +109,6 @@ class Solves(Component):
                     stages = diagnosed(attempt, decide(attempt), could_fit=known)
                     if self._recovery.may_restart(entry):
                         stages = or_elsewhere(attempt, stages)
-                    if avoided is not None:
-                        stages = out_of_turn(replace(attempt, avoided=avoided))
                 else:
                     self._queue.set_aside(entry, TreeState.INCOMPLETE)
                     self._queue.changed(entry.root)
@@ -129,12 +119,14 @@ class Solves(Component):
                 continue
             entry.solved.unsettled = self._unsettled(entry)
             marks = entry.turn.solves, entry.examined.fingerprint, equals, demand
-            return Solve(entry, effort, stages, question, limit, *marks, again)
+            return Solve(entry, effort, stages, question, limit, *marks, popped.again, popped.swept)
         return None
 
     def answer(self, solve: Solve, plan: Plan, seconds: float) -> bool:
         entry = solve.entry
         solve.spent += seconds
+        if solve.swept:
+            self._sweep.spent(seconds)
         if solve.again:
             self._queue.stand_back(solve.effort, self.clock() - entry.turn.solved_at)
         if solve.moot:
@@ -161,20 +153,20 @@ class Solves(Component):
         self._queue.set_apart(entry)
         self._queue.requeue(entry, Requeue.ERROR, after=self.clock() + delay)
         self._keeper.drop(entry)
-        report = Report(Status.SCHEDULER_ERROR, Code.PLANNING_FAILED(error=error))
+        report = Report.plain(Status.SCHEDULER_ERROR, Code.PLANNING_FAILED(error=error))
         self._reporter.explain(entry, report)
 
     def accept(self, entry: Entry, decision: Decision) -> None:
         """Carry out a decision that took no solve, if it passes the check."""
-        if not self._fault(entry, decision):
+        if not self._proposals.fault(entry, decision):
             self._decided(entry, decision, 0.0)
-            self._commit(entry, decision)
+            self._proposals.carry_out(entry, decision, math.inf)
 
     def _extent(self, entry: Entry) -> tuple[int, int]:
         return entry.examined.fingerprint, len(self.cluster.nodes.by_name)
 
     def _unsettled(self, entry: Entry) -> set[str]:
-        pods = map(self.cluster.pods.get, self._barrier.binding)
+        pods = map(self.cluster.pods.get, (*self._barrier.binding, *self._evictor.spared))
         below = math.inf if entry.share.reclaims else entry.rights.evicts_below
         return {pod.node for pod in pods if pod and pod.priority < below}
 
@@ -186,34 +178,34 @@ class Solves(Component):
         # A good plan now beats a better one that is too late.
         if unfinished and not (decision.assignments and entry.solved.stale) and self._retry(solve):
             return False
-        if decision.outcome is Outcome.WAITING:
-            queue.requeue(entry, Requeue.OUT_OF_TURN)
-        elif decision.elsewhere:
-            attempt = self._attempts.planning(entry)
-            if not (attempt and self._recovery.restart(entry, attempt, decision.elsewhere)):
-                queue.requeue(entry, Requeue.OVERTAKEN, after=self.clock() + 1)
-        elif reason := self._fault(entry, decision):
+        if not decision.assignments or dry_run:
+            solve.decision = decision
+            self._decided(entry, decision, solve.spent, swept=solve.swept)
+            if self._park(solve, decision) and (attempt := self._attempts.planning(entry)):
+                self._parked.reserving(entry)
+                solve.stages, solve.spent = reserve(attempt), 0.0
+                solve.question = next(solve.stages)
+                return True
+        elif reason := self._proposals.fault(entry, decision):
             self._overtaken(entry, decision, reason)
-        elif decision.assignments and not dry_run and self._lone.go_first(entry, decision):
+        elif self._lone.go_first(entry, decision):
             queue.requeue(entry, Requeue.OVERTAKEN)
         else:
-            solve.decision = decision
-            self._decided(entry, decision, solve.spent)
-            if dry_run or not decision.assignments:
-                if self._park(solve, decision) and (attempt := self._attempts.planning(entry)):
-                    self._parked.reserving(entry)
-                    solve.stages, solve.spent = reserve(attempt), 0.0
-                    solve.question = next(solve.stages)
-                    return True
-            elif decision.size:
-                self._fitter.resume(entry, decision, decision.size)
-            else:
-                same = entry.examined.fingerprint == solve.fingerprint
-                seen = {pod.uid for pod in entry.examined.unplanned if same}
-                plan = self._commit(entry, decision, solve)
-                plan.left_out = frozenset(seen - plan.members.keys())
+            self._carry_out(solve, decision)
         queue.solve_ended(entry)
         return False
+
+    def _carry_out(self, solve: Solve, decision: Decision) -> None:
+        entry, solve.decision = solve.entry, decision
+        self._decided(entry, decision, solve.spent)
+        if solve.swept and entry.turn.requeued is None and not self.cluster.freed:
+            self.journal("swept", group=str(entry.root))
+        same = entry.examined.fingerprint == solve.fingerprint
+        seen = {pod.uid for pod in entry.examined.unplanned if same}
+        # Only a tree that depends on room alone has equals.
+        feasible = _most_feasible(solve.question.problem) if solve.equals else math.inf
+        if plan := self._proposals.carry_out(entry, decision, feasible):
+            plan.left_out = frozenset(seen - plan.members.keys())
 
     def _retry(self, solve: Solve) -> bool:
         """Pass the tree on to a solve with the whole time limit, unless it has just had one."""
@@ -223,12 +215,16 @@ class Solves(Component):
         self._queue.requeue(solve.entry, Requeue.UNPROVEN, effort=Effort.FULL)
         return True
 
-    def _decided(self, entry: Entry, decision: Decision, seconds: float) -> None:
+    def _decided(
+        self, entry: Entry, decision: Decision, seconds: float, *, swept: bool = False
+    ) -> None:
         solved = entry.solved
         solved.stale = 0
         if decision.outcome is Outcome.UNSCHEDULABLE:
-            solved.could_fit = None if decision.never_fits else self._extent(entry)
+            solved.could_fit = None if decision.has(Why.NEVER_FITS) else self._extent(entry)
         solved.timeouts = solved.timeouts + 1 if decision.outcome is Outcome.TIMED_OUT else 0
+        if swept:  # it still does not fit, which is no news
+            return
         self.journal(
             "decision",
             group=str(entry.root),
@@ -240,44 +236,13 @@ class Solves(Component):
             message=decision.message,
         )
 
-    def _fault(self, entry: Entry, decision: Decision) -> Reason | None:
-        if decision.size:
-            return self._fitter.fault(entry, decision, decision.size)
-        if not decision.assignments:
-            return None
-        # A budget that flaps must not keep a tree waiting for ever.
-        if decision.victims and entry.solved.stale < 3:
-            [overdrawn] = violations(self.cluster, [[pod.uid for pod in decision.victim_pods]])
-            if overdrawn > decision.cost.violations:
-                return Code.BUDGET_CHANGED()
-        own = self._keeper.kept.get(entry)
-        return self._attempts.fault(entry, decision.assignments, own, decision.victims)
-
-    def _commit(self, entry: Entry, decision: Decision, solve: Solve | None = None) -> ActivePlan:
-        plan = self._plans.begin(entry, decision, self.outbox.unique())
-        node, lent = decision.assignments[0].node, self._lone.loans.record(plan)
-        # `preempt` can carry only single pods, all on the chosen node.
-        simple = all([pod.node for pod in unit.pods] == [node] for unit in decision.victims)
-        # It would delete a job's pod in a way that counts as a failure.
-        simple &= not any(map(self._evictor.needs_care, decision.victim_pods))
-        asked = entry in self._lone.asking and bool(decision.victims)
-        if asked and simple and self._evictor.credit_at() <= self.clock():
-            self._evictor.delegate(plan)
-            self._lone.asking.pop(entry)({node: list(plan.victims)})
-            return plan
-        # Only a tree that depends on room alone has equals.
-        if lent or not (solve and solve.equals and self._mover.start(plan, solve.question.problem)):
-            self._waker.start_recording(plan)
-        self._lone.decline(entry)
-        return plan
-
-    def _overtaken(self, entry: Entry, decision: Decision, reason: Reason) -> None:
+    def _overtaken(self, entry: Entry, decision: Decision, reason: Cause) -> None:
         """The cluster changed during the solve. Keep those behind off this room, and try again."""
         pause = min(_LONGEST_STALE_PAUSE, 0.05 * (2.0 ** min(entry.solved.stale, 10) - 1))
         entry.solved.stale += 1
         self._queue.requeue(entry, Requeue.OVERTAKEN, after=self.clock() + pause)
         self.journal("overtaken", group=str(entry.root), reason=str(reason))
-        if entry not in self._keeper.kept and not self.policy.dry_run:
+        if entry not in self._keeper.kept:
             until = self._keeper.retry_until(entry)
             self._keeper.keep(entry, HoldKind.RETRY, decision.assignments, until)
 
@@ -335,12 +300,16 @@ class Solves(Component):
         self._queue.solve_ended(entry)
 
     def _explain(self, entry: Entry, verdict: Decision) -> None:
-        report = Report.of(verdict)
-        reason = report.reason
         if entry.failures.last:
-            reason = Code.AFTER_FAILURE(reason=reason, cause=entry.failures.last)
+            verdict = verdict.noting(Code.AFTER_FAILURE(cause=entry.failures.last))
         if hold := self._keeper.of_kind(entry, HoldKind.RESERVATION):
-            reason = Code.RESERVED(reason=reason)
+            verdict = verdict.noting(Code.RESERVED())
             if hold.starts_at:
-                reason = Code.STARTS_BY(reason=reason, time=stamp(hold.starts_at))
-        self._reporter.explain(entry, report._replace(reason=reason), hold.starts_at if hold else 0)
+                verdict = verdict.noting(Code.STARTS_BY(time=stamp(hold.starts_at)))
+        self._reporter.explain(entry, Report.of(verdict), hold.starts_at if hold else 0)
+
+
+def _most_feasible(problem: Problem) -> int:
+    """The most nodes that pass kube-scheduler's filters for any one member."""
+    room = problem.free.clip(0)
+    return max(int((s.eligible & (s.requests <= room).all(axis=1)).sum()) for s in problem.shapes)

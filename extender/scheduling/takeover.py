@@ -7,10 +7,11 @@ and then without any victim that it does not need.
 from extender.cluster.running import State
 from extender.objects.names import JOB_UID_LABEL
 from extender.objects.pod import Pod
-from extender.planning.decision import Assignment, Decision, Unit, counted
+from extender.planning.decision import Assignment, Decision, Proposal, Unit
 from extender.planning.remnants import joined
 from extender.planning.tree import Tree, root_of, tree_of
 from extender.planning.verify import needed
+from extender.planning.why import Why
 from extender.scheduling.attempts import Attempts, checked
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.entry import Entry
@@ -20,34 +21,30 @@ from extender.scheduling.execution.plans import Plans
 from extender.scheduling.execution.wakes import Waker
 from extender.scheduling.jobs.suspensions import Suspender
 from extender.scheduling.jobs.timers import restore_timers
-from extender.scheduling.lone import LonePods
 from extender.scheduling.queue import Queue
-from extender.scheduling.reasons import Code, Reason
+from extender.scheduling.reasons import Code
+from extender.scheduling.rejected import Rejected
 from extender.scheduling.reports import Reporter
 from extender.scheduling.trees import Examiner
 from extender.scheduling.writes import Mark
+from solver.causes import Cause, Ground
 from solver.plan import Outcome
 
 
 class Takeover(Component):
-    def __init__(
-        self,
-        env: Environment,
-        queue: Queue,
-        reporter: Reporter,
-        suspender: Suspender,
-        evictor: Evictor,
-        plans: Plans,
-        attempts: Attempts,
-        waker: Waker,
-        lone: LonePods,
-        examiner: Examiner,
-    ) -> None:
+    _queue: Queue
+    _evictor: Evictor
+    _plans: Plans
+    _attempts: Attempts
+    _waker: Waker
+    _rejected: Rejected
+    _examiner: Examiner
+    _suspender: Suspender
+    _reporter: Reporter
+
+    def __init__(self, env: Environment) -> None:
         super().__init__(env)
-        self._queue, self._evictor, self._plans, self._attempts = queue, evictor, plans, attempts
-        self._waker, self._lone, self._examiner, self._suspender = waker, lone, examiner, suspender
-        self._reporter = reporter
-        self._dropped: dict[Entry, Reason] = {}  # trees whose recorded plans are not carried out
+        self._dropped: dict[Entry, Cause] = {}  # trees whose recorded plans are not carried out
 
     def run(self) -> None:
         cluster, queue, policy = self.cluster, self._queue, self.policy
@@ -79,7 +76,7 @@ class Takeover(Component):
                 self.outbox.send(Mark(pod.ref, None))
         for pod in cluster.pending.values():
             if policy.serves(pod.scheduler) and pod.uid not in self._plans.members:
-                self.outbox.disturbed.add(pod.uid)  # by the last leader, or for lack of one
+                self._rejected.add(pod)  # by the last leader, or for lack of one
                 self._restart(pod)
         for entry, why in self._dropped.items():
             self._reporter.announce(entry, "PlanCancelled", Code.RECORD_REJECTED(cause=why))
@@ -91,8 +88,7 @@ class Takeover(Component):
             if entry and not self._plans.of(entry):
                 self._dropped.setdefault(entry, Code.RECORD_INCOMPLETE())
         elif not pod.gated and self.cluster.forest.group_of(pod) is None:
-            if pod.unschedulable:
-                self._lone.passed_over[pod.uid] = pod
+            self._rejected.add_lone(pod).passed_over = pod.unschedulable
             # A hold that is no more may have turned it away, or the lack of a leader, too lately
             # for its status to show.
             self.outbox.wake(pod.ref)
@@ -147,14 +143,14 @@ class Takeover(Component):
             return
         self._examiner.examine(entry)
         victims = self._checked_victims(entry, recorded, assignments)
-        if isinstance(victims, Reason):
+        if isinstance(victims, Cause):
             facts = {"plan": recorded.id, "reason": str(victims)}
             self.journal("record rejected", group=str(entry.root), **facts)
             self._dropped.setdefault(entry, victims)
             return
-        message = f"{counted(len(assignments), 'pod')} fit by the plan that was recorded earlier"
         outcome = Outcome.PREEMPTING if victims else Outcome.PLACED
-        decision = Decision(outcome, message, tuple(assignments), tuple(victims))
+        said = Why.AS_RECORDED(pods=len(assignments))
+        decision = Decision(outcome, (said,), Proposal((*assignments, *victims)))
         plan = self._plans.begin(entry, decision, recorded.id)
         plan.evicted = len(plan.victims) < len(recorded.victims)
         plan.hold.has_victims |= plan.evicted
@@ -165,7 +161,7 @@ class Takeover(Component):
 
     def _checked_victims(
         self, entry: Entry, recorded: record.Recorded, assignments: list[Assignment]
-    ) -> list[Unit] | Reason:
+    ) -> list[Unit] | Cause:
         """The recorded victims that still run and are needed, or why the plan does not hold."""
         cluster, units = self.cluster, []
         named = {
@@ -176,11 +172,11 @@ class Takeover(Component):
         while named:
             unit = cluster.unit(next(iter(named.values())))
             pods = tuple(named.pop(pod.uid) for pod in unit if pod.uid in named)
-            units.append(Unit(pods, "it is a victim of the plan that was recorded earlier"))
+            units.append(Unit(pods, (Ground.RECORDED(),)))
         if units and self.clock() < entry.rights.place.created + self.policy.preempt_after:
             return Code.TOO_EARLY()
         attempt = self._attempts.checking(entry, assignments, None)
-        if isinstance(attempt, Reason):
+        if isinstance(attempt, Cause):
             return attempt
         wholes = joined(cluster, self.policy, units)
         return checked(attempt, assignments, wholes) or needed(attempt, assignments, wholes)

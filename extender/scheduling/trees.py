@@ -3,13 +3,11 @@
 import math
 
 from extender.planning.backfill import runtime_of
-from extender.planning.decision import counted
-from extender.planning.health import job_of
 from extender.planning.rights import rights_of
 from extender.planning.tree import Tree, tree_of
 from extender.planning.validity import obstacle
 from extender.scheduling.attempts import Attempts
-from extender.scheduling.component import Component, Environment
+from extender.scheduling.component import Component
 from extender.scheduling.entry import Entry, TreeState
 from extender.scheduling.execution.active import Phase
 from extender.scheduling.execution.evictions import Evictor
@@ -21,28 +19,18 @@ from extender.scheduling.queue import Queue
 from extender.scheduling.reasons import Code, Report, Status
 from extender.scheduling.reports import Reporter
 from extender.scheduling.sharing import Sharing
-
-# Creation times are whole seconds. Within one, a job that comes back goes before those that wait.
-_BACK_AGAIN = 2**61
+from solver.amounts import counted
 
 
 class Examiner(Component):
-    def __init__(
-        self,
-        env: Environment,
-        queue: Queue,
-        keeper: Keeper,
-        reporter: Reporter,
-        evictor: Evictor,
-        plans: Plans,
-        attempts: Attempts,
-        fitter: Fitter,
-        sharing: Sharing,
-    ) -> None:
-        super().__init__(env)
-        self._queue, self._keeper, self._reporter, self._evictor = queue, keeper, reporter, evictor
-        self._plans, self._attempts, self._fitter = plans, attempts, fitter
-        self._sharing = sharing
+    _queue: Queue
+    _keeper: Keeper
+    _reporter: Reporter
+    _evictor: Evictor
+    _plans: Plans
+    _attempts: Attempts
+    _fitter: Fitter
+    _sharing: Sharing
 
     def examine(self, entry: Entry) -> None:
         """Read the tree afresh, and admit it to the queue or set it aside."""
@@ -65,10 +53,7 @@ class Examiner(Component):
         else:
             entry.start.stranded.clear()
         if seen.size:
-            order, job = seen.rights.place.order, job_of(cluster, tree)
-            if job and job.requeues and order > 0:
-                order -= _BACK_AGAIN
-            seen.rights = rights_of(tree, order)
+            seen.rights = rights_of(cluster, tree, seen.rights.place.order)
         self._sharing.examined(entry)
         if (blocked or not seen.unplanned) and not self._keeper.awaits_pods(entry):
             self._keeper.drop(entry)
@@ -81,7 +66,7 @@ class Examiner(Component):
                 self._reporter.set_condition(entry, Status(blocked.outcome), blocked.message)
         elif planned and not self._may_plan_more(entry):
             self._queue.set_aside(entry, TreeState.PLANNED)
-            self._reporter.explain(entry, Report(Status.WAITING, Code.BEHIND_SIBLINGS()))
+            self._reporter.explain(entry, Report.plain(Status.WAITING, Code.BEHIND_SIBLINGS()))
         elif blocked:
             self._queue.set_aside(entry, TreeState.INCOMPLETE)
             self._reporter.explain(entry, Report.of(blocked))

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
 from extender.cluster.state import Cluster
 from extender.objects.pod import Pod
+from extender.objects.resources import gpus_in, is_gpu
 from extender.objects.selectors import Selector
+from extender.planning import ledger
 from extender.planning.diagnosis import why_down
 from extender.scheduling.view import View
 
@@ -35,23 +35,18 @@ class GpuUse:
 
 
 def gpus_of(pod: Pod) -> int:
-    return sum(amount for name, amount in pod.needs.requests if name.endswith("/gpu"))
+    return gpus_in(pod.needs.requests)
 
 
 def node_gpus(cluster: Cluster, view: View, pool: Selector) -> dict[str, tuple[int, int, int]]:
     """For each node of the pool that has GPUs: how many, how many are used, and how many free."""
     nodes = cluster.nodes
-    names = [name for name in nodes.allocatable.names() if name.endswith("/gpu")]
-    capacity = nodes.allocatable.matrix(len(nodes), names).sum(axis=1)
-    used = cluster.running.used.matrix(len(nodes), names).sum(axis=1)
-    # What a plan's victims still take is part of its hold, and is not free twice.
-    staying = used - cluster.running.leaving.matrix(len(nodes), names).sum(axis=1)
-    held = np.zeros_like(used)
-    for pod, node in (placement for each in view.holds for placement in each.placements):
-        if node in nodes.numbers:
-            held[nodes.numbers[node]] += gpus_of(pod)
+    names = list(filter(is_gpu, nodes.allocatable.names()))
+    capacity = ledger.capacity(cluster, names).sum(axis=1)
+    used = ledger.used(cluster, names).sum(axis=1)
+    held = [placement for each in view.holds for placement in each.placements]
     available = nodes.usable(pool) & ~nodes.where("down", lambda node: bool(why_down(node)))
-    free = np.maximum(capacity - np.maximum(used, staying + held), 0) * available
+    free = ledger.idle(cluster, held, names).sum(axis=1) * available
     ours = nodes.where(("pool", pool), lambda node: pool.matches(node.labels)) & (capacity > 0)
     rows = zip(nodes.names(), capacity.tolist(), used.tolist(), free.tolist(), strict=True)
     return {name: (n, u, f) for (name, n, u, f), keep in zip(rows, ours, strict=True) if keep}

@@ -7,48 +7,43 @@ from extender.planning.proposals import cheapest_proposal
 from extender.planning.tree import lone_key, root_of, tree_of
 from extender.scheduling import scores
 from extender.scheduling.attempts import Attempts
-from extender.scheduling.component import Component, Environment
+from extender.scheduling.component import Component
 from extender.scheduling.entry import Effort, Requeue, TreeState
 from extender.scheduling.execution.active import ActivePlan, Answer, Member
 from extender.scheduling.execution.barrier import Barrier
 from extender.scheduling.execution.evictions import Evictor
-from extender.scheduling.execution.moves import Mover
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.execution.wakes import SAMPLED_FROM, Waker
+from extender.scheduling.loans import Loans
 from extender.scheduling.lone import Choose, LonePods
 from extender.scheduling.queue import Queue
-from extender.scheduling.reasons import Code, Reason, Status
+from extender.scheduling.reasons import Code, Status, of_tree
+from extender.scheduling.rejected import Rejected
 from extender.scheduling.reports import report_of
 from extender.scheduling.solving import Solves
+from solver.causes import Cause
 
 GROWING = 0.1  # a tree that changed this recently is still being created
 
 
 class Verbs(Component):
-    def __init__(
-        self,
-        env: Environment,
-        queue: Queue,
-        evictor: Evictor,
-        plans: Plans,
-        attempts: Attempts,
-        waker: Waker,
-        barrier: Barrier,
-        lone: LonePods,
-        solves: Solves,
-        mover: Mover,
-    ) -> None:
-        super().__init__(env)
-        self._queue, self._evictor, self._plans, self._attempts = queue, evictor, plans, attempts
-        self._waker, self._barrier, self._lone, self._solves = waker, barrier, lone, solves
-        self._mover = mover
+    _queue: Queue
+    _evictor: Evictor
+    _plans: Plans
+    _attempts: Attempts
+    _waker: Waker
+    _barrier: Barrier
+    _lone: LonePods
+    _loans: Loans
+    _solves: Solves
+    _rejected: Rejected
 
-    def filter(self, pod: Pod, nodes: Sequence[str]) -> dict[str, Reason]:
+    def filter(self, pod: Pod, nodes: Sequence[str]) -> dict[str, Cause]:
         """The nodes that the pod may not take now, each with the reason."""
         if self.policy.dry_run:
             return {}
         member = self._plans.members.get(pod.uid)
-        self._mover.offer(member, nodes)
+        self._waker.offered(member, nodes)
         if member is None:
             self._barrier.filtered = self.clock()
         if pod.cancelled:
@@ -57,13 +52,13 @@ class Verbs(Component):
             return self._lone.rejections(pod, nodes, last=False)
         self._note_offers(pod, nodes, always=False)
         if member is None:
-            self.outbox.disturbed.add(pod.uid)
+            self._rejected.add(pod)
             return dict.fromkeys(nodes, self._why_waiting(pod))
         plan = member.plan
         if not plan.hold.ready:
             member.turned_away = True
             return dict.fromkeys(nodes, _awaited(plan))
-        refused = dict.fromkeys(nodes, Code.OTHER_NODE().of(plan.entry.root))
+        refused = dict.fromkeys(nodes, of_tree(plan.entry.root, Code.OTHER_NODE()))
         if refused.pop(member.node, None) is None:  # not sampled, or refused: a nomination tells
             member.tried = member.turned_away = True
             member.sampled = len(nodes) >= SAMPLED_FROM
@@ -126,7 +121,7 @@ class Verbs(Component):
         else:
             if member is not None:  # it has found room, so its plan has done its work
                 self._plans.drop_member(member, Code.BEING_BOUND())
-            self._barrier.bind(pod, node, answer, self._lone.loans.for_lone(pod, node))
+            self._barrier.bind(pod, node, answer, self._loans.for_lone(pod, node))
             self._plans.suspect_on(node)
             if lone_key(pod) in self._queue.entries:  # the watch will show nothing more
                 self._queue.changed(lone_key(pod))
@@ -143,7 +138,7 @@ class Verbs(Component):
         if (member := self._plans.members.get(pod.uid)) is not None:
             # It cannot pass on this sample of the nodes, but its siblings are being nominated.
             plan = member.plan
-            self._mover.offer(member, nodes)
+            self._waker.offered(member, nodes)
             return bool(plan.unrecorded) and not plan.victims and member.node not in nodes
         if self.policy.dry_run or not self._grouped(pod):
             return False
@@ -168,7 +163,7 @@ class Verbs(Component):
     def _grouped(self, pod: Pod) -> bool:
         return self.cluster.forest.group_of(pod) is not None
 
-    def _cannot_bind(self, pod: Pod, node: str, member: Member | None) -> Reason | None:
+    def _cannot_bind(self, pod: Pod, node: str, member: Member | None) -> Cause | None:
         if self.policy.dry_run:
             return Code.DRY_RUN()
         if self._barrier.draining:
@@ -184,10 +179,10 @@ class Verbs(Component):
             return Code.WRONG_NODE(pod=pod.key, planned=member.node, node=node)
         return None if member.plan.hold.ready else _awaited(member.plan)
 
-    def _why_waiting(self, pod: Pod) -> Reason:
+    def _why_waiting(self, pod: Pod) -> Cause:
         root = root_of(self.cluster, pod)
         if not self.policy.serves(pod.scheduler):
-            return Code.NOT_SERVED(scheduler=pod.scheduler).of(root)
+            return of_tree(root, Code.NOT_SERVED(scheduler=pod.scheduler))
         entry = self._queue.entries.get(root)
         return Code.OF_TREE(root=root, reason=report_of(entry) if entry else Code.NOT_QUEUED())
 
@@ -197,7 +192,7 @@ class Verbs(Component):
             self._queue.requeue(entry, Requeue.NODES_OFFERED)
 
 
-def _awaited(plan: ActivePlan) -> Reason:
+def _awaited(plan: ActivePlan) -> Cause:
     """What a plan waits for before its members may pass."""
     code = Code.VICTIMS_EXITING if plan.victims else Code.PODS_EXITING
-    return code(plan=plan.decision.message, victims=len(plan.victims)).of(plan.entry.root)
+    return of_tree(plan.entry.root, code(plan=plan.decision.message, victims=len(plan.victims)))

@@ -15,9 +15,10 @@ from extender.scheduling.entry import Entry, TreeState
 from extender.scheduling.execution.active import ActivePlan
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.queue import Queue, place_of
-from extender.scheduling.reasons import Code, Reason, Report, Status
+from extender.scheduling.reasons import Code, Report, Status
 from extender.scheduling.reports import report_of
 from extender.teams.use import TeamUse, team_uses
+from solver.causes import Cause
 
 
 class Evictee(NamedTuple):
@@ -79,8 +80,10 @@ def under_way(holds: list[Held]) -> Report:
     if expected := sum(pod.placeholder for pod in pods):
         reason = Code.SOME_EXPECTED(reason=reason, pods=expected)
     if evictions := sum(held.evictions for held in holds):
-        return Report(Status.PREEMPTING, Code.AFTER_EVICTIONS(reason=reason, evictions=evictions))
-    return Report(Status.PLACED, reason)
+        return Report.plain(
+            Status.PREEMPTING, Code.AFTER_EVICTIONS(reason=reason, evictions=evictions)
+        )
+    return Report.plain(Status.PLACED, reason)
 
 
 def degraded(tree: Tree, waiting: Report | None) -> Report:
@@ -91,10 +94,10 @@ def degraded(tree: Tree, waiting: Report | None) -> Report:
     return ahead_of(Status.DEGRADED, code(pods=pods, minimum=minimum), waiting)
 
 
-def ahead_of(status: Status, reason: Reason, waiting: Report | None) -> Report:
+def ahead_of(status: Status, reason: Cause, waiting: Report | None) -> Report:
     if waiting is None:
-        return Report(status, reason)
-    return waiting._replace(status=status, reason=Code.AND(reason=reason, more=waiting.reason))
+        return Report.plain(status, reason)
+    return waiting._replace(status=status, causes=(reason, *waiting.causes))
 
 
 def view_of(env: Environment, queue: Queue, plans: Plans) -> View:

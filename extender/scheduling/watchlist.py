@@ -2,8 +2,9 @@
 
 import heapq
 import itertools
-from bisect import bisect_left, insort
 from collections.abc import Callable
+
+from sortedcontainers import SortedList
 
 from extender.cluster.holds import Place
 from extender.planning.shortage import Headroom, Measure, Threshold
@@ -18,8 +19,8 @@ class Watchlist:
         self._may_wake = may_wake
         self._thresholds: dict[Entry, Threshold] = {}
         self._lines: dict[Measure, Line] = {}
-        self._places: dict[Measure, list[int]] = {}  # what each in the line needs, sorted
-        self._runtimes: dict[Measure, list[float]] = {}  # likewise
+        self._places: dict[Measure, SortedList[int]] = {}  # what each in the line needs
+        self._runtimes: dict[Measure, SortedList[float]] = {}  # likewise
         self._open: dict[Measure, Place] = {}  # it may be enough for a tree here, or later
         self._heap: list[tuple[Place, int, Measure]] = []  # of those, with outdated ones
         self._counter = itertools.count()
@@ -28,18 +29,16 @@ class Watchlist:
 
     def put(self, entry: Entry, threshold: Threshold | None) -> None:
         if old := self._thresholds.pop(entry, None):
-            places = self._places[old.measure]
-            del places[bisect_left(places, old.places)]
-            runtimes = self._runtimes[old.measure]
-            del runtimes[bisect_left(runtimes, old.runtime)]
+            self._places[old.measure].remove(old.places)
+            self._runtimes[old.measure].remove(old.runtime)
             self._lines[old.measure].discard(entry)
-            if not places:
+            if not self._lines[old.measure]:
                 del self._places[old.measure], self._runtimes[old.measure], self._lines[old.measure]
         if threshold is not None:
             self._thresholds[entry] = threshold
             self._lines.setdefault(threshold.measure, Line()).add(entry)
-            insort(self._places.setdefault(threshold.measure, []), threshold.places)
-            insort(self._runtimes.setdefault(threshold.measure, []), threshold.runtime)
+            self._places.setdefault(threshold.measure, SortedList()).add(threshold.places)
+            self._runtimes.setdefault(threshold.measure, SortedList()).add(threshold.runtime)
 
     def has(self, entry: Entry) -> bool:
         return entry in self._thresholds

@@ -2,7 +2,7 @@
 
 import itertools
 import secrets
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -168,9 +168,6 @@ class Outgoing(NamedTuple):
 class Outbox:
     def __init__(self, *, discard: bool) -> None:
         self.writes: list[Outgoing] = []
-        # UIDs of pending pods that have been patched or turned away. Only a patch is sure to wake
-        # them, and to land after the earlier ones.
-        self.disturbed: set[str] = set()
         self._discard = discard
         self._counter = itertools.count(1)
         self._run = secrets.token_hex(4)
@@ -182,14 +179,6 @@ class Outbox:
     def send(self, write: Write, done: Callable[[Result], None] | None = None) -> None:
         if not self._discard:
             self.writes.append(Outgoing(write, done))
-            if isinstance(write, Annotate):
-                self.disturbed.add(write.pod.uid)
-
-    def forget(self, uid: str, pending: Collection[str]) -> None:
-        """The pod is bound or gone. Some others were gone already when they were woken."""
-        self.disturbed.discard(uid)
-        if len(self.disturbed) > 2 * len(pending) + 1024:
-            self.disturbed.intersection_update(pending)
 
     def wake(self, pod: Ref) -> None:
         """Any change of a pod makes kube-scheduler try it again."""

@@ -31,6 +31,7 @@ _COUNTERS = {
     "released": Counter("gangsat_gangs_released", "Gangs that were bound in part and released"),
     "job suspended": Counter("gangsat_jobs_suspended", "Jobs stopped by suspending them"),
     "suspension failed": Counter("gangsat_suspensions_failed", "Jobs whose pods had to be deleted"),
+    "swept": Counter("gangsat_sweep_starts", "Jobs and pods that only the sweep got going"),
     "requeued": Counter("gangsat_gangs_requeued", "Gangs that could not recover in place"),
 }
 _WASTED = Counter("gangsat_plans_cancelled_after_evicting", "Plans given up after an eviction")

@@ -19,9 +19,8 @@ def unhurried(policy: Policy) -> Policy:
         policy,
         quick_limit=math.inf,
         pause_per_member=0.0,
-        refresh_writes=0,
+        sweep_interval=math.inf,
         acts_for_jobs=False,
-        pass_rechecks_above=math.inf,
     )
 
 

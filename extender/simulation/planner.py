@@ -14,6 +14,7 @@ from extender.planning.decision import Decision
 from extender.planning.tree import Tree
 from extender.planning.validity import obstacle
 from extender.planning.waiting import as_queued, waiting_trees
+from extender.planning.why import Why
 from extender.simulation.driver import Driver, unhurried
 from extender.simulation.losses import Loss, losses_of
 from solver.plan import Outcome
@@ -51,7 +52,7 @@ class _Planner(Driver):
                 if turn.decision:
                     decided[turn.root] = turn.decision
         self.settle()
-        return decided.get(root) or Decision(Outcome.WAITING, "no member can be planned now")
+        return decided.get(root) or Decision(Outcome.WAITING, (Why.NOTHING_TO_PLAN(),))
 
 
 def plan_all(

@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple, TypeAlias
 
+from extender.objects.kind import Json
 from extender.objects.needs import Amounts
 from extender.objects.resources import is_accelerator
 from extender.teams.hierarchy import Account
-from extender.teams.words import number, quantity
+from extender.teams.words import ByTeam, quantity
+from solver.causes import Cause
 
 Credit: TypeAlias = Callable[[Account], Mapping[str, int]]  # use that is to be left out
 
@@ -60,20 +62,18 @@ def guarantor(
 
 def over_limit(
     account: Account, asked: Amounts, credit: Credit = no_credit, *, leaving: bool = False
-) -> str:
-    """Names a limit that this would pass, if any. With `leaving`, pods count until they exit."""
+) -> Cause | None:
+    """A limit that this would pass, if any. With `leaving`, pods count until they exit."""
     for each in account.chain():
         for name, amount in asked:
             if amount and name in each.limit:
                 used = each.used(name) + leaving * each.leaving[name]
                 if used - credit(each)[name] + amount > each.limit[name]:
-                    return bound("limit", each, name, used, amount)
-    return ""
+                    return ByTeam.OVER_LIMIT(**figures(each, each.limit, name, used, amount))
+    return None
 
 
-def bound(kind: str, account: Account, name: str, used: int, needed: int) -> str:
-    """As in "the limit of team a: it needs 8 nvidia.com/gpu, and 12 of 16 are in use"."""
-    most = (account.limit if kind == "limit" else account.borrows_above)[name]
-    needs = f"it needs {quantity(name, needed)}"
-    use = f"{number(name, used)} of {number(name, most)} are in use"
-    return f"the {kind} of {account}: {needs}, and {use}"
+def figures(team: Account, most: Mapping[str, int], name: str, used: int, needs: int) -> Json:
+    """The facts of a cause that concerns a limit or a guarantee."""
+    amounts = {"needs": needs, "most": most[name], "used": used}
+    return {"team": team.name} | {key: quantity(name, each) for key, each in amounts.items()}

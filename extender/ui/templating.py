@@ -14,7 +14,7 @@ def number(resource: str, value: int) -> str:
 
 
 def unit_of(resource: str) -> str:
-    return "GPUs" if resource.endswith("/gpu") else "CPUs" if resource == "cpu" else resource
+    return "GPUs" if is_gpu(resource) else "CPUs" if resource == "cpu" else resource
 
 
 TEMPLATES = page.TEMPLATES.overlay(

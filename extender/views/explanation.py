@@ -6,7 +6,6 @@ from typing import NamedTuple
 from extender.cluster.holds import HoldKind
 from extender.objects.group import GroupKey
 from extender.objects.kind import Json
-from extender.planning.decision import counted
 from extender.planning.tree import Leaf, Tree
 from extender.scheduling.reasons import Status
 from extender.scheduling.view import Held, Queued
@@ -21,6 +20,7 @@ from extender.views.status import (
     queued_document,
 )
 from extender.views.text import duration, stamp, table
+from solver.amounts import counted
 
 _AT_REST = (Status.SCHEDULED, Status.FINISHED, Status.FAILED, Status.EVICTED)
 _RECENT = 10
@@ -99,8 +99,8 @@ def explanation_lines(explanations: Sequence[Explanation]) -> Iterator[str]:
         waiting = "" if report.status in _AT_REST else f", waiting {duration(queued.waited)}"
         waiting += f", place {queued.place} in the queue" if queued.place else ""
         yield f"{tree.root}: {report.status} (priority {priority_of(tree)}{waiting})"
-        agrees = result is not None and result.decision.message == str(report.reason)
-        yield f"  {report.reason if agrees else report}"
+        agrees = result is not None and result.decision.message == report.message
+        yield f"  {report.message if agrees else report}"
         if says:  # it mostly quotes gangsat, which need not be read twice
             yield f"  kube-scheduler says of {says.replace(str(report), '(as above)')}"
         yield ""

@@ -6,13 +6,13 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from extender.cluster.state import Cluster
-from extender.planning.decision import counted
 from extender.simulation.planner import Planned
 from extender.views import plots
 from extender.views.plans import assignments_of, proof_of, victims_of
 from extender.views.racks import Picture, picture_of
 from extender.views.simulation import HEADER, Simulated
 from extender.views.text import amount, duration, printable, stamp
+from solver.amounts import counted
 
 # Widths are classes, since the live page allows no inline style.
 STEPS = 64

@@ -9,12 +9,13 @@ from extender.objects.job_state import JobState
 from extender.objects.kind import Json
 from extender.objects.leader_state import LeaderState
 from extender.objects.pod import Pod
-from extender.planning.decision import Assignment, Decision, counted
+from extender.planning.decision import Assignment, Decision
 from extender.planning.tree import Tree
 from extender.simulation.losses import Loss
 from extender.simulation.planner import Planned
 from extender.teams.accounts import accounts_of
 from extender.views.text import natural, table
+from solver.amounts import counted
 from solver.explain.words import at_level
 from solver.plan import Cost, work_text
 from solver.problem import priority_of
@@ -38,8 +39,8 @@ def victims_of(decision: Decision) -> list[tuple[Pod, str]]:
 def plan_document(result: Planned) -> Json:
     decision = result.decision
     assignments, victims = assignments_of(decision), victims_of(decision)
-    size = decision.size and {
-        "resources": dict(decision.size.resources),
+    size = decision.proposal.size and {
+        "resources": dict(decision.proposal.size.resources),
         "parallelism": len(assignments),
     }
     return {
@@ -62,7 +63,9 @@ def plan_document(result: Planned) -> Json:
             }
             for job, team, pods, gpus, work in result.losses
         ],
-        "remedies": list(decision.remedies),
+        "causes": [cause.document() for cause in decision.causes],
+        "remedies": [str(remedy) for remedy in decision.remedies],
+        "changes": [remedy.document() for remedy in decision.remedies],
         "cost": _cost_document(decision.cost, decision),
         "lowerBound": _cost_document(decision.bound, decision),
         **({"size": size} if size else {}),

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from extender.objects.kind import Json
-from extender.planning.decision import counted
 from extender.simulation.accounts import Totals, span_of, totals_of
 from extender.simulation.replay import Fate
 from extender.views.text import duration, table
+from solver.amounts import counted
 
 HEADER = (
     "Jobs", "Mean wait", "Median", "P99", "Of gangs", "Use", "GPU-hours",

@@ -39,6 +39,7 @@ def queued_document(queued: Queued) -> Json:
         "priority": priority_of(tree),
         "state": queued.report.status.value,
         "message": str(queued.report),
+        "causes": queued.report.documents(),
         "neverFits": queued.report.never_fits,
         "running": sum(1 for _ in tree.running()),
         "pending": len(tree.unbound()),
@@ -75,7 +76,7 @@ def status_lines(view: View, *, whole: bool, namespaces: bool) -> Iterator[str]:
         return (root.namespace, root.name) if namespaces else (root.name,)
 
     def waiting(queued: Queued) -> tuple[object, ...]:
-        facts, status, reason = queued_document(queued), queued.report.status, queued.report.reason
+        facts, status, reason = queued_document(queued), queued.report.status, queued.report.message
         counts = facts["priority"], facts["running"], facts["pending"]
         place = (queued.place or "-",) if placed else ()
         return *named(queued.tree.root), *counts, duration(queued.waited), *place, status, reason

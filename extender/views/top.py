@@ -1,17 +1,18 @@
 """`gangsat top`: GPUs running, waiting and held, as JSON and as a table."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 
 from extender.cluster.state import Cluster
 from extender.objects.kind import Json
 from extender.objects.pod import Pod
+from extender.objects.resources import gpus_in
 from extender.objects.selectors import Selector
-from extender.planning.decision import counted
 from extender.scheduling.usage import GpuUse, node_gpus, totals, use_by
 from extender.scheduling.view import View
 from extender.views.text import natural, table
+from solver.amounts import counted
 
 NONE = "<none>"
 
@@ -36,7 +37,10 @@ def top_document(cluster: Cluster, view: View, by: str, pool: Selector, rack_key
             racks.setdefault(rack_of(node), Counter()).update(facts)
         more = {rack: dict(facts) for rack, facts in racks.items()}
     elif by == "team":
-        more = {team.name: {"guaranteed": _gpus(team.guaranteed)} for team in view.teams}
+        more = {
+            team.name: {"guaranteed": gpus_in(tuple(team.guaranteed.items()))}
+            for team in view.teams
+        }
     names = sorted(uses.keys() | more.keys(), key=lambda name: (name == NONE, natural(name)))
     rows = [
         {"name": name, **asdict(uses.get(name, GpuUse())), **more.get(name, {})} for name in names
@@ -80,7 +84,3 @@ def top_lines(document: Json) -> Iterator[str]:
         f"start now has {counted(document['largestGang'], 'GPU')}"
         + ("." if rack is None else f", or {rack} within one {document['rackLabel']}.")
     )
-
-
-def _gpus(amounts: Mapping[str, int]) -> int:
-    return sum(amount for name, amount in amounts.items() if name.endswith("/gpu"))

@@ -10,8 +10,8 @@ from extender.files.identity import identity
 from extender.objects.group import GroupKey, PodGroup
 from extender.objects.kind import Json
 from extender.objects.pod import Pod
-from extender.planning.decision import counted
 from extender.translate import kinds
+from solver.amounts import counted
 
 
 def in_namespace(documents: Sequence[Document], namespace: str) -> None:

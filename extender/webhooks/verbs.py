@@ -8,13 +8,14 @@ from typing import TypeVar
 
 from extender.objects.kind import Json
 from extender.objects.pod import Pod
-from extender.scheduling.reasons import Code, Reason
+from extender.scheduling.reasons import Code, signed
 from extender.service.leader import Leader, clock
 from extender.service.replica import Replica
 from extender.translate.errors import BadInput
 from extender.translate.pod import read_pod
 from extender.webhooks import patience
 from extender.webhooks.bodies import BadRequest, BindArgs, NodeArgs, PreemptArgs
+from solver.causes import Cause
 
 T = TypeVar("T")
 
@@ -31,7 +32,7 @@ async def filter_nodes(replica: Replica, leader: Leader, args: NodeArgs) -> Json
     refused = leader.scheduler.verbs.filter(replica.cluster.pods.get(pod.uid, pod), args.names)
     leader.poke_if_needed()
     shared = {id(reason): reason for reason in refused.values()}  # a few, for thousands of nodes
-    texts = {key: reason.signed() for key, reason in shared.items()}
+    texts = {key: signed(reason) for key, reason in shared.items()}
     return filter_reply(args, {node: texts[id(reason)] for node, reason in refused.items()})
 
 
@@ -84,12 +85,12 @@ async def bind(
     replica: Replica, leader: Leader, args: BindArgs, hung_up: Callable[[], Awaitable[object]]
 ) -> Json:
     rejection = await _bind(replica, leader, args, hung_up)
-    return {"Error": rejection.signed() if rejection else ""}
+    return {"Error": signed(rejection) if rejection else ""}
 
 
 async def _bind(
     replica: Replica, leader: Leader, args: BindArgs, hung_up: Callable[[], Awaitable[object]]
-) -> Reason | None:
+) -> Cause | None:
     verbs, pods = leader.scheduler.verbs, replica.cluster.pods
     # Only the watched pod tells for certain whether it is a member.
     deleted = replica.cluster.deleted
@@ -108,7 +109,7 @@ async def _bind(
     if pod is None or (pod.namespace, pod.name) != (args.namespace, args.name):
         return Code.UNKNOWN_POD(pod=f"{args.namespace}/{args.name}", uid=args.uid)
 
-    error: asyncio.Future[Reason | None] = asyncio.get_running_loop().create_future()
+    error: asyncio.Future[Cause | None] = asyncio.get_running_loop().create_future()
     answer = partial(_resolve, error)
     at_barrier = verbs.bind(pod, args.node, answer)
     leader.poke_if_needed()

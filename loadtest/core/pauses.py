@@ -10,11 +10,11 @@ from extender.objects.kind import Json
 from extender.objects.pod import Pod
 from extender.objects.policy import Policy
 from extender.sandbox import builders
-from extender.scheduling.reasons import Reason
 from extender.service.saved import SavedReplica
 from extender.translate.kinds import kind_of
 from loadtest import objects
 from loadtest.service.rows import Row, WrongResult
+from solver.causes import Cause
 
 TARGET = 120.0  # milliseconds
 _DRIVER = "gpu.example.com"
@@ -82,7 +82,7 @@ class _Watching(SavedReplica):
 
     async def bind_all(self) -> None:
         assert self.leader is not None
-        answers: list[Reason | None] = []
+        answers: list[Cause | None] = []
         deadline, count = time.monotonic() + _PATIENCE, len(self.cluster.pending)
         asked: set[str] = set()
         while len(answers) < count:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from solver.problem import Candidates, Group, Ints, Problem, Resource, Shape
+from solver.amounts import Resource
+from solver.problem import Candidates, Group, Ints, Problem, Shape
 
 RESOURCES = (
     Resource("cpu", "milli"),

@@ -8,16 +8,19 @@ from itertools import pairwise
 
 import numpy as np
 
+from solver.amounts import Quantity, positive
 from solver.bounding.capacity import most_pods
+from solver.causes import Cause, Finding
 from solver.exact.narrow import Narrower
-from solver.explain.words import amounts, counted, listing, noun
+from solver.explain.words import noun
 from solver.heuristic.packing import pack
 from solver.optimize.start import fits, harmless, model_after
+from solver.plan import Shortfall
 from solver.prepare.clock import Clock, OutOfTimeError
 from solver.prepare.room import Solution, requests_on, usage
 from solver.prepare.task import Task
 from solver.prepare.tree import Subtree, rebuilt
-from solver.problem import Group, Ints, Mask, Topology
+from solver.problem import MAX_AMOUNT, Group, Ints, Mask, Shape, Topology
 
 _MOST_KINDS = 32  # of children, tried one by one
 
@@ -26,9 +29,10 @@ _MOST_KINDS = 32  # of children, tried one by one
 class Obstacle:
     """`groups` run from the one that is stuck up to the root. `nodes` is where it came closest."""
 
-    message: str
+    causes: tuple[Cause, ...]
     groups: tuple[Group, ...]
     nodes: Mask
+    shortfall: Shortfall | None = None
 
 
 def diagnose(task: Task, clock: Clock) -> Obstacle:
@@ -39,35 +43,56 @@ def diagnose(task: Task, clock: Clock) -> Obstacle:
     part, groups = path[-1], tuple(p.group for p in reversed(path))
     everywhere = np.ones(task.size, dtype=np.bool_)
     if plain := _plain_fault(task, path):
-        return Obstacle(plain, groups, everywhere)
+        return Obstacle((plain,), groups, everywhere)
     alone = task.changed(_only(path, part.group))
     loose = task.changed(_only(path, rebuilt(part.group, lambda group: replace(group, minimum=1))))
     fitting = _most_that_fit(loose, clock.within(clock.left() / 2))
     wanted = max(1, part.fewest)
-    of = "" if part is task.root.trunk() else f" of {part.name}"
-    if fitting.pods < wanted:
-        count = f"{fitting.pods} of {counted(wanted, 'pod')}{of} fit"
-    else:
-        count = f"the {wanted} pods{of} do not fit together"
+    name = "" if part is task.root.trunk() else part.name
     topology = next((p.topology for p in reversed(path) if p.topology is not None), None)
+    if fitting.pods < wanted:
+        level, each = topology and noun(topology), _each(alone)
+        need = Finding.TOO_FEW_FIT(
+            pods=wanted, each=each, level=level, group=name, fit=fitting.pods
+        )
+    else:
+        need = Finding.NOT_TOGETHER(pods=wanted, group=name)
     nodes = _best_region(task.changed(alone.problem.root, rules=()), fitting)
-    cause = _rule_fault(alone, clock) or _shortage(alone, fitting, nodes, topology)
-    if cause is None:
-        cause = _crowding(task, path, clock)
+    if rules := _rule_fault(alone, clock):
+        causes, shortfall = [rules], None
+    else:
+        causes, shortfall = _shortage(alone, fitting, nodes, topology)
+    if not causes:
+        causes = [_crowding(task, path, clock)]
     elif len(task.problem.candidates) and task.units.evictable.any():
-        cause += " even after evicting all that may be evicted"
-    return Obstacle(f"{count}; {cause}", groups, nodes)
+        causes.append(Finding.EVEN_EVICTING())
+    return Obstacle((need, *causes), groups, nodes, shortfall)
 
 
-def _crowding(task: Task, path: list[Subtree], clock: Clock) -> str:
+def _each(task: Task) -> tuple[Quantity, ...]:
+    """What one pod asks, if all ask the same: its accelerators, or else the rest."""
+    problem = task.problem
+    asks = {positive(problem.resources, _least(problem.shapes[s]).tolist()) for s in task.demand}
+    if len(asks) != 1:
+        return ()
+    asked = tuple(each for each in asks.pop() if each.resource.name != "pods")
+    return tuple(each for each in asked if each.resource.accelerator) or asked
+
+
+def _least(shape: Shape) -> Ints:
+    requests = shape.requests if shape.requests.ndim == 1 else shape.requests[shape.eligible]
+    least: Ints = np.atleast_2d(requests).min(axis=0, initial=MAX_AMOUNT)
+    return least
+
+
+def _crowding(task: Task, path: list[Subtree], clock: Clock) -> Cause:
     """There is room enough, but not where the group's members or children need it."""
     part = path[-1]
     alone = task.changed(_only(path, part.group))
     if not part.kinds or not (cut := least_cut(alone, part.group, part.need - 1, clock)):
-        return "no arrangement of them meets all their constraints at once"
-    keys = dict.fromkeys(noun(child.topology) for child in part.children if child.topology)
-    within = f", each within one {' or '.join(keys)}" if keys else ""
-    return f"{part.need - cut} of {part.need} groups fit at once{within}"
+        return Finding.NO_ARRANGEMENT()
+    levels = tuple(dict.fromkeys(noun(child.topology) for child in part.children if child.topology))
+    return Finding.TOO_FEW_GROUPS_FIT(fit=part.need - cut, groups=part.need, levels=levels)
 
 
 def least_cut(task: Task, group: Group, most: int, clock: Clock) -> int | None:
@@ -121,35 +146,33 @@ def _blocked_child(task: Task, path: list[Subtree]) -> Subtree | None:
     return min((kind[0] for kind in blocked if kind[0].pods), key=lambda c: c.fewest, default=None)
 
 
-def _plain_fault(task: Task, path: list[Subtree]) -> str | None:
+def _plain_fault(task: Task, path: list[Subtree]) -> Cause | None:
     """What stops a group whatever the room."""
     part = path[-1]
     for above in path:
         if above.topology is not None and -1 in above.homes:
-            return f"a member of {above.name} runs on a node without the label {above.topology.key}"
+            return Finding.RUNS_UNLABELLED(group=above.name, label=above.topology.key)
         if above.topology is not None and above.stranded:
-            names = listing(sorted(above.topology.names[home] for home in above.homes))
-            return (
-                f"the running members of {above.name} span {len(above.homes)} values of "
-                f"{above.topology.key} ({names}), and must share one"
-            )
+            names = tuple(sorted(above.topology.names[home] for home in above.homes))
+            return Finding.RUNS_APART(group=above.name, label=above.topology.key, domains=names)
     if not part.pods:
-        return f"{part.name} has no pending pod"
+        return Finding.NONE_PENDING(group=part.name)
     possible = sum(c.need > 0 and c.pods >= c.fewest for c in part.children)
     if (possible if part.kinds else part.pods) < part.need:
         has = part.group.minimum - part.need + (possible if part.kinds else part.pods)
-        what = "complete groups" if part.kinds else "members"
-        return f"{part.name} has {has} of the {part.group.minimum} {what} that it needs"
-    pods = f"0 of {counted(max(1, part.fewest), 'pod')} fit"
+        what = "complete groups" if part.kinds else "pods"
+        return Finding.TOO_FEW_EXIST(
+            group=part.name, has=has, minimum=part.group.minimum, what=what
+        )
     eligible = np.any([task.problem.shapes[s].eligible for s in part.demand()], axis=0)
     if not eligible.any() or any(
         not task.problem.shapes[s].eligible.any() for s in part.required()
     ):
         nodes = int(task.problem.capacity.any(axis=1).sum())  # a node that is gone leaves its row
-        return f"no node is eligible for a pod of {part.name}, out of {counted(nodes, 'node')}"
+        return Finding.NO_ELIGIBLE_NODE(group=part.name, nodes=nodes)
     for topology in (above.topology for above in path if above.topology is not None):
         if not (topology.domain[eligible] >= 0).any():
-            return f"{pods}; no eligible node has the label {topology.key}"
+            return Finding.NO_LABELLED_NODE(label=topology.key)
     return None
 
 
@@ -188,7 +211,7 @@ def _closest(task: Task, shape: int, room: Ints, nodes: Mask) -> tuple[int, Ints
     return int(usable[best]), lack[best]
 
 
-def _rule_fault(task: Task, clock: Clock) -> str | None:
+def _rule_fault(task: Task, clock: Clock) -> Cause | None:
     """Names the rules without which the group would start: one if that is enough, else all."""
     labels = list(dict.fromkeys(rule.label for rule in task.rules))
 
@@ -199,38 +222,44 @@ def _rule_fault(task: Task, clock: Clock) -> str | None:
     if not labels or not starts_without(labels):
         return None
     alone = [label for label in labels[:8] if len(labels) > 1 and starts_without([label])]
-    return f"no more can satisfy {listing(alone[:1] or labels)}"
+    return Finding.RULES(rules=tuple(alone[:1] or labels))
 
 
-def _shortage(task: Task, fitting: Solution, nodes: Mask, topology: Topology | None) -> str | None:
-    """What the best region lacks in all or, if it has enough in pieces, what its best node does."""
+def _shortage(
+    task: Task, fitting: Solution, nodes: Mask, topology: Topology | None
+) -> tuple[list[Cause], Shortfall | None]:
+    """What the best region has in pieces that are too small, and what it lacks."""
     problem, trunk = task.problem, task.root.trunk()
-    place = "the cluster"
-    if topology is not None and nodes.any():
-        name = topology.names[topology.domain[nodes.argmax()]]
-        place = f"the best {noun(topology)}, {name},"
     wanted = _smallest_demand(task, trunk if trunk.pods else task.root)
     usable = nodes & np.any([problem.shapes[shape].eligible for shape in wanted], axis=0)
     if not usable.any():
-        return "no eligible node is in a domain that the group may use"
+        return [Finding.NO_NODE_IN_DOMAIN(level=noun(topology) if topology else "domain")], None
     # Python's integers, as the sum over a cluster may not fit in 64 bits.
     lack = [-sum(column) for column in np.maximum(task.emptied[usable], 0).T.tolist()]
     for shape, pods in wanted.items():
         requests = np.atleast_2d(requests_on(problem.shapes[shape], np.flatnonzero(usable)))
         lack = [a + pods * b for a, b in zip(lack, requests.min(axis=0).tolist(), strict=True)]
-    if max(lack, default=0) > 0:
-        return f"{place} lacks {amounts(problem.resources, lack)}"
     room = task.emptied - usage(problem, fitting.placements)
     for placement in fitting.placements:
         wanted[placement.shape] -= placement.count
+    causes, shortfall, on_closest = [], None, None
     for shape in sorted(+wanted, key=task.bulk.__getitem__, reverse=True):
         if (closest := _closest(task, shape, room, nodes)) and closest[1].any():
-            missing = amounts(problem.resources, closest[1].tolist())
-            node = problem.nodes[closest[0]]
-            return (
-                f"{place} has no node with room for another: the closest, {node}, lacks {missing}"
-            )
-    return None
+            lacks = positive(problem.resources, closest[1].tolist())
+            on_closest = Finding.NODE_SHORT(node=problem.nodes[closest[0]], lacks=lacks)
+            shortfall = Shortfall(shape, wanted[shape], tuple(np.flatnonzero(usable).tolist()))
+            column = np.maximum(room[usable, problem.resources.index(lacks[0].resource)], 0)
+            if np.count_nonzero(column) > 1:
+                free = Quantity(lacks[0].resource, sum(column.tolist()))
+                causes.append(Finding.SCATTERED(free=free))
+            break
+    if not (in_all := positive(problem.resources, lack)):
+        return [*causes, on_closest] if on_closest else [], shortfall
+    if topology is None:
+        return [*causes, Finding.CLUSTER_SHORT(lacks=in_all)], shortfall
+    domain = topology.names[topology.domain[nodes.argmax()]]
+    short = Finding.DOMAIN_SHORT(level=noun(topology), domain=domain, lacks=in_all)
+    return [*causes, short], shortfall
 
 
 def _smallest_demand(task: Task, part: Subtree) -> Counter[int]:

@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 
+from solver.causes import Cause, Remedy
 from solver.explain.obstacle import Obstacle, least, least_cut
-from solver.explain.words import counted
 from solver.optimize.start import fits
 from solver.prepare.clock import Clock
 from solver.prepare.room import fitting, requests_on
@@ -18,25 +18,26 @@ from solver.problem import Affinity, Group, Problem, Rule, Shape, Spread, Togeth
 _MOST_GROUPS = 4  # whose minimum is tried
 
 
-def remedies(task: Task, obstacle: Obstacle, clock: Clock) -> tuple[str, ...]:
+def remedies(task: Task, obstacle: Obstacle, clock: Clock) -> tuple[Cause, ...]:
     """Each kind of change has its share of the time, so that a hard one hides no other."""
-    found: list[str] = []
+    found: list[Cause] = []
     for index, kind in enumerate((_lower_minimum, _drop_topology, _add_nodes)):
         found += kind(task, obstacle, clock.within(clock.left() / (3 - index)))
     return tuple(found)
 
 
-def _lower_minimum(task: Task, obstacle: Obstacle, clock: Clock) -> Iterator[str]:
+def _lower_minimum(task: Task, obstacle: Obstacle, clock: Clock) -> Iterator[Cause]:
     below = sorted(obstacle.groups[0].walk(), key=lambda group: -group.minimum)
     groups = [g for g in dict.fromkeys((*obstacle.groups, *below)) if g.minimum > 1]
     groups = [group for group in groups if group.minimum_name != ""]
     for group in groups[:_MOST_GROUPS]:
         if cut := least_cut(task, group, group.minimum - 1, clock):
             field = group.minimum_name or ("minGroupCount" if group.children else "minCount")
-            yield f"lower {field} of {group.name} from {group.minimum} to {group.minimum - cut}"
+            minimum, to = group.minimum, group.minimum - cut
+            yield Remedy.LOWER_MINIMUM(field=field, group=group.name, minimum=minimum, to=to)
 
 
-def _drop_topology(task: Task, obstacle: Obstacle, clock: Clock) -> Iterator[str]:
+def _drop_topology(task: Task, obstacle: Obstacle, clock: Clock) -> Iterator[Cause]:
     root = task.problem.root
     for key in dict.fromkeys(g.topology.key for g in root.walk() if g.topology is not None):
         names = [g.name for g in root.walk() if g.topology is not None and g.topology.key == key]
@@ -45,11 +46,10 @@ def _drop_topology(task: Task, obstacle: Obstacle, clock: Clock) -> Iterator[str
             return replace(group, topology=None) if group.name in names else group
 
         if fits(task.changed(rebuilt(root, drop)), clock):
-            where = names[0] if len(names) == 1 else f"its {len(names)} groups"
-            yield f"drop the topology key {key} from {where}"
+            yield Remedy.DROP_TOPOLOGY(label=key, groups=tuple(names))
 
 
-def _add_nodes(task: Task, obstacle: Obstacle, clock: Clock) -> Iterator[str]:
+def _add_nodes(task: Task, obstacle: Obstacle, clock: Clock) -> Iterator[Cause]:
     """Adds empty copies of the node that holds the most, where the tree came closest."""
     problem = task.problem
     shapes = [shape for group in obstacle.groups[0].walk() for shape, pods in group.pending if pods]
@@ -65,8 +65,8 @@ def _add_nodes(task: Task, obstacle: Obstacle, clock: Clock) -> Iterator[str]:
     if holds[model] and (count := least(works, max(1, task.root.pods))):
         topologies = [g.topology for g in problem.root.walk() if g.topology is not None]
         labels = [f"{t.key}={t.names[t.domain[model]]}" for t in topologies if t.domain[model] >= 0]
-        where = f", with {', '.join(dict.fromkeys(labels))}" if labels else ""
-        yield f"add {counted(count, 'node')} like {problem.nodes[model]}{where}"
+        like, where = problem.nodes[model], tuple(dict.fromkeys(labels))
+        yield Remedy.ADD_NODES(nodes=count, like=like, labels=where, after=())
 
 
 def _grown(problem: Problem, model: int, count: int) -> Problem:

@@ -1,28 +1,35 @@
 """Balances and ceilings are first left aside, as the best plan without them often keeps them."""
 
+from collections import Counter
+
 import numpy as np
 
 from solver.bounding.capacity import most_pods
-from solver.check import check
+from solver.causes import Cause, Finding
+from solver.check_balances import broken_terms
 from solver.plan import Cost, Outcome, Plan
 from solver.prepare.arrays import sum_by
 from solver.prepare.balances import UnitBalance
 from solver.prepare.task import Task
 from solver.prepare.units import Levels
-from solver.problem import Problem
+from solver.problem import Balance, Ceiling, Problem
 
 _ERROR = 1e-9  # relative
 
 
-def out_of_reach(task: Task) -> str:
+def out_of_reach(task: Task) -> Cause | None:
     """The ceiling that the fewest pods would pass even if all victims went, if there is one."""
     required = task.root.required()
     others = max(0, max(1, task.root.fewest) - required.total())
     for each in task.ceilings:
         least = min(int(each.ceiling.asks[shape]) for shape in task.demand)
         if max(0, each.allowance(task.units.evictable)) < each.asked(required) + others * least:
-            return f"it would go past {each.ceiling.label}"
-    return ""
+            return _cause(each.ceiling)
+    return None
+
+
+def _cause(term: Ceiling | Balance) -> Cause:
+    return term.cause or Finding.BREAKS(term=term.label)
 
 
 def too_few_may_go(task: Task) -> bool:
@@ -73,14 +80,17 @@ def _most_victims(each: UnitBalance) -> int:
     return most
 
 
-def objection(problem: Problem, relaxed: Plan) -> str:
-    """Why the answer without balances and ceilings is not the answer with them; empty if it is."""
+def objection(problem: Problem, relaxed: Plan) -> Cause | None:
+    """Why the answer without balances and ceilings is not the answer with them, if it is not."""
     if relaxed.outcome is Outcome.UNSCHEDULABLE:
-        return ""
+        return None
     if relaxed.outcome is Outcome.TIMED_OUT:
-        return "it fits only if a team's limit or guarantee is broken, if at all"
-    faults = check(problem, relaxed.placements, [victim.unit for victim in relaxed.victims])
-    return faults[0] if faults else ""
+        return Finding.BREAKS(term="a team's limit or guarantee, if it fits at all")
+    placed: Counter[int] = Counter()
+    for placement in relaxed.placements:
+        placed[placement.shape] += placement.count
+    evicted = np.isin(problem.candidates.unit, [victim.unit for victim in relaxed.victims])
+    return next(map(_cause, broken_terms(problem, placed, evicted)), None)
 
 
 def floor_of(task: Task, relaxed: Plan | None) -> Levels:

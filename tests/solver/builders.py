@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from solver.problem import Candidates, Group, Matches, Problem, Resource, Shape, Topology
+from solver.amounts import Resource
+from solver.problem import Candidates, Group, Matches, Problem, Shape, Topology
 from solver.search import solve
 
 RESOURCES = (Resource("nvidia.com/gpu", accelerator=True), Resource("cpu", "milli"))

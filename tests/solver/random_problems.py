@@ -7,6 +7,7 @@ from random import Random
 
 import numpy as np
 
+from solver.amounts import Resource
 from solver.problem import (
     MAX_AMOUNT,
     MAX_WORK,
@@ -16,7 +17,6 @@ from solver.problem import (
     Matches,
     Problem,
     Repulsion,
-    Resource,
     Shape,
     Spread,
     Together,

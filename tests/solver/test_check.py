@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from solver.amounts import Resource
 from solver.check import check, cost
 from solver.plan import Cost, Placement
 from solver.problem import (
@@ -15,7 +16,6 @@ from solver.problem import (
     Matches,
     Problem,
     Repulsion,
-    Resource,
     Shape,
     Spread,
     Together,

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import pytest
 
+from solver.amounts import Resource
 from solver.explain.words import amount, summary
 from solver.plan import Cost, Outcome
-from solver.problem import Repulsion, Resource
+from solver.problem import Repulsion
 from solver.search import solve
 from tests.solver.builders import (
     HIGH,

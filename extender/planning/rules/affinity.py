@@ -7,8 +7,9 @@ import numpy as np
 
 from extender.cluster.state import Cluster
 from extender.objects.pod import Pod
-from extender.planning.attempt import Attempt, Room
+from extender.planning.attempt import Attempt
 from extender.planning.draft import Draft
+from extender.planning.ledger import Room
 from extender.planning.rules.census import (
     Census,
     Signature,
@@ -23,6 +24,7 @@ from extender.planning.rules.census import (
     present,
     staying,
 )
+from extender.planning.why import Why
 from solver.problem import Affinity, Ints, Mask, Topology
 
 _Domain: TypeAlias = tuple[str, str | None]  # a label and its value; None if the node is unknown
@@ -67,7 +69,9 @@ def _add(draft: Draft, terms: Terms, owners: list[int], rows: Ints) -> None:
             elif passing:
                 # Beside a leaving or promised match, it passes whether that one is there or not.
                 shape.eligible = shape.eligible & _beside(topologies, anyone > 0)
-                draft.notes.append("its pod affinity ties it to pods that are leaving or not bound")
+                draft.notes.append(
+                    Why.RULE(text="its pod affinity ties it to pods that are leaving or not bound")
+                )
         draft.rules.append(Affinity(index, topologies, own, f"pod affinity on {', '.join(keys)}"))
 
 

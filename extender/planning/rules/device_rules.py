@@ -9,7 +9,9 @@ from extender.devices.columns import KEPT_APART
 from extender.devices.reach import Sites
 from extender.devices.sites import SiteSurvey, Supply
 from extender.planning.draft import Draft
-from solver.problem import Ints, Mask, Matches, Repulsion, Resource, Spread, Topology
+from extender.planning.why import Why
+from solver.amounts import Resource
+from solver.problem import Ints, Mask, Matches, Repulsion, Spread, Topology
 
 _NO_ROWS = np.zeros(0, dtype=np.int64)
 _UNEVEN = "devices that several nodes reach are counted in lots of the largest request"
@@ -26,7 +28,7 @@ def confine(draft: Draft, shapes: Iterable[int], nodes: Mask) -> None:
 
 def stricter(draft: Draft, why: str) -> None:
     draft.exact = False
-    draft.notes.append(why)
+    draft.notes.append(Why.STRICTER(rule=why))
 
 
 def on_nodes(sites: Sites, values: Mask) -> Mask:
@@ -120,6 +122,8 @@ def _add_limit(draft: Draft, sites: Sites, supply: Supply, users: Sequence[Seque
         limit(draft, shapes, sites.topology, room, rows[enough], f"the supply of {supply.name}")
     if short.any():
         draft.notes.append(
-            f"{int((supply.free >= lot).sum())} of {int(asks.any(axis=0).sum())} shared pools of "
-            f"{supply.name} have enough free devices for a claim"
+            Why.RULE(
+                text=f"{int((supply.free >= lot).sum())} of {int(asks.any(axis=0).sum())} "
+                f"shared pools of {supply.name} have enough free devices for a claim"
+            )
         )

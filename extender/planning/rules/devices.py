@@ -28,14 +28,18 @@ from extender.objects.devices import (
     Slice,
 )
 from extender.objects.pod import Pod
-from extender.planning.attempt import Attempt, Room
-from extender.planning.decision import counted
+from extender.planning.attempt import Attempt
 from extender.planning.draft import Draft
+from extender.planning.ledger import Room
 from extender.planning.rules import device_rules as rules
 from extender.planning.rules.cliques import keep_in_one_clique
 from extender.planning.rules.partitions import free_partitions
+from extender.planning.why import Why
 from extender.translate.errors import show
+from solver.amounts import counted
 from solver.problem import Affinity, Ints, Mask, Together, Topology
+
+_MOST_FAULTS = 3  # of claims, that a message names
 
 
 def signature(attempt: Attempt, room: Room) -> Callable[[Pod], Hashable] | None:
@@ -76,7 +80,7 @@ def _unseen(draft: Draft, shapes: Iterable[int], feature: str) -> None:
         if feature not in (known := draft.unseen.setdefault(shape, [])):
             known.append(feature)
     if not _evicting(draft):  # else the note on offered nodes names it
-        draft.notes.append(f"{feature} is not modelled")
+        draft.notes.append(Why.NOT_MODELLED(feature=feature))
 
 
 def _evicting(draft: Draft) -> bool:
@@ -110,6 +114,7 @@ class _DeviceRules:
         specs = {want.spec for wants in self.wants for want in wants if want.spec is not None}
         self.resolved = resolve(self.cluster, self.tenure.inventory, specs)
         self.charges: list[list[ClaimPart]] = [[] for _ in draft.shapes]
+        self.faults = 0
         self.sharings: dict[Hashable, _Sharing] = {}
 
     def run(self) -> None:
@@ -169,17 +174,22 @@ class _DeviceRules:
             draft.exact = False
         if fault:
             rules.confine(draft, [shape], np.zeros(len(self.cluster.nodes), dtype=np.bool_))
-            if sum(note.startswith("ResourceClaim") for note in draft.notes) < 3:
-                draft.notes.append(fault)
+            self.faults += 1
+            if self.faults <= _MOST_FAULTS:
+                draft.notes.append(Why.RULE(text=fault))
         elif resolved is None:
             rules.confine(draft, [shape], reachable(self.cluster.nodes, want.reach))
             if want.reach is not None:
-                draft.notes.append("a claim that is allocated confines its pods to certain nodes")
+                draft.notes.append(
+                    Why.RULE(text="a claim that is allocated confines its pods to certain nodes")
+                )
         elif want.key in tenure.settled:
             for reach in set(tenure.inventory.reach[tenure.settled[want.key]].tolist()):
                 nodes = reachable(self.cluster.nodes, tenure.inventory.reaches[reach])
                 rules.confine(draft, [shape], nodes)
-            draft.notes.append(f"{want.name} stays with the pods that have a node already")
+            draft.notes.append(
+                Why.RULE(text=f"{want.name} stays with the pods that have a node already")
+            )
         else:
             for feature in resolved.unseen:
                 _unseen(draft, [shape], feature)
@@ -259,7 +269,9 @@ class _DeviceRules:
         for (demand, shapes), serves in zip(users.items(), found.open, strict=True):
             if not serves.any():
                 claimed = " and ".join(part.describe() for part in demand)
-                draft.notes.append(f"no node can reach the devices for one claim: {claimed}")
+                draft.notes.append(
+                    Why.RULE(text=f"no node can reach the devices for one claim: {claimed}")
+                )
             self._avoid_contests(demand, shapes)
 
     def _at_home(self, state: Ints, sites: Sites) -> Ints:
@@ -302,7 +314,7 @@ class _DeviceRules:
         rules.confine(self.draft, [shape], nodes)
         if not nodes.any():
             self.draft.notes.append(
-                f"no node can reach the devices for one claim: {part.describe()}"
+                Why.RULE(text=f"no node can reach the devices for one claim: {part.describe()}")
             )
 
     def _add_sharing(self, sharing: _Sharing) -> None:
@@ -359,8 +371,10 @@ class _DeviceRules:
             room = np.array([places])
             rules.limit(self.draft, shapes, cluster, room, room[:0], f"the sharers of {name}")
             self.draft.notes.append(
-                f"{counted(rules.pods_in(self.draft, shapes), 'pod')} would share {name}, whose "
-                f"status.reservedFor has {places} of its {MAX_SHARERS} places left"
+                Why.RULE(
+                    text=f"{counted(rules.pods_in(self.draft, shapes), 'pod')} would share "
+                    f"{name}, whose status.reservedFor has {places} of its {MAX_SHARERS} places left"
+                )
             )
 
 

@@ -5,10 +5,11 @@ from collections.abc import Hashable, Iterable
 import numpy as np
 
 from extender.objects.needs import HostPort
-from extender.planning.attempt import Attempt, Room
+from extender.planning.attempt import Attempt
 from extender.planning.draft import Draft
+from extender.planning.ledger import Room
 from extender.planning.rules.census import Signature, alike, as_rows, asking, per_node, present
-from solver.problem import Resource
+from solver.amounts import Resource
 
 _ANY = "0.0.0.0"
 

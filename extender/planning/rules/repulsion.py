@@ -3,8 +3,9 @@
 from extender.objects.indexes import SelectorIndex
 from extender.objects.needs import PodTerm
 from extender.objects.pod import Pod
-from extender.planning.attempt import Attempt, Room
+from extender.planning.attempt import Attempt
 from extender.planning.draft import Draft
+from extender.planning.ledger import Room
 from extender.planning.rules.census import (
     Census,
     Signature,

@@ -2,8 +2,9 @@
 
 from extender.objects.needs import PodTerm, SpreadTerm
 from extender.objects.pod import Pod
-from extender.planning.attempt import Attempt, Room
+from extender.planning.attempt import Attempt
 from extender.planning.draft import Draft
+from extender.planning.ledger import Room
 from extender.planning.rules.census import (
     Census,
     Signature,
@@ -15,6 +16,7 @@ from extender.planning.rules.census import (
     matching_shapes,
     staying,
 )
+from extender.planning.why import Why
 from solver.problem import Matches, Spread
 
 
@@ -33,7 +35,9 @@ def apply(draft: Draft) -> None:
         for term in needs.spread:
             has_label = nodes.topology(term.key).domain >= 0
             if not (shape.eligible & has_label).any() and shape.eligible.any():
-                draft.notes.append(f"no matching node has {term.key}, which topology spread needs")
+                draft.notes.append(
+                    Why.RULE(text=f"no matching node has {term.key}, which topology spread needs")
+                )
             shape.eligible = shape.eligible & has_label
             labelled = labelled & has_label
         for term in needs.spread:

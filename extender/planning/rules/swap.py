@@ -6,7 +6,6 @@ only where the charges, with its own, fit the node's allocatable memory.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -17,12 +16,15 @@ from extender.objects.names import SWAP_ANNOTATION
 from extender.objects.needs import Needs
 from extender.objects.node import Node
 from extender.objects.pod import Pod
-from extender.planning.attempt import Attempt, Room
+from extender.planning import ledger
+from extender.planning.attempt import Attempt
 from extender.planning.draft import Draft
-from extender.planning.room import add_room
+from extender.planning.ledger import Room
 from extender.planning.rules.census import Signature, alike, as_rows, asking, present
-from extender.teams.words import resource
-from solver.problem import Ints, Resource
+from extender.planning.victims import requests_of
+from extender.planning.why import Why
+from solver.amounts import Resource
+from solver.problem import Ints
 
 _CHARGED = Resource("memory at limits less usable swap", "bytes")
 _NO_SWAP = f"{SWAP_ANNOTATION} is require, but the node offers no swap"
@@ -44,13 +46,11 @@ def refusals(cluster: Cluster, pod: Pod, nodes: Sequence[str]) -> dict[str, str]
         if assignment[0].uid != pod.uid and assignment[0].uid not in running.rows
     ]
     bound = ((other, other.node) for other in map(running.pod, running.special))
-    size = len(known)
-    free = (known.allocatable.matrix(size, ["memory"]) - running.used.matrix(size, ["memory"]))[
-        :, 0
-    ]
+    free = (
+        ledger.idle(cluster, (), ["memory"])[:, 0]
+        - ledger.asked_by(cluster, held, ["memory"])[:, 0]
+    )
     free -= _excess(known, bound) + _excess(known, held)
-    for other, name in held:
-        free[known.numbers[name]] -= _request(other.needs)
     charges = _charges(known, pod.needs)
     if (row := running.rows.get(pod.uid)) is not None:  # it is being bound, and counted already
         own = running.table[row, NODE]
@@ -88,11 +88,14 @@ def apply(draft: Draft) -> None:
             continue
         if reason := _denial(needs):
             shape.eligible = np.zeros_like(shape.eligible)
-            draft.notes.append(f"pod {shape.pod.name}: {reason}")
+            draft.notes.append(Why.RULE(text=f"pod {shape.pod.name}: {reason}"))
         elif needs.swap.mode == "require":
             draft.notes.append(
-                f"{SWAP_ANNOTATION} is require, and {int((shape.eligible & offering).sum())} of "
-                f"{int(shape.eligible.sum())} matching nodes offer swap"
+                Why.RULE(
+                    text=f"{SWAP_ANNOTATION} is require, and "
+                    f"{int((shape.eligible & offering).sum())} of {int(shape.eligible.sum())} "
+                    "matching nodes offer swap"
+                )
             )
             shape.eligible = shape.eligible & offering
         else:
@@ -125,17 +128,12 @@ def _add_charges(draft: Draft) -> None:
 
 def _memory(draft: Draft) -> tuple[Ints, Ints, Ints]:
     """The capacity, free and freed columns of memory, even if no member requests any."""
-    if resource("memory") not in draft.resources:
-        pod = replace(draft.shapes[0].pod, needs=Needs((("memory", 1),)))
-        draft = Draft(
-            draft.attempt,
-            draft.room,
-            draft.choice,
-            [replace(draft.shapes[0], pod=pod, requests=[])],
-        )
-        add_room(draft)
-    column = draft.resources.index(resource("memory"))
-    return draft.capacity[column], draft.free[column], draft.freed[column]
+    attempt, names = draft.attempt, ["memory"]
+    return (
+        ledger.capacity(attempt.cluster, names)[:, 0],
+        ledger.free(attempt.cluster, attempt.asker(draft.room), names, attempt.nominees())[:, 0],
+        requests_of(attempt.cluster.running, draft.choice.rows, names)[:, 0],
+    )
 
 
 def _opts_in(needs: Needs) -> bool:

@@ -9,9 +9,11 @@ from extender.cluster.state import Cluster
 from extender.objects.needs import NodeTerm
 from extender.objects.others import Volume, VolumeClaim
 from extender.objects.pod import Pod
-from extender.planning.attempt import Attempt, Room
+from extender.planning.attempt import Attempt
 from extender.planning.draft import Draft
+from extender.planning.ledger import Room
 from extender.planning.rules.census import Signature
+from extender.planning.why import Why
 from solver.problem import Mask
 
 
@@ -50,11 +52,14 @@ def apply(draft: Draft) -> None:
             draft.unseen.setdefault(index, []).extend(sorted(storage.unseen))
     # A gang may have a volume for each member, so one note stands for all.
     if missing:
-        draft.notes.append(missing[0])
+        draft.notes.append(Why.RULE(text=missing[0]))
     elif confined:
         left, claim = min(confined)
         draft.notes.append(
-            f"the volume of PersistentVolumeClaim {claim} reaches {left} of its pod's nodes"
+            Why.RULE(
+                text=f"the volume of PersistentVolumeClaim {claim} reaches {left} "
+                "of its pod's nodes"
+            )
         )
 
 

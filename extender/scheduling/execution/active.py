@@ -7,17 +7,15 @@ from enum import Enum, auto
 from typing import TypeAlias
 
 from extender.cluster.holds import Hold
-from extender.objects.group import GroupKey
-from extender.objects.needs import Needs
 from extender.objects.pod import Pod
 from extender.planning.decision import Assignment, Decision, Unit
 from extender.scheduling.entry import Entry
 from extender.scheduling.execution.record import EvictionMark, Head
 from extender.scheduling.history import Notice
-from extender.scheduling.reasons import Reason
+from solver.causes import Cause
 
 # Answers a bind call with its rejection; None for success.
-Answer: TypeAlias = Callable[[Reason | None], None]
+Answer: TypeAlias = Callable[[Cause | None], None]
 
 
 class Phase(Enum):
@@ -48,7 +46,6 @@ class Member:
     turned_away: bool = False  # by us, since its last wake
     bind_failures: int = 0
     unasked: bool = False  # it is expected to come by itself, with no patch
-    movable: bool = False
 
     @property
     def pod(self) -> Pod:
@@ -61,23 +58,6 @@ class Member:
     @property
     def head(self) -> Head:
         return Head(self.plan.id, self.node, self.first)
-
-    def alike(self) -> dict[str, list["Member"]]:
-        """The movable members that could trade nodes with it, by node."""
-        return self.plan.movable.setdefault((self.assignment.group, self.pod.needs), {})
-
-    def let_move(self) -> None:
-        self.movable = True
-        self.alike().setdefault(self.node, []).append(self)
-
-    def settle(self) -> None:
-        """Its node is final: kube-scheduler has asked, or is being told."""
-        if self.movable:
-            alike = self.alike()
-            alike[self.node].remove(self)
-            if not alike[self.node]:
-                del alike[self.node]
-        self.unasked = self.movable = False
 
 
 @dataclass(eq=False, slots=True)
@@ -110,11 +90,10 @@ class ActivePlan:
     suspect: bool = False  # something has changed that may have broken it
     checked: float = 0.0
     progressed: float = 0.0
-    fault: Reason | None = None  # a failure that the next step must act on
+    fault: Cause | None = None  # a failure that the next step must act on
 
     # Recording.
     at_bind: bool = False  # its Bindings carry the record, and only some members are patched
-    movable: dict[tuple[GroupKey, Needs], dict[str, list[Member]]] = field(default_factory=dict)
     stored: bool = False  # a Binding with the whole plan has landed
     whole_record: str = ""  # until it is written
     whole_record_on: str = ""  # a UID

@@ -36,16 +36,19 @@ def passing(plan: ActivePlan) -> list[Member]:
 
 
 class Barrier(Component):
-    def __init__(self, env: Environment, queue: Queue, plans: Plans, waker: Waker) -> None:
+    _queue: Queue
+    _plans: Plans
+    _waker: Waker
+
+    def __init__(self, env: Environment) -> None:
         super().__init__(env)
         self.binding: dict[str, list[Answer]] = {}  # binds on their way, by UID
         self.draining = False  # nothing more begins
         self.filtered = -math.inf  # when kube-scheduler last got on with any pod
-        self._queue, self._plans, self._waker = queue, plans, waker
 
     def arrive(self, member: Member, answer: Answer) -> None:
         plan, now = member.plan, self.clock()
-        member.settle()
+        member.unasked = False
         if not member.waiting:
             plan.absent -= 1
             plan.progressed, plan.silent_rounds = now, 0
@@ -133,9 +136,6 @@ class Barrier(Component):
             self.cluster.treat(pod.uid, None)
             if then is not None:
                 then(result)
-            elif not result.ok:
-                self._queue.freed.add(node)
-            self._queue.settled.add(node)
             for answer in self.binding.pop(pod.uid):
                 answer(None if result.ok else Code.BIND_FAILED(pod=pod.key, answer=result.message))
 

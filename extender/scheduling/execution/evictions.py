@@ -40,13 +40,14 @@ def notice_of(plan: ActivePlan) -> Notice:
 
 
 class Evictor(Component):
-    def __init__(
-        self, env: Environment, queue: Queue, history: Historian, suspender: Suspender
-    ) -> None:
+    _queue: Queue
+    _history: Historian
+    _suspender: Suspender
+
+    def __init__(self, env: Environment) -> None:
         super().__init__(env)
         self.evictions: set[Eviction] = set()
         self.spared: dict[str, float] = {}  # pods that could not be evicted, and until when
-        self._queue, self._history, self._suspender = queue, history, suspender
         self._delegated: dict[str, tuple[float, Eviction]] = {}  # to others, by UID, and until when
         self._credit = float(self.policy.evictions_per_minute)
         self._credited = self.clock()
@@ -133,8 +134,6 @@ class Evictor(Component):
                 continue
             del self.spared[uid]
             self.reprieve(uid)
-            if pod := self.cluster.pods.get(uid):
-                self._queue.freed.add(pod.node)
 
     def next_retry(self) -> float:
         retries = (eviction.retry_at for eviction in self.evictions if eviction.retry_at)

@@ -18,9 +18,11 @@ from extender.scheduling.execution.active import ActivePlan, Member, Phase
 from extender.scheduling.execution.evictions import Evictor
 from extender.scheduling.holds import Keeper
 from extender.scheduling.queue import Queue
-from extender.scheduling.reasons import Code, Reason, Report, Status
+from extender.scheduling.reasons import Code, Report, Status, of_tree
+from extender.scheduling.rejected import Rejected
 from extender.scheduling.reports import Reporter
 from extender.scheduling.writes import Annotate
+from solver.causes import Cause
 
 # A tree keeps its room through this many failed plans in a row, and then blocks nobody.
 KEEP_THROUGH = 2
@@ -30,20 +32,17 @@ _LONGEST_PAUSE = 6 * 3600.0
 
 
 class Plans(Component):
-    def __init__(
-        self,
-        env: Environment,
-        queue: Queue,
-        keeper: Keeper,
-        reporter: Reporter,
-        evictor: Evictor,
-        members: dict[str, Member],
-    ) -> None:
+    _queue: Queue
+    _keeper: Keeper
+    _reporter: Reporter
+    _evictor: Evictor
+    _rejected: Rejected
+
+    def __init__(self, env: Environment) -> None:
         super().__init__(env)
-        self.members = members  # by UID
+        self.members: dict[str, Member] = {}  # by UID
         self.by_entry: dict[Entry, list[ActivePlan]] = {}
         self.victims: dict[str, Entry] = {}  # by UID: the tree that waits for each to go
-        self._queue, self._keeper, self._reporter, self._evictor = queue, keeper, reporter, evictor
 
     def of(self, entry: Entry) -> Sequence[ActivePlan]:
         """A tree has several while leftovers follow its first. They may end as they are walked."""
@@ -102,13 +101,12 @@ class Plans(Component):
                     plan.hold.freeing[pod.node] -= Counter(dict(pod.needs.requests))
                     plan.progressed = self.clock()
 
-    def remove_member(self, member: Member, rejection: Reason | None) -> None:
+    def remove_member(self, member: Member, rejection: Cause | None) -> None:
         """Take a member out of its plan, answering any call that waits for it."""
         plan, pod = member.plan, member.pod
         if plan.members.pop(pod.uid, None) is None:
             return
         del self.members[pod.uid]
-        member.settle()
         if pod.uid in plan.hold.pods:
             plan.absent -= not member.waiting and not pod.placeholder
         plan.unrecorded.discard(pod.uid)
@@ -119,13 +117,11 @@ class Plans(Component):
         for answer in waiting:
             answer(rejection)
 
-    def drop_member(self, member: Member, why: Reason) -> None:
+    def drop_member(self, member: Member, why: Cause) -> None:
         """The rest of its plan goes on."""
         plan = member.plan
-        self.remove_member(member, why.of(plan.entry.root))
+        self.remove_member(member, of_tree(plan.entry.root, why))
         self.cluster.holds.remove(plan.hold, member.pod.uid)
-        self._queue.freed.add(member.node)
-        self._keeper.wake_turned_away(plan.hold)
         if why.code is not Code.BEING_BOUND:
             self._clear(member)
             if plan.evictions or plan.evicted:  # some may have been for this member alone
@@ -140,19 +136,19 @@ class Plans(Component):
             self.abandon(plan, Code.NO_MEMBER_LEFT(), failure=False)
             return
         self._end(plan)
-        self._keeper.close(plan.hold)
+        self.cluster.holds.close(plan.hold)
         entry.failures.count, entry.failures.last, entry.failures.wasted = 0, None, 0
         entry.offers.relax(now)
         self.journal("bound", group=str(entry.root), plan=plan.id, waited=now - entry.turn.since)
         self._queue.waits_since(entry, now)
 
-    def abandon(self, plan: ActivePlan, why: Reason, *, failure: bool) -> None:
+    def abandon(self, plan: ActivePlan, why: Cause, *, failure: bool) -> None:
         """Give a plan up and have the remainder planned again, after a back-off if it failed."""
         entry = plan.entry
         for member in list(plan.members.values()):
             if member.pod.uid in plan.hold.pods:
                 self._clear(member)
-            self.remove_member(member, Code.CANCELLED(cause=why).of(entry.root))
+            self.remove_member(member, of_tree(entry.root, Code.CANCELLED(cause=why)))
         self._end(plan)
         reason, delay = Code.PLANNING_AGAIN(cause=why), 0.0
         if failure:
@@ -163,15 +159,15 @@ class Plans(Component):
             self._keeper.keep_for_retry(entry, plan.hold)
         else:
             self._keeper.drop(entry)
-            self._keeper.close(plan.hold)
-        self._reporter.explain(entry, Report(Status.WAITING, reason))
+            self.cluster.holds.close(plan.hold)
+        self._reporter.explain(entry, Report.plain(Status.WAITING, reason))
         routine = why.code is Code.RATE_LIMITED and not plan.evicted
         if not routine and why.code not in (Code.EXPECTED_ARRIVED, Code.DEADLINE_RENEWED):
             self._reporter.announce(entry, "PlanCancelled", why)
             facts = {"plan": plan.id, "reason": str(why), "evicted": plan.evicted}
             self.journal("cancelled", group=str(entry.root), **facts)
 
-    def count_failure(self, entry: Entry, why: Reason | None, *, wasted: bool = False) -> float:
+    def count_failure(self, entry: Entry, why: Cause | None, *, wasted: bool = False) -> float:
         """Returns the back-off that follows."""
         failures, policy = entry.failures, self.policy
         delay = min(policy.max_backoff, policy.backoff * 2.0 ** min(failures.count, 20))
@@ -196,6 +192,7 @@ class Plans(Component):
         """A stale nomination would keep blocking others."""
         notes = {PLAN_ANNOTATION: None, WAKE_ANNOTATION: self.outbox.unique()}
         self.outbox.send(Annotate(pod.ref, notes, ""))
+        self._rejected.add(pod)
 
     def _clear(self, member: Member) -> None:
         if member.pod.uid in self.cluster.pending and not member.writing:  # else after that write
@@ -206,7 +203,6 @@ class Plans(Component):
         plan.hold.freeing.setdefault(pod.node, Counter()).update(dict(pod.needs.requests))
         self.victims[pod.uid] = plan.entry
         self.cluster.treat(pod.uid, State.LEAVING)
-        self._queue.freed.add(pod.node)
         self._queue.member_changed(pod)
 
     def _end(self, plan: ActivePlan) -> None:

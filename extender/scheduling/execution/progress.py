@@ -14,8 +14,9 @@ from extender.scheduling.execution.sleepers import Sleepers
 from extender.scheduling.execution.wakes import Waker
 from extender.scheduling.holds import Keeper
 from extender.scheduling.jobs.deadlines import Deadlines
-from extender.scheduling.reasons import Code, Reason, Status
+from extender.scheduling.reasons import Code, Status
 from extender.scheduling.reports import Reporter
+from solver.causes import Cause
 
 LONGEST_GRACE = 3600.0  # tenants choose their grace periods; no plan waits longer for one
 _UNITS_A_STEP = 500  # whose eviction begins; webhooks are answered before the next ones
@@ -25,23 +26,18 @@ _CHECK_PAUSES = 5  # a check costs about as much as so many examinations
 class Executor(Component):
     """Each phase sets the expiry of the plan's hold, and gives the plan up when that passes."""
 
-    def __init__(
-        self,
-        env: Environment,
-        keeper: Keeper,
-        reporter: Reporter,
-        evictor: Evictor,
-        plans: Plans,
-        attempts: Attempts,
-        waker: Waker,
-        barrier: Barrier,
-        sleepers: Sleepers,
-        deadlines: Deadlines,
-    ) -> None:
+    _keeper: Keeper
+    _reporter: Reporter
+    _evictor: Evictor
+    _plans: Plans
+    _attempts: Attempts
+    _waker: Waker
+    _barrier: Barrier
+    _sleepers: Sleepers
+    _deadlines: Deadlines
+
+    def __init__(self, env: Environment) -> None:
         super().__init__(env)
-        self._keeper, self._reporter, self._evictor, self._plans = keeper, reporter, evictor, plans
-        self._attempts, self._waker, self._barrier = attempts, waker, barrier
-        self._sleepers, self._deadlines = sleepers, deadlines
         self._phases = {
             Phase.RECORDING: self._record,
             Phase.EVICTING: self._evict,
@@ -246,7 +242,7 @@ class Executor(Component):
             return plan.hold.expires
         return now
 
-    def _until(self, plan: ActivePlan, deadline: float, why: Reason) -> float:
+    def _until(self, plan: ActivePlan, deadline: float, why: Cause) -> float:
         plan.hold.expires = deadline
         if self.clock() >= deadline:
             self._plans.abandon(plan, why, failure=True)

@@ -19,9 +19,10 @@ from extender.cluster.state import Cluster
 from extender.objects.group import GroupKey
 from extender.objects.names import REPORT_ANNOTATION, WAITING_ANNOTATION
 from extender.objects.pod import Pod
-from extender.planning.decision import counted, stamp
+from extender.planning.decision import stamp
 from extender.scheduling.reasons import Code, Report, Status
 from extender.translate.fields import Fields
+from solver.amounts import counted
 
 VERSION = 1
 MAX_MESSAGE = 900
@@ -82,22 +83,24 @@ def waiting_text(root: GroupKey, report: Report) -> str:
 
 
 def report_annotations(
-    root: GroupKey, report: Report | None, starts_at: float = 0.0, place: int = 0
+    root: GroupKey, report: Report | None, starts_at: float = 0.0, place: int = 0, order: int = 0
 ) -> dict[str, str | None]:
     """The text for people, and the same for programs. None removes both."""
     if report is None:
         return {WAITING_ANNOTATION: None, REPORT_ANNOTATION: None}
-    message = str(report.reason)[:MAX_MESSAGE]
+    message = report.message[:MAX_MESSAGE]
     data = {
         "version": VERSION,
         "status": report.status,
         "message": message,
-        "remedies": report.remedies,
+        "remedies": [str(remedy) for remedy in report.remedies],
+        "causes": report.documents(),
     }
     known = {
         "neverFits": report.never_fits,
         "startsAt": starts_at and stamp(starts_at),
         "place": place,
+        "order": order,
     }
     stored = orjson.dumps(data | {key: value for key, value in known.items() if value}).decode()
     return {WAITING_ANNOTATION: waiting_text(root, report), REPORT_ANNOTATION: stored}
@@ -106,9 +109,11 @@ def report_annotations(
 def decode_report(text: str) -> Report | None:
     data = _parse(text)
     try:
-        remedies = tuple(map(str, data["remedies"]))
-        reason, never = Code.QUOTED(text=data["message"]), data.get("neverFits") is True
-        return Report(Status(data["status"]), reason, remedies, never)
+        remedies = tuple(Code.QUOTED(text=each) for each in data["remedies"])
+        causes = [each for each in data.get("causes", ()) if isinstance(each, dict)]
+        never = data.get("neverFits") is True
+        said = Code.QUOTED(text=data["message"], causes=causes, never_fits=never)
+        return Report(Status(data["status"]), (said,), remedies)
     except (KeyError, TypeError, ValueError):
         return None
 

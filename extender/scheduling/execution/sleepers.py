@@ -16,9 +16,10 @@ _RETRIED_WITHIN = 360.0  # by then kube-scheduler has tried every pod again, wit
 
 
 class Sleepers(Component):
-    def __init__(self, env: Environment, suspender: Suspender) -> None:
+    _suspender: Suspender
+
+    def __init__(self, env: Environment) -> None:
         super().__init__(env)
-        self._suspender = suspender
         self._exits: deque[tuple[float, Pod]] = deque(maxlen=1024)
 
     def saw_exit(self, pod: Pod) -> None:

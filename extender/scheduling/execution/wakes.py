@@ -4,16 +4,18 @@ A patch is the largest cost of a gang, so a plan on empty room patches only memb
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import partial
 
 from extender.objects.names import PLAN_ANNOTATION, WAKE_ANNOTATION
+from extender.planning.room import is_empty
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.execution import record
 from extender.scheduling.execution.active import ActivePlan, Member, Phase
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.queue import Queue
 from extender.scheduling.reasons import Code, Report, Status
+from extender.scheduling.rejected import Rejected
 from extender.scheduling.writes import Annotate, Result
 
 SAMPLED_FROM = 100  # kube-scheduler never stops looking at fewer nodes
@@ -21,19 +23,50 @@ _SOONEST = 0.1
 
 
 class Waker(Component):
-    def __init__(self, env: Environment, queue: Queue, plans: Plans) -> None:
-        super().__init__(env)
-        self._queue, self._plans = queue, plans
+    _queue: Queue
+    _plans: Plans
+    _rejected: Rejected
 
-    def nominate(self, members: Iterable[Member]) -> None:
+    def __init__(self, env: Environment) -> None:
+        super().__init__(env)
+        self._longest_offer = 0
+
+    def start(self, plan: ActivePlan, feasible: float) -> None:
+        """Have the members come. `feasible` is the most nodes that pass the filters for one.
+
+        Where kube-scheduler will offer each its node unasked, and the room is empty, only those
+        that sleep are patched.
+        """
+        members = plan.members.values()
+        asleep = [member for member in members if self._may_sleep(member)]
+        unasked = feasible <= self._sample_size() and 2 * len(asleep) <= len(members)
+        all_exist = plan.absent == len(members)
+        if not (unasked and all_exist and not plan.victims and is_empty(self.cluster, plan.hold)):
+            self.start_recording(plan)
+            return
+        plan.at_bind = plan.hold.ready = True
         for member in members:
+            member.unasked = True
+        for member in asleep:
             self._write(member)
+
+    def offered(self, member: Member | None, nodes: Sequence[str]) -> None:
+        """If a member's node is hidden from it, so may its siblings' be: nominate them all."""
+        self._longest_offer = max(self._longest_offer, len(nodes))
+        if member is None or not member.unasked:
+            return
+        if member.node in nodes:
+            member.unasked = False
+            return
+        for each in member.plan.members.values():
+            if each.unasked:
+                self._write(each)
 
     def write_out(self, plan: ActivePlan) -> None:
         """A plan that takes long is recorded like any, for `status` and for the next leader."""
         plan.at_bind, plan.phase = False, Phase.RECORDING
         for member in plan.members.values():
-            member.settle()
+            member.unasked = False
         next(iter(plan.members.values())).recorded = False
         self.start_recording(plan)
 
@@ -80,6 +113,16 @@ class Waker(Component):
                     self._write(member, whole=True)
         return plan.next_wake
 
+    def _sample_size(self) -> int:
+        """kube-scheduler stops looking at this many nodes: by default, or as it has shown."""
+        total = len(self.cluster.nodes.by_name)
+        return max(SAMPLED_FROM, total * max(5, 50 - total // 125) // 100, self._longest_offer)
+
+    def _may_sleep(self, member: Member) -> bool:
+        pod = self.cluster.pods[member.pod.uid]
+        marked = pod.unschedulable or pod.nominated or pod.record or pod.waiting or pod.report
+        return bool(marked) or pod.uid in self._rejected.pods
+
     def _write_heads(self, plan: ActivePlan) -> None:
         for uid, member in plan.members.items():
             if uid in plan.unrecorded and not member.writing:
@@ -88,12 +131,12 @@ class Waker(Component):
     def _write(self, member: Member, *, whole: bool = False) -> None:
         plan = member.plan
         notes: dict[str, str | None] = {WAKE_ANNOTATION: self.outbox.unique()}
-        member.settle()
+        member.unasked = False
         if not member.recorded:
             plan.unrecorded.add(member.pod.uid)
             notes[PLAN_ANNOTATION] = plan.whole_record if whole else record.encode_head(member.head)
             # `filter` cannot say it: with no room yet, it may never be called.
-            report = Report(Status.PREEMPTING, Code.EVICTING(plan=plan.decision.message))
+            report = Report.plain(Status.PREEMPTING, Code.EVICTING(plan=plan.decision.message))
             notes |= record.report_annotations(
                 plan.entry.root, report if plan.decision.victims else None
             )

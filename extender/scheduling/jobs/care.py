@@ -9,9 +9,6 @@ from extender.objects.pod import Pod
 from extender.objects.record import Record
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.entry import Entry
-from extender.scheduling.execution.evictions import Evictor
-from extender.scheduling.execution.plans import Plans
-from extender.scheduling.holds import Keeper
 from extender.scheduling.jobs.deadlines import Deadlines
 from extender.scheduling.jobs.nodes import BrokenNodes
 from extender.scheduling.jobs.quotas import Quotas
@@ -19,26 +16,19 @@ from extender.scheduling.jobs.recovery import Recovery
 from extender.scheduling.jobs.returns import Returns
 from extender.scheduling.jobs.suspensions import Suspender
 from extender.scheduling.jobs.timers import Timers
-from extender.scheduling.queue import Queue
 
 
 class Care(Component):
-    def __init__(
-        self,
-        env: Environment,
-        queue: Queue,
-        keeper: Keeper,
-        suspender: Suspender,
-        evictor: Evictor,
-        plans: Plans,
-    ) -> None:
+    _suspender: Suspender
+    _timers: Timers
+    _returns: Returns
+    _recovery: Recovery
+    _deadlines: Deadlines
+    _nodes: BrokenNodes
+    _quotas: Quotas
+
+    def __init__(self, env: Environment) -> None:
         super().__init__(env)
-        self._suspender, self._timers = suspender, Timers(env)
-        self._returns = returns = Returns(env, queue, keeper)
-        self.recovery = Recovery(env, queue, suspender, evictor, plans, returns)
-        self.deadlines = Deadlines(env, queue, suspender, plans, returns)
-        self._nodes = BrokenNodes(env, suspender, evictor, self.recovery)
-        self._quotas = Quotas(env, queue, suspender)
         self._out_of_touch_at = math.inf
         self.due = False  # something has happened since the last step that it may act on
 
@@ -71,7 +61,7 @@ class Care(Component):
             self.due = True
         elif isinstance(new, JobState):
             self._suspender.observe(new)
-            self.deadlines.observe(old if isinstance(old, JobState) else None, new)
+            self._deadlines.observe(old if isinstance(old, JobState) else None, new)
             self.due |= bool(new.deadline)
         self.due |= self._suspender.busy or self._nodes.due
 
@@ -80,20 +70,20 @@ class Care(Component):
             return
         self._suspender.set_in_touch(in_touch)
         if in_touch:
-            self.recovery.discount(self.clock() - self._out_of_touch_at)
+            self._recovery.discount(self.clock() - self._out_of_touch_at)
             self._nodes.restart_clocks()
         self._out_of_touch_at, self.due = self.clock(), True
 
     def examined(self, entry: Entry) -> None:
-        self.recovery.examined(entry)
+        self._recovery.examined(entry)
         self._quotas.examined(entry)
 
     def advance(self) -> float:
         """Do what can be done now for jobs, and say when to be called again."""
         self.due = False
-        times = self._nodes.advance(), self._quotas.advance(), self.deadlines.advance()
+        times = self._nodes.advance(), self._quotas.advance(), self._deadlines.advance()
         return min(*times, self._suspender.advance())
 
     def advance_tree(self, entry: Entry) -> float:
-        times = self._returns.advance(entry), self.recovery.advance(entry)
+        times = self._returns.advance(entry), self._recovery.advance(entry)
         return min(*times, self._timers.advance(entry))

@@ -26,11 +26,13 @@ _LONE_SHARE = (
 
 
 class Deadlines(Component):
-    def __init__(
-        self, env: Environment, queue: Queue, suspender: Suspender, plans: Plans, returns: Returns
-    ) -> None:
+    _queue: Queue
+    _suspender: Suspender
+    _plans: Plans
+    _returns: Returns
+
+    def __init__(self, env: Environment) -> None:
         super().__init__(env)
-        self._queue, self._suspender, self._plans, self._returns = queue, suspender, plans, returns
         self._looks: list[tuple[float, str, float]] = []  # when, at which UID, for which deadline
         for job in self.cluster.controllers.jobs.values():
             self.observe(None, job)

@@ -16,8 +16,9 @@ from extender.scheduling.execution.evictions import Evictor
 from extender.scheduling.history import Notice
 from extender.scheduling.jobs.recovery import Recovery
 from extender.scheduling.jobs.suspensions import Suspender
-from extender.scheduling.reasons import Code, Reason
+from extender.scheduling.reasons import Code
 from extender.scheduling.writes import Delete
+from solver.causes import Cause
 
 _ZONE = "topology.kubernetes.io/zone"
 # As for the node controller: with so many nodes silent, the fault is likelier in the network.
@@ -27,11 +28,12 @@ _LOOK_EVERY = 5.0  # while a pod that gangsat could not yet stop is on a broken 
 
 
 class BrokenNodes(Component):
-    def __init__(
-        self, env: Environment, suspender: Suspender, evictor: Evictor, recovery: Recovery
-    ) -> None:
+    _suspender: Suspender
+    _evictor: Evictor
+    _recovery: Recovery
+
+    def __init__(self, env: Environment) -> None:
         super().__init__(env)
-        self._suspender, self._evictor, self._recovery = suspender, evictor, recovery
         self._look_at = 0.0
         self._since: dict[str, float] = {}  # from when each silent node's time counts
         self._suspected: set[str] = set()  # silent along with many others
@@ -165,7 +167,7 @@ class BrokenNodes(Component):
         return served and not self._recovery.is_protected(pod)
 
 
-def _why(node: Node) -> Reason:
+def _why(node: Node) -> Cause:
     if node.doomed:
         return Code.NODE_DOOMED(node=node.name, taint=node.doomed)
     return Code.NODE_SILENT(node=node.name)

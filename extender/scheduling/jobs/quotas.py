@@ -25,16 +25,19 @@ from extender.scheduling.jobs.suspensions import Suspender
 from extender.scheduling.queue import Queue
 from extender.scheduling.reasons import Code
 from extender.scheduling.writes import Event
+from solver.causes import Cause
 
 _SETTLE = 2.0  # for the pods that are being created, and for the quota's count of them
 
 
 class Quotas(Component):
-    def __init__(self, env: Environment, queue: Queue, suspender: Suspender) -> None:
+    _queue: Queue
+    _suspender: Suspender
+
+    def __init__(self, env: Environment) -> None:
         super().__init__(env)
-        self._queue, self._suspender = queue, suspender
         self._due: dict[str, float] = {}  # by namespace
-        self._said: dict[str, dict[GroupKey, str]] = {}  # by namespace: what is in each one's way
+        self._said: dict[str, dict[GroupKey, Cause]] = {}  # by namespace: what is in each one's way
         for namespace in self.cluster.quotas:
             self.look_soon(namespace)
 
@@ -84,11 +87,10 @@ class Quotas(Component):
             if root in self._queue.entries:
                 self._queue.changed(root)
             if root in said:
-                about, text = (
-                    self.cluster.forest.groups[root].ref,
-                    f"pods are missing: {said[root]}",
+                about = self.cluster.forest.groups[root].ref
+                self.outbox.send(
+                    Event(about, "OverQuota", str(said[root]), warning=True, once=True)
                 )
-                self.outbox.send(Event(about, "OverQuota", text, warning=True, once=True))
 
     def _let_one_through(self, namespace: str, gangs: list[Tree]) -> None:
         cluster = self.cluster

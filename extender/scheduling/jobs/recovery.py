@@ -5,12 +5,9 @@ from collections.abc import Sequence
 
 from extender.objects.group import OnDisruption
 from extender.objects.pod import Pod
-from extender.planning.attempt import Attempt
 from extender.planning.decision import Assignment
 from extender.planning.health import is_degraded, job_of
-from extender.planning.stages import afresh
 from extender.planning.tree import Tree
-from extender.planning.verify import fault
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.entry import Entry, TreeState
 from extender.scheduling.execution.evictions import Evictor
@@ -19,24 +16,21 @@ from extender.scheduling.history import Notice
 from extender.scheduling.jobs.returns import Returns
 from extender.scheduling.jobs.suspensions import Suspender
 from extender.scheduling.queue import Queue
-from extender.scheduling.reasons import Code, Reason
+from extender.scheduling.reasons import Code
+from solver.causes import Cause
 
 _PER_PERIOD = 30  # at most so many gangs are requeued for their time in one `--recover-after`
 
 
 class Recovery(Component):
-    def __init__(
-        self,
-        env: Environment,
-        queue: Queue,
-        suspender: Suspender,
-        evictor: Evictor,
-        plans: Plans,
-        returns: Returns,
-    ) -> None:
+    _queue: Queue
+    _suspender: Suspender
+    _evictor: Evictor
+    _plans: Plans
+    _returns: Returns
+
+    def __init__(self, env: Environment) -> None:
         super().__init__(env)
-        self._queue, self._suspender = queue, suspender
-        self._evictor, self._plans, self._returns = evictor, plans, returns
         self._next_at = 0.0  # no gang is requeued for its time sooner
 
     def examined(self, entry: Entry) -> None:
@@ -80,17 +74,13 @@ class Recovery(Component):
         wanted = entry.health.degraded and self.policy.tends_jobs
         return wanted and len(self.requeueable(tree)) == sum(1 for _ in tree.running()) > 0
 
-    def restart(self, entry: Entry, attempt: Attempt, elsewhere: Sequence[Assignment]) -> bool:
-        """Requeue it, and keep that room for it. False if the room is no longer free."""
-        with self.cluster.as_if_leaving(attempt.tree.running()):
-            stale = fault(afresh(attempt), elsewhere)
-        if stale or self._evictor.credit_at() > self.clock():
-            return False
-        if requeued := self.requeue(attempt.tree, Code.FITS_ELSEWHERE()):
-            self._returns.keep(entry, job_of(self.cluster, attempt.tree), elsewhere)
-        return requeued
+    def restart(self, entry: Entry, elsewhere: Sequence[Assignment]) -> None:
+        """Requeue it, and keep that room for it."""
+        tree = entry.examined.tree
+        if self.requeue(tree, Code.FITS_ELSEWHERE()):
+            self._returns.keep(entry, job_of(self.cluster, tree), elsewhere)
 
-    def requeue(self, tree: Tree, why: Reason) -> bool:
+    def requeue(self, tree: Tree, why: Cause) -> bool:
         """Stop the gang so that it starts again whole. False if it may not be stopped."""
         if not (pods := self.requeueable(tree)):
             return False

@@ -13,7 +13,7 @@ from extender.planning.health import is_degraded
 from extender.planning.placeholders import successor
 from extender.planning.rights import rights_of_pod
 from extender.planning.tree import root_of
-from extender.scheduling.component import Component, Environment
+from extender.scheduling.component import Component
 from extender.scheduling.entry import Entry, TreeState
 from extender.scheduling.execution.record import mark_of
 from extender.scheduling.holds import Keeper
@@ -24,9 +24,8 @@ _LOOK_EVERY = 5.0  # for the end of a job that has no pods, which no tree hears 
 
 
 class Returns(Component):
-    def __init__(self, env: Environment, queue: Queue, keeper: Keeper) -> None:
-        super().__init__(env)
-        self._queue, self._keeper = queue, keeper
+    _queue: Queue
+    _keeper: Keeper
 
     def keep(self, entry: Entry, job: JobState | None, assignments: Sequence[Assignment]) -> None:
         """For the next pods of a job that is being requeued."""

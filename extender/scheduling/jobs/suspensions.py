@@ -14,8 +14,9 @@ from extender.objects.pod import Pod
 from extender.planning.health import top_of
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.queue import Queue
-from extender.scheduling.reasons import Code, Reason
+from extender.scheduling.reasons import Code
 from extender.scheduling.writes import Event, Result, Suspend, Unlabel
+from solver.causes import Cause
 
 _SLACK = 5.0  # a pod that outlasts its grace period by this is on a node that does not answer
 _LONGEST_YIELD = 120.0  # twice the longest that the Job controller waits to create a pod again
@@ -38,9 +39,10 @@ class Suspension:
 
 
 class Suspender(Component):
-    def __init__(self, env: Environment, queue: Queue) -> None:
+    _queue: Queue
+
+    def __init__(self, env: Environment) -> None:
         super().__init__(env)
-        self._queue = queue
         self.in_touch = True
         self._active: dict[str, Suspension] = {}  # by the job's UID
 
@@ -208,7 +210,7 @@ class Suspender(Component):
             if result.refused and suspension.retries == 1:
                 self.outbox.send(Event(job.ref, "ResumeRefused", result.message, warning=True))
 
-    def _fall_back(self, job: JobState | None, suspension: Suspension, why: Reason) -> None:
+    def _fall_back(self, job: JobState | None, suspension: Suspension, why: Cause) -> None:
         pods, suspension.awaited, suspension.wanted = list(suspension.awaited.values()), {}, False
         if pods and suspension.delete:
             suspension.delete(pods)

@@ -142,11 +142,8 @@ class LifeCycle(RuleBasedStateMachine):
         world.restart()
 
     @invariant()
-    def movable_members_have_their_plan(self):
+    def members_are_where_their_hold_is(self):
         plans = self.world.scheduler._plans
-        for plan in (plan for each in plans.by_entry.values() for plan in each):
-            listed = {m for nodes in plan.movable.values() for each in nodes.values() for m in each}
-            assert listed == {member for member in plan.members.values() if member.movable}
         for member in plans.members.values():
             assert member.plan.hold.pods.get(member.pod.uid, (0, member.node))[1] == member.node
 

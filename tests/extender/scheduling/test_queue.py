@@ -8,6 +8,7 @@ from extender.objects.names import OWN_API
 from extender.objects.needs import Needs, NodeRules, PodTerm
 from extender.objects.node import Taint
 from extender.objects.selectors import Requirement, Selector
+from extender.scheduling.reasons import signed
 from extender.scheduling.scheduler import Effort
 from extender.translate.kinds import NODE, OWN_GROUP, POD
 from solver.plan import Outcome, Plan
@@ -60,7 +61,7 @@ def test_filter_says_still_planning_while_a_solve_runs():
 
     refused = world.scheduler.verbs.filter(world.pods["job-0"], list(world.nodes))
 
-    assert {why.signed() for why in refused.values()} == {"gangsat: ns/job: still planning 2 pods"}
+    assert {signed(why) for why in refused.values()} == {"gangsat: ns/job: still planning 2 pods"}
     assert len(refused) == 1000
     assert not world.scheduler.take_writes()
 

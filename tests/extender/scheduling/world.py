@@ -22,6 +22,7 @@ from extender.objects.node import Node
 from extender.objects.pod import Pod
 from extender.objects.policy import Policy
 from extender.scheduling.execution import record
+from extender.scheduling.reasons import signed
 from extender.scheduling.scheduler import Effort
 from extender.scheduling.writes import (
     Annotate,
@@ -63,6 +64,7 @@ class World(Driver):
         self.unbindable = set()  # names of pods whose binds admission refuses
         self.explains = False  # whether messages carry the solver's numbers, which take time
         self.expects_errors = False
+        self.loses_events = False
         self.reasons = {}
         self.written = []
         self.evicted = []
@@ -148,7 +150,7 @@ class World(Driver):
         self.step()
 
     def solve(self, turn):
-        self.solves += 1
+        self.solves += not turn.swept
         return solve(turn.question.problem, 30, explain=self.explains and turn.question.explain)
 
     def finish_solve(self, effort):
@@ -185,7 +187,7 @@ class World(Driver):
         known = self.cluster.pods.get(pod.uid, pod)
         refused = self.scheduler.verbs.filter(known, fitting) if fitting else {}
         if not (passing := [node for node in fitting if node not in refused]):
-            self.reasons[name] = next((why.signed() for why in refused.values()), "no room")
+            self.reasons[name] = next((signed(why) for why in refused.values()), "no room")
             if pod.nominated or not pod.unschedulable:
                 self.store(POD, name, replace(pod, nominated="", unschedulable=True))
         elif pod.uid not in self.cluster.pods:  # `bind` would wait for the watch
@@ -378,6 +380,7 @@ class World(Driver):
     def journal(self, event, /, **fields):
         if event == "error" and not self.expects_errors:
             raise fields["exc_info"]
+        assert event != "swept" or self.loses_events, f"only the sweep started {fields['group']}"
         self.log.append((event, fields))
 
     def queue(self):

@@ -4,8 +4,9 @@ import copy
 
 from extender.cluster.intake import cluster_of
 from extender.objects.policy import Policy
-from extender.planning.attempt import Attempt, Room
+from extender.planning.attempt import Attempt
 from extender.planning.build import build
+from extender.planning.ledger import Room
 from extender.planning.rights import rights_of
 from extender.planning.victims import Choice
 from extender.planning.waiting import waiting_trees

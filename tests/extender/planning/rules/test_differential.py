@@ -12,8 +12,9 @@ import pytest
 
 from extender.cluster.intake import take_in
 from extender.cluster.state import Cluster
-from extender.planning.attempt import Attempt, Room
+from extender.planning.attempt import Attempt
 from extender.planning.build import build
+from extender.planning.ledger import Room
 from extender.planning.rights import rights_of
 from extender.planning.rules.census import matches
 from extender.planning.tree import lone_key, tree_of

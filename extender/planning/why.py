@@ -1,0 +1,62 @@
+"""What the solver cannot know of why a job waits, or of what its plan is worth."""
+
+from enum import unique
+
+from solver.causes import Wording
+
+
+@unique
+class Why(Wording):
+    # It is not valid.
+    BAD_FIELD = "{kind} {name}: {problem}"
+    MISPLACED_KEY = "{problem}"
+    CYCLE = "spec.parentCompositePodGroupName forms a cycle through {group}."
+    TOO_LARGE = "The job has {size} {what}, and the limit is {limit}."
+    SEVERAL_WORKLOADS = "spec.workloadRef names several Workloads: {workloads}."
+    MIXED_SCHEDULERS = "Its pods differ in spec.schedulerName: {schedulers}."
+    MIXED_PRIORITIES = "Its pods differ in spec.priority: {pod} has {low}, and {other} has {high}."
+    OTHER_PRIORITY = "{field} of {group} gives priority {stated}, but its pods have {priority}."
+
+    # It is not complete.
+    GROUP_MISSING = "Needs the {kind} {name} of {api}, which does not exist."
+    GROUP_UNREADABLE = "Needs the {kind} {name} of {api}, which gangsat cannot read."
+    PODS_MISSING = "Needs {minimum:pod} in {group}, and {exist} {exist:exists/exist}."
+    PODS_GATED = "Scheduling gates hold {pods:more pod}."
+    GROUPS_MISSING = "Needs {minimum:complete group} in {group}, and has {complete}."
+    OVER_QUOTA = "ResourceQuota {quota} has too little {key} left for the missing pods."
+    IN_KUEUE = "It waits in Kueue's queue {queue}."
+    SUSPENDED = "The job is suspended."
+    BEING_EVICTED = "Some of its pods are being evicted."
+    BEING_REQUEUED = "The job is being requeued."
+    NOTHING_TO_PLAN = "None of its pods can be planned now."
+
+    # It does not fit.
+    NEVER_FITS = "It would not fit even if the cluster were empty."
+    OCCUPIED = "The {nodes:node/nodes} that {nodes:comes/come} closest {nodes:runs/run} {jobs}."
+    HELD_FOR = "Room that it lacks is held for {jobs}."
+    NODES_DOWN = "{nodes:Node/Nodes} {names} could take its pods, but {nodes:is/are} {state}."
+    NODES_REFUSED = "kube-scheduler refused it {nodes:node}, such as {node}."
+    NEVER_PREEMPTS = "It evicts nobody, because its preemptionPolicy is Never."
+    SIZED_TO_FIT = "It evicts nobody, because it does not have gangsat.io/preempt."
+    PREEMPTS_LATER = "It may evict other pods once it has waited {seconds:g} s."
+    PAUSED = "It may evict again after {seconds:g} s, because its last evictions were in vain."
+    VICTIMS_TOO_YOUNG = "It would evict {pods:pod} that {setting} spares until {until}."
+    KUEUE_SPARED = "It would fit without {pods:pod} that Kueue admitted."
+    NO_SIZE_FITS = "None of its sizes fits. The smallest is {size}."
+    SHORT_IN_TOTAL = (
+        "Needs {needs} with the pods to come, and the whole cluster has room for {has}."
+    )
+    NO_ROOM_TO_HOLD = "No free room can be held for the pods to come."
+    RULE = "Also, {text}."  # of affinity, spread, volumes, swap or devices
+
+    # What its plan is.
+    AT_SIZE = "It runs with {pods:pod}{size:? of #}."
+    FOR_MIN_RESOURCES = "These pods reach minResources."
+    REST_HELD = "There is room for {pods:pod}, and for the rest of minResources."
+    REST_NOT_HELD = "No room is held for the pods to come, because their needs are not known."
+    TOTAL_LEAVES_OUT = "minResources leaves out {resources}, so none is held."
+    NOT_MODELLED = "gangsat does not model {feature}."
+    OFFERED_ONLY = "It evicts only on nodes that kube-scheduler has offered, {nodes} so far."
+    STRICTER = "The plan is stricter than kube-scheduler: {rule}."
+    AS_PROPOSED = "It fits after {evictions:eviction} that kube-scheduler proposed."
+    AS_RECORDED = "{pods:pod} {pods:fits/fit} by the plan that was recorded earlier."
