@@ -35,7 +35,8 @@ class Quantity(NamedTuple):
         name = self.resource.name
         noun = "GPU" if name.endswith("/gpu") else {"cpu": "CPU", "pods": "pod slot"}.get(name)
         if noun:
-            return f"{self.number} {noun}{'' if self.number == '1' else 's'}"
+            number = f"{self.value / 1000:.10g}" if self.resource.unit == "milli" else self.number
+            return f"{number} {noun}{'' if number == '1' else 's'}"
         return f"{self.number} {'of ' if self.resource.unit == 'bytes' else ''}{name}"
 
 

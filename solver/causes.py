@@ -47,7 +47,7 @@ class _Words(Formatter):
             return sentences(value)
         if "/" in format_spec:
             return format_spec.split("/")[bool(value != 1)]
-        if isinstance(value, int) and len(format_spec) > 1:
+        if isinstance(value, int) and format_spec[:2].isalpha() and len(format_spec) > 1:
             return counted(value, format_spec)
         return listing(value) if type(value) is tuple else format(value, format_spec)
 
@@ -80,7 +80,7 @@ def _plain(value: object) -> Any:
 
 
 @unique
-class Finding(Wording):
+class Found(Wording):
     """What the solver has found."""
 
     FITS = "{placed} of {pending:pod} {pending:fits/fit}"
@@ -114,8 +114,8 @@ class Finding(Wording):
     TOO_FEW_EXIST = "{group} has {has} of the {minimum} {what} that it needs."
     BREAKS = "It would go past {term}."
     TOO_MANY_VICTIMS = (
-        "It would have to evict {victims:?# pods, which is }more than the {limit} that "
-        "--max-victims allows."
+        "It would have to evict more pods than the {limit} that --max-victims allows"
+        "{victims:?, namely #}."
     )
     CAP_RULES_OUT = "--max-victims rules out a cheaper plan with {victims:victim}."
     OUT_OF_TIME = "No plan was found in {seconds:g} s, but one may exist."

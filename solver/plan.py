@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from solver.causes import Cause, Finding, sentences
+from solver.causes import Cause, Found, sentences
 
 
 class Outcome(StrEnum):
@@ -76,8 +76,8 @@ class Plan:
 def timed_out(seconds: float, cap: int | None, over_cap: int) -> Cause:
     """Why a search has no plan. A caller with several searches quotes its total time."""
     if over_cap:
-        return Finding.OUT_OF_TIME_AT_CAP(victims=over_cap, limit=cap, seconds=seconds)
-    return Finding.OUT_OF_TIME(seconds=seconds)
+        return Found.OUT_OF_TIME_AT_CAP(victims=over_cap, limit=cap, seconds=seconds)
+    return Found.OUT_OF_TIME(seconds=seconds)
 
 
 def work_text(seconds: int) -> str:

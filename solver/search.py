@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from solver.causes import Finding, Remedy
+from solver.causes import Found, Remedy
 from solver.check import check
 from solver.explain import words
 from solver.explain.obstacle import diagnose
@@ -67,7 +67,7 @@ def solve(
             return _over_cap(task, first, clock, explain)
     except OutOfTimeError:
         if cancelled is not None and cancelled():
-            return Plan(Outcome.TIMED_OUT, (Finding.GAVE_UP(),))
+            return Plan(Outcome.TIMED_OUT, (Found.GAVE_UP(),))
         over_cap = 0 if first is None else task.evictions(first)
         return Plan(
             Outcome.TIMED_OUT, (timed_out(time_limit, task.cap, over_cap),), over_cap=over_cap
@@ -97,7 +97,7 @@ def solve_greedy(problem: Problem) -> Plan:
     clock, task = Clock(math.inf), Task(problem)
     solution = pack(task, clock) or with_victims(task, clock)
     if solution is None or not task.keeps_cap(solution):
-        return Plan(Outcome.TIMED_OUT, (Finding.GAVE_UP(),))
+        return Plan(Outcome.TIMED_OUT, (Found.GAVE_UP(),))
     return _plan(task, solution, None)
 
 
@@ -121,7 +121,7 @@ def _plan(task: Task, solution: Solution, floor: Levels | None) -> Plan:
 
 
 def _unschedulable(task: Task, clock: Clock, explain: bool) -> Plan:
-    no_place = Finding.NO_PLACE(pods=max(1, task.root.fewest))
+    no_place = Found.NO_PLACE(pods=max(1, task.root.fewest))
     plan = Plan(Outcome.UNSCHEDULABLE, (no_place,), proven=True)
     if not explain:
         return plan
@@ -133,13 +133,13 @@ def _unschedulable(task: Task, clock: Clock, explain: bool) -> Plan:
 
 def _over_cap(task: Task, known: Solution, clock: Clock, explain: bool) -> Plan:
     """The tree would fit, but only with more victims than `max_victims` allows."""
-    cause = Finding.TOO_MANY_VICTIMS(victims=0, limit=task.cap)
+    cause = Found.TOO_MANY_VICTIMS(victims=0, limit=task.cap)
     plan = Plan(Outcome.UNSCHEDULABLE, (cause,), proven=True, over_cap=task.evictions(known))
     if not explain:
         return plan
     best, _ = fewest_victims(task, known, clock.within(_EXPLAIN_SECONDS), 0)
     pods = task.evictions(best)
-    cause = Finding.TOO_MANY_VICTIMS(victims=pods, limit=task.cap)
+    cause = Found.TOO_MANY_VICTIMS(victims=pods, limit=task.cap)
     return replace(
         plan, causes=(cause,), remedies=(Remedy.RAISE_MAX_VICTIMS(limit=task.cap, to=pods),)
     )

@@ -18,7 +18,7 @@ def explain(
         str,
         typer.Argument(
             metavar="GROUP",
-            help="Any group, job or pod of the tree: NAME, KIND/NAME or NAMESPACE/NAME.",
+            help="A job, or any group or pod of it: NAME, KIND/NAME or NAMESPACE/NAME.",
         ),
     ],
     namespace: options.Namespace = None,

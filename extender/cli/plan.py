@@ -97,7 +97,7 @@ def plan(
         if roots and r.decision.assignments and r.tree.root not in roots
     ]
     if ahead:
-        note(f"room went first to {counted(len(ahead), 'tree')} in the queue, such as {ahead[0]}")
+        note(f"room went first to {counted(len(ahead), 'job')} in the queue, such as {ahead[0]}")
     alone = sum(cluster.forest.group_of(pod) is None for pod in cluster.pending.values())
     if alone and not (results or displaced):
         note(

@@ -46,9 +46,9 @@ DECIDING: dict[str, Any] = {
     "topology": Annotated[
         str, typer.Option(metavar="LABEL,LABEL", help="The cluster's levels, tightest first.")
     ],
-    "time_limit": seconds("For one tree's solve.", 0.001),
-    "preempt_after": seconds("Before a tree may evict, so that scale-up can go first.", 0),
-    "reserve_after": seconds("Before a waiting tree keeps freed room.", 0),
+    "time_limit": seconds("For one job's solve.", 0.001),
+    "preempt_after": seconds("Before a job may evict, so that scale-up can go first.", 0),
+    "reserve_after": seconds("Before a waiting job keeps freed room.", 0),
     "victim_cost": Annotated[
         VictimCost, typer.Option(help="Evict the fewest pods, or lose the least work.")
     ],
@@ -57,7 +57,7 @@ DECIDING: dict[str, Any] = {
     "max_victims": _count("Pods that one plan may evict.", 0),
     "protected_namespace": _names("Evict nothing here, as in kube-system"),
     "evict_kueue": _switch("--evict-kueue", "Also evict pods that Kueue admitted."),
-    "min_runtime": seconds("Before a unit may be evicted.", 0),
+    "min_runtime": seconds("Before a pod may be evicted.", 0),
     "on_disruption": Annotated[
         OnDisruption,
         typer.Option(help="For a job that goes whole: suspend it, or delete its pods."),
@@ -65,13 +65,13 @@ DECIDING: dict[str, Any] = {
     "recover_after": seconds("Before a gang that runs below its minimum is requeued."),
     "node_timeout": seconds("Before the jobs on a node that is not Ready are requeued."),
     "victim_timeout": seconds("For a terminating pod, past its grace period."),
-    "expect_timeout": seconds("For members that do not exist yet."),
+    "expect_timeout": seconds("For a gang's pods that do not exist yet."),
 }
 SERVING: dict[str, Any] = {
     "scheduler_name": _names("Plan for this schedulerName (default: gangsat)"),
     "dry_run": _switch("--dry-run", "Log plans for every scheduler; write nothing."),
     "evictions_per_minute": _count("The eviction rate limit.", 1),
-    "wake_interval": seconds("Between wakes of an absent member."),
+    "wake_interval": seconds("Between wakes of a pod that kube-scheduler has not passed yet."),
     "sweep_interval": seconds("At least, between two looks at a job when no event concerns it."),
     "wakes": _count("Unanswered wakes that mean a refusal.", 1),
     "bind_timeout": seconds("At the barrier; keep it below the bind httpTimeout."),

@@ -24,6 +24,6 @@ def status(
         look = source.trees(only)
     view = recorded_view(look.cluster, look.now).within(only)
     if not view.queue and output is Format.table:
-        say(f"No tree is waiting in {f'namespace {only}' if only else 'any namespace'}.")
+        say(f"No job is waiting in {f'namespace {only}' if only else 'any namespace'}.")
     lines = status_lines(view, whole=look.every_pod, namespaces=all_namespaces)
     emit(output, status_document(view, whole=look.every_pod), lines)

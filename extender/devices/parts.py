@@ -144,7 +144,7 @@ def resolve(
     """The specs of one tree, which share one allowance of work."""
     alternatives = {a for spec in specs for request in spec.requests for a in request}
     if len(alternatives) > _MOST_REQUESTS:
-        unseen = f"a tree with more than {_MOST_REQUESTS} different device requests"
+        unseen = f"a job with more than {_MOST_REQUESTS} different device requests"
         return {spec: Resolved(unseen=[unseen]) for spec in specs}
     classes = cluster.table(DeviceClass)
     filters = {

@@ -143,7 +143,7 @@ def check_config(
         *unless_any(_verbs(config), "verbs", "all four are called, for every pod"),
         *unless_any(waits, "timeouts", "a bind can wait at the barrier"),
         *unless_any(_packing(config), "packing", "no profile's spreading outvotes it"),
-        *unless_any(_ignorable(config), "ignorable", "an outage binds no member"),
+        *unless_any(_ignorable(config), "ignorable", "an outage binds no pod of a gang"),
         *unless_any(_transport(config), "transport", "loopback or mutual TLS"),
         *unless_any(_profiles(config, serving), "profiles", f"{names}, in {config.where}"),
     ]
@@ -176,7 +176,7 @@ def _timeouts(config: SchedulerConfig, serving: Serving) -> Findings:
         if "bind" in each.verbs and each.timeout <= serving.bind_timeout:
             yield error(
                 "timeouts",
-                f"the scheduler gives up a bind after {each.timeout:g} s, but a member may wait "
+                f"the scheduler gives up a bind after {each.timeout:g} s, but a pod may wait "
                 f"{serving.bind_timeout:g} s at the barrier",
                 f"raise {field} above that, or lower `gangsat serve --bind-timeout`",
             )
@@ -193,7 +193,7 @@ def _backoff(seconds: int, minor: int | None) -> Findings:
     best = 2 if minor and minor < 34 else 10
     fix = f"set podMaxBackoffSeconds: {best}"
     if seconds > best:
-        yield warning("timeouts", f"a gang may wait {seconds} s for one member's back-off", fix)
+        yield warning("timeouts", f"a gang may wait {seconds} s for one pod's back-off", fix)
     elif minor and seconds < best == 10:
         yield warning("timeouts", "new pods wait behind the retries of all that lack room", fix)
 
@@ -211,7 +211,7 @@ def _packing(config: SchedulerConfig) -> Findings:
 def _ignorable(config: SchedulerConfig) -> Findings:
     for each in config.entries:
         if each.ignorable:
-            problem = "after any error or timeout, the scheduler binds members one by one"
+            problem = "after any error or timeout, the scheduler binds a gang's pods one by one"
             yield error("ignorable", problem, f"remove {each.field}.ignorable")
 
 

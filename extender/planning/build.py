@@ -21,7 +21,7 @@ from extender.planning.rules import FAMILIES
 from extender.planning.victims import Choice, candidates, positions
 from extender.planning.why import Why
 from extender.teams.accounts import accounts_of
-from solver.causes import Cause, Finding, Ground
+from solver.causes import Cause, Found, Ground
 from solver.plan import Outcome, Plan, Victim, timed_out
 from solver.problem import Balance, Group, Ints, Mask, Problem, Shape
 
@@ -73,7 +73,7 @@ class Built:
         if plan.outcome is Outcome.TIMED_OUT:
             return (timed_out(policy.time_limit, policy.max_victims, plan.over_cap),)
         if plan.over_cap and plan.placements:
-            return (*plan.causes, Finding.CAP_RULES_OUT(victims=plan.over_cap))
+            return (*plan.causes, Found.CAP_RULES_OUT(victims=plan.over_cap))
         if plan.shortfall:
             return (*plan.causes, *in_the_way(self.draft, self.problem, plan.shortfall))
         return plan.causes

@@ -104,8 +104,7 @@ def free_at_most(cluster: Cluster, name: str, yields_to: float, evicts_below: fl
     left = capacity(cluster, [name])
     for tally in taken:
         left -= tally.matrix(len(cluster.nodes), [name])
-    column: Ints = left[:, 0]
-    return column
+    return left[:, 0].astype(np.int64, copy=False)
 
 
 def idle(cluster: Cluster, held: Iterable[tuple[Pod, str]], names: Sequence[str]) -> Ints:

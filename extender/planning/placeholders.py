@@ -174,7 +174,7 @@ def _shares(group: PodGroup, lacking: Counter[str], start: int, like: Pod) -> li
 def _stand_in(group: PodGroup, index: int, needs: Needs, labels: Labels, like: Pod) -> Pod:
     return Pod(
         group.key.namespace,
-        f"{group.key.name} (expected member {index + 1})",
+        f"{group.key.name} (expected pod {index + 1})",
         f"{group.ref.uid}/{group.key.name}/{index}",
         needs,
         labels,

@@ -76,7 +76,7 @@ def _restate(
     attempt: Attempt, assignments: Sequence[Assignment], victims: Sequence[Unit]
 ) -> tuple[Built, list[Placement]]:
     if not assignments:
-        raise _Stale("no member is left to place")
+        raise _Stale("no pod is left to place")
     built = build(
         replace(attempt, reservations=False, offered={}),
         Room.SOON,
@@ -93,7 +93,7 @@ def _restate(
     counts: Counter[tuple[str, int, int]] = Counter()
     for pod, group, node in assignments:
         if (shape := shapes.pop((group, pod.uid), None)) is None:
-            raise _Stale(f"member {pod.name} is no longer pending")
+            raise _Stale(f"pod {pod.name} is no longer pending")
         if node not in nodes.by_name:
             raise _Stale(f"node {node} is gone")
         counts[built.names[group], shape, nodes.numbers[node]] += 1
@@ -111,7 +111,7 @@ def _choice(attempt: Attempt, victims: Sequence[Unit]) -> Choice:
     if not whole:
         return Choice()
     if not whole <= named:
-        raise _Stale(f"a victim's unit has gained {cluster.pods[min(whole - named)].key}")
+        raise _Stale(f"{cluster.pods[min(whole - named)].key} would have to go too")
     if cut := cut_by(cluster, attempt.policy, [cluster.pods[uid] for uid in whole]):
         raise _Stale(f"the job of {cluster.pods[min(cut[0].pods)].key} would be left too small")
     # A job that goes whole is one unit, with its highest priority and its first pod's age.

@@ -156,8 +156,10 @@ class Parked(Component):
         if moved is None or now >= overdue or (moved and self._may_improve(entry, hold, demand)):
             self._queue.requeue(entry, Requeue.TO_RESERVE)
             return
-        moved.clear()
         self._keeper.confirm(entry)
+        if not moved:  # this look cost nothing, so the next need not wait
+            self._keeper.doubt(entry)
+        moved.clear()
         self._reserve_at[entry] = min(hold.expires - RESERVATION_AGE, overdue)
         self._resting.add(entry)
 

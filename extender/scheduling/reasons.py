@@ -19,9 +19,9 @@ class Code(Wording):
     OF_TREE = "{root}: {reason}"
 
     # Why a tree waits.
-    COUNTING = "its members are being counted"
+    COUNTING = "its pods are being counted"
     PLANNING = "still planning {pods:pod}"
-    BEHIND_SIBLINGS = "it waits for the members that have a plan to bind"
+    BEHIND_SIBLINGS = "it waits for its pods that have a plan to be bound"
     PLANNING_AGAIN = "planning again: {cause}"
     BACKING_OFF = "plan {failures} failed, backing off for {delay:g} s: {cause}"
     AFTER_FAILURE = "Its last plan failed: {cause}."
@@ -34,7 +34,7 @@ class Code(Wording):
     AFTER_EVICTIONS = "{reason}, after {evictions:eviction}"
     TO_BE_FITTED = "it is suspended until one of its sizes fits"
     GATED = "scheduling gates hold {pods:pod}"
-    NONE_PENDING = "no member is pending"
+    NONE_PENDING = "none of its pods is pending"
     UNREPORTED = "gangsat has not reported on it; its schedulerName is {scheduler}"
 
     # Why `filter` or `bind` rejects a pod.
@@ -65,7 +65,7 @@ class Code(Wording):
     LEADERSHIP_ENDED = "leadership ended while the pod was being bound"
 
     # Why a plan is given up, or a member taken out of it.
-    NO_MEMBER_LEFT = "no member is left to place"
+    NO_MEMBER_LEFT = "no pod is left to place"
     NOT_PENDING = "{pod} is no longer pending"
     BEING_BOUND = "it is being bound"
     SUSPENDED = "the job is suspended"
@@ -74,30 +74,30 @@ class Code(Wording):
     PRIORITY_CHANGED = "its priority has changed"
     BUDGET_CHANGED = "a PodDisruptionBudget allows fewer disruptions than it did"
     TOO_EARLY = "it may not preempt yet"
-    LEFT_UNRECORDED = "a member left while the plan was being recorded"
+    LEFT_UNRECORDED = "a pod left while the plan was being recorded"
     RECORD_TIMEOUT = "the plan could not be recorded"
     RECORD_REFUSED = "the plan could not be recorded on {pod}: {answer}"
     RECORD_REJECTED = "its plan did not hold when a new leader took over: {cause}"
     RECORD_INCOMPLETE = "its record was incomplete"
     RATE_LIMITED = "it has waited for the rate limit"
-    UNIT_GREW = "the unit of {pod} has grown"
+    UNIT_GREW = "more pods would now have to go with {pod}"
     EVICTION_REFUSED = "the eviction of {pod} was refused: {answer}"
     NOT_EVICTED = "kube-scheduler did not evict the victims"
     VICTIMS_STUCK = "{pods:pod} did not exit in time, such as {pod}"
     ROOM_NOT_FREED = "its room did not come free"
-    NOT_GATHERED = "{absent} of {members} members did not reach the barrier in time"
-    NODES_REFUSED = "kube-scheduler refused {members:member}, such as {pod} on {node}"
+    NOT_GATHERED = "{absent} of {members} pods were not passed by kube-scheduler in time"
+    NODES_REFUSED = "kube-scheduler refused {members:pod}, such as {pod} on {node}"
     BIND_REFUSED = "binding {pod} to {node} was refused: {answer}"
-    EXPECTED_ARRIVED = "expected members have arrived"
-    EXPECTED_LATE = "{members:expected member} did not arrive; their room is free"
+    EXPECTED_ARRIVED = "the expected pods have been created"
+    EXPECTED_LATE = "{members:expected pod} did not arrive; their room is free"
     RELEASED = (
         "{root} could not be completed within {limit:g} s: releasing {pods:pod}, leaving {left}"
     )
     INTERNAL_ERROR = "internal error: {error!r}"
 
     # What has become of a job that had started.
-    DEGRADED = "only {pods:member} running, below its minimum"
-    DEGRADED_GANG = "only {pods} of its {minimum} members are running"
+    DEGRADED = "only {pods:pod} running, below its minimum"
+    DEGRADED_GANG = "only {pods} of its {minimum} pods are running"
     NOT_RECOVERED = "requeued, as it has been below its minimum for {limit:g} s"
     FITS_ELSEWHERE = "requeued, as it cannot be made whole where it is, but fits on other nodes"
     REQUEUED_FROM = "requeued, as {cause}"

@@ -278,7 +278,8 @@ class Solves(Component):
             solve.equals if unchanged else None,
         )
         reserve_at = entry.turn.since + policy.reserve_after if entry.rights.place.whole else now
-        reserve_at = max(reserve_at, self._keeper.review_at(entry))
+        if not solve.swept:
+            reserve_at = max(reserve_at, self._keeper.review_at(entry))
         reserves = may_reserve and self._parked.may_reserve(entry, reserve_at)
         self._explain(entry, decision)
         return reserves
@@ -293,7 +294,9 @@ class Solves(Component):
             nodes = {node for _, _, node in found.assignments}
             self.journal("reserved", group=str(entry.root), nodes=len(nodes))
         if self._keeper.of_kind(entry, HoldKind.RESERVATION):
-            self._parked.may_reserve(entry, self._keeper.review_at(entry))
+            if solve.swept:  # it does not put off the review that a real change would bring
+                self._keeper.doubt(entry)
+            self._parked.may_reserve(entry, max(self._keeper.review_at(entry), self.clock() + 1))
         else:
             self._parked.reserved_nothing(entry)
         self._explain(entry, verdict)

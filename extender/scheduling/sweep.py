@@ -72,6 +72,6 @@ class Sweep(Component):
             return
         self._examiner.examine(entry)
         self._queue.touched.add(entry)
-        if entry.plannable and self._queue.is_first(entry):
+        if entry.plannable:
             self._queue.park(entry)  # whatever the examination found, it is the sweep's doing
             self._queue.requeue(entry, Requeue.SWEEP)

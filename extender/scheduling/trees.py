@@ -165,5 +165,5 @@ class Examiner(Component):
         running = sum(len(leaf.running) for leaf in tree.leaves.values())
         entry.examined.standing = tree.root in standing
         if running and entry.examined.standing:
-            message = f"started with {counted(running, 'member')} bound"  # it is never rewritten
+            message = f"started with {counted(running, 'pod')} bound"  # it is never rewritten
             self._reporter.set_condition(entry, Status.SCHEDULED, message)

@@ -2,6 +2,7 @@
 
 from jinja2 import ChoiceLoader, PackageLoader
 
+from extender.objects.resources import is_gpu
 from extender.views import page
 from extender.views.explanation import groups_of
 from extender.views.status import evictees_of, placements_of, priority_of

@@ -26,6 +26,6 @@ def plan_up_to(
     planned, results = plan_all(cluster, policy, now, queue), []
     for place, tree in enumerate(queue, 1):
         limit = f"up to {policy.time_limit:g} s"
-        progress.step(f"planning {tree.root} (tree {place} of {len(queue)}, {limit})")
+        progress.step(f"planning {tree.root} (job {place} of {len(queue)}, {limit})")
         results.append(next(planned))
     return results

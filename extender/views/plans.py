@@ -92,7 +92,7 @@ def _cost_document(cost: Cost, decision: Decision) -> Json:
 
 def plan_lines(results: Sequence[Planned]) -> Iterator[str]:
     if not results:
-        yield "No tree is pending."
+        yield "No job is pending."
     for position, result in enumerate(results):
         if position:
             yield ""

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from solver.causes import Found
 from solver.check_balances import balance_faults
 from solver.plan import Outcome, Plan, Victim
 from solver.problem import Candidates, Ints, Mask, Problem
@@ -38,7 +39,7 @@ def newest_first(problem: Problem) -> Plan:
             evicted = more
             victims.append(unit)
     if not (fits(evicted) and allowed(evicted)):
-        return Plan(Outcome.UNSCHEDULABLE, "the newest borrowers do not free enough")
+        return Plan(Outcome.UNSCHEDULABLE, (Found.GAVE_UP(),))
     for unit in victims[::-1]:
         if fits(fewer := evicted & (pods.unit != unit)):
             evicted = fewer
@@ -47,5 +48,5 @@ def newest_first(problem: Problem) -> Plan:
         problem, free=room(evicted), candidates=Candidates(), balances=(), ceilings=()
     )
     plan = solve(emptied, _TIME_LIMIT, explain=False)
-    chosen = tuple(Victim(unit, "it is among the newest borrowers") for unit in victims)
+    chosen = tuple(Victim(unit, ()) for unit in victims)
     return replace(plan, outcome=Outcome.PREEMPTING, victims=chosen) if victims else plan

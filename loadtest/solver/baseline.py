@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from solver.causes import Found
 from solver.check import cost
 from solver.plan import Outcome, Placement, Plan, Victim
 from solver.problem import Group, Ints, Problem
@@ -59,12 +60,12 @@ def schedule(problem: Problem, scoring: Scoring, *, lone: bool = False) -> Plan:
         elif pods := _Placer(problem, room, scoring).place(problem.root, nodes):
             victims = _reprieve(problem, room, pods, units)[0]
     if not pods:
-        return Plan(Outcome.UNSCHEDULABLE, "greedy placement failed")
+        return Plan(Outcome.UNSCHEDULABLE, (Found.GAVE_UP(),))
     return Plan(
         Outcome.PREEMPTING if victims else Outcome.PLACED,
-        f"{len(pods)} pods placed",
+        (),
         tuple(Placement(*pod, count) for pod, count in Counter(pods).items()),
-        tuple(Victim(unit.index, "not reprieved") for unit in victims),
+        tuple(Victim(unit.index, ()) for unit in victims),
         cost=cost(problem, [unit.index for unit in victims]),
     )
 

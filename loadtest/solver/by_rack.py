@@ -13,6 +13,7 @@ import numpy as np
 from ortools.sat.python import cp_model
 
 from loadtest.solver.cluster import PRIORITIES
+from solver.causes import Found
 from solver.check import cost
 from solver.plan import Outcome, Placement, Plan, Victim
 from solver.problem import Problem
@@ -46,7 +47,7 @@ def schedule(problem: Problem) -> Plan:
                     best[count] = _Choice(price, replicas, before.units | more.units)
         found += [best[root.minimum]] if root.minimum in best else []
     if not found:
-        return Plan(Outcome.TIMED_OUT, "no combination of racks holds the tree")
+        return Plan(Outcome.TIMED_OUT, (Found.GAVE_UP(),))
     _, replicas, units = min(found, key=lambda choice: cost(problem, list(choice.units)))
     placed = Counter()
     for replica, nodes in zip(root.children, replicas, strict=True):
@@ -56,9 +57,9 @@ def schedule(problem: Problem) -> Plan:
         placed.update((*pod, node) for pod, node in zip(pods, nodes, strict=True))
     return Plan(
         Outcome.PREEMPTING if units else Outcome.PLACED,
-        "every pod placed",
+        (),
         tuple(Placement(*key, count) for key, count in placed.items()),
-        tuple(Victim(unit, "chosen for a rack") for unit in units),
+        tuple(Victim(unit, ()) for unit in units),
         cost=cost(problem, list(units)),
     )
 

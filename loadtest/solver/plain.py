@@ -11,6 +11,7 @@ from collections import defaultdict
 import numpy as np
 from ortools.sat.python import cp_model
 
+from solver.causes import Found
 from solver.check import cost
 from solver.plan import Outcome, Placement, Plan, Victim
 from solver.problem import Problem
@@ -34,18 +35,18 @@ def solve(problem: Problem, time_limit: float) -> Plan:
     solver.parameters.max_time_in_seconds = max(deadline - time.monotonic(), 0.001)
     status = solver.solve(model)
     if status == cp_model.INFEASIBLE:
-        return Plan(Outcome.UNSCHEDULABLE, "the model is infeasible", proven=True)
+        return Plan(Outcome.UNSCHEDULABLE, (Found.GAVE_UP(),), proven=True)
     if status == cp_model.UNKNOWN:
-        return Plan(Outcome.TIMED_OUT, "no plan found")
+        return Plan(Outcome.TIMED_OUT, (Found.GAVE_UP(),))
     if status == cp_model.MODEL_INVALID:
         raise ValueError(model.validate())
     victims = [unit for unit, variable in evicted.items() if solver.value(variable)]
     placements = (Placement(*key, solver.value(count)) for key, count in counts.items())
     return Plan(
         Outcome.PREEMPTING if victims else Outcome.PLACED,
-        "every pod placed",
+        (),
         tuple(placement for placement in placements if placement.count),
-        tuple(Victim(unit, "chosen by the model") for unit in victims),
+        tuple(Victim(unit, ()) for unit in victims),
         proven=status == cp_model.OPTIMAL,
         cost=cost(problem, victims),
     )

@@ -10,7 +10,7 @@ import numpy as np
 
 from solver.amounts import Quantity, positive
 from solver.bounding.capacity import most_pods
-from solver.causes import Cause, Finding
+from solver.causes import Cause, Found
 from solver.exact.narrow import Narrower
 from solver.explain.words import noun
 from solver.heuristic.packing import pack
@@ -52,11 +52,9 @@ def diagnose(task: Task, clock: Clock) -> Obstacle:
     topology = next((p.topology for p in reversed(path) if p.topology is not None), None)
     if fitting.pods < wanted:
         level, each = topology and noun(topology), _each(alone)
-        need = Finding.TOO_FEW_FIT(
-            pods=wanted, each=each, level=level, group=name, fit=fitting.pods
-        )
+        need = Found.TOO_FEW_FIT(pods=wanted, each=each, level=level, group=name, fit=fitting.pods)
     else:
-        need = Finding.NOT_TOGETHER(pods=wanted, group=name)
+        need = Found.NOT_TOGETHER(pods=wanted, group=name)
     nodes = _best_region(task.changed(alone.problem.root, rules=()), fitting)
     if rules := _rule_fault(alone, clock):
         causes, shortfall = [rules], None
@@ -65,7 +63,7 @@ def diagnose(task: Task, clock: Clock) -> Obstacle:
     if not causes:
         causes = [_crowding(task, path, clock)]
     elif len(task.problem.candidates) and task.units.evictable.any():
-        causes.append(Finding.EVEN_EVICTING())
+        causes.append(Found.EVEN_EVICTING())
     return Obstacle((need, *causes), groups, nodes, shortfall)
 
 
@@ -90,9 +88,9 @@ def _crowding(task: Task, path: list[Subtree], clock: Clock) -> Cause:
     part = path[-1]
     alone = task.changed(_only(path, part.group))
     if not part.kinds or not (cut := least_cut(alone, part.group, part.need - 1, clock)):
-        return Finding.NO_ARRANGEMENT()
+        return Found.NO_ARRANGEMENT()
     levels = tuple(dict.fromkeys(noun(child.topology) for child in part.children if child.topology))
-    return Finding.TOO_FEW_GROUPS_FIT(fit=part.need - cut, groups=part.need, levels=levels)
+    return Found.TOO_FEW_GROUPS_FIT(fit=part.need - cut, groups=part.need, levels=levels)
 
 
 def least_cut(task: Task, group: Group, most: int, clock: Clock) -> int | None:
@@ -151,28 +149,26 @@ def _plain_fault(task: Task, path: list[Subtree]) -> Cause | None:
     part = path[-1]
     for above in path:
         if above.topology is not None and -1 in above.homes:
-            return Finding.RUNS_UNLABELLED(group=above.name, label=above.topology.key)
+            return Found.RUNS_UNLABELLED(group=above.name, label=above.topology.key)
         if above.topology is not None and above.stranded:
             names = tuple(sorted(above.topology.names[home] for home in above.homes))
-            return Finding.RUNS_APART(group=above.name, label=above.topology.key, domains=names)
+            return Found.RUNS_APART(group=above.name, label=above.topology.key, domains=names)
     if not part.pods:
-        return Finding.NONE_PENDING(group=part.name)
+        return Found.NONE_PENDING(group=part.name)
     possible = sum(c.need > 0 and c.pods >= c.fewest for c in part.children)
     if (possible if part.kinds else part.pods) < part.need:
         has = part.group.minimum - part.need + (possible if part.kinds else part.pods)
         what = "complete groups" if part.kinds else "pods"
-        return Finding.TOO_FEW_EXIST(
-            group=part.name, has=has, minimum=part.group.minimum, what=what
-        )
+        return Found.TOO_FEW_EXIST(group=part.name, has=has, minimum=part.group.minimum, what=what)
     eligible = np.any([task.problem.shapes[s].eligible for s in part.demand()], axis=0)
     if not eligible.any() or any(
         not task.problem.shapes[s].eligible.any() for s in part.required()
     ):
         nodes = int(task.problem.capacity.any(axis=1).sum())  # a node that is gone leaves its row
-        return Finding.NO_ELIGIBLE_NODE(group=part.name, nodes=nodes)
+        return Found.NO_ELIGIBLE_NODE(group=part.name, nodes=nodes)
     for topology in (above.topology for above in path if above.topology is not None):
         if not (topology.domain[eligible] >= 0).any():
-            return Finding.NO_LABELLED_NODE(label=topology.key)
+            return Found.NO_LABELLED_NODE(label=topology.key)
     return None
 
 
@@ -222,7 +218,7 @@ def _rule_fault(task: Task, clock: Clock) -> Cause | None:
     if not labels or not starts_without(labels):
         return None
     alone = [label for label in labels[:8] if len(labels) > 1 and starts_without([label])]
-    return Finding.RULES(rules=tuple(alone[:1] or labels))
+    return Found.RULES(rules=tuple(alone[:1] or labels))
 
 
 def _shortage(
@@ -233,7 +229,7 @@ def _shortage(
     wanted = _smallest_demand(task, trunk if trunk.pods else task.root)
     usable = nodes & np.any([problem.shapes[shape].eligible for shape in wanted], axis=0)
     if not usable.any():
-        return [Finding.NO_NODE_IN_DOMAIN(level=noun(topology) if topology else "domain")], None
+        return [Found.NO_NODE_IN_DOMAIN(level=noun(topology) if topology else "domain")], None
     # Python's integers, as the sum over a cluster may not fit in 64 bits.
     lack = [-sum(column) for column in np.maximum(task.emptied[usable], 0).T.tolist()]
     for shape, pods in wanted.items():
@@ -246,19 +242,19 @@ def _shortage(
     for shape in sorted(+wanted, key=task.bulk.__getitem__, reverse=True):
         if (closest := _closest(task, shape, room, nodes)) and closest[1].any():
             lacks = positive(problem.resources, closest[1].tolist())
-            on_closest = Finding.NODE_SHORT(node=problem.nodes[closest[0]], lacks=lacks)
+            on_closest = Found.NODE_SHORT(node=problem.nodes[closest[0]], lacks=lacks)
             shortfall = Shortfall(shape, wanted[shape], tuple(np.flatnonzero(usable).tolist()))
             column = np.maximum(room[usable, problem.resources.index(lacks[0].resource)], 0)
             if np.count_nonzero(column) > 1:
                 free = Quantity(lacks[0].resource, sum(column.tolist()))
-                causes.append(Finding.SCATTERED(free=free))
+                causes.append(Found.SCATTERED(free=free))
             break
     if not (in_all := positive(problem.resources, lack)):
         return [*causes, on_closest] if on_closest else [], shortfall
     if topology is None:
-        return [*causes, Finding.CLUSTER_SHORT(lacks=in_all)], shortfall
+        return [*causes, Found.CLUSTER_SHORT(lacks=in_all)], shortfall
     domain = topology.names[topology.domain[nodes.argmax()]]
-    short = Finding.DOMAIN_SHORT(level=noun(topology), domain=domain, lacks=in_all)
+    short = Found.DOMAIN_SHORT(level=noun(topology), domain=domain, lacks=in_all)
     return [*causes, short], shortfall
 
 

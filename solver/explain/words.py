@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from solver.amounts import counted, positive
-from solver.causes import Cause, Finding, Ground
+from solver.causes import Cause, Found, Ground
 from solver.plan import Cost, Victim, work_text
 from solver.prepare.room import Solution, usage
 from solver.prepare.task import Task
@@ -23,13 +23,13 @@ def at_level(level: int) -> str:
 
 def summary(placed: int, pending: int, cost: Cost, bound: Cost, evictions: int) -> Iterator[Cause]:
     if evictions:
-        yield Finding.FITS_AFTER(placed=placed, pending=pending, evictions=evictions)
+        yield Found.FITS_AFTER(placed=placed, pending=pending, evictions=evictions)
     else:
-        yield Finding.FITS(placed=placed, pending=pending)
+        yield Found.FITS(placed=placed, pending=pending)
     if cost.violations:
-        yield Finding.BEYOND_BUDGET(pods=cost.violations)
+        yield Found.BEYOND_BUDGET(pods=cost.violations)
     if cost.work:
-        yield Finding.LOSES_WORK(work=work_text(sum(work for _, work in cost.work)))
+        yield Found.LOSES_WORK(work=work_text(sum(work for _, work in cost.work)))
     if bound == cost:
         return
     if bound.violations < cost.violations:
@@ -42,7 +42,7 @@ def summary(placed: int, pending: int, cost: Cost, bound: Cost, evictions: int) 
         least = dict(bound.victims)
         priority, pods = next((p, n) for p, n in cost.victims if least.get(p, 0) != n)
         floor = f"{least.get(priority, 0)} of its {counted(pods, 'victim')} {at_level(priority)}"
-    yield Finding.NOT_PROVEN(bound=floor)
+    yield Found.NOT_PROVEN(bound=floor)
 
 
 def victims(task: Task, solution: Solution) -> tuple[Victim, ...]:

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from solver.bounding.capacity import most_pods
-from solver.causes import Cause, Finding
+from solver.causes import Cause, Found
 from solver.check_balances import broken_terms
 from solver.plan import Cost, Outcome, Plan
 from solver.prepare.arrays import sum_by
@@ -29,7 +29,7 @@ def out_of_reach(task: Task) -> Cause | None:
 
 
 def _cause(term: Ceiling | Balance) -> Cause:
-    return term.cause or Finding.BREAKS(term=term.label)
+    return term.cause or Found.BREAKS(term=term.label)
 
 
 def too_few_may_go(task: Task) -> bool:
@@ -85,7 +85,7 @@ def objection(problem: Problem, relaxed: Plan) -> Cause | None:
     if relaxed.outcome is Outcome.UNSCHEDULABLE:
         return None
     if relaxed.outcome is Outcome.TIMED_OUT:
-        return Finding.BREAKS(term="a team's limit or guarantee, if it fits at all")
+        return Found.BREAKS(term="a team's limit or guarantee, if it fits at all")
     placed: Counter[int] = Counter()
     for placement in relaxed.placements:
         placed[placement.shape] += placement.count

@@ -153,7 +153,7 @@ def test_a_barrier_that_times_out_binds_nobody_and_is_tried_again(cluster, proxy
 
     event = cluster.wait_event("job", "PlanCancelled")
 
-    assert event["message"] == "1 of 2 members did not reach the barrier in time"
+    assert event["message"] == "1 of 2 pods were not passed by kube-scheduler in time"
     assert cluster.placements() == {}
     asleep.clear()
     cluster.wait_bound(job)

@@ -59,7 +59,7 @@ class Fuse:
 def test_no_time_is_never_reported_as_no_room():
     plan = solve(busy(0), 0)
     assert (plan.outcome, plan.proven, plan.placements) == (Outcome.TIMED_OUT, False, ())
-    assert plan.message == "no plan was found in 0 s, but one may exist"
+    assert plan.message == "No plan was found in 0 s, but one may exist."
 
 
 def test_cancelling_at_any_moment_gives_a_sound_answer():
@@ -73,7 +73,7 @@ def test_cancelling_at_any_moment_gives_a_sound_answer():
         if plan.outcome is Outcome.PREEMPTING:
             assert check(hard, plan.placements, evicted(plan)) == []
             assert plan.bound <= best.cost <= plan.cost
-            assert ("not proven" in plan.message) != plan.proven
+            assert ("not ruled out" in plan.message) != plan.proven
     assert {(Outcome.TIMED_OUT, False), (Outcome.PREEMPTING, False)} <= seen
     assert Outcome.UNSCHEDULABLE not in {outcome for outcome, _ in seen}
 

@@ -35,7 +35,7 @@ def test_evicting_a_pod_cures_a_repulsion():
     rule = Repulsion(0, ZONES, matches(4, running=[0], fixed=[2]), "anti-affinity to db")
     plan = plan_for([0, 1, 1, 1], gang(1), running=[Running(0, 0)], rules=(rule,))
     assert (nodes_of(plan), evicted(plan)) == ([1], [0])
-    assert plan.victims[0].reason.startswith("stands in the way of anti-affinity to db;")
+    assert str(plan.victims[0].grounds[0]) == "stands in the way of anti-affinity to db"
 
 
 def test_the_leader_goes_where_its_workers_fit_too():

@@ -373,7 +373,8 @@ class _DeviceRules:
             self.draft.notes.append(
                 Why.RULE(
                     text=f"{counted(rules.pods_in(self.draft, shapes), 'pod')} would share "
-                    f"{name}, whose status.reservedFor has {places} of its {MAX_SHARERS} places left"
+                    f"{name}, whose status.reservedFor has {places} of its "
+                    f"{MAX_SHARERS} places left"
                 )
             )
 

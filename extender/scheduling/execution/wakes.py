@@ -38,9 +38,9 @@ class Waker(Component):
         that sleep are patched.
         """
         members = plan.members.values()
-        asleep = [member for member in members if self._may_sleep(member)]
-        unasked = feasible <= self._sample_size() and 2 * len(asleep) <= len(members)
         all_exist = plan.absent == len(members)
+        asleep = [member for member in members if all_exist and self._may_sleep(member)]
+        unasked = feasible <= self._sample_size() and 2 * len(asleep) <= len(members)
         if not (unasked and all_exist and not plan.victims and is_empty(self.cluster, plan.hold)):
             self.start_recording(plan)
             return

@@ -30,7 +30,7 @@ def read_groups(raw: Json) -> tuple[PodGroup, ...]:
     if leaves:
         if root.expected and not source.owner:  # an operator adds up those very requests
             source.notes.append(
-                "spec.minResources is not held apart: the requests of the tasks' members decide"
+                "spec.minResources is not held apart: the requests of the tasks' pods decide"
             )
         root = source.foreign(source.key(composite=True), len(leaves))
     if not source.annotations.has(TOPOLOGY_ANNOTATION):

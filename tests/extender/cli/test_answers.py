@@ -86,9 +86,9 @@ def test_status_shows_a_published_reservation_until_it_expires(expires, shown):
 def test_a_tree_behind_a_reservation_is_told_whose_and_that_new_nodes_go_there_first():
     [tree] = explain("small", behind_a_reservation("2030-01-01T00:00:00Z"))
 
-    assert "held for groups ahead of it, such as default/large" in tree["plan"]["message"]
+    assert "is held for default/large" in tree["plan"]["message"]
     [remedy] = tree["plan"]["remedies"]
-    assert remedy.endswith("beyond the room that default/large must get first")
+    assert remedy.endswith("beyond what default/large must get first")
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_a_tree_behind_a_reservation_is_told_whose_and_that_new_nodes_go_there_f
 def test_never_fitting_is_told_from_waiting_for_room(job, never):
     [found] = plan(nodes(2, per_rack=2), pod("busy", node="node-0"), job, exits=1)["plans"]
 
-    assert found["message"].startswith("it could never fit this cluster") == never
+    assert ("NeverFits" in [cause["code"] for cause in found["causes"]]) == never
 
 
 @pytest.mark.parametrize(
@@ -121,8 +121,8 @@ def test_a_node_that_is_out_of_service_is_named(spec, said):
 
     [found] = plan(objects, gang("job", 2, 8), exits=1)["plans"]
 
-    assert found["message"].endswith(f"; node b is {said}")
-    assert "never" not in found["message"]
+    assert found["message"].endswith(f"Node b could take its pods, but is {said}.")
+    assert "were empty" not in found["message"]
 
 
 @pytest.mark.parametrize(
@@ -276,4 +276,4 @@ def test_reserved_nodes_lack_room_and_are_not_called_ineligible():
     [small] = explain("small", *objects)
 
     assert small["plan"]["victims"] == []
-    assert small["plan"]["message"].startswith("0 of 1 pod fit; the cluster lacks 4 nvidia.com/gpu")
+    assert "room for 0. The cluster is short of 4 GPUs." in small["plan"]["message"]

@@ -26,9 +26,11 @@ def test_the_json_has_the_promised_keys():
     [found] = json.loads(result.stdout)["plans"]
     cost = {"budgetViolations": 0, "victims": [{"priority": 100, "pods": 1}]}
     assert found.pop("seconds") >= 0
-    assert "2 nvidia.com/gpu on a" in found.pop("victimReasons")["default/batch"]
+    assert "2 GPUs on a" in found.pop("victimReasons")["default/batch"]
     assert [each["job"] for each in found.pop("victimJobs")] == ["default/batch"]
+    assert found.pop("causes") == [{"code": "FitsAfter", "placed": 2, "pending": 2, "evictions": 1}]
     assert found == {
+        "changes": [],
         "group": "default/job",
         "outcome": "Preempting",
         "proven": True,
@@ -182,7 +184,7 @@ def test_notes_go_to_standard_error_once_for_all_replicas():
 def test_nothing_to_plan_is_no_failure():
     result = gangsat("plan", "-f", "-", stdin=manifest(node("a"), pod("alone")))
 
-    assert result.stdout == "No tree is pending.\n"
+    assert result.stdout == "No job is pending.\n"
     assert "1 pending pod without a group" in result.stderr
 
 
@@ -203,7 +205,7 @@ def test_a_label_reaches_the_terminal_as_text():
 
     text = gangsat("plan", "-f", "-", stdin=objects, exits=1).stdout
 
-    assert r"the best rack, [red]\x1b[2J\nb, lacks" in text
+    assert r"The best rack, [red]\x1b[2J\nb, is short" in text
 
 
 def test_the_module_prints_its_version_without_loading_the_solver():

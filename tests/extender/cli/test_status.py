@@ -146,7 +146,7 @@ def test_a_plan_whose_members_are_bound_holds_nothing():
 
     result = gangsat("status", "-f", "-", **objects)
 
-    assert (result.stdout, result.stderr) == ("", "No tree is waiting in namespace default.\n")
+    assert (result.stdout, result.stderr) == ("", "No job is waiting in namespace default.\n")
 
 
 def test_a_hold_outlives_the_member_that_carried_its_plan():
@@ -219,7 +219,7 @@ def test_explain_shows_the_tree_its_obstacle_and_the_remedies():
     assert "workers PodGroup 3 pods 0 0 3 0 <none> all" in table
     assert "\n    workers " in text
     assert "Planned here and now: Unschedulable" in text
-    assert "lacks 4 nvidia.com/gpu" in text
+    assert "is short of 4 GPUs" in text
     assert "- lower minCount of workers from 3 to 2" in text
 
 
@@ -304,8 +304,10 @@ def test_explain_quotes_the_scheduler():
     ("objects", "state", "says"),
     [
         pytest.param(members("x", 1), "Waiting", "does not exist", id="the group is missing"),
-        pytest.param(pod_group("x", 2), "Waiting", "0 of 2 exist", id="it has no pods"),
-        pytest.param(gang("x", 1, node="a"), "Scheduled", "no member is pending", id="it runs"),
+        pytest.param(pod_group("x", 2), "Waiting", "2 pods in x, and 0 exist", id="it has no pods"),
+        pytest.param(
+            gang("x", 1, node="a"), "Scheduled", "none of its pods is pending", id="it runs"
+        ),
         pytest.param(pod("x"), "Unreported", "schedulerName is gangsat", id="it is a lone pod"),
         pytest.param(
             [
@@ -365,7 +367,7 @@ def test_explain_plans_a_lone_pod():
 
 
 def test_a_report_gives_the_state_of_a_group_without_conditions():
-    report = Report(Status.UNSCHEDULABLE, Code.QUOTED(text="a; to start it: b"), ("add 1 node",))
+    report = Report(Status.UNSCHEDULABLE, (Code.QUOTED(text="a; to start it: b"),), ("add 1 node",))
     notes = report_annotations("default/job", report)
 
     text = gangsat("status", "-f", "-", **saved(gang("job", 1, annotations=notes))).stdout
@@ -391,7 +393,7 @@ def test_a_gang_below_its_minimum_is_degraded():
     [entry], [tree] = status(objects)["queue"], explain("job", objects)
 
     assert entry["state"] == tree["state"] == "Degraded"
-    assert entry["message"] == "only 7 of its 8 members are running"
+    assert entry["message"] == "only 7 of its 8 pods are running"
 
 
 def preempted_for(name, time):

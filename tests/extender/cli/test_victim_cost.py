@@ -146,10 +146,10 @@ def test_the_limit_on_victims_is_named_whenever_it_decides(monkeypatch):
     monkeypatch.setattr("solver.search.within_cap", too_slow)
     undecided = plan(*OLD_AND_YOUNG[:1], OLD_AND_YOUNG[2], flags=("--max-victims", 0), exits=1)
 
-    assert capped["message"].endswith("--max-victims rules out a cheaper plan with 2 victims")
-    assert refused["message"].endswith("1 would do (see --max-victims)")
+    assert capped["message"].endswith("--max-victims rules out a cheaper plan with 2 victims.")
+    assert refused["remedies"] == ["raise --max-victims from 0 to 1"]
     assert undecided["message"] == (
-        "it fits with 1 victim, but --max-victims is 0, and no plan within that was found in 5 s"
+        "It fits with 1 victim, but --max-victims is 0, and no plan within that was found in 5 s."
     )
 
 
@@ -159,4 +159,4 @@ def test_a_time_out_quotes_the_whole_limit(monkeypatch):
 
     found = plan(*OLD_AND_YOUNG, flags=("--time-limit", 7), exits=1)
 
-    assert found["message"] == "no plan was found in 7 s, but one may exist"
+    assert found["message"] == "No plan was found in 7 s, but one may exist."

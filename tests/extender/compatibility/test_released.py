@@ -131,7 +131,7 @@ def test_explain_reads_the_record_the_marks_and_the_report():
     assert released_keys(job["holds"], HOLD) == [HOLD]
     assert text.count("its 4 pods can only go together") == 4
     assert waiting.items() >= QUEUE[1].items()
-    assert waiting["plan"]["message"] == f"{NO_ROOM}, such as test-1/job"
+    assert waiting["plan"]["message"].endswith("is held for test-1/job.")
 
 
 def test_plan_keeps_the_recorded_nodes_and_names_no_further_victim():
@@ -139,7 +139,7 @@ def test_plan_keeps_the_recorded_nodes_and_names_no_further_victim():
 
     assert list(found) == ["test-1/job", "test-1/next"]
     assert (found["test-1/job"]["placements"], found["test-1/job"]["victims"]) == (PLACEMENTS, [])
-    assert found["test-1/next"]["message"] == f"{NO_ROOM}, such as test-1/job"
+    assert found["test-1/next"]["message"].endswith("is held for test-1/job.")
 
 
 def test_a_reason_that_stands_only_on_pods_is_still_shown(tmp_path):

@@ -205,7 +205,7 @@ def test_an_offered_node_vouches_for_one_pod_with_such_a_feature(size, victims):
         state,
         Policy(schedulers=None),
         tree,
-        rights_of(tree),
+        rights_of(state, tree),
         offered={signature_of(next(tree.pending())): {"a"}},
     )
     stages = decide(attempt)

@@ -54,7 +54,7 @@ def test_the_shape_of_the_shares_refuses_nothing():
 
 def test_a_total_that_the_whole_cluster_cannot_give_is_refused():
     found = planned(node("small", cpu=8, labels=SMALL), total(cpu=9), DRIVER, exits=1)
-    assert "room for 8 of 9 cpu" in found["message"]
+    assert "Needs 9 CPUs with the pods to come" in found["message"]
 
 
 def test_a_total_says_what_it_leaves_out():
@@ -129,4 +129,4 @@ def test_a_toleration_that_no_member_shows_is_a_guess(taken):
 def test_stand_ins_are_as_large_as_admission_made_their_sibling():
     jobset = thing(JOBSET, GANG | {EXCLUSIVE: RACK}, replicatedJobs=[role("work", 2)])
     with_sidecar = jobset_pod("first", "work", cpu=3)
-    assert "cpu" in planned(nodes(1, cpu=4, per_rack=1), jobset, with_sidecar, exits=1)["message"]
+    assert "CPU" in planned(nodes(1, cpu=4, per_rack=1), jobset, with_sidecar, exits=1)["message"]

@@ -71,7 +71,7 @@ def test_a_job_s_annotations_hold_in_the_native_group_that_is_made_for_it():
     job = thing(JOB, GANG | {"gangsat.io/topology": RACK}, parallelism=2, template=template())
     pods = [owned(pod(name, schedulingGroup={"podGroupName": "made"}), JOB) for name in "pq"]
     group = thing(NATIVE, name="made", schedulingPolicy={"basic": {}})
-    assert "1 of 2 pods fit" in planned(APART, job, group, pods, exits=1)["message"]
+    assert "there is room for 1" in planned(APART, job, group, pods, exits=1)["message"]
 
 
 PYTORCH = "kubeflow.org/v1/PyTorchJob"

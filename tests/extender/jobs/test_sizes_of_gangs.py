@@ -76,7 +76,7 @@ def test_a_success_that_is_both_listed_and_in_the_status_counts_once():
     )
     ended = owned(pod("ended", node="node-0"), JOB) | {"status": {"phase": "Succeeded"}}
     found = planned(nodes(1), job, ended, owned(pod("new"), JOB), exits=1)
-    assert "2 of 3 exist" in found["message"]
+    assert "3 pods in job, and 2 exist" in found["message"]
 
 
 @pytest.mark.parametrize("annotations", [{}, {"gangsat.io/topology": RACK}])
@@ -174,4 +174,4 @@ def test_thousands_of_nested_groups_are_one_error(closed):
     chain = [composite(f"c{i}", 1, parent=f"c{i - 1}") for i in range(1, 3000)]
     found = planned(nodes(1), top, chain, gang("leaf", 1, parent="c2999"), exits=1)
     assert (found["group"], found["outcome"]) == ("default/c0", "Invalid")
-    assert ("a cycle" if closed else "3001 groups deep") in found["message"]
+    assert ("a cycle" if closed else "3001 levels of groups") in found["message"]

@@ -17,7 +17,8 @@ def fitted(*objects):
     for item in objects:
         item["metadata"]["uid"] = item["metadata"]["name"]
     decisions = [result.decision for result in plan_all(cluster_of(objects), Policy())]
-    return [d.size and (len(d.assignments), dict(d.size.resources)[GPU]) for d in decisions]
+    sizes = [(each.proposal.size, len(each.assignments)) for each in decisions]
+    return [size and (pods, dict(size.resources)[GPU]) for size, pods in sizes]
 
 
 def test_size_comes_before_parallelism():

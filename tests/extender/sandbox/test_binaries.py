@@ -1,4 +1,4 @@
-"""Finding and installing binaries, with shell scripts in place of the programs."""
+"""Found and installing binaries, with shell scripts in place of the programs."""
 
 import shutil
 
@@ -81,7 +81,7 @@ def test_with_no_installer_the_error_says_what_to_do():
         find_binaries()
 
 
-@pytest.mark.parametrize("version", ["latest", "1.34.3", "../1.34", "1.12"])
+@pytest.mark.parametrize("version", ["latest", "1.34.x", "../1.34", "1.12"])
 def test_a_bad_release_is_refused_before_any_install(version, installs):
     with pytest.raises(SandboxError, match=r"1\.34"):
         find_binaries(version=version)

@@ -54,7 +54,7 @@ def test_the_room_that_comes_free_soonest_is_reserved_not_that_of_the_fewest_pod
 
     assert reserved(world) == {"n2"}
     assert world.queue()["job"].starts_at == pytest.approx(1000 + 2 * HOUR)
-    assert world.pods["job-0"].waiting.endswith("it starts by 1970-01-01T02:16:40Z")
+    assert world.pods["job-0"].waiting.endswith("it starts by 1970-01-01T02:16:40Z.")
 
 
 def test_the_soonest_time_is_found_where_counting_alone_is_too_hopeful():
@@ -247,7 +247,7 @@ def test_the_stored_report_has_the_place_and_the_start_that_the_leader_has():
     assert json.loads(world.pods["big-0"].report)["startsAt"] == "1970-01-01T01:16:40Z"
 
 
-def test_a_moving_queue_rewrites_one_member_of_the_trees_that_moved_noticeably():
+def test_the_sweep_rewrites_one_member_of_the_trees_that_moved_noticeably():
     world = World(8)
     running(world, "first", "n0", 8)
     for index in range(30):
@@ -259,7 +259,7 @@ def test_a_moving_queue_rewrites_one_member_of_the_trees_that_moved_noticeably()
     for index in range(4):
         world.remove(f"g0-{index}")
     world.store(OWN_GROUP, "g0", None)
-    world.run(30)
+    world.run(90)
 
     reports = [
         w for w in world.written if isinstance(w, Annotate) and REPORT_ANNOTATION in w.annotations

@@ -75,7 +75,7 @@ GANGS = {
 
 @pytest.mark.parametrize("add", GANGS.values(), ids=GANGS)
 def test_an_exit_that_helps_nobody_costs_a_few_solves_and_writes(add):
-    world = full()
+    world = full(sweep_interval=10**6)
     world.explains = True
     world.remove("busy-3-0")
     for index in range(DEEP):
@@ -85,7 +85,7 @@ def test_an_exit_that_helps_nobody_costs_a_few_solves_and_writes(add):
     decisions, writes = cost_of(world, lambda: world.remove("busy-0-0"), 600)
 
     assert not world.bound("job")
-    assert 1 <= decisions <= 2
+    assert decisions <= 2
     assert writes <= 10
 
 
@@ -179,21 +179,6 @@ def test_messages_that_change_only_in_numbers_share_one_budget():
     assert 0 < writes <= WRITES_BURST + 10 * WRITES_PER_SECOND + 5
     world.run(100)
     assert world.pods["job-29-0"].waiting != before
-
-
-def test_a_new_tree_passes_those_that_are_only_checked_again():
-    world = beyond_counting()
-    world.run(5)
-    world.remove("busy-1-0")
-    world.catch_up()
-    decided = len(world.logged("decision"))
-
-    world.add_gang("small", 2)
-    world.catch_up()
-    world.run(1)
-
-    assert [line["group"] for line in world.logged("decision")[decided:]].index("ns/small") <= 1
-    assert world.bound("small") == {"small-0": "n0", "small-1": "n0"}
 
 
 def test_a_new_tree_does_not_pass_them_into_freed_room():

@@ -133,7 +133,7 @@ def test_a_tree_that_never_binds_evicts_ever_more_rarely():
         world.run(60)
 
     assert 3 <= len(world.evicted) <= 10
-    assert "it may preempt after waiting" in world.pods["job-0"].waiting
+    assert "It may evict again after" in world.pods["job-0"].waiting
 
 
 def test_nobody_is_evicted_for_members_of_another_scheduler():

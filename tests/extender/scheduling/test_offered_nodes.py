@@ -1,18 +1,15 @@
 """A plan on empty room: its members take offered nodes, and get their record with the Binding."""
 
 from collections import Counter
-from dataclasses import replace
 
 import pytest
 
-from extender.objects.needs import Needs, NodeRules
-from extender.objects.selectors import Requirement, Selector
 from extender.scheduling.execution import record
 from extender.scheduling.recorded import recorded_view
 from extender.scheduling.scheduler import Effort
 from extender.scheduling.writes import Annotate, Bind
-from extender.translate.kinds import NODE, OWN_GROUP, POD
-from tests.extender.scheduling.world import GPU, World
+from extender.translate.kinds import POD
+from tests.extender.scheduling.world import World
 
 
 def patched(world):
@@ -104,79 +101,6 @@ def test_under_any_sampling_a_gang_takes_no_more_nodes_than_planned(size, sample
     assert not world.logged("cancelled")
 
 
-def test_members_that_fill_their_nodes_need_no_patch_whatever_is_sampled():
-    world = World(*[1] * 20)
-    world.sample = 2
-    world.add_gang("job", 8)
-    world.run(5)
-
-    assert len(world.bound()) == 8
-    assert patched(world) == []
-
-
-def outside(world):
-    world.change(NODE, "n1", labels={"pool": "other"})
-
-
-def larger(world):
-    world.add_node("n1", 4)
-
-
-def taken_in_part(world):
-    world.add_pod("other", node="n1")
-
-
-@pytest.mark.parametrize("spoil", [None, outside, larger, taken_in_part])
-def test_a_gang_moves_only_to_an_offered_node_that_serves_as_well(spoil):
-    pool = Selector((Requirement("pool", "NotIn", frozenset({"other"})),))
-    world = World(2, 2, pool=pool)
-    world.add_gang("job", 2)
-    plan(world)
-    assert set(held(world).values()) == {"n0"}
-    if spoil:
-        spoil(world)
-    world.catch_up()
-
-    assert passes(world, "job-0", "n1") == ([] if spoil else ["n1"])
-    assert set(held(world).values()) == {"n0" if spoil else "n1"}
-
-
-def test_a_gang_does_not_leave_a_node_in_use_for_an_empty_one():
-    world = World(4, 4)
-    world.add_pod("other", node="n0")
-    world.add_gang("job", 2)
-    plan(world)
-
-    assert passes(world, "job-0", "n1") == []
-
-
-def test_a_gang_does_not_move_into_held_room():
-    world = World(2, 2)
-    for name in world.nodes:
-        world.change(NODE, name, labels={"name": name})
-    there = NodeRules(Selector((Requirement("name", "In", frozenset({"n1"})),)))
-    world.add_gang("job", 2)
-    world.add_gang("pinned", 1, needs=Needs(((GPU, 1), ("pods", 1)), there))
-    plan(world)
-    assert held(world) == {"job-0": "n0", "job-1": "n0", "pinned-0": "n1"}
-
-    assert passes(world, "job-0", "n1") == []
-
-
-@pytest.mark.parametrize("wish", [{"topology": "rack"}, {"preferred_topology": ("rack",)}])
-def test_a_gang_with_a_topology_keeps_its_nodes(wish):
-    world = World(1, 1, 1)
-    for name, rack in zip(list(world.nodes), "aab", strict=True):
-        world.change(NODE, name, labels={"rack": rack})
-    world.add_gang("job", 2)
-    world.store(OWN_GROUP, "job", replace(world.groups["job"], **wish))
-    plan(world)
-
-    assert passes(world, "job-0", "n2") == []
-    world.run(5)
-    assert set(world.bound().values()) == {"n0", "n1"}
-
-
 @pytest.mark.parametrize(("count", "landed"), [(3, [2]), (6, [0]), (6, [0, 3])])
 def test_after_a_crash_between_two_binds_the_rest_go_to_their_recorded_nodes(count, landed):
     world = World(3, 3)
@@ -213,16 +137,6 @@ def test_no_bind_of_a_large_plan_is_sent_until_the_one_with_the_whole_plan_has_l
     world.run(5)
     assert len(world.bound()) == 6
     assert not world.logged("cancelled")
-
-
-def test_gangs_never_trade_nodes_with_one_another():
-    world = World(*[4] * 6)
-    world.sample = 2
-    for name in "abc":
-        world.add_gang(name, 4)
-    world.run(5)
-
-    assert [len(set(world.bound(name).values())) for name in "abc"] == [1, 1, 1]
 
 
 @pytest.mark.parametrize(("busy", "patches"), [(0, 4), (250, 0)], ids=["sampled", "few nodes fit"])

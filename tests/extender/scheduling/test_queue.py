@@ -258,7 +258,7 @@ def test_a_reservation_ends_when_its_tree_outgrows_the_cluster():
     assert not world.cluster.holds.all
 
 
-def test_a_reservation_forgets_the_pods_it_turned_away_once_they_are_gone():
+def test_rejected_pods_are_forgotten_once_they_are_gone():
     world = World(2, reserve_after=0)
     world.add_pod("busy", 1, node="n0")
     world.add_gang("job", 2)
@@ -269,8 +269,8 @@ def test_a_reservation_forgets_the_pods_it_turned_away_once_they_are_gone():
         world.run()
         world.remove(f"brief-{index}")
 
-    [hold] = world.cluster.holds
-    assert 0 < len(hold.turned_away) < 100
+    world.run()
+    assert len(world.scheduler.verbs._rejected.pods) <= 2
 
 
 def test_a_planned_member_that_moves_to_another_group_is_planned_there():

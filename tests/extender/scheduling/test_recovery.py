@@ -25,7 +25,7 @@ def broken(gangs=1, on_disruption=OnDisruption.REQUEUE, controller="StatefulSet"
 def test_a_gang_that_cannot_recover_is_degraded_and_then_requeued():
     world = broken()
     world.run(290)
-    assert str(world.queue()["job0"].report) == "only 1 of its 2 members are running"
+    assert str(world.queue()["job0"].report) == "only 1 of its 2 pods are running"
     assert world.evicted == []
 
     world.run(20)
@@ -42,7 +42,7 @@ def test_so_is_one_whose_leader_starts_first_if_a_follower_finds_no_room(followe
     if follower_exists:
         world.add_pod("job0-2", group="job0")
         world.run(290)
-        assert str(world.queue()["job0"].report).startswith("only 1 of its 2 members are running")
+        assert str(world.queue()["job0"].report).startswith("only 1 of its 2 pods are running")
 
     world.run(400)
 
@@ -149,7 +149,9 @@ def test_a_unit_is_spared_for_its_minimum_run_time_and_the_preemptor_is_told():
 
     world.run(25)
     assert world.evicted == []
-    assert "2 pods that it would evict until 1970-01-01T00:17:40Z" in world.pods["job-0"].waiting
+    assert (
+        "2 pods that --min-runtime spares until 1970-01-01T00:17:40Z" in world.pods["job-0"].waiting
+    )
 
     world.run(6)
     assert world.bound() == {"job-0": "n0"}

@@ -21,8 +21,8 @@ def solve_for(seconds):
 
 
 def test_only_a_long_solve_is_reported():
-    assert solve_for(2) == ["started with 2 members bound"]
-    assert solve_for(30) == ["still planning 2 pods", "started with 2 members bound"]
+    assert solve_for(2) == ["started with 2 pods bound"]
+    assert solve_for(30) == ["still planning 2 pods", "started with 2 pods bound"]
 
 
 def test_nodes_that_are_gone_are_not_counted():
@@ -32,7 +32,7 @@ def test_nodes_that_are_gone_are_not_counted():
     world.add_gang("job", 2, needs=Needs(nodes=NodeRules(required=())))
     world.run(5)
 
-    assert "no node is eligible for a pod of job, out of 2 nodes" in world.pods["job-0"].waiting
+    assert "No node out of 2 matches" in world.pods["job-0"].waiting
 
 
 def test_a_message_that_keeps_changing_is_rewritten_ever_more_rarely():
@@ -50,7 +50,7 @@ def test_a_message_that_keeps_changing_is_rewritten_ever_more_rarely():
 
     assert sum(isinstance(write, Annotate) for write in world.written) <= 10 * 40
     world.run(300)
-    assert "26 of 40" in world.pods["job-0"].waiting
+    assert "40 pods of 1 GPU, and there is room for 26" in world.pods["job-0"].waiting
 
 
 def test_a_gang_that_is_created_slowly_costs_no_write_to_every_pod_for_each():
@@ -63,7 +63,7 @@ def test_a_gang_that_is_created_slowly_costs_no_write_to_every_pod_for_each():
     world.run(30)
 
     assert sum(isinstance(write, Annotate) for write in world.written) < 2000
-    assert all("150 of 200 exist" in pod.waiting for pod in world.pods.values())
+    assert all("200 pods in job, and 150 exist" in pod.waiting for pod in world.pods.values())
 
 
 def test_another_projects_group_is_announced_once():

@@ -126,7 +126,7 @@ def test_a_limit_on_devices_counts_a_shared_claim_once_and_a_template_for_each_p
         len(decide(template("t", ask(1)), dra.gang("j", 8, each("t"), minimum=1)).assignments) == 3
     )
     refused = decide(running("one", [0, 1]), template("t", ask(1)), dra.gang("job", 2, each("t")))
-    assert refused.message.endswith(f"it needs 2 {DEVICES}, and 2 of 3 are in use")
+    assert refused.message.endswith(f"has a limit of 3 {DEVICES} and uses 2 {DEVICES}.")
 
 
 def test_a_claim_cannot_get_round_a_limit_on_the_extended_resource_of_its_class():

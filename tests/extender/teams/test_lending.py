@@ -37,7 +37,7 @@ def test_idle_room_is_lent_and_taken_back_at_any_priority(kind):
     submit(world, kind, "a-job", 2, 4)
     assert (world.use("a"), world.use("b"), len(world.evicted)) == (8, 8, 2)
     told = world.evictions[0][1].disruption
-    assert f"its room was borrowed, as team b uses 16 {GPU} with 8 guaranteed; frees 4" in told
+    assert "its room was borrowed, as team b uses 16 GPUs with 8 guaranteed; frees 4" in told
 
 
 def test_the_cheapest_victims_are_those_that_the_balances_allow():
@@ -57,7 +57,7 @@ def test_only_the_last_victim_takes_a_team_below_its_guarantee():
     world.fill("b", 4, 2)
     submit(world, "gang", "a-big", 1, 8)
     assert not world.evicted
-    assert f"take from the guarantee of team b, which uses 8 {GPU} with 3" in world.why("a-big")
+    assert "take team b below its guarantee of 3 GPUs" in world.why("a-big")
     submit(world, "gang", "a-job", 1, 6)
     assert (world.use("a"), world.use("b")) == (6, 2)
 
@@ -82,7 +82,7 @@ def test_a_borrower_says_which_guarantee_it_is_past():
     world.fill("b", 3, 2)
     submit(world, "gang", "a-job", 2, 2)
     assert not world.evicted
-    assert world.why("a-job").count(f"guarantee of team a: it needs 4 {GPU}, and 2 of 4 are in use")
+    assert "guaranteed 4 GPUs and uses 2 GPUs. The job's 4 GPUs would go past" in world.why("a-job")
     world.remove("a0")
     world.run(5)
     assert world.use("a") == 4
@@ -92,7 +92,7 @@ def test_a_namespace_in_no_team_only_borrows():
     world = shared(8, a=4)
     world.fill("x", 2, 4, priority=100)
     submit(world, "gang", "y-job", 1, 4)
-    assert "its namespace is in no team" in world.why("y-job")
+    assert "Its namespace is in no team" in world.why("y-job")
     submit(world, "gang", "a-job", 1, 4)
     assert (world.use("a"), world.use("x")) == (4, 4)
 
@@ -171,7 +171,7 @@ def test_a_teams_min_runtime_delays_reclaim():
     world.add_team("b", parent="b-parent")
     world.fill("b", 1, 4, started=world.now)
     submit(world, "gang", "a-job", 1, 4)
-    assert "a team's minRuntime spares 1 pod" in world.why("a-job")
+    assert "1 pod that a team's minRuntime spares" in world.why("a-job")
     world.run(590)
     assert not world.evicted
     world.run(10)
@@ -186,7 +186,7 @@ def test_a_teams_min_runtime_delays_reclaim():
         ({"namespaces": ["a", "p"]}, "Overlap", "namespace p is also in team p"),
         ({"parent": "a"}, "Cycle", "a -> a"),
         ({"parent": "q"}, "ParentNotFound", "its parent q does not exist"),
-        ({"parent": "p"}, "OverPromised", f"guaranteed 4 {GPU}, but its parent p has 2"),
+        ({"parent": "p"}, "OverPromised", "guaranteed 4 GPUs, but its parent p has 2"),
     ],
 )
 def test_a_team_that_is_not_valid_says_so_and_evicts_nobody(spec, reason, message):
@@ -260,7 +260,7 @@ def test_lone_pods_that_bind_at_once_stop_at_the_limit_and_go_on_as_others_end()
         assert world.scheduler.verbs.filter(pod, ["n0"]) == {}
     for pod in list(world.pods.values()):
         world.scheduler.verbs.bind(pod, "n0", answers.append)
-    limit = f"it would go past the limit of team a: it needs 1 {GPU}, and 3 of 3 are in use"
+    limit = "Needs 1 GPU, but team a has a limit of 3 GPUs and uses 3 GPUs."
     assert list(map(str, answers)) == [limit] * 5
     world.step()
     world.run(5)
@@ -271,7 +271,7 @@ def test_lone_pods_that_bind_at_once_stop_at_the_limit_and_go_on_as_others_end()
 
 
 def test_gangs_that_are_solved_at_once_stop_at_the_limit():
-    world = TeamsWorld(8, 8, 8, refresh_writes=0)
+    world = TeamsWorld(8, 8, 8)
     world.add_team("a", limit=12)
     for name in ("a-one", "a-two", "a-three"):
         world.add_gang(name, 2, 4)
@@ -281,7 +281,7 @@ def test_gangs_that_are_solved_at_once_stop_at_the_limit():
     world.run(300)
     assert list(world.bound()) == ["a-one-0", "a-one-1"]
     assert world.why("a-two") == (
-        f"it would go past the limit of team a: it needs 8 {GPU}, and 8 of 12 are in use"
+        "Needs 8 GPUs, but team a has a limit of 12 GPUs and uses 8 GPUs."
     )
     assert not world.scheduler.view().holds
     solves = world.solves

@@ -50,7 +50,7 @@ def test_a_team_loses_no_more_of_a_priority_than_it_has_borrowed_at_that_priorit
     high = [run(f"b-{index}", 4, "n0", 100) for index in range(2)]
     low = [run("b-low", 7, "n1", 1), run("k", 1, "n1", 2_000_000_000)]
     decision = plan(*nodes(2), team("a", 8), team("b", 4), *high, *low, job(1, 8))
-    assert f"uses 8 {GPU} with 4 guaranteed at priority 100 and above" in decision.message
+    assert "take team b below its guarantee of 4 GPUs" in decision.message
     assert not decision.victims
 
 

@@ -70,7 +70,7 @@ def test_each_node_is_drawn_before_and_after(draw):
         ],
         "b": [[], []],
     }
-    assert "frees 2 nvidia.com/gpu on a" in page.text
+    assert "frees 2 GPUs on a" in page.text
 
 
 def test_a_large_cluster_shows_only_the_racks_that_the_plan_touches(draw):
@@ -115,7 +115,7 @@ def test_labels_stay_text_and_the_page_loads_nothing(draw):
     page = draw(stored(node("a", rack=name)), gang("job", 9, topology=RACK), exits=1)
 
     assert page.racks == [name]
-    assert f"the best rack, {name}, lacks" in page.text
+    assert f"The best rack, {name}, is short" in page.text
     assert not page.tags & {"img", "script", "link", "iframe"}
     assert not page.attributes & {"src", "href", "onerror"}
     assert "url(" not in page.text

@@ -2,7 +2,7 @@ import queue
 
 import pytest
 
-from extender.planning.decision import Decision, Unit
+from extender.planning.decision import Decision, Proposal, Unit
 from extender.views.plans import proof_of
 from extender.views.progress import Progress
 from extender.views.text import amount, duration, natural, printable, table
@@ -47,7 +47,7 @@ def test_numbers_in_names_sort_by_value():
 def test_an_unproven_plan_shows_its_lower_bound():
     costs = {"cost": Cost(0, ((5, 1), (0, 9))), "bound": Cost(0, ((0, 7),))}
 
-    text = proof_of(Decision(Outcome.PREEMPTING, "", victims=(Unit((), ""),), **costs))
+    text = proof_of(Decision(Outcome.PREEMPTING, (), Proposal((Unit((), ()),)), **costs))
 
     assert text == (
         "Not proven in the time limit. It costs 1 victim at priority 5 and 9 victims at "

@@ -39,7 +39,7 @@ def plan(*items):
 def problem(*items, room=Room.NOW):
     cluster = state(*items)
     tree = waiting_trees(cluster)[0]
-    return build(Attempt(cluster, POLICY, tree, rights_of(tree)), room, Choice()).problem
+    return build(Attempt(cluster, POLICY, tree, rights_of(cluster, tree)), room, Choice()).problem
 
 
 def assignments(decision):

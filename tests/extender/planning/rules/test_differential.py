@@ -102,7 +102,9 @@ def read(api):
 
 def feasible(cluster, pod):
     tree = tree_of(cluster, lone_key(pod))
-    problem = build(Attempt(cluster, POLICY, tree, rights_of(tree)), Room.NOW, Choice()).problem
+    problem = build(
+        Attempt(cluster, POLICY, tree, rights_of(cluster, tree)), Room.NOW, Choice()
+    ).problem
     return {
         name
         for number, name in enumerate(problem.nodes)

@@ -250,7 +250,7 @@ def test_a_claim_that_is_not_modelled_is_placed_but_evicts_nobody(storage):
     assert used(plan(nodes(1), storage, job)) == ["node-0"]
     decision = plan(nodes(1), pod("full", 8, node="node-0"), storage, job)
     assert (victims(decision), decision.proven) == ([], False)
-    assert "is not modelled" in decision.message
+    assert "gangsat does not model" in decision.message
 
 
 def test_labels_and_claim_names_that_decide_nothing_leave_one_shape():
