@@ -43,8 +43,10 @@ class Freed:
         if self.noting:
             self._settled.add(node)
 
-    def take(self) -> tuple[set[str], set[str]]:
-        """The nodes with new room since the last call, and those where a pod has settled."""
-        taken = self._nodes | {node for _, node in self._released}, self._settled
+    def take(self) -> tuple[set[str], set[str], set[str]]:
+        """Since the last call: the nodes with new room, those of them where no pod's exit has
+        told kube-scheduler so, and the nodes where a pod has settled."""
+        unseen = self._nodes | {node for (_, node), terms in self._released.items() if not terms}
+        taken = unseen | {node for _, node in self._released}, unseen, self._settled
         self._nodes, self._released, self._settled = set(), {}, set()
         return taken

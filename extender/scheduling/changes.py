@@ -91,18 +91,23 @@ class Observer(Component):
     def use_freed_room(self) -> None:
         """Requeue each tree that the room freed since the last step could help."""
         queue = self._queue
-        freed, settled = self.cluster.freed.take()
+        freed, unseen, settled = self.cluster.freed.take()
         if not freed and not settled:
             return
         self._parked.note_moves(freed | settled)
         headroom = self._parked.headroom(freed)
-        for entry in [each for each in queue.hopeful if each.root.api and not each.turn.requeued]:
-            if self._helps(entry, headroom, bool(freed), settled):
+        for entry in [each for each in queue.hopeful if not each.turn.requeued]:
+            if entry.root.api:
+                helps = self._helps(entry, headroom, bool(freed), settled)
+            else:  # after an exit, kube-scheduler asks again by itself
+                helps = any(not unseen.isdisjoint(each) for each in entry.offers.offered.values())
+            if helps:
                 queue.requeue(entry, Requeue.ROOM_FREED)
+        # Where a hold has become running pods, a pod that it turned away may preempt others.
+        self._lone.room_freed(freed | settled)
         if not freed:
             return
         self._parked.note_freed(headroom)
-        self._lone.room_freed(freed)
         for entry, plans in self._plans.by_entry.items():
             if any(not p.hold.ready and not freed.isdisjoint(p.hold.amounts) for p in plans):
                 queue.touched.add(entry)

@@ -11,6 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from extender.cluster.holds import HoldKind
 from extender.cluster.running import State
 from extender.translate.kinds import NODE, OWN_GROUP, POD
+from tests.extender.scheduling import ending
 from tests.extender.scheduling.world import GPU, World, gpus
 
 index = st.integers(0, 30)
@@ -32,6 +33,7 @@ class LifeCycle(RuleBasedStateMachine):
     )
     def begin(self, reserve_after, rate, sample, runtime):
         policy = {"reserve_after": reserve_after, "evictions_per_minute": rate, "max_backoff": 8}
+        World.made.clear()  # it judges its own
         self.world = world = World(2, 2, 4, *[2, 2, 2] * bool(sample), **policy)
         world.sample = sample
         self.names = (f"x{number}" for number in range(10**6))
@@ -174,6 +176,7 @@ class LifeCycle(RuleBasedStateMachine):
                 self.harmed.add(pod.group and pod.group.name)
                 world.remove(name)
                 self.judge_at_rest()
+        ending.judge(world)
 
     def judge_at_rest(self):
         world = self.world
@@ -188,10 +191,6 @@ class LifeCycle(RuleBasedStateMachine):
         assert not [pod.name for pod in world.pods.values() if pod.nominated and not pod.node]
         for name, group in world.groups.items():
             self.judge_gang(name, group)
-        if not world.cluster.holds.all:
-            for pod in world.pods.values():
-                fits = any(world.free(node) >= gpus(pod) for node in world.nodes)
-                assert pod.node or pod.group or not fits, f"{pod.name} was never woken"
 
     def judge_gang(self, name, group):
         world = self.world

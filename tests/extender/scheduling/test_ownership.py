@@ -43,3 +43,13 @@ def test_no_type_name_is_used_twice():
     names = Counter(re.findall(r"^class (\w+)", "".join(p.read_text() for p in sources), re.M))
 
     assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_only_the_ledger_reads_what_running_pods_use():
+    """Whoever can read that can take it from capacity, and would sooner or later disagree."""
+    readers = [
+        path.name
+        for path in sorted((ROOT / "extender").rglob("*.py"))
+        if re.search(r"running\.(used|leaving|staying)(\.(matrix|at)\(|\[)", path.read_text())
+    ]
+    assert readers == ["ledger.py"]

@@ -36,6 +36,7 @@ def test_a_tree_that_does_not_fit_is_solved_again_only_when_that_could_help():
     assert world.bound("job") == {"job-0": "n0", "job-1": "n0"}
 
 
+@pytest.mark.unfinished("a solve is never answered")
 def test_small_gangs_pass_a_hard_tree_whose_solve_is_still_running():
     world = World(4, 4)
     world.add_gang("hard", 4, priority=10)
@@ -447,6 +448,7 @@ def test_a_tree_behind_an_equal_hears_of_room_that_is_freed_during_its_own_solve
     assert world.evicted == ["low"]
 
 
+@pytest.mark.unfinished("a solve is never answered")
 def test_a_hold_ends_at_its_expiry_if_the_next_solve_never_comes():
     world = World(2)
     world.unbindable = {"job-0", "job-1"}

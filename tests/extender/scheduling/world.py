@@ -7,6 +7,7 @@ clock moves only when told to. Each write is judged against the promises as it l
 import math
 from collections import deque
 from dataclasses import replace
+from typing import ClassVar
 
 from extender.cluster.state import Cluster
 from extender.objects.group import GroupKey, PodGroup, Ref
@@ -45,8 +46,15 @@ def gpus(pod):
     return dict(pod.needs.requests).get(GPU, 0)
 
 
+def _records(value):
+    return value if value is None or isinstance(value, tuple) else (value,)
+
+
 class World(Driver):
+    made: ClassVar = []  # by the test that is running, which ends with `ending.judge` for each
+
     def __init__(self, *sizes, **policy):
+        self.made.append(self)
         self.policy = Policy(**policy)
         self.now = 1000.0
         self.objects = {POD: {}, NODE: {}, OWN_GROUP: {}}
@@ -61,6 +69,7 @@ class World(Driver):
         self.sample = None  # the most nodes that the scheduler offers, going round the cluster
         self.next_node = 0
         self.whole = set()  # ids of the plans whose whole record has been on a pod
+        self.others = set()  # names of pods that are another scheduler's
         self.unbindable = set()  # names of pods whose binds admission refuses
         self.explains = False  # whether messages carry the solver's numbers, which take time
         self.expects_errors = False
@@ -122,7 +131,7 @@ class World(Driver):
         for kind, objects in self.objects.items():
             self.events[kind].clear()
             for name, value in objects.items():
-                cluster.put(kind, self._name(kind, name), (value,))
+                cluster.put(kind, self._name(kind, name), _records(value))
         for name in list(self.at_barrier):
             self._answered(name, "the connection was reset")
         self.writes, self.replies, self.solving = [], [], {}
@@ -136,9 +145,15 @@ class World(Driver):
                 self.solving[effort] = started
         self.writes += self.scheduler.take_writes()
 
-    def deliver(self, kind):
+    def deliver(self, kind, *, lost=False):
+        """An event that is `lost` changes the cluster's state, and nothing hears of that."""
         name, value = self.events[kind].popleft()
-        self.scheduler.observe(self.cluster.put(kind, self._name(kind, name), value and (value,)))
+        changes = self.cluster.put(kind, self._name(kind, name), _records(value))
+        if lost:
+            self.loses_events = True
+            self.cluster.freed.take()
+        else:
+            self.scheduler.observe(changes)
         self.step()
 
     def catch_up(self):
@@ -180,9 +195,9 @@ class World(Driver):
     def schedule(self, name):
         self.awake.discard(name)
         pod = self.pods.get(name)
-        if pod is None or pod.node or name in self.at_barrier:
+        if pod is None or pod.node or name in self.at_barrier or name in self.others:
             return
-        fitting = [n for n in self.nodes if self.free(n) >= gpus(pod) and n not in self.refuses]
+        fitting = [n for n in self.nodes if self.takes_pods(n) and self.free(n) >= gpus(pod)]
         fitting = self._sampled(pod, fitting)
         known = self.cluster.pods.get(pod.uid, pod)
         refused = self.scheduler.verbs.filter(known, fitting) if fitting else {}
@@ -213,6 +228,22 @@ class World(Driver):
         self.step()
         return answers
 
+    def takes_pods(self, node):
+        return node not in self.refuses and not self.nodes[node].taints
+
+    def allows(self, namespace, more):
+        """Whether no limit keeps a namespace from so many more GPUs."""
+        return True
+
+    def exits(self):
+        """The pods whose deletion a kubelet is about to finish."""
+        dead = {name for name, node in self.nodes.items() if node.silent_since}
+        return [p.name for p in self.pods.values() if p.terminating and p.node not in dead]
+
+    def reconcile(self):
+        """Let a controller take one step. False if none has anything to do."""
+        return False
+
     def free(self, node):
         there = [p for p in self.pods.values() if (p.node or self.at_barrier.get(p.name)) == node]
         return dict(self.nodes[node].allocatable)[GPU] - sum(map(gpus, there))
@@ -240,7 +271,6 @@ class World(Driver):
         """Everything happens promptly, for this long."""
         end = self.now + seconds
         for _ in range(20_000):
-            leaving = [pod.name for pod in self.pods.values() if pod.terminating and exits]
             if kinds := [kind for kind, events in self.events.items() if events]:
                 self.deliver(kinds[-1])
             elif self.replies:
@@ -249,8 +279,10 @@ class World(Driver):
                 self.land()
             elif self.solving:
                 self.finish_solve(next(iter(self.solving)))
-            elif leaving:
+            elif exits and (leaving := self.exits()):
                 self.remove(leaving[0])
+            elif self.reconcile():
+                continue
             elif self.next_at <= self.now + 0.01:
                 self.now = max(self.now, self.next_at)
                 self.step()

@@ -1,5 +1,6 @@
 """The scheduler's test cluster with Teams. A name's first letter is its namespace."""
 
+import math
 from collections import deque
 from dataclasses import replace
 
@@ -44,6 +45,13 @@ class TeamsWorld(World):
 
     def use(self, *namespaces):
         return sum(gpus(self.pods[name]) for name in self.bound() if name[0] in namespaces)
+
+    def allows(self, namespace, more):
+        limited = any(each.spec.limit or each.spec.parent for each in self.teams.values())
+        own = self.teams.get(namespace)
+        if own is None or own.spec.parent:
+            return not limited
+        return self.use(namespace) + more <= dict(own.spec.limit).get(GPU, math.inf)
 
     def why(self, name):
         return str(self.queue()[name].report)

@@ -1,0 +1,55 @@
+"""Seeded histories keep the promises, and find the faults that gangsat has had."""
+
+import math
+
+import pytest
+
+from extender.cluster.state import Cluster
+from extender.scheduling.execution import evictions
+from extender.scheduling.jobs.nodes import BrokenNodes
+from extender.scheduling.jobs.suspensions import Suspender
+from extender.scheduling.lone import LonePods
+from extender.scheduling.writes import Delete
+from tests.extender.histories.story import failure_of, play, shrunk, story
+
+BATCH = 25
+
+
+@pytest.mark.parametrize("first", range(0, 200, BATCH))
+def test_a_history_keeps_the_promises(first):
+    for seed in range(first, first + BATCH):
+        play(story(seed))
+
+
+def nothing(*_):
+    return None
+
+
+FAULTS = {
+    "a pod that a hold turned away is not woken": (LonePods, "room_freed", nothing, "sweep"),
+    "a nominee's room frees nothing": (Cluster, "_note_leaving", nothing, "sweep"),
+    "an eviction counts as a failure": (
+        evictions,
+        "Delete",
+        lambda pod, untrack: Delete(pod),
+        "Job's failure",
+    ),
+    "a new leader resumes no job": (Suspender, "observe", nothing, "stays suspended"),
+    "jobs stay on a dead node": (BrokenNodes, "advance", lambda _: math.inf, "dead node"),
+}
+
+
+@pytest.mark.parametrize(("holder", "name", "fault", "said"), FAULTS.values(), ids=FAULTS)
+def test_a_fault_that_is_put_back_is_found(monkeypatch, holder, name, fault, said):
+    monkeypatch.setattr(holder, name, fault)
+
+    failing = next(acts for acts in map(story, range(500)) if failure_of(acts))
+
+    assert said in str(failure_of(failing))
+
+
+def test_a_failure_is_shrunk_to_the_acts_that_it_needs(monkeypatch):
+    monkeypatch.setattr(BrokenNodes, "advance", lambda _: math.inf)
+    needed = [("begin", [2, 2], 120), ("job", "a1", 4, 1, 0, None, 1), ("wait", 2), ("kill", 0)]
+
+    assert shrunk([*needed[:3], ("pod", "b2", 1, 0), ("hand_over",), needed[3]]) == needed
