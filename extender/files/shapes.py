@@ -6,22 +6,29 @@ misplaced: ignoring that would plan something other than what was meant.
 """
 
 import copy
-import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
+
+from pydantic_core import CoreSchema, SchemaValidator, ValidationError
+from pydantic_core import core_schema as cores
 
 from extender.objects.kind import Json
 from extender.translate.errors import BadInput, closest, plain, show
 from extender.translate.quantity import Overflow, millis
 
-# Returns the value to keep. The second argument is the shape of the whole object.
-Shape: TypeAlias = Callable[[Any, "Object"], Any]
+# pydantic's own, or a function that gets the shape of the whole object and returns what to keep.
+Shape: TypeAlias = CoreSchema | Callable[[Any, "Object"], Any]
 
-_INTEGER = re.compile(r"[+-]?(?:0|[1-9][0-9]{0,18})(?:\.0*)?")
-_FLAGS = dict.fromkeys(("true", "yes", "on", "y"), True) | dict.fromkeys(
-    ("false", "no", "off", "n"), False
-)
+integer, flag, anything = cores.int_schema(), cores.bool_schema(), cores.any_schema()
+# By the first word of pydantic's name for an error.
+_WANTED = {
+    "int": "a whole number such as 4",
+    "finite": "a whole number such as 4",
+    "bool": "true or false",
+    "list": "a list, with `- ` before each item",
+    "dict": "a mapping of `key: value` lines",
+}
 # Too common to suggest a misplaced field.
 _PLAIN_WORDS = frozenset({"name", "key", "value", "values", "type", "status", "kind", "mode"})
 _REFERENCE = ("namespace", "uid")
@@ -31,14 +38,30 @@ def _wrong(value: Any, wanted: str) -> BadInput:
     return BadInput("", f"must be {wanted}, not {show(value)}")
 
 
-def _under(step: str, error: BadInput) -> BadInput:
-    dot = "." if error.field and not error.field.startswith("[") else ""
-    step = step[:320] if step.isprintable() else ascii(step[:320])
-    return BadInput(f"{step}{dot}{error.field}", error.problem)
+def _first_fault(errors: ValidationError) -> BadInput:
+    error = errors.errors(include_url=False)[0]
+    fault = error.get("ctx", {}).get("error")
+    if error["input"] is None:
+        fault = BadInput("", "is empty")
+    elif not isinstance(fault, BadInput):
+        fault = _wrong(error["input"], _WANTED[error["type"].partition("_")[0]])
+    steps = [step for step in (*error["loc"], fault.field) if step not in ("", "[key]")]
+    path = "".join(f"[{each}]" if type(each) is int else f".{_step(str(each))}" for each in steps)
+    return BadInput(path.removeprefix("."), fault.problem)
+
+
+def _step(key: str) -> str:
+    return key[:640] if key.isprintable() else ascii(key[:320])
+
+
+def _schema(shape: Shape) -> CoreSchema:
+    if not callable(shape):
+        return shape
+    return cores.with_info_plain_validator_function(lambda value, info: shape(value, info.context))
 
 
 def text(value: Any, _: "Object") -> str:
-    if isinstance(value, dict | list):
+    if value is None or isinstance(value, dict | list):
         raise _wrong(value, "a string")
     return str(value).lower() if isinstance(value, bool) else str(value)
 
@@ -49,24 +72,6 @@ def object_name(value: Any, root: "Object") -> str:
     if spelt.isascii() and spelt.isprintable() and " " not in spelt:
         return spelt
     raise BadInput("", f"takes lowercase letters, digits, '-' and '.', not {spelt[:80]!a}")
-
-
-def integer(value: Any, _: "Object") -> int:
-    if type(value) is int:
-        return value
-    if isinstance(value, str | float) and _INTEGER.fullmatch(spelt := str(value).strip()):
-        return int(spelt.partition(".")[0])
-    raise _wrong(value, "a whole number such as 4")
-
-
-def flag(value: Any, _: "Object") -> bool:
-    if isinstance(value, bool | str) and (word := str(value).strip().lower()) in _FLAGS:
-        return _FLAGS[word]
-    raise _wrong(value, "true or false")
-
-
-def anything(value: Any, _: "Object") -> Any:
-    return value
 
 
 @lru_cache(maxsize=1024)
@@ -84,42 +89,20 @@ def quantity(value: Any, root: "Object") -> str:
     return _quantity(value if type(value) is str else text(value, root))
 
 
-class ListOf:
-    def __init__(self, item: Shape) -> None:
-        self.item = item
-
-    def __call__(self, value: Any, root: "Object") -> Any:
-        if type(value) is not list:
-            raise _wrong(value, "a list, with `- ` before each item")
-        for index, item in enumerate(value):
-            try:
-                if item is None:
-                    raise BadInput("", "is empty")
-                value[index] = self.item(item, root)
-            except BadInput as error:
-                raise _under(f"[{index}]", error) from None
-        return value
+def list_of(item: Shape) -> CoreSchema:
+    return cores.list_schema(_schema(item), strict=True, fail_fast=True, metadata={"item": item})
 
 
-class MapOf:
+def map_of(item: Shape, check_key: Callable[[str], str] = lambda key: "") -> CoreSchema:
     """`check_key` returns what is wrong with a key, or nothing."""
+    problem = lru_cache(maxsize=4096)(check_key)
 
-    def __init__(self, item: Shape, check_key: Callable[[str], str] = lambda key: "") -> None:
-        self.item = item
-        self.check_key = lru_cache(maxsize=4096)(check_key)
+    def key(name: str, root: Object) -> str:
+        if not root.stored and problem(name):
+            raise BadInput("", problem(name))
+        return name
 
-    def __call__(self, value: Any, root: "Object") -> Any:
-        if type(value) is not dict:
-            raise _wrong(value, "a mapping of `key: value` lines")
-        for key, item in value.items():
-            try:
-                if not root.stored and (problem := self.check_key(key)):
-                    raise BadInput("", problem)
-                if item is not None:
-                    value[key] = self.item(item, root)
-            except BadInput as error:
-                raise _under(key, error) from None
-        return value
+    return cores.dict_schema(_schema(key), cores.nullable_schema(_schema(item)), strict=True)
 
 
 class Object:
@@ -158,31 +141,35 @@ class Object:
         self(raw, self)
 
     def __call__(self, value: Any, root: "Object") -> Any:
+        if value is None and self is EMPTY:
+            return {}  # a bare `basic:` means the choice, not its absence
         if type(value) is not dict:
-            raise _wrong(value, self.form or "a mapping of `key: value` lines")
-        fields, others = self.fields, self.others
+            raise _wrong(value, self.form or _WANTED["dict"])
         for key, item in value.items():
-            if key in others:
-                continue
-            shape = fields.get(key)
-            try:
-                if shape is None:
-                    self._unknown(key, item, root)
-                elif item is None:
-                    if shape is EMPTY:
-                        value[key] = {}  # a bare `basic:` means the choice, not its absence
-                elif shape is not text or type(item) is not str:
-                    value[key] = shape(item, root)
-            except BadInput as error:
-                raise _under(key, error) from None
+            if key not in self.fields and key not in self.others:
+                self._unknown(key, item, root)
+        try:
+            value.update(self._validator.validate_python(value, context=root))
+        except ValidationError as errors:
+            raise _first_fault(errors) from None
         return value
+
+    @cached_property
+    def _validator(self) -> SchemaValidator:
+        fields = {
+            key: cores.typed_dict_field(
+                _schema(shape) if shape is EMPTY else cores.nullable_schema(_schema(shape))
+            )
+            for key, shape in self.fields.items()
+        }
+        return SchemaValidator(cores.typed_dict_schema(fields, total=False))
 
     def _unknown(self, key: str, item: Any, root: "Object") -> None:
         if problem := _judge(self, root, key):
-            raise BadInput("", problem)
+            raise BadInput(_step(key), problem)
         for inner in item if type(item) is dict and not root.stored else ():
-            if inner not in _REFERENCE and plain(inner) in root.places:
-                raise BadInput("", f"unknown field; {inner} belongs at {root.places[plain(inner)]}")
+            if inner not in _REFERENCE and (place := root.places.get(plain(inner))):
+                raise BadInput(_step(key), f"unknown field; {inner} belongs at {place}")
 
     @cached_property
     def places(self) -> dict[str, str]:
@@ -204,8 +191,9 @@ class Object:
 
     def _below(self, prefix: str) -> Iterator[tuple[str, str, Shape]]:
         for key, shape in self.fields.items():
-            if isinstance(shape, ListOf) and isinstance(shape.item, Object):
-                yield key, f"{prefix}{key}[]", shape.item
+            item = None if callable(shape) else shape.get("metadata", {}).get("item")
+            if isinstance(item, Object):
+                yield key, f"{prefix}{key}[]", item
             else:
                 yield key, prefix + key, shape
 

@@ -2,11 +2,11 @@
 
 from extender.files.schemas.common import AMOUNTS, NODE_SELECTOR, SELECTOR, TEXTS, texts, top
 from extender.files.shapes import (
-    ListOf,
     Object,
     anything,
     flag,
     integer,
+    list_of,
     text,
 )
 
@@ -16,7 +16,7 @@ NODE = top(
         "spec": Object(
             {
                 "unschedulable": flag,
-                "taints": ListOf(
+                "taints": list_of(
                     Object(
                         texts("key value effect"),
                         "timeAdded",

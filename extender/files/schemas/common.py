@@ -4,12 +4,12 @@ import re
 from functools import partial
 
 from extender.files.shapes import (
-    ListOf,
-    MapOf,
     Object,
     Shape,
     flag,
     integer,
+    list_of,
+    map_of,
     object_name,
     quantity,
     text,
@@ -42,9 +42,9 @@ def metadata(holder: str) -> Object:
         {
             **dict.fromkeys(("name", "generateName", "namespace"), object_name),
             **texts("uid creationTimestamp deletionTimestamp"),
-            "labels": MapOf(text, partial(problem, f"{holder} labels")),
-            "annotations": MapOf(text, partial(problem, f"{holder} annotations")),
-            "ownerReferences": ListOf(
+            "labels": map_of(text, partial(problem, f"{holder} labels")),
+            "annotations": map_of(text, partial(problem, f"{holder} annotations")),
+            "ownerReferences": list_of(
                 Object({"controller": flag, **texts("kind name uid")}, "apiVersion")
             ),
         },
@@ -62,9 +62,9 @@ def top(
 
 # Selectors
 
-TEXTS = ListOf(text)
-AMOUNTS = MapOf(quantity, _resource_name)
-_EXPRESSIONS = ListOf(
+TEXTS = list_of(text)
+AMOUNTS = map_of(quantity, _resource_name)
+_EXPRESSIONS = list_of(
     Object(
         {**texts("key operator"), "values": TEXTS},
         form="{key: KEY, operator: In, values: [VALUE]}",
@@ -72,7 +72,7 @@ _EXPRESSIONS = ListOf(
     )
 )
 SELECTOR = Object(
-    {"matchLabels": MapOf(text), "matchExpressions": _EXPRESSIONS},
+    {"matchLabels": map_of(text), "matchExpressions": _EXPRESSIONS},
     form="{matchLabels: {KEY: VALUE}}",
     closed=True,
 )
@@ -82,7 +82,7 @@ NODE_TERM = Object(
     closed=True,
 )
 NODE_SELECTOR = Object(
-    {"nodeSelectorTerms": ListOf(NODE_TERM)},
+    {"nodeSelectorTerms": list_of(NODE_TERM)},
     form="{nodeSelectorTerms: [{matchExpressions: [...]}]}",
     closed=True,
 )

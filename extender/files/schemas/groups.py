@@ -6,18 +6,18 @@ from extender.files.schemas.common import texts, top
 from extender.files.schemas.pods import CLAIMS, PRIORITY
 from extender.files.shapes import (
     EMPTY,
-    ListOf,
     Object,
     Shape,
     anything,
     integer,
+    list_of,
     text,
 )
 from extender.translate.errors import BadInput
 
 MODE = Object({"all": EMPTY, "single": EMPTY}, form="{all: {}} or {single: {}}", closed=True)
 _CONSTRAINTS = Object(
-    {"topology": ListOf(Object({"key": text}, form="{key: LABEL}", closed=True))},
+    {"topology": list_of(Object({"key": text}, form="{key: LABEL}", closed=True))},
     form="{topology: [{key: LABEL}]}",
 )
 
@@ -84,8 +84,8 @@ def workload(mode: Shape) -> Object:
     leaf = Object({"name": text, **policy("minCount", mode), **PRIORITY, "resourceClaims": CLAIMS})
     composite = Object({"name": text, **policy("minGroupCount"), **PRIORITY})
     lists: dict[str, Shape] = {
-        "podGroupTemplates": ListOf(leaf),
-        "compositePodGroupTemplates": ListOf(composite),
+        "podGroupTemplates": list_of(leaf),
+        "compositePodGroupTemplates": list_of(composite),
     }
     composite.fields.update(lists)
     hints = {

@@ -4,12 +4,12 @@ from extender.files.schemas.common import SELECTOR, TEXTS, integers, metadata, t
 from extender.files.schemas.groups import group_hints, policy
 from extender.files.schemas.pods import CLAIMS, POD_HINTS, TEMPLATE
 from extender.files.shapes import (
-    ListOf,
-    MapOf,
     Object,
     Shape,
     flag,
     integer,
+    list_of,
+    map_of,
     quantity,
     text,
 )
@@ -21,7 +21,7 @@ _BY_ANNOTATION = {
     "disruptionMode": "the annotation gangsat.io/disruption-mode",
     **dict.fromkeys(("topology", "schedulingConstraints"), "the annotation gangsat.io/topology"),
 }
-_MINIMUMS: dict[str, Shape] = {"minMember": integer, "minResources": MapOf(quantity)}
+_MINIMUMS: dict[str, Shape] = {"minMember": integer, "minResources": map_of(quantity)}
 COSCHEDULING = top(
     "foreign",
     {"spec": Object({**_MINIMUMS, "scheduleTimeoutSeconds": integer})},
@@ -42,9 +42,9 @@ _VOLCANO_SPEC = Object(
     {
         **_MINIMUMS,
         **texts("queue priorityClassName"),
-        "minTaskMember": MapOf(integer),
+        "minTaskMember": map_of(integer),
         "networkTopology": _NETWORK,
-        "subGroupPolicy": ListOf(_SUBGROUP),
+        "subGroupPolicy": list_of(_SUBGROUP),
     }
 )
 VOLCANO = top("foreign", {"spec": _VOLCANO_SPEC}, "status", _MIN_MEMBER | _BY_ANNOTATION)
@@ -85,13 +85,13 @@ _REPLICATED_JOB = Object(
         "name": text,
         "replicas": integer,
         "template": Object({"metadata": metadata("job"), "spec": _JOB_SPEC}),
-        "dependsOn": ListOf(Object(texts("name status"))),
+        "dependsOn": list_of(Object(texts("name status"))),
     },
     "groupName",
 )
 _JOBSET_SPEC = Object(
     {
-        "replicatedJobs": ListOf(_REPLICATED_JOB),
+        "replicatedJobs": list_of(_REPLICATED_JOB),
         "startupPolicy": Object({"startupPolicyOrder": text}),
         "suspend": flag,
     },

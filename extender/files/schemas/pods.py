@@ -14,11 +14,11 @@ from extender.files.schemas.common import (
     top,
 )
 from extender.files.shapes import (
-    ListOf,
-    MapOf,
     Object,
     flag,
     integer,
+    list_of,
+    map_of,
     text,
 )
 from extender.translate.errors import BadInput
@@ -31,9 +31,9 @@ _RESOURCES = Object(
     closed=True,
 )
 _PORT = Object({**integers("hostPort containerPort"), **texts("protocol hostIP")}, "name")
-_CONTAINERS = ListOf(
+_CONTAINERS = list_of(
     Object(
-        {**texts("name restartPolicy"), "resources": _RESOURCES, "ports": ListOf(_PORT)},
+        {**texts("name restartPolicy"), "resources": _RESOURCES, "ports": list_of(_PORT)},
         """image command args workingDir envFrom env resizePolicy restartPolicyRules volumeMounts
         volumeDevices livenessProbe readinessProbe startupProbe lifecycle terminationMessagePath
         terminationMessagePolicy imagePullPolicy securityContext stdin stdinOnce tty""",
@@ -48,12 +48,12 @@ _POD_TERM = Object(
     form="{topologyKey: KEY, labelSelector: {matchLabels: {KEY: VALUE}}}",
 )
 _POD_AFFINITY = Object(
-    {REQUIRED: ListOf(_POD_TERM)}, PREFERRED, form=f"{{{REQUIRED}: [TERM]}}", closed=True
+    {REQUIRED: list_of(_POD_TERM)}, PREFERRED, form=f"{{{REQUIRED}: [TERM]}}", closed=True
 )
 _NODE_AFFINITY = Object(
     {
         REQUIRED: NODE_SELECTOR,
-        PREFERRED: ListOf(Object({"weight": integer, "preference": NODE_TERM})),
+        PREFERRED: list_of(Object({"weight": integer, "preference": NODE_TERM})),
     },
     form=f"{{{REQUIRED}: {{nodeSelectorTerms: [TERM]}}}}",
     closed=True,
@@ -66,7 +66,7 @@ _SPREAD = Object(
         "matchLabelKeys": TEXTS,
     }
 )
-CLAIMS = ListOf(Object(texts("name resourceClaimName resourceClaimTemplateName")))
+CLAIMS = list_of(Object(texts("name resourceClaimName resourceClaimTemplateName")))
 PRIORITY = {"priority": integer, **texts("priorityClassName preemptionPolicy")}
 _VOLUME = Object({"name": text, "persistentVolumeClaim": Object({"claimName": text}, "readOnly")})
 
@@ -91,7 +91,7 @@ _POD_SPEC = Object(
         "initContainers": _CONTAINERS,
         "resources": _RESOURCES,
         "overhead": AMOUNTS,
-        "nodeSelector": MapOf(text),
+        "nodeSelector": map_of(text),
         "hostNetwork": flag,
         "affinity": Object(
             {
@@ -100,12 +100,12 @@ _POD_SPEC = Object(
                 "podAntiAffinity": _POD_AFFINITY,
             }
         ),
-        "tolerations": ListOf(Object(texts("key operator value effect"), "tolerationSeconds")),
-        "topologySpreadConstraints": ListOf(_SPREAD),
-        "schedulingGates": ListOf(Object({"name": text}, form="{name: NAME}")),
+        "tolerations": list_of(Object(texts("key operator value effect"), "tolerationSeconds")),
+        "topologySpreadConstraints": list_of(_SPREAD),
+        "schedulingGates": list_of(Object({"name": text}, form="{name: NAME}")),
         "schedulingGroup": Object({"podGroupName": text}, form="{podGroupName: NAME}", closed=True),
         "resourceClaims": CLAIMS,
-        "volumes": ListOf(_volume),
+        "volumes": list_of(_volume),
         "workloadRef": _workload_ref,
     },
     """ephemeralContainers terminationGracePeriodSeconds activeDeadlineSeconds dnsPolicy
