@@ -32,8 +32,8 @@ def explain(
 ) -> None:
     """Show a tree, what blocks it, what would unblock it, and its victims with the reasons."""
     from extender.cluster.holds import HoldKind
-    from extender.planning.tree import lone_key, tree_of
-    from extender.scheduling.recorded import recorded_view
+    from extender.planning.trees.tree import lone_key, tree_of
+    from extender.scheduling.viewing.recorded import recorded_view
     from extender.translate.errors import BadInput, show
     from extender.views import explanation
     from extender.views.live import Forbidden

@@ -57,7 +57,7 @@ def plan(
 
     Exit status: 0 if every tree has a placement, 1 if one has none, 2 for bad input.
     """
-    from extender.planning.waiting import waiting_trees
+    from extender.planning.trees.waiting import waiting_trees
     from extender.translate.errors import BadInput
     from extender.views import removal
     from extender.views.planning import plan_up_to

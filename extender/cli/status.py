@@ -14,7 +14,7 @@ def status(
     files: options.Saved = None,
 ) -> None:
     """List the trees that wait, in queue order, and the room that is held for plans."""
-    from extender.scheduling.recorded import recorded_view
+    from extender.scheduling.viewing.recorded import recorded_view
     from extender.views.source import Source
     from extender.views.status import status_document, status_lines
 

@@ -31,7 +31,7 @@ def top(
     policy: Policy,
 ) -> None:
     """Show the GPUs that run, wait and are held, and the largest gang that could start now."""
-    from extender.scheduling.recorded import recorded_view
+    from extender.scheduling.viewing.recorded import recorded_view
     from extender.views.racks import rack_key
     from extender.views.source import Source
     from extender.views.top import top_document, top_lines

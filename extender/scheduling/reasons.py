@@ -7,8 +7,8 @@ from enum import StrEnum, unique
 from typing import NamedTuple
 
 from extender.objects.kind import Json
+from extender.planning.causes.why import Why
 from extender.planning.decision import Decision
-from extender.planning.why import Why
 from solver.causes import Cause, Wording, sentences
 
 

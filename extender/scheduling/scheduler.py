@@ -6,28 +6,28 @@ from collections.abc import Callable, Iterable
 from extender.cluster.holds import HoldKind
 from extender.cluster.state import Change, Cluster
 from extender.objects.policy import Policy
-from extender.scheduling.changes import Observer
 from extender.scheduling.component import Environment, Journal
-from extender.scheduling.entry import Effort, Entry, TreeState
+from extender.scheduling.deciding.solving import Solve, Solves
 from extender.scheduling.execution.barrier import Barrier
 from extender.scheduling.execution.evictions import Evictor
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.execution.progress import Executor
-from extender.scheduling.fitting import Fitter
-from extender.scheduling.holds import Keeper
+from extender.scheduling.holds.kept import KeptHolds
+from extender.scheduling.holds.loans import Loans
 from extender.scheduling.jobs.care import Care
-from extender.scheduling.loans import Loans
-from extender.scheduling.lone import LonePods
-from extender.scheduling.parked import Parked
-from extender.scheduling.queue import Queue
+from extender.scheduling.jobs.sizing import JobSizing
+from extender.scheduling.queue.changes import Observer
+from extender.scheduling.queue.entry import Effort, Entry, TreeState
+from extender.scheduling.queue.parked import Parked
+from extender.scheduling.queue.reading import TreeReader
+from extender.scheduling.queue.states import Queue
+from extender.scheduling.queue.sweep import Sweep
 from extender.scheduling.reasons import Code
-from extender.scheduling.reports import Reporter
-from extender.scheduling.sharing import Sharing
-from extender.scheduling.solving import Solve, Solves
-from extender.scheduling.sweep import Sweep
+from extender.scheduling.reporting.reports import Reporter
 from extender.scheduling.takeover import Takeover
-from extender.scheduling.trees import Examiner
-from extender.scheduling.verbs import GROWING, Verbs
+from extender.scheduling.teams.sharing import Sharing
+from extender.scheduling.verbs.answers import GROWING, Verbs
+from extender.scheduling.verbs.lone import LonePods
 from extender.scheduling.view import Held, View, held_of, view_of
 from extender.scheduling.writes import Outbox, Outgoing, Result
 from solver.plan import Plan
@@ -54,15 +54,15 @@ class Scheduler:
         self.verbs = env.component(Verbs)
         self._queue = env.component(Queue)
         self._observer = env.component(Observer)
-        self._examiner = env.component(Examiner)
+        self._reader = env.component(TreeReader)
         self._sharing = env.component(Sharing)
         self._parked = env.component(Parked)
         self._sweep = env.component(Sweep)
         self._solves = env.component(Solves)
-        self._keeper = env.component(Keeper)
+        self._kept = env.component(KeptHolds)
         self._loans = env.component(Loans)
         self._lone = env.component(LonePods)
-        self._fitter = env.component(Fitter)
+        self._sizing = env.component(JobSizing)
         self._plans = env.component(Plans)
         self._executor = env.component(Executor)
         self._evictor = env.component(Evictor)
@@ -103,31 +103,36 @@ class Scheduler:
         now, seen = self._env.clock(), entry.examined
         settled = not any(plan.binding for plan in self._plans.of(entry))  # else the binds decide
         # 4. If it has changed, examine it: it becomes Incomplete, Due or Planned.
-        if entry.turn.changed and settled and now >= seen.again_at:
-            self._examiner.examine(entry)
+        if entry.in_queue.changed and settled and now >= seen.again_at:
+            self._reader.examine(entry)
             self._care.examined(entry)
         self._sharing.rank(entry)
         # 5. Move its plans on: record, evict, gather, bind.
         times = [self._executor.advance(plan) for plan in self._plans.of(entry)]
         # 6. End its back-off, and a hold that has expired. Park it if it is still short of room.
-        if self._keeper.expire(entry) is HoldKind.FITTED:
-            self._fitter.hold_expired(entry)
+        if self._kept.expire(entry) is HoldKind.FITTED:
+            self._sizing.hold_expired(entry)
         times.append(self._loans.advance(entry))
         times += [self._queue.advance(entry), self._parked.advance(entry)]
-        times.append(self._keeper.expires(entry))
+        times.append(self._kept.expires(entry))
         # 7. Release a new gang that cannot be completed; keep room for one that has lost a
         # member, and requeue it if it cannot recover.
         if settled:
-            changed = entry.turn.changed
-            times.append(seen.again_at if changed else self._examiner.release_stranded(entry))
+            changed = entry.in_queue.changed
+            times.append(seen.again_at if changed else self._reader.release_stranded(entry))
             times.append(self._care.advance_tree(entry))
         # 8. Say why it waits.
         self._lone.decline_unless_near(entry)
         times.append(self._reporter.advance(entry))
         # 9. Forget it once nothing is left to do.
-        busy = entry.turn.changed or seen.unplanned or self._plans.of(entry) or entry.start.stranded
-        if not (busy or entry.health.degraded or self._keeper.awaits_pods(entry)):
-            self._keeper.drop(entry)
+        busy = (
+            entry.in_queue.changed
+            or seen.unplanned
+            or self._plans.of(entry)
+            or entry.start.stranded
+        )
+        if not (busy or entry.health.degraded or self._kept.awaits_pods(entry)):
+            self._kept.drop(entry)
             if now < seen.again_at:  # a new entry would be examined without that pause
                 return seen.again_at
             self._queue.remove(entry)
@@ -147,9 +152,9 @@ class Scheduler:
             self._queue.set_aside(entry, TreeState.INCOMPLETE)
             self._parked.advance(entry)
             self._queue.changed(entry.root)
-            self._examiner.postpone(entry, entry.turn.not_before)
+            self._reader.postpone(entry, entry.in_queue.not_before)
             self._queue.touched.discard(entry)
-            self._queue.set_timer(entry, entry.turn.not_before)
+            self._queue.set_timer(entry, entry.in_queue.not_before)
 
     # What goes in.
 
@@ -193,7 +198,7 @@ class Scheduler:
     @property
     def needs_step(self) -> bool:
         queue, freed = self._queue, self._env.cluster.freed
-        room = freed or (freed.has_settled and queue.hopeful)
+        room = freed or (freed.has_settled and queue.may_fit)
         return bool(
             self._care.due or self._sharing.due or queue.touched or room or self._env.outbox.writes
         )
@@ -208,7 +213,7 @@ class Scheduler:
 
     def kept_holds(self) -> list[Held]:
         """The View's holds that have no plan, without the cost of the rest."""
-        return [held_of(hold, None, 0.0) for hold in self._keeper.kept.values()]
+        return [held_of(hold, None, 0.0) for hold in self._kept.by_entry.values()]
 
     def view(self) -> View:
         return view_of(self._env, self._queue, self._plans)

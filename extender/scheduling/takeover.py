@@ -7,25 +7,25 @@ and then without any victim that it does not need.
 from extender.cluster.running import State
 from extender.objects.names import JOB_UID_LABEL
 from extender.objects.pod import Pod
+from extender.planning.causes.why import Why
 from extender.planning.decision import Assignment, Decision, Proposal, Unit
-from extender.planning.remnants import joined
-from extender.planning.tree import Tree, root_of, tree_of
-from extender.planning.verify import needed
-from extender.planning.why import Why
-from extender.scheduling.attempts import Attempts, checked
+from extender.planning.problem.verify import needed
+from extender.planning.trees.remnants import joined
+from extender.planning.trees.tree import Tree, root_of, tree_of
 from extender.scheduling.component import Component, Environment
-from extender.scheduling.entry import Entry
+from extender.scheduling.deciding.attempts import Attempts, checked
 from extender.scheduling.execution import record
 from extender.scheduling.execution.evictions import Evictor
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.execution.wakes import Waker
 from extender.scheduling.jobs.suspensions import Suspender
 from extender.scheduling.jobs.timers import restore_timers
-from extender.scheduling.queue import Queue
+from extender.scheduling.queue.entry import Entry
+from extender.scheduling.queue.reading import TreeReader
+from extender.scheduling.queue.states import Queue
 from extender.scheduling.reasons import Code
-from extender.scheduling.rejected import Rejected
-from extender.scheduling.reports import Reporter
-from extender.scheduling.trees import Examiner
+from extender.scheduling.reporting.reports import Reporter
+from extender.scheduling.verbs.rejected import Rejected
 from extender.scheduling.writes import Mark
 from solver.causes import Cause, Ground
 from solver.plan import Outcome
@@ -38,7 +38,7 @@ class Takeover(Component):
     _attempts: Attempts
     _waker: Waker
     _rejected: Rejected
-    _examiner: Examiner
+    _reader: TreeReader
     _suspender: Suspender
     _reporter: Reporter
 
@@ -58,7 +58,7 @@ class Takeover(Component):
         for entry in queue.entries.values():
             # It has waited since its last pending member came. The API's times are whole seconds.
             if created := [pod.created for pod in tree_of(cluster, entry.root).pending()]:
-                queue.waits_since(entry, min(entry.turn.since, max(created) + 1))
+                queue.waits_since(entry, min(entry.in_queue.since, max(created) + 1))
         records = [] if policy.dry_run else record.recorded_plans(cluster)
         # Holds of a higher priority first, so that a lower one cannot displace them.
         for recorded in sorted(records, key=lambda each: -each.pod.priority):
@@ -141,7 +141,7 @@ class Takeover(Component):
                     entry.start.stranded[pod.uid] = now
         if not under_way:
             return
-        self._examiner.examine(entry)
+        self._reader.examine(entry)
         victims = self._checked_victims(entry, recorded, assignments)
         if isinstance(victims, Cause):
             facts = {"plan": recorded.id, "reason": str(victims)}

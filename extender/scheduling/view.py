@@ -8,15 +8,15 @@ from extender.objects.group import GroupKey
 from extender.objects.job_state import Disruption
 from extender.objects.pod import Pod
 from extender.planning.decision import Decision
-from extender.planning.tree import Tree
-from extender.planning.waiting import waiting_in
+from extender.planning.trees.tree import Tree
+from extender.planning.trees.waiting import waiting_in
 from extender.scheduling.component import Environment
-from extender.scheduling.entry import Entry, TreeState
 from extender.scheduling.execution.active import ActivePlan
 from extender.scheduling.execution.plans import Plans
-from extender.scheduling.queue import Queue, place_of
+from extender.scheduling.queue.entry import Entry, TreeState
+from extender.scheduling.queue.states import Queue, place_of
 from extender.scheduling.reasons import Code, Report, Status
-from extender.scheduling.reports import report_of
+from extender.scheduling.reporting.reports import report_of
 from extender.teams.use import TeamUse, team_uses
 from solver.causes import Cause
 
@@ -110,8 +110,8 @@ def view_of(env: Environment, queue: Queue, plans: Plans) -> View:
         report = under_way([holds[plan.hold] for plan in own]) if own else report_of(entry)
         if entry.health.degraded and not own:
             report = degraded(seen.tree, report if seen.unplanned else None)
-        waited, decision = now - entry.turn.since, own[0].decision if own else None
-        live = entry.turn.state, len(seen.unplanned), decision
+        waited, decision = now - entry.in_queue.since, own[0].decision if own else None
+        live = entry.in_queue.state, len(seen.unplanned), decision
         outlook = queue.waiting.position(entry) or None, entry.reporting.starts_at or None
         return Queued(seen.tree, report, waited, (), *live, *outlook)
 

@@ -13,8 +13,8 @@ from structlog.typing import EventDict
 from extender.cluster.state import Cluster
 from extender.objects.selectors import Selector
 from extender.scheduling.reasons import Status
-from extender.scheduling.usage import GpuTotals, totals
 from extender.scheduling.view import View
+from extender.scheduling.viewing.usage import GpuTotals, totals
 
 log = structlog.get_logger()
 

@@ -45,8 +45,8 @@ class Driver:
         if isinstance(error := fields.get("exc_info"), Exception):
             raise error
 
-    def solve(self, turn: Solve) -> Plan:
-        return solve(turn.question.problem, turn.limit, explain=turn.question.explain)
+    def solve(self, solving: Solve) -> Plan:
+        return solve(solving.question.problem, solving.limit, explain=solving.question.explain)
 
     def land(self, outgoing: Outgoing) -> None:
         result, changes = apply_write(self.cluster, outgoing.write, self.now, self.grace)
@@ -66,9 +66,9 @@ class Driver:
         self.settle()
         return self.scheduler.start_solve(Effort.FULL) or self.scheduler.start_solve(Effort.QUICK)
 
-    def answer(self, turn: Solve) -> bool:
+    def answer(self, solving: Solve) -> bool:
         """Answer one question. True if the solve has another."""
         stopwatch = self.stopwatch or self.clock
         began = stopwatch()
-        plan = self.solve(turn)
-        return self.scheduler.solved(turn, plan, stopwatch() - began)
+        plan = self.solve(solving)
+        return self.scheduler.solved(solving, plan, stopwatch() - began)

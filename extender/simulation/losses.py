@@ -7,10 +7,10 @@ from extender.cluster.state import Cluster
 from extender.objects.pod import Pod
 from extender.objects.policy import Policy
 from extender.planning.decision import Decision
-from extender.planning.tree import root_of
-from extender.planning.work import lost_by
-from extender.scheduling.ordinary import ordinary_tree, owner_of
-from extender.scheduling.usage import gpus_of
+from extender.planning.problem.work import lost_by
+from extender.planning.trees.tree import root_of
+from extender.scheduling.viewing.ordinary import ordinary_tree, owner_of
+from extender.scheduling.viewing.usage import gpus_of
 
 
 class Loss(NamedTuple):

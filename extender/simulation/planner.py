@@ -10,11 +10,11 @@ from extender.cluster.state import Cluster
 from extender.objects.group import GroupKey
 from extender.objects.names import JOBSET_API
 from extender.objects.policy import Policy
+from extender.planning.causes.why import Why
 from extender.planning.decision import Decision
-from extender.planning.tree import Tree
-from extender.planning.validity import obstacle
-from extender.planning.waiting import as_queued, waiting_trees
-from extender.planning.why import Why
+from extender.planning.trees.tree import Tree
+from extender.planning.trees.validity import obstacle
+from extender.planning.trees.waiting import as_queued, waiting_trees
 from extender.simulation.driver import Driver, unhurried
 from extender.simulation.losses import Loss, losses_of
 from solver.plan import Outcome

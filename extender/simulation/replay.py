@@ -101,8 +101,8 @@ class Simulator(Driver):
                 progress(len(fates), len(fates) - len(self._active))
         return fates
 
-    def solve(self, turn: Solve) -> Plan:
-        return solve(turn.question.problem, turn.limit, explain=False)
+    def solve(self, solving: Solve) -> Plan:
+        return solve(solving.question.problem, solving.limit, explain=False)
 
     def journal(self, event: str, /, **fields: object) -> None:
         super().journal(event, **fields)
@@ -154,8 +154,8 @@ class Simulator(Driver):
                 self._make_pods(self._evicted.pop())
             elif self._bind_planned():
                 continue
-            elif turn := self.next_solve():
-                while self.answer(turn):
+            elif solving := self.next_solve():
+                while self.answer(solving):
                     pass
             else:
                 return

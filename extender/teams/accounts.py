@@ -50,9 +50,7 @@ class Accounts:
         self.teams = self._hierarchy(cluster)
         self.changed: set[Account] = set()
         self.turns: dict[str, Turns] = {}  # by team: the order of borrowers; see `turns`
-        self.lent: dict[
-            tuple[str, float], Ints
-        ] = {}  # `planning.lent` keeps these until use changes
+        self.reclaimable: dict[tuple[str, float], Ints] = {}  # kept until use changes
         self._counted: dict[str, _Counted] = {}  # by UID
         self._items: dict[Hashable, _Item] = {}
         self._claimants: dict[tuple[str, str], set[str]] = {}  # by claim or template
@@ -91,7 +89,7 @@ class Accounts:
         return self.freed({u for u in hold.pods if self._counted[u].stage == "held"})
 
     def catch_up(self, cluster: Cluster) -> None:
-        recount, self.lent = cluster.recount, {}
+        recount, self.reclaimable = cluster.recount, {}
         regroup = recount.regroup or (recount.nodes and self._offered != self._on_offer(cluster))
         if regroup and (teams := self._hierarchy(cluster)).terms() != self.teams.terms():
             self.teams, self.changed = teams, set()

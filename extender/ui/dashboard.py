@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from extender.objects.kind import Json
-from extender.scheduling.recorded import recorded_view
+from extender.scheduling.viewing.recorded import recorded_view
 from extender.ui.focus import Focus, Query
 from extender.ui.map import Emphasis, Painter, Palette
 from extender.ui.mirror import Contact, Mirror

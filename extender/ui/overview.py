@@ -11,9 +11,9 @@ from extender.objects.group import GroupKey
 from extender.objects.job_state import Disruption
 from extender.objects.node import Node
 from extender.objects.pod import Pod
-from extender.scheduling.ordinary import ordinary_key, owner_of
-from extender.scheduling.recorded import recorded_view
 from extender.scheduling.view import Queued, View
+from extender.scheduling.viewing.ordinary import ordinary_key, owner_of
+from extender.scheduling.viewing.recorded import recorded_view
 from extender.views.racks import HOSTNAME, PodRole, block_key, rack_key, taken
 from extender.views.text import natural
 

@@ -18,7 +18,7 @@ import orjson
 from extender.cluster.state import Cluster
 from extender.files.documents import documents_in
 from extender.objects.policy import Policy
-from extender.planning.waiting import waiting_trees
+from extender.planning.trees.waiting import waiting_trees
 from extender.simulation.planner import Planned
 from extender.translate.errors import BadInput
 from extender.views.page import drawing

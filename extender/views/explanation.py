@@ -6,7 +6,7 @@ from typing import NamedTuple
 from extender.cluster.holds import HoldKind
 from extender.objects.group import GroupKey
 from extender.objects.kind import Json
-from extender.planning.tree import Leaf, Tree
+from extender.planning.trees.tree import Leaf, Tree
 from extender.scheduling.reasons import Status
 from extender.scheduling.view import Held, Queued
 from extender.simulation.planner import Planned

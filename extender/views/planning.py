@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from extender.cluster.state import Cluster
 from extender.objects.policy import Policy
-from extender.planning.tree import Tree
-from extender.planning.waiting import waiting_trees
+from extender.planning.trees.tree import Tree
+from extender.planning.trees.waiting import waiting_trees
 from extender.simulation.planner import Planned, plan_all
 from extender.views.progress import Progress
 

@@ -10,7 +10,7 @@ from extender.objects.kind import Json
 from extender.objects.leader_state import LeaderState
 from extender.objects.pod import Pod
 from extender.planning.decision import Assignment, Decision
-from extender.planning.tree import Tree
+from extender.planning.trees.tree import Tree
 from extender.simulation.losses import Loss
 from extender.simulation.planner import Planned
 from extender.teams.accounts import accounts_of

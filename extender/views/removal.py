@@ -8,8 +8,8 @@ from extender.cluster.state import Cluster
 from extender.objects.kind import Json
 from extender.objects.node import Taint
 from extender.objects.pod import Pod
-from extender.planning.tree import Tree, lone_key, root_of, tree_of
-from extender.scheduling.ordinary import owner_of
+from extender.planning.trees.tree import Tree, lone_key, root_of, tree_of
+from extender.scheduling.viewing.ordinary import owner_of
 from extender.simulation.planner import Planned
 from extender.translate.errors import BadInput, show
 from extender.translate.kinds import NODE

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from extender.objects.group import GroupKey
 from extender.objects.kind import Json
 from extender.objects.pod import Pod
-from extender.planning.tree import Tree
+from extender.planning.trees.tree import Tree
 from extender.scheduling.view import Evictee, Held, Queued, View
 from extender.views.text import amount, duration, natural, stamp, table
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from extender.cluster.state import Cluster
 from extender.objects.group import GroupKey, Ref
-from extender.planning.tree import Tree, root_of
-from extender.planning.waiting import as_queued
-from extender.scheduling.ordinary import ordinary_jobs, ordinary_tree
+from extender.planning.trees.tree import Tree, root_of
+from extender.planning.trees.waiting import as_queued
+from extender.scheduling.viewing.ordinary import ordinary_jobs, ordinary_tree
 from extender.views.text import natural
 
 _SHORT = {"po": "pod", "pg": "podgroup", "cpg": "compositepodgroup", "lws": "leaderworkerset"}

@@ -9,8 +9,8 @@ from extender.objects.kind import Json
 from extender.objects.pod import Pod
 from extender.objects.resources import gpus_in
 from extender.objects.selectors import Selector
-from extender.scheduling.usage import GpuUse, node_gpus, totals, use_by
 from extender.scheduling.view import View
+from extender.scheduling.viewing.usage import GpuUse, node_gpus, totals, use_by
 from extender.views.text import natural, table
 from solver.amounts import counted
 

@@ -66,8 +66,8 @@ class Compared(Simulator):
         super().__init__(cluster, policy)
         self._planner = planner
 
-    def solve(self, turn: Solve) -> Plan:
-        return self._planner(replace(turn.question.problem, max_victims=None))
+    def solve(self, solving: Solve) -> Plan:
+        return self._planner(replace(solving.question.problem, max_victims=None))
 
     def journal(self, event: str, /, **fields: object) -> None:
         super().journal(event, **fields)

@@ -89,7 +89,7 @@ class Sieve:
         bound = np.zeros(self._regions)
         covers = 0 if self._covers is None else len(self._covers.node)
         loads = np.full((len(self._nodes), len(self._pods)), equal)
-        kept, hopeful = np.full(covers, equal), np.full(self._regions, equal)
+        kept, may_fit = np.full(covers, equal), np.full(self._regions, equal)
         for level in [level for level, pods in enumerate(best) if pods]:
             lowest = np.zeros(self._regions)
             level_loads, level_kept = np.ones_like(loads), np.ones_like(kept)
@@ -103,14 +103,14 @@ class Sieve:
                 level_kept &= some_kept
             if equal:
                 loads, kept = loads & level_loads, kept & level_kept
-                hopeful &= lowest <= best[level]
+                may_fit &= lowest <= best[level]
                 continue
             loads, kept = loads | level_loads, kept | level_kept
             for region in np.flatnonzero(lowest < best[level]).tolist():
                 floor = (*best[:level], int(lowest[region]), *[0] * (len(best) - level - 1))
                 floors.setdefault(region, floor)
         if equal:
-            floors = dict.fromkeys(np.flatnonzero(hopeful).tolist(), best)
+            floors = dict.fromkeys(np.flatnonzero(may_fit).tolist(), best)
         limit = np.zeros(self._task.size, dtype=np.int64)
         loads &= self._pods <= self._limit[:, None]
         limit[self._nodes] = (loads * self._pods).max(axis=1) * np.isin(self._region, list(floors))

@@ -261,8 +261,8 @@ class _Lister:
             done.append(states.only(ended))
             costs.append(pods[ended])
             np.minimum.at(fewest, done[-1].origin, costs[-1])
-            hopeful = pods + 1 < fewest[states.origin] + ties
-            going = np.flatnonzero(~over & hopeful & self._tame(states.node))
+            may_fit = pods + 1 < fewest[states.origin] + ties
+            going = np.flatnonzero(~over & may_fit & self._tame(states.node))
             at, pods = at[going], pods[going]
             more = self._pods[at]
             states, at, parents, evicted = self._branch(states.only(going), at, lacking[:, going])

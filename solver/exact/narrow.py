@@ -103,11 +103,11 @@ class Narrower:
         if self._prices is None or not len(flags):
             return None
         values, program = self._prices.values[flags], self._near(limit)
-        doubt = np.minimum(values, 1 - values) * (program.upper > program.lower)[flags]
-        if doubt.max() < 1e-3 or _free(program) < _LARGE:
+        review_now = np.minimum(values, 1 - values) * (program.upper > program.lower)[flags]
+        if review_now.max() < 1e-3 or _free(program) < _LARGE:
             return None
-        halves = [program.fixing(int(flags[doubt.argmax()]), value) for value in (0, 1)]
-        return halves if values[doubt.argmax()] >= 0.5 else halves[::-1]
+        halves = [program.fixing(int(flags[review_now.argmax()]), value) for value in (0, 1)]
+        return halves if values[review_now.argmax()] >= 0.5 else halves[::-1]
 
     def minimize(self, limit: int) -> Answer:
         """The best solution whose objective is `limit` or less. Raises `bound` on the way."""

@@ -50,8 +50,8 @@ class SearchSpace:
         units = self.scope.units & self._task.units.affordable(limit, self._equal)
         self._narrow(replace(self.scope, units=units))
         sifted = Sieve(self._task, self.scope, self._shape, self._covers).sift(limit, self._equal)
-        hopeful = sorted(self.floors.keys() & sifted.floors, key=sifted.promise.__getitem__)
-        self.floors = {r: max(self.floors[r], sifted.floors[r]) for r in hopeful}
+        may_fit = sorted(self.floors.keys() & sifted.floors, key=sifted.promise.__getitem__)
+        self.floors = {r: max(self.floors[r], sifted.floors[r]) for r in may_fit}
         self._covers = self._covers and self._covers.only(sifted.covers)
         self._narrow(replace(self.scope, limits=self.scope.limits | {self._shape: sifted.limit}))
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Hashable
 from typing import Protocol
 
 from extender.objects.pod import Pod
-from extender.planning.attempt import Attempt
-from extender.planning.draft import Draft
-from extender.planning.ledger import Room
+from extender.planning.problem.attempt import Attempt
+from extender.planning.problem.draft import Draft
+from extender.planning.room.ledger import Room
 from extender.planning.rules import affinity, devices, ports, repulsion, spread, swap, volumes
 
 

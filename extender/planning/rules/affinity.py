@@ -7,9 +7,10 @@ import numpy as np
 
 from extender.cluster.state import Cluster
 from extender.objects.pod import Pod
-from extender.planning.attempt import Attempt
-from extender.planning.draft import Draft
-from extender.planning.ledger import Room
+from extender.planning.causes.why import Why
+from extender.planning.problem.attempt import Attempt
+from extender.planning.problem.draft import Draft
+from extender.planning.room.ledger import Room
 from extender.planning.rules.census import (
     Census,
     Signature,
@@ -24,7 +25,6 @@ from extender.planning.rules.census import (
     present,
     staying,
 )
-from extender.planning.why import Why
 from solver.problem import Affinity, Ints, Mask, Topology
 
 _Domain: TypeAlias = tuple[str, str | None]  # a label and its value; None if the node is unknown

@@ -12,9 +12,9 @@ from extender.objects.needs import Needs, PodTerm
 from extender.objects.others import Namespace
 from extender.objects.pod import Pod
 from extender.objects.selectors import Requirement, Selector
-from extender.planning.attempt import Attempt
-from extender.planning.draft import Draft
-from extender.planning.ledger import Room
+from extender.planning.problem.attempt import Attempt
+from extender.planning.problem.draft import Draft
+from extender.planning.room.ledger import Room
 from solver.problem import Ints, Mask, Matches
 
 Signature: TypeAlias = Callable[[Pod], Hashable]

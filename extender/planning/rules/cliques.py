@@ -3,7 +3,7 @@
 import numpy as np
 
 from extender.objects.devices import CLIQUE_LABEL
-from extender.planning.draft import Draft
+from extender.planning.problem.draft import Draft
 from extender.planning.rules.device_rules import confine, pods_in
 from solver.problem import Together
 

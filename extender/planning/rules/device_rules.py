@@ -8,8 +8,8 @@ from extender.cluster.running import NODE
 from extender.devices.columns import KEPT_APART
 from extender.devices.reach import Sites
 from extender.devices.sites import SiteSurvey, Supply
-from extender.planning.draft import Draft
-from extender.planning.why import Why
+from extender.planning.causes.why import Why
+from extender.planning.problem.draft import Draft
 from solver.amounts import Resource
 from solver.problem import Ints, Mask, Matches, Repulsion, Spread, Topology
 

@@ -28,13 +28,13 @@ from extender.objects.devices import (
     Slice,
 )
 from extender.objects.pod import Pod
-from extender.planning.attempt import Attempt
-from extender.planning.draft import Draft
-from extender.planning.ledger import Room
+from extender.planning.causes.why import Why
+from extender.planning.problem.attempt import Attempt
+from extender.planning.problem.draft import Draft
+from extender.planning.room.ledger import Room
 from extender.planning.rules import device_rules as rules
 from extender.planning.rules.cliques import keep_in_one_clique
 from extender.planning.rules.partitions import free_partitions
-from extender.planning.why import Why
 from extender.translate.errors import show
 from solver.amounts import counted
 from solver.problem import Affinity, Ints, Mask, Together, Topology

@@ -6,7 +6,7 @@ import numpy as np
 
 from extender.devices.sites import FREE, TAKEN
 from extender.devices.tenure import Tenure
-from extender.planning.draft import Draft
+from extender.planning.problem.draft import Draft
 from extender.planning.rules.device_rules import stricter
 from solver.problem import Ints, Mask
 

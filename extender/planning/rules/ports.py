@@ -5,9 +5,9 @@ from collections.abc import Hashable, Iterable
 import numpy as np
 
 from extender.objects.needs import HostPort
-from extender.planning.attempt import Attempt
-from extender.planning.draft import Draft
-from extender.planning.ledger import Room
+from extender.planning.problem.attempt import Attempt
+from extender.planning.problem.draft import Draft
+from extender.planning.room.ledger import Room
 from extender.planning.rules.census import Signature, alike, as_rows, asking, per_node, present
 from solver.amounts import Resource
 

@@ -3,9 +3,9 @@
 from extender.objects.indexes import SelectorIndex
 from extender.objects.needs import PodTerm
 from extender.objects.pod import Pod
-from extender.planning.attempt import Attempt
-from extender.planning.draft import Draft
-from extender.planning.ledger import Room
+from extender.planning.problem.attempt import Attempt
+from extender.planning.problem.draft import Draft
+from extender.planning.room.ledger import Room
 from extender.planning.rules.census import (
     Census,
     Signature,

@@ -2,9 +2,10 @@
 
 from extender.objects.needs import PodTerm, SpreadTerm
 from extender.objects.pod import Pod
-from extender.planning.attempt import Attempt
-from extender.planning.draft import Draft
-from extender.planning.ledger import Room
+from extender.planning.causes.why import Why
+from extender.planning.problem.attempt import Attempt
+from extender.planning.problem.draft import Draft
+from extender.planning.room.ledger import Room
 from extender.planning.rules.census import (
     Census,
     Signature,
@@ -16,7 +17,6 @@ from extender.planning.rules.census import (
     matching_shapes,
     staying,
 )
-from extender.planning.why import Why
 from solver.problem import Matches, Spread
 
 

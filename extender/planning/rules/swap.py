@@ -16,13 +16,13 @@ from extender.objects.names import SWAP_ANNOTATION
 from extender.objects.needs import Needs
 from extender.objects.node import Node
 from extender.objects.pod import Pod
-from extender.planning import ledger
-from extender.planning.attempt import Attempt
-from extender.planning.draft import Draft
-from extender.planning.ledger import Room
+from extender.planning.causes.why import Why
+from extender.planning.problem.attempt import Attempt
+from extender.planning.problem.draft import Draft
+from extender.planning.problem.victims import requests_of
+from extender.planning.room import ledger
+from extender.planning.room.ledger import Room
 from extender.planning.rules.census import Signature, alike, as_rows, asking, present
-from extender.planning.victims import requests_of
-from extender.planning.why import Why
 from solver.amounts import Resource
 from solver.problem import Ints
 

@@ -9,11 +9,11 @@ from extender.cluster.state import Cluster
 from extender.objects.needs import NodeTerm
 from extender.objects.others import Volume, VolumeClaim
 from extender.objects.pod import Pod
-from extender.planning.attempt import Attempt
-from extender.planning.draft import Draft
-from extender.planning.ledger import Room
+from extender.planning.causes.why import Why
+from extender.planning.problem.attempt import Attempt
+from extender.planning.problem.draft import Draft
+from extender.planning.room.ledger import Room
 from extender.planning.rules.census import Signature
-from extender.planning.why import Why
 from solver.problem import Mask
 
 

@@ -9,9 +9,9 @@ from typing import TypeAlias
 from extender.cluster.holds import Hold
 from extender.objects.pod import Pod
 from extender.planning.decision import Assignment, Decision, Unit
-from extender.scheduling.entry import Entry
 from extender.scheduling.execution.record import EvictionMark, Head
-from extender.scheduling.history import Notice
+from extender.scheduling.queue.entry import Entry
+from extender.scheduling.reporting.victims import Notice
 from solver.causes import Cause
 
 # Answers a bind call with its rejection; None for success.

@@ -13,7 +13,7 @@ from extender.scheduling.execution.active import ActivePlan, Answer, Member
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.execution.record import encode_head, encode_plan, report_annotations
 from extender.scheduling.execution.wakes import Waker
-from extender.scheduling.queue import Queue
+from extender.scheduling.queue.states import Queue
 from extender.scheduling.reasons import Code
 from extender.scheduling.writes import Annotate, Bind, Lend, Result
 

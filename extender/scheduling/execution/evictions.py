@@ -12,15 +12,15 @@ from functools import partial
 from extender.cluster.running import State
 from extender.objects.pod import Pod
 from extender.planning.decision import Unit
-from extender.planning.remnants import goes_whole
-from extender.planning.work import lost_by
+from extender.planning.problem.work import lost_by
+from extender.planning.trees.remnants import goes_whole
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.execution.active import ActivePlan, Eviction, Phase
 from extender.scheduling.execution.record import EvictionMark
-from extender.scheduling.history import Historian, Notice
 from extender.scheduling.jobs.suspensions import Suspender
-from extender.scheduling.queue import Queue
+from extender.scheduling.queue.states import Queue
 from extender.scheduling.reasons import Code
+from extender.scheduling.reporting.victims import Notice, VictimEvents
 from extender.scheduling.writes import Delete, Event, Mark, Result
 
 SPARE_FOR = 300.0
@@ -41,7 +41,7 @@ def notice_of(plan: ActivePlan) -> Notice:
 
 class Evictor(Component):
     _queue: Queue
-    _history: Historian
+    _victim_events: VictimEvents
     _suspender: Suspender
 
     def __init__(self, env: Environment) -> None:
@@ -206,7 +206,7 @@ class Evictor(Component):
         lost = lost_by(self.cluster, self.policy, self.clock(), pod)
         self.journal("evicted", pod=pod.key, node=pod.node, message=message, lost=lost)
         if notice:
-            self._history.tell(notice, pod)
+            self._victim_events.tell(notice, pod)
 
     def _marked(self, eviction: Eviction, pod: Pod, result: Result) -> None:
         eviction.writing.discard(pod.uid)

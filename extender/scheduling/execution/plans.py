@@ -9,18 +9,18 @@ from extender.cluster.running import State
 from extender.objects.names import PLAN_ANNOTATION, WAKE_ANNOTATION
 from extender.objects.pod import Pod
 from extender.planning.decision import Decision
-from extender.planning.guarantees import precedence_of
 from extender.planning.rules.affinity import leaders
-from extender.planning.tree import root_of, tree_of
+from extender.planning.teams.guarantees import precedence_of
+from extender.planning.trees.tree import root_of, tree_of
 from extender.scheduling.component import Component, Environment
-from extender.scheduling.entry import Entry, Requeue, TreeState
 from extender.scheduling.execution.active import ActivePlan, Member, Phase
 from extender.scheduling.execution.evictions import Evictor
-from extender.scheduling.holds import Keeper
-from extender.scheduling.queue import Queue
+from extender.scheduling.holds.kept import KeptHolds
+from extender.scheduling.queue.entry import Entry, Requeue, TreeState
+from extender.scheduling.queue.states import Queue
 from extender.scheduling.reasons import Code, Report, Status, of_tree
-from extender.scheduling.rejected import Rejected
-from extender.scheduling.reports import Reporter
+from extender.scheduling.reporting.reports import Reporter
+from extender.scheduling.verbs.rejected import Rejected
 from extender.scheduling.writes import Annotate
 from solver.causes import Cause
 
@@ -33,7 +33,7 @@ _LONGEST_PAUSE = 6 * 3600.0
 
 class Plans(Component):
     _queue: Queue
-    _keeper: Keeper
+    _kept: KeptHolds
     _reporter: Reporter
     _evictor: Evictor
     _rejected: Rejected
@@ -51,12 +51,12 @@ class Plans(Component):
     def begin(self, entry: Entry, decision: Decision, plan_id: str) -> ActivePlan:
         """Hold the room of a decision that has just passed its check."""
         cluster, now = self.cluster, self.clock()
-        precedence = precedence_of(cluster, entry.rights, decision, self._keeper.kept.get(entry))
+        precedence = precedence_of(cluster, entry.rights, decision, self._kept.by_entry.get(entry))
         expires = now + self.policy.bind_timeout
         hold = cluster.holds.open(entry.root, HoldKind.PLAN, precedence, expires, firm=True)
         plan = ActivePlan(plan_id, entry, decision, hold, now, progressed=now, checked=now)
         tree = tree_of(cluster, entry.root)
-        standing = tree.standing()
+        at_minimum = tree.at_minimum()
         for pod, _, node in decision.assignments:
             cluster.holds.add(hold, pod, node)
         order = leaders(cluster, [pod for pod, _, _ in decision.assignments])
@@ -65,7 +65,7 @@ class Plans(Component):
         ):
             pod, group, _ = assignment
             old = any(p.uid not in entry.start.stranded for p in tree.leaves[group].running[:1])
-            first = group not in standing and not old
+            first = group not in at_minimum and not old
             member = Member(assignment, plan, first, order.get(pod.uid, math.inf))
             plan.members[pod.uid] = self.members[pod.uid] = member
             plan.absent += not pod.placeholder
@@ -73,14 +73,14 @@ class Plans(Component):
         there = self.cluster.running.rows
         plan.unstarted = [u for u in decision.victims if any(pod.uid in there for pod in u.pods)]
         hold.has_victims = bool(plan.unstarted)
-        self._keeper.hand_over(entry, hold)
+        self._kept.hand_over(entry, hold)
         for pod in decision.victim_pods:
             if pod.uid in there:
                 self._condemn(plan, pod)
         for node in hold.amounts:
             self.suspect_on(node, below=precedence.priority)
         self.by_entry.setdefault(entry, []).append(plan)
-        self._reporter.planned(entry, plan.members, starting=entry.root not in standing)
+        self._reporter.planned(entry, plan.members, starting=entry.root not in at_minimum)
         self._queue.set_aside(entry, TreeState.PLANNED)
         self._queue.changed(entry.root)
         return plan
@@ -139,7 +139,9 @@ class Plans(Component):
         self.cluster.holds.close(plan.hold)
         entry.failures.count, entry.failures.last, entry.failures.wasted = 0, None, 0
         entry.offers.relax(now)
-        self.journal("bound", group=str(entry.root), plan=plan.id, waited=now - entry.turn.since)
+        self.journal(
+            "bound", group=str(entry.root), plan=plan.id, waited=now - entry.in_queue.since
+        )
         self._queue.waits_since(entry, now)
 
     def abandon(self, plan: ActivePlan, why: Cause, *, failure: bool) -> None:
@@ -156,9 +158,9 @@ class Plans(Component):
             reason = Code.BACKING_OFF(failures=entry.failures.count, delay=delay, cause=why)
         self._queue.requeue(entry, Requeue.PLAN_CANCELLED, after=self.clock() + delay)
         if entry.failures.count <= KEEP_THROUGH:
-            self._keeper.keep_for_retry(entry, plan.hold)
+            self._kept.keep_for_retry(entry, plan.hold)
         else:
-            self._keeper.drop(entry)
+            self._kept.drop(entry)
             self.cluster.holds.close(plan.hold)
         self._reporter.explain(entry, Report.plain(Status.WAITING, reason))
         routine = why.code is Code.RATE_LIMITED and not plan.evicted

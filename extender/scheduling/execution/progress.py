@@ -2,20 +2,20 @@
 
 import math
 
-from extender.planning.room import is_empty
+from extender.planning.problem.resources import is_empty
 from extender.planning.rules.leaving import in_the_way
-from extender.scheduling.attempts import Attempts
 from extender.scheduling.component import Component, Environment
+from extender.scheduling.deciding.attempts import Attempts
 from extender.scheduling.execution.active import ActivePlan, Member, Phase
 from extender.scheduling.execution.barrier import Barrier, passing
 from extender.scheduling.execution.evictions import Evictor, notice_of, why_evicted
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.execution.sleepers import Sleepers
 from extender.scheduling.execution.wakes import Waker
-from extender.scheduling.holds import Keeper
+from extender.scheduling.holds.kept import KeptHolds
 from extender.scheduling.jobs.deadlines import Deadlines
 from extender.scheduling.reasons import Code, Status
-from extender.scheduling.reports import Reporter
+from extender.scheduling.reporting.reports import Reporter
 from solver.causes import Cause
 
 LONGEST_GRACE = 3600.0  # tenants choose their grace periods; no plan waits longer for one
@@ -26,7 +26,7 @@ _CHECK_PAUSES = 5  # a check costs about as much as so many examinations
 class Executor(Component):
     """Each phase sets the expiry of the plan's hold, and gives the plan up when that passes."""
 
-    _keeper: Keeper
+    _kept: KeptHolds
     _reporter: Reporter
     _evictor: Evictor
     _plans: Plans
@@ -232,12 +232,12 @@ class Executor(Component):
             )  # members that came late have bound: keep the rest's room
         entry.start.expect(now + self.policy.expect_timeout)
         plan.phase, plan.hold.expires = Phase.EXPECTING, entry.start.expect_until
-        unplanned = () if entry.turn.changed else entry.examined.unplanned
+        unplanned = () if entry.in_queue.changed else entry.examined.unplanned
         if any(pod.uid not in plan.left_out for pod in unplanned):
             self._plans.abandon(plan, Code.EXPECTED_ARRIVED(), failure=False)
         elif now >= plan.hold.expires or not entry.examined.size:
             self._plans.abandon(plan, Code.EXPECTED_LATE(members=len(plan.members)), failure=False)
-            self._keeper.drop(entry)
+            self._kept.drop(entry)
         else:
             return plan.hold.expires
         return now

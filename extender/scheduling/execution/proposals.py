@@ -1,24 +1,24 @@
 """The one way from a proposal to the cluster: check it, hold its room, and begin its steps."""
 
 from extender.planning.decision import Decision, Proposal
-from extender.planning.fitting import sized
-from extender.planning.ledger import what_if
-from extender.planning.stages import afresh
-from extender.planning.tree import tree_of
-from extender.planning.victims import violations
-from extender.scheduling.attempts import Attempts, checked
+from extender.planning.problem.victims import violations
+from extender.planning.room.ledger import what_if
+from extender.planning.stages.deciding import afresh
+from extender.planning.stages.fitting import sized
+from extender.planning.trees.tree import tree_of
 from extender.scheduling.component import Component
-from extender.scheduling.entry import Entry
+from extender.scheduling.deciding.attempts import Attempts, checked
 from extender.scheduling.execution.active import ActivePlan
 from extender.scheduling.execution.evictions import Evictor
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.execution.wakes import Waker
-from extender.scheduling.fitting import Fitter
-from extender.scheduling.holds import Keeper
+from extender.scheduling.holds.kept import KeptHolds
+from extender.scheduling.holds.loans import Loans
 from extender.scheduling.jobs.recovery import Recovery
-from extender.scheduling.loans import Loans
-from extender.scheduling.lone import LonePods
+from extender.scheduling.jobs.sizing import JobSizing
+from extender.scheduling.queue.entry import Entry
 from extender.scheduling.reasons import Code
+from extender.scheduling.verbs.lone import LonePods
 from solver.causes import Cause
 
 _BUDGET_RETRIES = 3  # a budget that flaps must not keep a tree waiting for ever
@@ -27,8 +27,8 @@ _BUDGET_RETRIES = 3  # a budget that flaps must not keep a tree waiting for ever
 class Proposals(Component):
     _attempts: Attempts
     _evictor: Evictor
-    _fitter: Fitter
-    _keeper: Keeper
+    _sizing: JobSizing
+    _kept: KeptHolds
     _loans: Loans
     _lone: LonePods
     _plans: Plans
@@ -37,7 +37,7 @@ class Proposals(Component):
 
     def fault(self, entry: Entry, decision: Decision) -> Cause | None:
         """Why its proposal does not hold in the cluster as it is now."""
-        proposal, own = decision.proposal, self._keeper.kept.get(entry)
+        proposal, own = decision.proposal, self._kept.by_entry.get(entry)
         if proposal.size or proposal.restarted:
             return self._fault_of_pods_to_come(entry, proposal)
         if proposal.victims and entry.solved.stale < _BUDGET_RETRIES:
@@ -53,7 +53,7 @@ class Proposals(Component):
         """
         proposal = decision.proposal
         if proposal.size:
-            self._fitter.resume(entry, decision, proposal.size)
+            self._sizing.resume(entry, decision, proposal.size)
             return None
         if proposal.restarted:
             self._recovery.restart(entry, proposal.assignments)
@@ -73,7 +73,9 @@ class Proposals(Component):
 
     def _fault_of_pods_to_come(self, entry: Entry, proposal: Proposal) -> Cause | None:
         tree, sizing = tree_of(self.cluster, entry.root), entry.fitting.sizing
-        if entry.turn.changed or (proposal.size and not (sizing and proposal.size in sizing.sizes)):
+        if entry.in_queue.changed or (
+            proposal.size and not (sizing and proposal.size in sizing.sizes)
+        ):
             return Code.JOB_CHANGED()
         if proposal.size and sizing:
             attempt = self._attempts.at(entry, sized(self.cluster, tree, sizing, proposal.size))

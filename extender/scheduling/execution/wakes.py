@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from functools import partial
 
 from extender.objects.names import PLAN_ANNOTATION, WAKE_ANNOTATION
-from extender.planning.room import is_empty
+from extender.planning.problem.resources import is_empty
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.execution import record
 from extender.scheduling.execution.active import ActivePlan, Member, Phase
 from extender.scheduling.execution.plans import Plans
-from extender.scheduling.queue import Queue
+from extender.scheduling.queue.states import Queue
 from extender.scheduling.reasons import Code, Report, Status
-from extender.scheduling.rejected import Rejected
+from extender.scheduling.verbs.rejected import Rejected
 from extender.scheduling.writes import Annotate, Result
 
 SAMPLED_FROM = 100  # kube-scheduler never stops looking at fewer nodes

@@ -8,7 +8,6 @@ from extender.objects.others import Quota
 from extender.objects.pod import Pod
 from extender.objects.record import Record
 from extender.scheduling.component import Component, Environment
-from extender.scheduling.entry import Entry
 from extender.scheduling.jobs.deadlines import Deadlines
 from extender.scheduling.jobs.nodes import BrokenNodes
 from extender.scheduling.jobs.quotas import Quotas
@@ -16,6 +15,7 @@ from extender.scheduling.jobs.recovery import Recovery
 from extender.scheduling.jobs.returns import Returns
 from extender.scheduling.jobs.suspensions import Suspender
 from extender.scheduling.jobs.timers import Timers
+from extender.scheduling.queue.entry import Entry
 
 
 class Care(Component):

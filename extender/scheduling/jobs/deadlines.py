@@ -8,14 +8,14 @@ import heapq
 import math
 
 from extender.objects.job_state import JobState
-from extender.planning.health import job_of, may_suspend
-from extender.planning.tree import root_of
+from extender.planning.trees.health import job_of, may_suspend
+from extender.planning.trees.tree import root_of
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.execution.active import ActivePlan
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.jobs.returns import Returns
 from extender.scheduling.jobs.suspensions import Suspender
-from extender.scheduling.queue import Queue
+from extender.scheduling.queue.states import Queue
 from extender.scheduling.reasons import Code
 
 # A wait is not worth new pods unless it is longer than both.

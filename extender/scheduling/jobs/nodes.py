@@ -10,13 +10,13 @@ from extender.cluster.running import State
 from extender.objects.group import GroupKey
 from extender.objects.node import SHUTDOWN_TAINTS, Node
 from extender.objects.pod import Pod
-from extender.planning.tree import root_of, tree_of
+from extender.planning.trees.tree import root_of, tree_of
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.execution.evictions import Evictor
-from extender.scheduling.history import Notice
 from extender.scheduling.jobs.recovery import Recovery
 from extender.scheduling.jobs.suspensions import Suspender
 from extender.scheduling.reasons import Code
+from extender.scheduling.reporting.victims import Notice
 from extender.scheduling.writes import Delete
 from solver.causes import Cause
 

@@ -8,8 +8,8 @@ from functools import partial
 
 from extender.cluster import running as rows
 from extender.objects.group import GroupKey
-from extender.planning.health import job_of
-from extender.planning.quotas import (
+from extender.planning.trees.health import job_of
+from extender.planning.trees.quotas import (
     Charges,
     allowed,
     charges,
@@ -18,11 +18,11 @@ from extender.planning.quotas import (
     priority_of,
     quota_in_the_way,
 )
-from extender.planning.tree import Tree, tree_of
+from extender.planning.trees.tree import Tree, tree_of
 from extender.scheduling.component import Component, Environment
-from extender.scheduling.entry import Entry, TreeState
 from extender.scheduling.jobs.suspensions import Suspender
-from extender.scheduling.queue import Queue
+from extender.scheduling.queue.entry import Entry, TreeState
+from extender.scheduling.queue.states import Queue
 from extender.scheduling.reasons import Code
 from extender.scheduling.writes import Event
 from solver.causes import Cause
@@ -46,7 +46,7 @@ class Quotas(Component):
             self._due.setdefault(namespace, self.clock() + _SETTLE)
 
     def examined(self, entry: Entry) -> None:
-        if entry.turn.state is TreeState.INCOMPLETE or not entry.examined.size:
+        if entry.in_queue.state is TreeState.INCOMPLETE or not entry.examined.size:
             self.look_soon(entry.root.namespace)
 
     def advance(self) -> float:

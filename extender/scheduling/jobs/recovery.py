@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from extender.objects.group import OnDisruption
 from extender.objects.pod import Pod
 from extender.planning.decision import Assignment
-from extender.planning.health import is_degraded, job_of
-from extender.planning.tree import Tree
+from extender.planning.trees.health import is_degraded, job_of
+from extender.planning.trees.tree import Tree
 from extender.scheduling.component import Component, Environment
-from extender.scheduling.entry import Entry, TreeState
 from extender.scheduling.execution.evictions import Evictor
 from extender.scheduling.execution.plans import Plans
-from extender.scheduling.history import Notice
 from extender.scheduling.jobs.returns import Returns
 from extender.scheduling.jobs.suspensions import Suspender
-from extender.scheduling.queue import Queue
+from extender.scheduling.queue.entry import Entry, TreeState
+from extender.scheduling.queue.states import Queue
 from extender.scheduling.reasons import Code
+from extender.scheduling.reporting.victims import Notice
 from solver.causes import Cause
 
 _PER_PERIOD = 30  # at most so many gangs are requeued for their time in one `--recover-after`
@@ -55,8 +55,10 @@ class Recovery(Component):
 
     def advance(self, entry: Entry) -> float:
         """Do what can be done now, and say when to be called again."""
-        undecided = entry.turn.state in (TreeState.DUE, TreeState.SOLVING) or self._plans.of(entry)
-        if not self._suspender.in_touch or entry.turn.changed or undecided:
+        undecided = entry.in_queue.state in (TreeState.DUE, TreeState.SOLVING) or self._plans.of(
+            entry
+        )
+        if not self._suspender.in_touch or entry.in_queue.changed or undecided:
             return math.inf
         if not entry.health.degraded or self._returns.covers(entry):
             return math.inf

@@ -9,15 +9,15 @@ from extender.objects import matching
 from extender.objects.job_state import JobState
 from extender.objects.pod import Pod
 from extender.planning.decision import Assignment
-from extender.planning.health import is_degraded
-from extender.planning.placeholders import successor
-from extender.planning.rights import rights_of_pod
-from extender.planning.tree import root_of
+from extender.planning.teams.rights import rights_of_pod
+from extender.planning.trees.health import is_degraded
+from extender.planning.trees.placeholders import successor
+from extender.planning.trees.tree import root_of
 from extender.scheduling.component import Component
-from extender.scheduling.entry import Entry, TreeState
 from extender.scheduling.execution.record import mark_of
-from extender.scheduling.holds import Keeper
-from extender.scheduling.queue import Queue
+from extender.scheduling.holds.kept import KeptHolds
+from extender.scheduling.queue.entry import Entry, TreeState
+from extender.scheduling.queue.states import Queue
 
 _LONGEST_BACKOFF = 600.0  # of the Job controller, before it replaces a pod that failed
 _LOOK_EVERY = 5.0  # for the end of a job that has no pods, which no tree hears of
@@ -25,7 +25,7 @@ _LOOK_EVERY = 5.0  # for the end of a job that has no pods, which no tree hears 
 
 class Returns(Component):
     _queue: Queue
-    _keeper: Keeper
+    _kept: KeptHolds
 
     def keep(self, entry: Entry, job: JobState | None, assignments: Sequence[Assignment]) -> None:
         """For the next pods of a job that is being requeued."""
@@ -34,7 +34,7 @@ class Returns(Component):
             a._replace(pod=a.pod if a.pod.placeholder else successor(a.pod)) for a in assignments
         ]
         entry.health.lost, entry.health.job = {}, job.ref.uid if job else ""
-        self._keeper.keep(entry, HoldKind.RETURN, again, until, firm=True)
+        self._kept.keep(entry, HoldKind.RETURN, again, until, firm=True)
 
     def member_lost(self, pod: Pod, since: float) -> None:
         """A member has failed or is being deleted. Its room is kept before anyone hears of it."""
@@ -51,36 +51,36 @@ class Returns(Component):
         wait = _LONGEST_BACKOFF if pod.controller == "Job" else 0.0
         until = since + wait + self.policy.expect_timeout
         entry.health.lost[pod.uid], entry.health.job = (pod, until), chain[-1].ref.uid
-        if entry not in self._keeper.kept:
+        if entry not in self._kept.by_entry:
             precedence = rights_of_pod(cluster, pod).precedence
-            self._keeper.keep(entry, HoldKind.RETURN, (), until, firm=True, precedence=precedence)
-        if (hold := self._keeper.of_kind(entry, HoldKind.RETURN)) and self._may_return(pod):
+            self._kept.keep(entry, HoldKind.RETURN, (), until, firm=True, precedence=precedence)
+        if (hold := self._kept.of_kind(entry, HoldKind.RETURN)) and self._may_return(pod):
             cluster.holds.add(hold, successor(pod), pod.node)
 
     def advance(self, entry: Entry) -> float:
         """Keep only what is still awaited, and say when to be called again."""
-        health, kept = entry.health, self._keeper.of_kind(entry, HoldKind.RETURN)
-        if entry.turn.changed or not (kept or health.lost):
+        health, kept = entry.health, self._kept.of_kind(entry, HoldKind.RETURN)
+        if entry.in_queue.changed or not (kept or health.lost):
             return math.inf
         job = self.cluster.controllers.jobs.get(health.job)
         ended = bool(health.job) and (job is None or not self._makes_pods(job))
         if health.lost and not ended:
             health.lost = self._awaited(entry)
             ended = not health.lost
-            if health.lost and entry.turn.state is TreeState.INCOMPLETE:
+            if health.lost and entry.in_queue.state is TreeState.INCOMPLETE:
                 self._keep_for_lost(entry)
         elif kept and health.job in self.cluster.controllers.requeueing:  # its pods have yet to go
             kept.expires = max(kept.expires, self.clock() + self.policy.expect_timeout)
         if ended:
             health.lost = {}
             if kept:
-                self._keeper.drop(entry)
+                self._kept.drop(entry)
         return self.clock() + _LOOK_EVERY
 
     def covers(self, entry: Entry) -> bool:
         """Whether the gang lacks nothing but the pods that its room is kept for."""
-        hold, tree = self._keeper.of_kind(entry, HoldKind.RETURN), entry.examined.tree
-        if hold is None or entry.turn.state is not TreeState.INCOMPLETE:
+        hold, tree = self._kept.of_kind(entry, HoldKind.RETURN), entry.examined.tree
+        if hold is None or entry.in_queue.state is not TreeState.INCOMPLETE:
             return False
         lost = Counter(
             map(self.cluster.forest.group_of, (p for p, _ in entry.health.lost.values()))
@@ -91,7 +91,7 @@ class Returns(Component):
     def _awaited(self, entry: Entry) -> dict[str, tuple[Pod, float]]:
         """The members that were lost last, as many as each group's minimum lacks."""
         tree, now = entry.examined.tree, self.clock()
-        if tree.losing or tree.satisfied(tree.root) or entry.turn.state is TreeState.PARKED:
+        if tree.losing or tree.satisfied(tree.root) or entry.in_queue.state is TreeState.PARKED:
             return {}
         degraded, awaited = is_degraded(self.cluster, tree), {}
         lacking = {
@@ -116,11 +116,11 @@ class Returns(Component):
         for pod, _ in lost:
             if pod.uid in cluster.running.rows:
                 freeing.setdefault(pod.node, Counter()).update(dict(pod.needs.requests))
-        hold, until = self._keeper.of_kind(entry, HoldKind.RETURN), max(at for _, at in lost)
+        hold, until = self._kept.of_kind(entry, HoldKind.RETURN), max(at for _, at in lost)
         wanted = {each.pod.uid for each in places}, entry.rights.precedence, freeing
         if hold is None or (set(hold.pods), hold.precedence, hold.freeing) != wanted:
-            self._keeper.keep(entry, HoldKind.RETURN, places, until, firm=True)
-            self._keeper.kept[entry].freeing = freeing
+            self._kept.keep(entry, HoldKind.RETURN, places, until, firm=True)
+            self._kept.by_entry[entry].freeing = freeing
 
     def _may_return(self, pod: Pod) -> bool:
         node = self.cluster.nodes.by_name.get(pod.node)

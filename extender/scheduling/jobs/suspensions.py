@@ -11,9 +11,9 @@ from functools import partial
 
 from extender.objects.job_state import JobState
 from extender.objects.pod import Pod
-from extender.planning.health import top_of
+from extender.planning.trees.health import top_of
 from extender.scheduling.component import Component, Environment
-from extender.scheduling.queue import Queue
+from extender.scheduling.queue.states import Queue
 from extender.scheduling.reasons import Code
 from extender.scheduling.writes import Event, Result, Suspend, Unlabel
 from solver.causes import Cause

@@ -10,9 +10,9 @@ from pydantic import BaseModel, Field, ValidationError
 
 from extender.cluster.state import Cluster
 from extender.objects.names import TIMERS_ANNOTATION
-from extender.planning.tree import tree_of
+from extender.planning.trees.tree import tree_of
 from extender.scheduling.component import Component
-from extender.scheduling.entry import Entry
+from extender.scheduling.queue.entry import Entry
 from extender.scheduling.writes import Annotate
 
 _WORTH_WRITING = 5.0  # most gangs are whole again before their timer is so old
@@ -33,7 +33,7 @@ class Timers(Component):
         health, failures, now = entry.health, entry.failures, self.clock()
         stranded = min(entry.start.stranded.values(), default=math.inf)
         due = 0.0 if failures.wasted else min(health.degraded_since, stranded) + _WORTH_WRITING
-        if entry.turn.changed or (now < due and not health.timers[0]):
+        if entry.in_queue.changed or (now < due and not health.timers[0]):
             return due if now < due else math.inf
         tree = entry.examined.tree
         pod = next(tree.running(), None) or next(tree.pending(), None)

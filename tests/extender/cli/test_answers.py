@@ -3,7 +3,7 @@
 import pytest
 
 from extender.sandbox.builders import GPU, RACK, gang, node, nodes, pod, team
-from extender.scheduling.recorded import recorded_view
+from extender.scheduling.viewing.recorded import recorded_view
 from tests.extender.cli.test_status import NOW, behind_a_reservation, explain, saved, status
 from tests.extender.ui.helpers import mirror_of
 from tests.extender.views.helpers import as_json, gangsat, rows, within

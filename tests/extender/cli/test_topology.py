@@ -5,7 +5,7 @@ from collections import Counter
 from extender.cluster.intake import cluster_of
 from extender.objects.names import PREFERRED_TOPOLOGY
 from extender.sandbox.builders import RACK, composite, gang, node, nodes, pod
-from extender.scheduling.scores import packing
+from extender.scheduling.verbs.scores import packing
 from extender.translate.pod import read_pod
 from tests.extender.views.helpers import gangsat, manifest, plans, stored
 

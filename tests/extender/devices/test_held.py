@@ -4,7 +4,7 @@ import pytest
 
 from extender.devices.held import awaits_devices, holds_on_devices
 from extender.objects.policy import Policy
-from extender.planning.rights import rights_at
+from extender.planning.teams.rights import rights_at
 from extender.simulation.planner import plan_all
 from tests.extender.devices.builders import (
     BIG,

@@ -4,10 +4,10 @@ import pytest
 
 from extender.cluster.intake import cluster_of
 from extender.objects.policy import Policy
-from extender.planning.attempt import Attempt, signature_of
-from extender.planning.rights import rights_of
-from extender.planning.stages import decide
-from extender.planning.tree import tree_of
+from extender.planning.problem.attempt import Attempt, signature_of
+from extender.planning.stages.deciding import decide
+from extender.planning.teams.rights import rights_of
+from extender.planning.trees.tree import tree_of
 from extender.simulation.planner import plan_all
 from extender.views.plans import proof_of
 from solver.plan import Outcome

@@ -8,7 +8,7 @@ from extender.cluster.state import Cluster
 from extender.scheduling.execution import evictions
 from extender.scheduling.jobs.nodes import BrokenNodes
 from extender.scheduling.jobs.suspensions import Suspender
-from extender.scheduling.lone import LonePods
+from extender.scheduling.verbs.lone import LonePods
 from extender.scheduling.writes import Delete
 from tests.extender.histories.story import failure_of, play, shrunk, story
 

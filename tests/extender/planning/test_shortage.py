@@ -15,13 +15,13 @@ IN_RACK_A = NodeRules(Selector((Requirement("rack", "In", frozenset({"a"})),)))
 class Counted(World):
     placed = short = 0
 
-    def solve(self, turn):
-        plan, demand = super().solve(turn), turn.demand
-        if turn.question.problem.free is turn.question.problem.capacity:
+    def solve(self, solving):
+        plan, demand = super().solve(solving), solving.demand
+        if solving.question.problem.free is solving.question.problem.capacity:
             return plan  # whether it would fit an empty cluster
-        wanted = demand.to_reserve()[:-1] if turn.decision else demand.thresholds
-        short = self.scheduler._parked.headroom().shortage(wanted, turn.entry.rights.place)
-        assert not (short and plan.placements), f"{turn.root} fits, but is short of {short}"
+        wanted = demand.to_reserve()[:-1] if solving.decision else demand.thresholds
+        short = self.scheduler._parked.headroom().shortage(wanted, solving.entry.rights.place)
+        assert not (short and plan.placements), f"{solving.root} fits, but is short of {short}"
         self.placed += bool(plan.placements)
         self.short += bool(short)
         return plan

@@ -2,8 +2,8 @@
 
 from extender.cluster.holds import HoldKind
 from extender.objects.needs import Needs
-from extender.planning.rights import rights_of_pod
-from extender.planning.tree import root_of, tree_of
+from extender.planning.teams.rights import rights_of_pod
+from extender.planning.trees.tree import root_of, tree_of
 from tests.extender.scheduling.world import GPU, gpus
 
 SETTLED = 700  # by then every back-off and every time-out but the pause after waste is over

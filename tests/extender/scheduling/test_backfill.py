@@ -5,7 +5,7 @@ import json
 import pytest
 
 from extender.objects.names import REPORT_ANNOTATION
-from extender.scheduling.recorded import recorded_view
+from extender.scheduling.viewing.recorded import recorded_view
 from extender.scheduling.writes import Annotate
 from extender.translate.kinds import OWN_GROUP, POD
 from tests.extender.scheduling.world import World

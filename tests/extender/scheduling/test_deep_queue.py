@@ -7,8 +7,8 @@ import pytest
 from extender.cluster.intake import take_in
 from extender.objects.needs import Needs, NodeRules, PodTerm
 from extender.objects.selectors import Requirement, Selector
-from extender.planning.shortage import MAX_RESERVATIONS
-from extender.scheduling.reports import WRITES_BURST, WRITES_PER_SECOND
+from extender.planning.room.shortage import MAX_RESERVATIONS
+from extender.scheduling.reporting.reports import WRITES_BURST, WRITES_PER_SECOND
 from extender.scheduling.scheduler import Effort
 from extender.translate.kinds import NODE, OWN_GROUP, kind_of
 from tests.extender.devices.builders import GPU as DRIVER

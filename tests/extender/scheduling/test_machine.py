@@ -152,7 +152,7 @@ class LifeCycle(RuleBasedStateMachine):
     @invariant()
     def holds_belong_to_plans(self):
         scheduler = self.world.scheduler
-        plans, kept = scheduler._plans.by_entry, scheduler._keeper.kept
+        plans, kept = scheduler._plans.by_entry, scheduler._kept.by_entry
         owned = {plan.hold for each in plans.values() for plan in each} | set(kept.values())
         assert self.world.cluster.holds.all == owned
         assert {*plans, *kept} <= set(scheduler._queue.entries.values())

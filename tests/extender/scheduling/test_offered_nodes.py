@@ -5,8 +5,8 @@ from collections import Counter
 import pytest
 
 from extender.scheduling.execution import record
-from extender.scheduling.recorded import recorded_view
 from extender.scheduling.scheduler import Effort
+from extender.scheduling.viewing.recorded import recorded_view
 from extender.scheduling.writes import Annotate, Bind
 from extender.translate.kinds import POD
 from tests.extender.scheduling.world import World

@@ -12,7 +12,7 @@ MODULES = sorted((ROOT / "extender/scheduling").rglob("*.py"))
 
 
 def assigned_parts(path):
-    """`entry.turn.state = ...` and `turn.state = ...` both give "turn"."""
+    """`entry.in_queue.state = ...` and `turn.state = ...` both give "turn"."""
     for node in ast.walk(ast.parse(path.read_text())):
         if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
             yield ast.unparse(node.value).rpartition(".")[2].replace("seen", "examined")
@@ -21,12 +21,12 @@ def assigned_parts(path):
 @pytest.mark.parametrize(
     ("part", "owners"),
     [
-        ("turn", ["queue"]),
-        ("examined", ["trees"]),
+        ("in_queue", ["states"]),
+        ("examined", ["reading"]),
         ("share", ["sharing"]),
         ("solved", ["solving"]),
         ("failures", ["plans"]),
-        ("fitting", ["fitting"]),
+        ("fitting", ["sizing"]),
         ("reporting", ["reports"]),
         ("health", ["deadlines", "recovery", "returns", "timers"]),
         ("offers", []),

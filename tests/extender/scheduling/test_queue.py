@@ -41,8 +41,8 @@ def test_small_gangs_pass_a_hard_tree_whose_solve_is_still_running():
     world = World(4, 4)
     world.add_gang("hard", 4, priority=10)
     world.catch_up()
-    turn = world.solving.pop(Effort.QUICK)
-    while world.scheduler.solved(turn, Plan(Outcome.TIMED_OUT, "out of time"), 0.0):
+    solving = world.solving.pop(Effort.QUICK)
+    while world.scheduler.solved(solving, Plan(Outcome.TIMED_OUT, "out of time"), 0.0):
         pass
     world.step()
     slow = world.solving.pop(Effort.FULL)  # and never answered

@@ -13,9 +13,9 @@ def solve_for(seconds):
     world = World(2)
     world.add_gang("job", 2)
     world.catch_up()
-    turn = world.solving.pop(Effort.QUICK)
+    solving = world.solving.pop(Effort.QUICK)
     world.run(seconds)
-    world.solving[Effort.QUICK] = turn
+    world.solving[Effort.QUICK] = solving
     world.run(5)
     return [event.message for event in world.events_of("job")]
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from extender.objects.needs import Needs, NodeRules
 from extender.objects.selectors import Requirement, Selector
-from extender.planning.why import Why
+from extender.planning.causes.why import Why
 from extender.translate.kinds import NODE, OWN_GROUP
 from tests.extender.scheduling.world import GPU, World
 

@@ -164,9 +164,9 @@ class World(Driver):
         self.now += 0.1
         self.step()
 
-    def solve(self, turn):
-        self.solves += not turn.swept
-        return solve(turn.question.problem, 30, explain=self.explains and turn.question.explain)
+    def solve(self, asked):
+        self.solves += not asked.swept
+        return solve(asked.question.problem, 30, explain=self.explains and asked.question.explain)
 
     def finish_solve(self, effort):
         if not self.answer(self.solving[effort]):

@@ -6,7 +6,7 @@ from extender.cluster.intake import take_in
 from extender.objects.team import DEVICES_PREFIX, DEVICES_SUFFIX
 from extender.sandbox import builders
 from extender.sandbox.builders import GPU, namespace, node, team
-from extender.scheduling.recorded import recorded_view
+from extender.scheduling.viewing.recorded import recorded_view
 from extender.teams.accounts import accounts_of
 from extender.translate.kinds import NAMESPACE, POD, TEAM
 from solver.plan import Outcome

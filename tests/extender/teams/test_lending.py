@@ -3,7 +3,7 @@
 import pytest
 
 from extender.scheduling.scheduler import Effort
-from extender.scheduling.team_status import TEAM_PAUSE, WRITES_A_SECOND
+from extender.scheduling.teams.status import TEAM_PAUSE, WRITES_A_SECOND
 from extender.scheduling.writes import SetTeamStatus
 from extender.translate.kinds import POD, TEAM
 from tests.extender.scheduling.world import GPU

@@ -4,12 +4,12 @@ import copy
 
 from extender.cluster.intake import cluster_of
 from extender.objects.policy import Policy
-from extender.planning.attempt import Attempt
-from extender.planning.build import build
-from extender.planning.ledger import Room
-from extender.planning.rights import rights_of
-from extender.planning.victims import Choice
-from extender.planning.waiting import waiting_trees
+from extender.planning.problem.attempt import Attempt
+from extender.planning.problem.build import build
+from extender.planning.problem.victims import Choice
+from extender.planning.room.ledger import Room
+from extender.planning.teams.rights import rights_of
+from extender.planning.trees.waiting import waiting_trees
 from extender.sandbox.builders import PRIORITIES
 from extender.simulation.planner import plan_all
 from tests.e2e.harness.cluster import flatten

@@ -12,13 +12,13 @@ import pytest
 
 from extender.cluster.intake import take_in
 from extender.cluster.state import Cluster
-from extender.planning.attempt import Attempt
-from extender.planning.build import build
-from extender.planning.ledger import Room
-from extender.planning.rights import rights_of
+from extender.planning.problem.attempt import Attempt
+from extender.planning.problem.build import build
+from extender.planning.problem.victims import Choice
+from extender.planning.room.ledger import Room
 from extender.planning.rules.census import matches
-from extender.planning.tree import lone_key, tree_of
-from extender.planning.victims import Choice
+from extender.planning.teams.rights import rights_of
+from extender.planning.trees.tree import lone_key, tree_of
 from extender.sandbox.builders import namespace
 from extender.sandbox.client import ALL_NAMESPACES
 from extender.sandbox.components import KubeScheduler

@@ -1,0 +1,1 @@
+"""Why a tree waits and whose room it lacks, as typed data."""

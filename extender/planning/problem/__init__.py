@@ -1,0 +1,1 @@
+"""From the cluster to the solver's Problem, and from its Plan back."""

@@ -1,0 +1,1 @@
+"""The ledger of free room, and the counting that is done on it."""

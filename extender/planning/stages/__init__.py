@@ -1,0 +1,1 @@
+"""The solves that decide one tree."""

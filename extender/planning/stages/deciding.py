@@ -1,0 +1,269 @@
+"""The solves that decide one tree. Each is a generator: it yields problems and is sent plans.
+
+`plan` drives them in turn and `serve` drives them from its workers, so both decide alike.
+"""
+
+import math
+from collections.abc import Generator, Sequence
+from dataclasses import replace
+from typing import NamedTuple, TypeAlias
+
+from extender.cluster.state import Cluster
+from extender.objects.pod import Pod
+from extender.planning.causes.why import Why
+from extender.planning.decision import Decision, Restart, Unit, stamp
+from extender.planning.problem.attempt import Attempt
+from extender.planning.problem.build import build
+from extender.planning.problem.victims import Choice, ending, evictable
+from extender.planning.room.backfill import overrunning
+from extender.planning.room.ledger import Room, what_if
+from extender.planning.room.soonest import endings_of
+from extender.planning.stages.totals import in_total
+from extender.planning.teams.guarantees import ways_to_plan, with_team_causes
+from extender.planning.trees.placeholders import successor
+from extender.planning.trees.remnants import cut_by, fragile_among, joined
+from solver.causes import Ground, Remedy
+from solver.plan import Outcome, Plan
+from solver.problem import Problem
+
+_TIMES_TRIED = 8  # in the search for the soonest reservation
+
+
+class Question(NamedTuple):
+    problem: Problem
+    explain: bool
+
+
+Stages: TypeAlias = Generator[Question, Plan, Decision]
+
+
+def decide(attempt: Attempt) -> Stages:
+    return in_total(attempt, _best_way)
+
+
+def _best_way(attempt: Attempt) -> Stages:
+    """The best plan of the ways that its team allows. Without Teams there is one."""
+    members, found = sum(1 for _ in attempt.tree.pending()), list[Decision]()
+    for way in ways_to_plan(attempt):
+        found.append((yield from _leaving_no_remnant(way)))
+        if len(found[-1].assignments) == members and not found[-1].victims:
+            break
+    if plans := [each for each in found if each.assignments]:
+        best = min(plans, key=lambda each: (each.cost, -len(each.assignments)))
+        if not best.victims or len(found) == 1:
+            return best
+        others = (each for each in found if each.outcome is not Outcome.UNSCHEDULABLE)
+        bound = min(each.bound for each in others)
+        return replace(best, bound=bound, proven=best.proven and bound == best.cost)
+    if late := [each for each in found if each.outcome is Outcome.TIMED_OUT]:
+        return late[0]
+    retry_at = min((each.retry_at for each in found if each.retry_at), default=0.0)
+    verdict = next((each for each in found if each.retry_at), found[0])
+    return with_team_causes(attempt, replace(verdict, retry_at=retry_at))
+
+
+def _leaving_no_remnant(attempt: Attempt) -> Stages:
+    """The jobs that the cheapest plan would cut are taken whole, or else spared; see `remnants`."""
+    cluster, policy = attempt.cluster, attempt.policy
+    first = yield from _decide(attempt)
+    if not (cut := cut_by(cluster, policy, first.victim_pods)):
+        return first.evicting(joined(cluster, policy, first.victims))
+    jobs = fragile_among(cluster, policy, evictable(attempt).rows)
+    elastic = [job for job in jobs if not job.spares_none]
+    ways = [{job.pods for job in cut}]
+    if any(job in elastic for job in cut):
+        ways.append(set())
+    found = []
+    for taken in ways:
+        limited = [job for job in elastic if job.pods not in taken]
+        whole = tuple(job.pods for job in jobs if job not in limited)
+        trimmed = tuple(limit for job in limited for limit in job.limits)
+        found.append((yield from _decide(replace(attempt, whole=whole, trimmed=trimmed))))
+    plans = [each for each in found if each.assignments]
+    if not plans:
+        return found[0]
+    best = min(plans, key=lambda each: each.cost)
+    # With one job that can spare pods, the two ways are all that there are.
+    if not elastic or (len(elastic) == 1 and elastic[0].exact and len(ways) == 2):
+        bound = min(each.bound for each in found if each.outcome is not Outcome.UNSCHEDULABLE)
+    else:
+        bound = first.bound
+    return replace(
+        best.evicting(joined(cluster, policy, best.victims)),
+        bound=bound,
+        proven=best.proven and bound == best.cost,
+        settled=all(each.cost == each.bound for each in plans),
+    )
+
+
+def _decide(attempt: Attempt) -> Stages:
+    """Try the room that is empty now, which is quick and starts at once, and then all the rest."""
+    cluster, members = attempt.cluster, sum(1 for _ in attempt.tree.pending())
+    more_soon = bool(cluster.running.leaving) or any(
+        priority < attempt.rights.precedence.priority for priority in cluster.holds.by_priority
+    )
+    may_preempt = attempt.may_preempt and attempt.tree.may_preempt
+    last = not more_soon and not may_preempt
+    first = yield from _ask(attempt, Room.NOW, Choice(), explain=last)
+    if last or len(first.assignments) == members or (first.assignments and not more_soon):
+        return _with_context(attempt, first)
+    choice = evictable(attempt) if may_preempt and not first.assignments else Choice()
+    second = yield from _ask_sparing_holds(attempt, choice, explain=not first.assignments)
+    if choice.spared and second.outcome is Outcome.UNSCHEDULABLE:
+        second = yield from _when_spared_no_more(attempt, second, choice.spared)
+    if may_preempt and not first.assignments and second.outcome is Outcome.UNSCHEDULABLE:
+        return (yield from _with_kueue(attempt, choice, second))
+    return (
+        first if first.assignments and len(first.assignments) >= len(second.assignments) else second
+    )
+
+
+def _with_kueue(attempt: Attempt, choice: Choice, decision: Decision) -> Stages:
+    """Says so if the tree would start but for the pods that are spared as Kueue's."""
+    lenient = replace(attempt, policy=replace(attempt.policy, evict_kueue=True))
+    wider = evictable(lenient)
+    if len(wider.rows) > len(choice.rows):
+        other = yield from _ask(lenient, Room.SOON, wider, explain=False)
+        if other.assignments:
+            spared = sum(p.kueue or p.kueue_workload is not None for p in other.victim_pods)
+            remedies = Remedy.EVICT_KUEUE(), *decision.remedies
+            return replace(decision.noting(Why.KUEUE_SPARED(pods=spared)), remedies=remedies)
+    return decision
+
+
+def afresh(attempt: Attempt) -> Attempt:
+    """For a gang that runs in part: the attempt that it would make once it has been requeued."""
+    leaves = {
+        key: replace(leaf, running=[], pending=[*map(successor, leaf.running), *leaf.pending])
+        for key, leaf in attempt.tree.leaves.items()
+    }
+    return replace(attempt, tree=replace(attempt.tree, leaves=leaves), may_preempt=False)
+
+
+def or_elsewhere(attempt: Attempt, in_place: Stages) -> Stages:
+    """If a gang cannot be made whole where it is, finds free room where all of it could restart."""
+    verdict = yield from in_place
+    if verdict.outcome is not Outcome.UNSCHEDULABLE:
+        return verdict
+    running = tuple(attempt.tree.running())
+    found = yield from supposing(attempt.cluster, running, decide(afresh(attempt)))
+    return found.adding(Restart(running)) if found.assignments else verdict
+
+
+def supposing(cluster: Cluster, leaving: Sequence[Pod], stages: Stages) -> Stages:
+    """The same stages, each built as if these pods were leaving, and with no explanation."""
+    try:
+        with what_if(cluster, leaving=leaving):
+            question = next(stages)
+        while True:
+            plan = yield question._replace(explain=False)
+            with what_if(cluster, leaving=leaving):
+                question = stages.send(plan)
+    except StopIteration as stop:
+        decision: Decision = stop.value
+        return decision
+
+
+def reserve(attempt: Attempt) -> Stages:
+    """Where the tree could go soonest by the declared run times; else after the fewest ends."""
+    attempt = replace(attempt, runtime=math.inf)  # it would start later, so it cannot borrow
+    decision = yield from _soonest(attempt)
+    if decision is None:
+        decision = yield from _ask(attempt, Room.SOON, ending(attempt), explain=False)
+    return decision.evicting(())
+
+
+def _soonest(attempt: Attempt) -> Generator[Question, Plan, Decision | None]:
+    """Counting finds the time for plain gangs. For others, it is bisected from there."""
+    if (endings := endings_of(attempt)) is None:
+        return None
+    times = endings.worth_trying(attempt, build(attempt, Room.SOON, endings.by(math.inf)).problem)
+    best, index = None, 0
+    for _ in range(_TIMES_TRIED if times else 0):
+        time = times[index]
+        found = yield from _ask(attempt, Room.SOON, endings.by(time), explain=False)
+        best = replace(found, starts_at=time) if found.assignments else best
+        times = times[:index] if found.assignments else times[index + 1 :]
+        index = len(times) // 2 if best else len(times) - 1
+        # The cluster may have changed during that solve, and its rows with it.
+        if not times or (endings := endings_of(attempt)) is None:
+            break
+    return best
+
+
+def share(time_limit: float, spent: float, *, last: bool) -> float:
+    """The time for one stage. One that another may follow leaves that one half."""
+    return max(time_limit - spent, time_limit / 10) / (1 if last else 2)
+
+
+def _ask_sparing_holds(attempt: Attempt, choice: Choice, *, explain: bool) -> Stages:
+    """A lower plan that loses its victims' room evicts again, so prefer other room at equal cost.
+
+    A tree that never preempts leaves that room alone, or the other would be evicting for it.
+    """
+    if not attempt.tree.may_preempt:
+        return (yield from _ask(_sparing(attempt), Room.SOON, choice, explain=explain))
+    best = yield from _ask(attempt, Room.SOON, choice, explain=explain)
+    sparing = _sparing(attempt)
+    if not any(a.node in hold.amounts for hold in sparing.left_alone for a in best.assignments):
+        return best
+    choice = evictable(attempt) if best.victims else Choice()  # the rows may have moved
+    other = yield from _ask(sparing, Room.SOON, choice, explain=False)
+    as_good = (other.cost, other.bound) == (best.cost, best.bound)
+    return other if as_good and len(other.assignments) >= len(best.assignments) else best
+
+
+def _sparing(attempt: Attempt) -> Attempt:
+    lower = attempt.cluster.holds.all.difference(attempt.respected(Room.SOON))
+    holds = frozenset(hold for hold in lower if hold.has_victims and hold is not attempt.own)
+    return replace(attempt, left_alone=holds)
+
+
+def _when_spared_no_more(attempt: Attempt, verdict: Decision, spared: dict[str, float]) -> Stages:
+    """Say until when a minimum run time keeps the tree waiting, if that is what does."""
+    later = replace(attempt, min_runtimes=False)
+    plan = yield from _ask(later, Room.SOON, evictable(later), explain=False)
+    if plan.outcome is Outcome.UNSCHEDULABLE:
+        return verdict
+    times = [spared[pod.uid] for pod in plan.victim_pods if pod.uid in spared] or [*spared.values()]
+    setting = "--min-runtime" if attempt.policy.min_runtime else "a team's minRuntime"
+    why = Why.VICTIMS_TOO_YOUNG(pods=len(times), setting=setting, until=stamp(max(times)))
+    return replace(verdict.noting(why), retry_at=min(spared.values()))
+
+
+def _ask(attempt: Attempt, room: Room, choice: Choice, *, explain: bool) -> Stages:
+    built = build(attempt, room, choice)
+    decision = built.decision((yield Question(built.problem, explain)))
+    if choice.evicting and decision.victims:
+        return _with_overruns(attempt, decision)
+    return _with_context(attempt, decision) if room is Room.SOON else decision
+
+
+def _with_overruns(attempt: Attempt, decision: Decision) -> Decision:
+    """Give the true reason for victims whose priority does not matter."""
+    late = set(overrunning(attempt.cluster, attempt.tree, attempt.now))
+
+    def told(unit: Unit) -> Unit:
+        if not (loan := next((pod.loan for pod in unit.pods if pod.uid in late), None)):
+            return unit
+        others = (each for each in unit.grounds if each.code is not Ground.LOWER_PRIORITY)
+        return unit._replace(grounds=(*others, Ground.OVERRAN(seconds=loan.seconds)))
+
+    return decision.evicting(tuple(map(told, decision.victims)))
+
+
+def _with_context(attempt: Attempt, decision: Decision) -> Decision:
+    """Add what the solver cannot know to the reason that a tree does not fit."""
+    if decision.outcome is not Outcome.UNSCHEDULABLE:
+        return decision
+    tree, causes = attempt.tree, []
+    if not tree.may_preempt:
+        sized = tree.groups[tree.root].sizing and all(pod.placeholder for pod in tree.pending())
+        causes.append(Why.SIZED_TO_FIT() if sized else Why.NEVER_PREEMPTS())
+    elif attempt.pause:
+        causes.append(Why.PAUSED(seconds=attempt.pause))
+    elif not attempt.may_preempt:
+        causes.append(Why.PREEMPTS_LATER(seconds=attempt.policy.preempt_after))
+    if refused := {node for nodes in attempt.refused.values() for node in nodes}:
+        causes.append(Why.NODES_REFUSED(nodes=len(refused), node=min(refused)))
+    return decision.noting(*causes)

@@ -1,0 +1,1 @@
+"""What its team means for a tree and for its victims."""

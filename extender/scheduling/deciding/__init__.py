@@ -1,0 +1,1 @@
+"""A tree's turn with the solver."""

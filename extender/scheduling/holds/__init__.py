@@ -1,0 +1,1 @@
+"""Room that is kept for a tree without a plan, and lent meanwhile."""

@@ -1,0 +1,1 @@
+"""What people are told: on pods, in conditions and in events."""

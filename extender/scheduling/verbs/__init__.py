@@ -1,0 +1,1 @@
+"""The answers to kube-scheduler, and what its calls have shown."""

@@ -1,0 +1,184 @@
+"""Pods without a group: which nodes they may take, and when they get a plan of their own."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import TypeAlias
+
+from extender.cluster.holds import Hold
+from extender.devices.held import holds_on_devices
+from extender.objects import matching
+from extender.objects.pod import Pod
+from extender.planning.decision import Decision
+from extender.planning.room.ledger import cuts_into, fits_on
+from extender.planning.rules import swap
+from extender.planning.teams.rights import rights_of_pod
+from extender.planning.trees.tree import lone_key
+from extender.planning.trees.validity import mistake_of
+from extender.scheduling.component import Component, Environment
+from extender.scheduling.execution.plans import Plans
+from extender.scheduling.queue.entry import Effort, Entry, Requeue, TreeState
+from extender.scheduling.queue.states import Queue
+from extender.scheduling.reasons import Code
+from extender.scheduling.teams.limits import Limits
+from extender.scheduling.verbs.rejected import Rejected
+from extender.translate.sharing import pool
+from solver.causes import Cause
+
+# Answers a `preempt` call with one node's victims by UID, or with none to decline.
+Choose: TypeAlias = Callable[[dict[str, list[str]]], None]
+
+_shared: Callable[[frozenset[str]], frozenset[str]] = pool(64)
+_MOMENT = 0.5
+_MOST_EARLY = 1024  # the watch never shows a pod that came and went while it was down
+
+
+class LonePods(Component):
+    _queue: Queue
+    _plans: Plans
+    _limits: Limits
+    _rejected: Rejected
+
+    def __init__(self, env: Environment) -> None:
+        super().__init__(env)
+        self.asking: dict[Entry, Choose] = {}  # `preempt` calls that wait for a solve
+        self._early: dict[str, list[str]] = {}  # the nodes offered for pods not seen yet, by UID
+
+    def rejections(self, pod: Pod, nodes: Sequence[str], *, last: bool) -> dict[str, Cause]:
+        """With `last`, these nodes are all that it has."""
+        if mistake := mistake_of(self.cluster, pod):
+            return dict.fromkeys(nodes, Code.MEANT_AS_GANG(mistake=mistake))
+        if limit := self._limits.refusal(pod):
+            return dict.fromkeys(nodes, limit)
+        refused, disturbing = self._refusals(pod, nodes)
+        if refused:
+            rejection = self._rejected.add_lone(pod)
+            rejection.nodes = _shared(rejection.nodes.union(refused))
+        # A higher priority may take a hold away, but only if it has nowhere else to go.
+        if not last and len(refused | disturbing) < len(nodes):
+            refused |= disturbing
+        return refused
+
+    def room_freed(self, nodes: set[str]) -> None:
+        for pod, rejection in self._rejected.pending():
+            self.wake_if_passing(pod, rejection.nodes & nodes)
+
+    def wake_if_passing(self, pod: Pod, nodes: Collection[str]) -> bool:
+        """Wake it if gangsat would no longer refuse it one of these nodes."""
+        nodes = [node for node in nodes if node in self.cluster.nodes.by_name]
+        if passes := bool(nodes) and len(self._refusals(pod, nodes)[0]) < len(nodes):
+            self._rejected.wake(pod)
+        return passes
+
+    def _refusals(
+        self, pod: Pod, nodes: Sequence[str]
+    ) -> tuple[dict[str, Cause], dict[str, Cause]]:
+        """The nodes that it may not take, and those where it would take a lower priority's hold."""
+        cluster = self.cluster
+        lacking = swap.refusals(cluster, pod, nodes) if pod.needs.swap else {}
+        refused = {node: Code.NO_SWAP(problem=problem) for node, problem in lacking.items()}
+        if pod.tracked and cluster.nodes.broken:  # it would be deleted again at once
+            refused |= dict.fromkeys(cluster.nodes.broken.keys() & nodes, Code.NODE_BROKEN())
+        disturbing: dict[str, Cause] = {}
+        if not cluster.holds.on_node:
+            return refused, disturbing
+        precedence = rights_of_pod(cluster, pod).precedence
+        end = self.clock() + cluster.run_times.declared(pod, None)
+        if pod.claims:
+            for node, hold in holds_on_devices(cluster, pod, nodes, precedence, end).items():
+                refused[node] = Code.DEVICES_HELD(root=hold.root)
+        own, reasons = cluster.holds.of_pod.get(pod.uid, ()), dict[Hold, Cause]()
+        for node in cluster.holds.on_node.keys() & nodes:
+            holds = [
+                hold
+                for hold in cluster.holds.on_node[node]
+                if hold not in own and not hold.lends_until(end)
+            ]
+            if not cuts_into(cluster, node, pod.needs.requests, holds):
+                continue
+            binding = [hold for hold in holds if hold.binds(precedence)]
+            is_refused = cuts_into(cluster, node, pod.needs.requests, binding)
+            first = min(binding if is_refused else holds, key=lambda hold: hold.number)
+            if first not in reasons:
+                reasons[first] = Code.ROOM_HELD(pods=len(first.pods), root=first.root)
+            (refused if is_refused else disturbing)[node] = reasons[first]
+        return refused, disturbing
+
+    def behind_undecided(self, pod: Pod) -> bool:
+        """Whether a tree ahead of this pod is about to get a quick answer, and to take room."""
+        place = rights_of_pod(self.cluster, pod).place
+        if pod.uid not in self.cluster.pending:
+            return False
+        if self.cluster.freed and self._queue.entries:  # the next step says whom that concerns
+            return True
+        return any(
+            entry.root.api and entry.in_queue.effort is Effort.QUICK and self._solve_is_near(entry)
+            for entry in self._queue.active_ahead(place)
+        )
+
+    def adopt(self, pod: Pod, nodes: Iterable[str] | None) -> Entry:
+        """Queue the pod as a tree of one, to be placed on one of these nodes, or on any."""
+        entry = self._queue.changed(lone_key(pod), rights_of_pod(self.cluster, pod))
+        entry.offers.confine(pod, nodes)
+        self._queue.waits_since(entry, min(entry.in_queue.since, pod.created + 1))
+        self._queue.requeue(entry, Requeue.NODES_OFFERED)
+        return entry
+
+    def asked_early(self, pod: Pod, nodes: Iterable[str]) -> None:
+        """`preempt` came before the watch. No patch wakes a pod that lacks room, so it is kept."""
+        self._early[pod.uid] = list(nodes)
+        if len(self._early) > _MOST_EARLY:
+            del self._early[next(iter(self._early))]
+
+    def seen_pending(self, pod: Pod) -> None:
+        if (nodes := self._early.pop(pod.uid, None)) is not None:
+            self.adopt(pod, nodes)
+
+    def go_first(self, entry: Entry, decision: Decision) -> bool:
+        """Queue the lone pods that are ahead of this tree and want the room that it would take.
+
+        Each gets this chance once for every time that kube-scheduler has passed it over.
+        """
+        if not entry.root.api or not self._rejected.lone:
+            return False
+        names = {node for _, _, node in decision.assignments}
+        nodes = [self.cluster.nodes.by_name[name] for name in names]
+        wanted: dict[object, list[str]] = {}
+        adopted, place = False, entry.rights.place
+        for pod, rejection in self._rejected.pending():
+            if not rejection.passed_over or rights_of_pod(self.cluster, pod).place >= place:
+                continue
+            needs = pod.needs
+            if (
+                needs.affinity
+                or needs.anti_affinity
+                or needs.unseen
+                or pod.uid in self._plans.members
+            ):
+                continue
+            if needs not in wanted:
+                wanted[needs] = [
+                    node.name
+                    for node in nodes
+                    if fits_on(self.cluster, node.name, needs.requests)
+                    and matching.selects(needs.nodes, node)
+                    and matching.tolerates(needs.nodes, node)
+                ]
+            if wanted[needs]:
+                rejection.passed_over = False
+                self.adopt(pod, wanted[needs])
+                adopted = True
+        return adopted
+
+    def decline_unless_near(self, entry: Entry) -> None:
+        """A `preempt` call holds up all of kube-scheduler, so it waits only for a solve at hand."""
+        if entry in self.asking and not (entry.in_queue.changed or self._solve_is_near(entry)):
+            self.decline(entry)
+
+    def decline(self, entry: Entry) -> None:
+        if choose := self.asking.pop(entry, None):
+            choose({})
+
+    def _solve_is_near(self, entry: Entry) -> bool:
+        in_queue = entry.in_queue
+        wanted = entry.plannable and in_queue.requeued is not None
+        soon = in_queue.not_before <= self.clock() + _MOMENT
+        return in_queue.state is TreeState.SOLVING or (wanted and soon)

@@ -1,0 +1,1 @@
+"""Making a View without a leader, and adding one up."""
