@@ -105,6 +105,7 @@ class Candidates:
     # (P,), from 1 to `MAX_WORK` accelerator-seconds. If given, victims cost this and not 1 a pod.
     work: Ints | None = None
     borrowed: Mask | None = None  # (P,), equal within a unit: it may go whatever its priority
+    rank: Ints | None = None  # (P,), below 2**32: orders the pods of a node, for `node_rank`
 
     def __len__(self) -> int:
         return len(self.node)
@@ -223,3 +224,5 @@ class Problem:
     max_victims: int | None = None  # pods
     balances: tuple[Balance, ...] = ()
     ceilings: tuple[Ceiling, ...] = ()
+    # (N,), each number once. If given, ties go by this and not by how nodes and pods are numbered.
+    node_rank: Ints | None = None

@@ -21,6 +21,7 @@ from solver.optimize.start import (
 )
 from solver.plan import Cost, Outcome, Plan, timed_out
 from solver.prepare.clock import Clock, OutOfTimeError
+from solver.prepare.order import Ordered
 from solver.prepare.room import Solution
 from solver.prepare.task import Task
 from solver.prepare.units import Levels
@@ -46,6 +47,9 @@ def solve(
     `cancelled` may be called from another thread. Without `explain`, an unschedulable tree gets a
     short message and no remedies.
     """
+    if problem.node_rank is not None:
+        ordered = Ordered(problem, problem.node_rank)
+        return ordered.restored(solve(ordered.problem, time_limit, cancelled, explain))
     clock, task = Clock.start(time_limit, cancelled), Task(problem)
     relaxed, why = None, None
     if task.balanced:

@@ -92,6 +92,19 @@ class Nodes:
     def names(self) -> tuple[str, ...]:
         return self.cached("names", lambda: tuple(self._numbering.values))
 
+    def ranks(self) -> Ints:
+        """Each node's place by name, as in node-2 before node-10. Unused numbers come last."""
+
+        def compute() -> Ints:
+            ranks, names = np.empty(len(self), dtype=np.int64), self.names()
+            keys = [
+                (node is None, len(n), n) for node, n in zip(self.records(), names, strict=True)
+            ]
+            ranks[sorted(range(len(keys)), key=keys.__getitem__)] = np.arange(len(keys))
+            return ranks
+
+        return self.cached("ranks", compute)
+
     def records(self) -> list[Node | None]:
         """By number; None where no such node exists."""
 

@@ -1,6 +1,7 @@
 """The pods that take room on a node, one row each, so that a solve loops over none of them."""
 
 from enum import IntEnum
+from zlib import crc32
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from solver.problem import Ints
 
 # The columns of `Running.table`.
 NODE, STATE, PRIORITY, STARTED, REQUESTS, NAMESPACE, GROUP, TRAITS, SAVES_EVERY, SAVED = range(10)
+RANK = 10  # from its name alone, so that every process breaks a tie between pods alike
 
 # The bits of TRAITS.
 MIRROR, DAEMON, KUEUE, ENDS, SPARE, KUEUE_MARKS = 1, 2, 4, 8, 16, 32
@@ -30,7 +32,7 @@ class State(IntEnum):
 
 class Running:
     def __init__(self, nodes: Nodes, freed: Freed) -> None:
-        self.table: Ints = np.zeros((64, 10), dtype=np.int64)
+        self.table: Ints = np.zeros((64, 11), dtype=np.int64)
         self.pods: list[Pod | None] = []
         self.rows: dict[str, int] = {}  # by UID
         self.used = Tally()  # every row
@@ -88,6 +90,7 @@ class Running:
             _traits(pod),
             pod.checkpoints.interval,
             pod.checkpoints.at,
+            crc32(pod.key.encode(errors="replace")),
         )
         self._freed.take_up(pod.uid, pod.node, _terms(pod, state))
         self.used.add(node, needs.requests)

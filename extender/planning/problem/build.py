@@ -128,6 +128,7 @@ def build(attempt: Attempt, room: Room, choice: Choice, *, checking: bool = Fals
         candidates=candidates(attempt, choice, np.column_stack(draft.freed), priced=not checking),
         rules=tuple(draft.rules),
         max_victims=attempt.policy.max_victims if choice.evicting else None,
+        node_rank=None if checking else cluster.nodes.ranks(),
     )
     lenders = None
     if accounts is not None:

@@ -177,8 +177,11 @@ def candidates(attempt: Attempt, choice: Choice, requests: Ints, *, priced: bool
     """With `priced`, including all that the objective weighs; a check needs none of that."""
     running = attempt.cluster.running
     node, borrowed = running.table[choice.rows, rows.NODE], choice.borrowed
+    rank = running.table[choice.rows, rows.RANK]
     if not (priced and choice.evicting and len(node)):
-        return Candidates(node, requests, choice.unit, choice.priority, borrowed=borrowed)
+        return Candidates(
+            node, requests, choice.unit, choice.priority, borrowed=borrowed, rank=rank
+        )
     budget_pod, budget, allowed = _budgets(attempt.cluster, choice.rows)
     gang, surplus = _gangs(attempt, choice.rows)
     started = running.table[choice.rows, rows.STARTED]
@@ -189,7 +192,7 @@ def candidates(attempt: Attempt, choice: Choice, requests: Ints, *, priced: bool
         work = lost_work(attempt.cluster, attempt.policy, attempt.now, choice.rows)
     return Candidates(
         node, requests, choice.unit, levels,
-        budget_pod, budget, allowed, started, gang, surplus, work, borrowed,
+        budget_pod, budget, allowed, started, gang, surplus, work, borrowed, rank,
     )  # fmt: skip
 
 

@@ -264,10 +264,6 @@ def _with_room(pod: Pod | None) -> Pod | None:
     return pod if pod and pod.node and not pod.finished else None
 
 
-def _as_victim(pod: Pod) -> tuple[object, ...]:
-    return pod.needs, pod.labels, pod.kueue
-
-
 def _as_member(pod: Pod) -> tuple[object, ...]:
     """All of a pod that its tree depends on. The rest changes often: nominations, messages."""
     return (
