@@ -136,6 +136,12 @@ class Remedy(Wording):
         "add {nodes:node} like {like}{labels:?, with #}{after:?, beyond what # must get first}"
     )
     RAISE_MAX_VICTIMS = "raise --max-victims from {limit} to {to}"
+    CORRECT_RESOURCE = "correct {name}, which no node has, to {to}"
+    SET_SCHEDULER = "set schedulerName: {name} in the pod's spec"
+    WIDEN_SELECTOR = "widen its node selector or affinity to {node}, which has room"
+    LOWER_REQUEST = "lower each pod's {name} from {before} to {to}"
+    REOPEN_NODE = "{verb} {node}, which has room"
+    TOLERATE = "tolerate {keys}, since {node} has room"
     EVICT_KUEUE = "set --evict-kueue"
 
 

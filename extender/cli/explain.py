@@ -39,6 +39,7 @@ def explain(
     from extender.views.live import Forbidden
     from extender.views.planning import plan_up_to
     from extender.views.plans import notes
+    from extender.views.remedies import with_remedies
     from extender.views.source import Source
     from extender.views.target import parse_target, trees_named
 
@@ -61,7 +62,7 @@ def explain(
                 except Forbidden as error:
                     note(f"nothing is planned here, since that reads the whole cluster: {error}")
 
-        view = recorded_view(look.cluster, look.now, trees)
+        view = recorded_view(look.cluster, look.now, trees, whole=look.every_pod)
         planned = {held.root for held in view.holds if held.kind is HoldKind.PLAN}
         # Of an ordinary job, one pod is planned.
         asked = {
@@ -73,8 +74,12 @@ def explain(
         # As `serve` would: behind the trees of the same scheduler, and their reservations.
         schedulers = frozenset(pod.scheduler for tree in unplanned for pod in tree.pending())
         policy = replace(as_served(policy, look.cluster, schedulers), schedulers=schedulers)
+        queue = [
+            with_remedies(look.cluster, view, each, policy.pool) if solvable else each
+            for each in view.queue
+        ]
         now = look.now if look.dated else None
-        results = plan_up_to(look.cluster, policy, now, unplanned, progress) if unplanned else []
+        results = [*plan_up_to(look.cluster, policy, now, unplanned, progress)]
 
     by_root = {result.tree.root: result for result in results}
     found = [
@@ -84,7 +89,7 @@ def explain(
             explanation.scheduler_says(look.objects, tree),
             by_root.get(asked[tree.root].root) if tree.root in asked else None,
         )
-        for queued, tree in zip(view.queue, trees, strict=True)
+        for queued, tree in zip(queue, trees, strict=True)
     ]
     for line in notes(trees):
         note(line)

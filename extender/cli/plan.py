@@ -1,7 +1,7 @@
 """`gangsat plan`: what would be placed and evicted, with nothing changed."""
 
 import time
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,6 +16,8 @@ from extender.views.progress import Progress
 if TYPE_CHECKING:
     from extender.cluster.state import Cluster
     from extender.objects.group import GroupKey
+
+_NOTED = 5  # faults of one kind
 
 
 @with_policy(DECIDING)
@@ -80,15 +82,16 @@ def plan(
             cluster, now, roots = _read(files or [], live, kubeconfig, context, namespace, progress)
         for line in (*team_notes(cluster), *checkpoint_notes(cluster, now or time.time())):
             note(line)
-        displaced = [
-            each for text in without or () for each in removal.remove(cluster, text, namespace)
-        ]
-        displaced += [each for node in drain or () for each in removal.drain(cluster, node)]
+        gone = removal.Removal(cluster)
+        for text in without or ():
+            gone.remove(text, namespace)
+        for node in drain or ():
+            gone.drain(node)
         roots = None if drain or without else roots  # whoever would start is of interest
         asked = [tree for tree in waiting_trees(cluster) if roots is None or tree.root in roots]
-        asked += removal.lone_trees(cluster, displaced)
+        asked += gone.lone_trees()
         policy = as_served(policy, cluster, {p.scheduler for tree in asked for p in tree.pending()})
-        planned = plan_up_to(cluster, policy, now, asked, progress)
+        planned = list(plan_up_to(cluster, policy, now, asked, progress))
 
     results = [result for result in planned if roots is None or result.tree.root in roots]
     ahead = [
@@ -99,12 +102,12 @@ def plan(
     if ahead:
         note(f"room went first to {counted(len(ahead), 'job')} in the queue, such as {ahead[0]}")
     alone = sum(cluster.forest.group_of(pod) is None for pod in cluster.pending.values())
-    if alone and not (results or displaced):
+    if alone and not (results or gone.displaced):
         note(
             f"{counted(alone, 'pending pod')} without a group, which kube-scheduler places one by "
             'one; a Job becomes a gang with the annotation gangsat.io/gang: "true"'
         )
-    moved = removal.displaced_document(displaced, results)
+    moved, drawn = gone.displaced_document(results), results
     results = [result for result in results if result.decision.victims or not result.tree.lone]
     trees = [result.tree for result in results if not result.tree.lone]
     for line in (*notes(trees), *unserved(cluster, trees, scheduler_name or ["gangsat"])):
@@ -114,10 +117,12 @@ def plan(
     emit(output, document, chain(removal.displaced_lines(moved), plan_lines(results)))
     if html is not None:
         from extender.views.page import page
+        from extender.views.racks import picture_of
 
+        text = page(results, picture_of(cluster, drawn, gone=gone), gone, moved)
         with bad_input_exits():
             try:
-                html.write_text(page(cluster, results), encoding="utf-8")
+                html.write_text(text, encoding="utf-8")
             except OSError as error:
                 raise BadInput("", error.strerror or str(error), f"--html {html}") from None
     placed = all(result.decision.assignments for result in results)
@@ -140,8 +145,9 @@ def _read(
     from extender.files.documents import read_documents
     from extender.translate.kinds import KINDS
     from extender.views.kubeconfig import kubeconfigs
+    from extender.views.refusals import refusals
     from extender.views.snapshot import taken_at
-    from extender.views.whatif import in_namespace, overlay
+    from extender.views.whatif import in_namespace, overlay, started_already
 
     documents = list(read_documents(files))
     progress.step("reading the files")
@@ -162,5 +168,10 @@ def _read(
     progress.step(f"reading {source.server}")
     in_namespace(documents, namespace or source.namespace)
     objects, now = source.objects(KINDS) + source.published(), time.time()
-    cluster, roots = overlay(objects, documents, now, note)
+    cluster = cluster_of(objects)
+    for refusal in islice(refusals(cluster, documents), _NOTED):
+        note(f"kubectl would refuse {refusal}")
+    for why in islice(filter(None, (started_already(cluster, d.raw) for d in documents)), _NOTED):
+        note(why)
+    roots = overlay(cluster, objects, documents, now, note)
     return cluster, now, roots if files else None

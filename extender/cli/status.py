@@ -22,7 +22,7 @@ def status(
         source = Source(files, kubeconfig, context, progress.step)
         only = None if all_namespaces else namespace or source.namespace
         look = source.trees(only)
-    view = recorded_view(look.cluster, look.now).within(only)
+    view = recorded_view(look.cluster, look.now, whole=look.every_pod).within(only)
     if not view.queue and output is Format.table:
         say(f"No job is waiting in {f'namespace {only}' if only else 'any namespace'}.")
     lines = status_lines(view, whole=look.every_pod, namespaces=all_namespaces)

@@ -32,7 +32,7 @@ def ui(
     with bad_input_exits(), reading():
         listener = listen(port)
         mirror: Mirror = SavedMirror(files) if files else LiveMirror(Live(kubeconfig, context))
-    mirror.topology = policy.topology
+    mirror.topology, mirror.node_selector = policy.topology, policy.pool
     tokens, address = Tokens(), f"http://{HOST}:{listener.getsockname()[1]}/?token="
     say(f"Showing {mirror.name}, read-only. Ctrl-C stops it.")
     typer.echo(address + tokens.token)

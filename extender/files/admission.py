@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from extender.objects.kind import Json
 from extender.objects.others import PriorityClass, RuntimeClass, priority_class
 from extender.objects.pod import Pod
-from extender.translate.errors import BadInput, show
+from extender.translate.errors import BadInput, closest, show
 from extender.translate.fields import part
 from extender.translate.others import read_budget
 from extender.translate.templates import add_defaults
@@ -49,11 +49,10 @@ def admit_priority(spec: Json, classes: Mapping[str, PriorityClass]) -> None:
     known = classes.get(name or "")
     if known is None:
         if name and stated is None:
-            raise BadInput(
-                "spec.priorityClassName",
-                f"there is no PriorityClass {show(name)}; add it to the input, or state "
-                "spec.priority",
-            )
+            near = closest(name, classes, 0.7)
+            advice = f"did you mean {near}?" if near else "add it to the input"
+            problem = f"there is no PriorityClass {show(name)}; {advice}"
+            raise BadInput("spec.priorityClassName", problem)
         return
     if stated not in (None, known.value):
         raise BadInput(

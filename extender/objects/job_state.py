@@ -33,6 +33,7 @@ class JobState:
     checkpoints: Checkpoints = UNDECLARED
     requeues: int = 0
     max_runtime: float = math.inf  # by its annotation
+    priority_class: str = ""  # of a Job's pods
     deadline: float = 0.0  # `activeDeadlineSeconds`
     active_since: float = 0.0  # when that began to count
     mistake: str = ""  # a misplaced key that was meant to make it a gang

@@ -34,6 +34,7 @@ class Code(Wording):
     AFTER_EVICTIONS = "{reason}, after {evictions:eviction}"
     TO_BE_FITTED = "it is suspended until one of its sizes fits"
     GATED = "scheduling gates hold {pods:pod}"
+    ON_LOST_NODE = "it has {pods:pod} on {nodes:lost node}: {node} {what}"
     NONE_PENDING = "none of its pods is pending"
     UNREPORTED = "gangsat has not reported on it; its schedulerName is {scheduler}"
 
@@ -139,6 +140,8 @@ class Status(StrEnum):
     EVICTED = "Evicted"
     FINISHED = "Finished"
     FAILED = "Failed"
+    SUSPENDED = "Suspended"
+    NODE_LOST = "NodeLost"
 
 
 class Report(NamedTuple):

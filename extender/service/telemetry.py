@@ -14,7 +14,7 @@ from extender.cluster.state import Cluster
 from extender.objects.selectors import Selector
 from extender.scheduling.reasons import Status
 from extender.scheduling.view import View
-from extender.scheduling.viewing.usage import GpuTotals, totals
+from extender.scheduling.viewing.usage import STATES, Totals, Usage
 
 log = structlog.get_logger()
 
@@ -116,8 +116,8 @@ def journal(event: str, /, **fields: Any) -> None:
 
 def update_gauges(view: View | None, cluster: Cluster, pool: Selector) -> None:
     """`view` is None on a follower."""
-    total = totals(cluster, view, pool) if view else GpuTotals()
-    for state in ("capacity", "running", "waiting", "held", "free"):
+    total = Usage(cluster, view, pool).totals() if view else Totals()
+    for state in STATES:
         _GPUS.labels(state).set(getattr(total, state))
     _FREE_NODES.set(total.free_nodes)
     _LARGEST_GANG.set(total.largest_gang)

@@ -71,6 +71,7 @@ def _with_progress(source: Definition, state: JobState, kind: Suspendable) -> Jo
         max_runtime=source.max_runtime(),
         deadline=policy.integer("activeDeadlineSeconds", high=2**63),
         active_since=_active_since(source),
+        priority_class=template.child("spec").text("priorityClassName"),
         mistake=marks.gang_mistake(found),
         notes=(*(each.note for each in found), *source.notes),
     )

@@ -5,15 +5,19 @@ import time
 from collections.abc import Iterable
 from functools import partial
 
+from extender.cluster.state import Cluster
 from extender.objects.kind import Json
+from extender.planning.trees.tree import Tree
+from extender.planning.trees.waiting import as_queued
 from extender.scheduling.viewing.recorded import recorded_view
 from extender.ui.focus import Focus, Query
 from extender.ui.map import Emphasis, Painter, Palette
 from extender.ui.mirror import Contact, Mirror
-from extender.ui.overview import Overview, resources_of
+from extender.ui.overview import JobUse, Overview
 from extender.ui.templating import TEMPLATES, number, unit_of
 from extender.ui.trial import Trials
 from extender.views.racks import PodRole
+from extender.views.remedies import with_remedies
 from extender.views.target import parse_target, trees_named
 from extender.views.text import natural
 
@@ -58,13 +62,13 @@ class Dashboard:
         return tag, html
 
     def _overview(self, resource: str) -> Overview:
-        cluster = self._mirror.cluster
-        offered = resources_of(cluster)
-        resource = resource if resource in offered else offered[0]
-        if resource not in self._overviews:
-            now, levels = self._mirror.now(), self._mirror.levels()
-            self._overviews[resource] = Overview(cluster, now, resource, levels)
-        return self._overviews[resource]
+        mirror = self._mirror
+        for overview in self._overviews.values():
+            resource = resource if resource in overview.resources else overview.resources[0]
+        if (known := self._overviews.get(resource)) is None:
+            known = Overview(mirror.cluster, mirror.now(), resource, mirror.levels(), mirror.pool())
+            self._overviews[known.resource] = known
+        return known
 
     def _painter(self, overview: Overview, colour: str) -> Painter:
         if (overview, colour) not in self._painters:
@@ -77,7 +81,9 @@ class Dashboard:
         focus, trial = Focus(overview, query), self._trials.kept.get(query.plan)
         usual = "team" if overview.teams else "job"
         colour = query.colour if query.colour in self._palettes else usual
-        plans = [each for each in trial.results if each.decision.assignments] if trial else []
+        plans = (
+            [each for each in trial.answer.results if each.decision.assignments] if trial else []
+        )
         chosen = bool(query.job or query.node or plans)
         job = self._job(overview, query.job) if query.job else None
         jobs: Iterable[str] = [job["name"] if job else ""] if chosen else focus.jobs
@@ -108,28 +114,38 @@ class Dashboard:
 
     def _job(self, overview: Overview, name: str) -> Json | None:
         """By any name that `explain` takes. Of a deleted job, its history may be left."""
-        use = overview.jobs.get(asked := name)
+        cluster, use = self._mirror.cluster, overview.jobs.get(name)
         queued = use.queued if use else None
-        if queued is None:
-            cluster, (namespace, _, rest) = self._mirror.cluster, name.partition("/")
-            trees = trees_named(cluster, parse_target(rest), namespace)
-            if tree := min(trees, key=lambda tree: str(tree.root) != asked, default=None):
-                [queued], name = recorded_view(cluster, overview.now, [tree]).queue, str(tree.root)
-                use = overview.jobs.get(name)
+        if queued is None and (tree := _tree_named(cluster, name, use)):
+            use = overview.by_root.get(tree.root)
+            queued = (use and use.queued) or recorded_view(cluster, overview.now, [tree]).queue[0]
+            name = use.name if use else str(tree.root)
+        root = queued and queued.tree.groups.get(queued.tree.root)
+        # A name outlasts its job, so it counts only where there is no UID to go by.
         history = [
             each
             for each in overview.history
-            if each.subject in (asked, name) or (queued and each in queued.history)
+            if (each.about == root.ref.uid if root and root.ref.uid else each.subject == name)
         ]
         if not (use or queued or history):
             return None
+        born = cluster.controllers.jobs.get(root.ref.uid, root).created if root else 0.0
+        tree_root = queued.tree.root if queued else None
         bound = (each for each in (use.occupants if use else ()) if each.role is not PodRole.HELD)
         return {
             "name": name,
             "use": use,
-            "queued": queued,
+            "queued": queued and with_remedies(cluster, overview.view, queued, overview.pool),
             "history": history,
-            "holds": [held for held in overview.view.holds if str(held.root) == name],
+            "holds": [held for held in overview.view.holds if held.root == tree_root],
             "pods": sorted(bound, key=lambda each: natural(each.pod.name)),
-            "mentions": [each for each in overview.history if name in each.message.split()],
+            "mentions": [e for e in overview.history if e.at >= born and name in e.message.split()],
         }
+
+
+def _tree_named(cluster: Cluster, name: str, use: JobUse | None) -> Tree | None:
+    if use and use.root.api:
+        return as_queued(cluster, use.root)
+    namespace, _, rest = name.partition("/")
+    trees = trees_named(cluster, parse_target(rest), namespace)
+    return min(trees, key=lambda tree: str(tree.root) != name, default=None)

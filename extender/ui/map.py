@@ -1,18 +1,21 @@
 """The map: blocks of racks of nodes, each node a bar of who has its room."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from extender.scheduling.viewing.node_states import NodeState
 from extender.simulation.planner import Planned
-from extender.ui.overview import Occupant, Overview, condition
+from extender.ui.overview import Occupant, Overview
 from extender.ui.templating import TEMPLATES
-from extender.views.racks import SMALL, PodRole, Share, taken
+from extender.views.names import labels_of
+from extender.views.racks import LABEL, SMALL, PodRole, Share
 from extender.views.text import amount
 
 COLOURS = 10  # as in app.css
 _MEDIUM = 800  # nodes, above which each is a small square
+_RACK_LABEL = {"large": 20, "medium": 13, "small": 10}  # characters
 _NAMED = 4  # jobs in a node's tooltip
 _NOW = tuple(PodRole)
 _AFTER = PodRole.RUNNING, PodRole.PLACED, PodRole.HELD, PodRole.VICTIM, PodRole.LEAVING
@@ -38,6 +41,7 @@ class Palette:
 
 class Tile(NamedTuple):
     node: str
+    label: str
     capacity: int
     shares: tuple[Share, ...]
     condition: str
@@ -65,9 +69,10 @@ class Emphasis:
         victims = [pod for plan in plans for pod in plan.decision.victim_pods]
         self.victims = {pod.uid for pod in victims}
         self.placed: dict[str, list[Occupant]] = defaultdict(list)
+        paid: set[Hashable] = set()
         for plan in plans:
             for pod, _, node in plan.decision.assignments:
-                size, job = taken(pod, overview.resource), str(plan.tree.root)
+                size, job = overview.measure.size(pod, paid), str(plan.tree.root)
                 self.placed[node].append(Occupant(pod, node, job, PodRole.PLACED, size))
         self.touched = {each.node for job in self.jobs for each in overview.jobs[job].occupants}
         self.touched.update(self.nodes, self.placed, (pod.node for pod in victims))
@@ -88,6 +93,9 @@ class Painter:
         self.largest = uses.most_common()
         palette.update({*uses, *(team.name for team in overview.teams if by_team)} - {""})
         self._styles = {name: palette.style(owner) for name, owner in owners.items()}
+        self._labels = labels_of(overview.nodes, LABEL) if self.size == "large" else {}
+        racks = (rack for racks in overview.blocks.values() for rack in racks)
+        self._rack_labels = labels_of(racks, _RACK_LABEL[self.size])
         self._plain: dict[tuple[str, str], DrawnRack] = {}
 
     def blocks(self, emphasis: Emphasis) -> Iterator[tuple[str, list[DrawnRack]]]:
@@ -106,18 +114,20 @@ class Painter:
         there = (each for node in nodes for each in overview.on_node.get(node, ()))
         used = sum(each.amount for each in there if each.role is not PodRole.HELD)
         capacity = sum(overview.capacity[node] for node in nodes)
-        html = _macros().rack(name, overview.keys[1], tiles, overview.resource, used, capacity)
+        heading = name, self._rack_labels[name], overview.keys[1]
+        html = _macros().rack(*heading, tiles, overview.resource, used, capacity)
         return DrawnRack(html, used, capacity)
 
     def tile(self, node: str, emphasis: Emphasis, *, labelled: bool) -> Tile:
         overview, lit = self._overview, node in emphasis.nodes
         roles: dict[PodRole, dict[str, int]] = defaultdict(dict)
         occupants = *overview.on_node.get(node, ()), *emphasis.placed.get(node, ())
-        for pod, _, job, role, size in occupants:
+        for pod, _, job, role, size, _ in occupants:
             role = PodRole.VICTIM if pod.uid in emphasis.victims else role
             if size or role is not PodRole.RUNNING:
                 roles[role][job] = roles[role].get(job, 0) + size
-        capacity, closed = overview.capacity[node], condition(overview.nodes[node])
+        capacity, state = overview.capacity[node], overview.states[node]
+        closed = "" if state is NodeState.READY else str(state)
         marks = [f"has-{role}" for role in roles if role is not PodRole.RUNNING]
         marks += ["closed"] * bool(closed) + ["on"] * (node in emphasis.touched)
         parts = [
@@ -129,7 +139,9 @@ class Painter:
         more = f" and {len(parts) - _NAMED} more" if len(parts) > _NAMED else ""
         summary = f"{node}{closed and f' ({closed})'}: {', '.join(parts[:_NAMED]) or 'free'}{more}"
         shares = self._shares(roles, capacity, emphasis, labelled, lit)
-        return Tile(node, capacity, shares, closed, " ".join(marks), summary)
+        return Tile(
+            node, self._labels.get(node, ""), capacity, shares, closed, " ".join(marks), summary
+        )
 
     def _shares(
         self,

@@ -14,8 +14,10 @@ from extender.cluster.intake import take_in
 from extender.cluster.state import Cluster
 from extender.objects.kind import Json, Kind
 from extender.objects.leader_state import LeaderState
+from extender.objects.selectors import Selector
 from extender.translate.errors import BadInput
 from extender.translate.kinds import KINDS, PUBLISHED, kind_of
+from extender.translate.selectors import parse_selector
 from extender.views.allowed import allowed
 from extender.views.live import Live
 from extender.views.source import Source
@@ -38,6 +40,7 @@ class Mirror:
         self.frozen_at: float | None = None  # when it was saved, or lost
         self.dated = True  # False for files that do not say when they were saved
         self.topology: Sequence[str] = ()  # the user's `--topology`
+        self.node_selector = Selector()  # and `--node-selector`
         self.cluster = Cluster()
         self.changes = 0
         # What a snapshot would hold, as JSON, for a manifest to be planned on.
@@ -48,9 +51,20 @@ class Mirror:
 
     def levels(self) -> Sequence[str]:
         """The labels of `--topology`, tightest first: the user's, or else those of `serve`."""
+        return self.topology or [label.strip() for label in self._served("topology").split(",")]
+
+    def pool(self) -> Selector:
+        """Likewise. With several instances, each of its own pool, it is the whole cluster."""
+        if self.node_selector.requirements or len(self.cluster.table(LeaderState)) > 1:
+            return self.node_selector
+        try:
+            return parse_selector(self._served("node_selector"))
+        except BadInput:
+            return Selector()
+
+    def _served(self, flag: str) -> str:
         states = self.cluster.table(LeaderState).values()
-        text = next(filter(None, (each.flags.get("topology") for each in states)), "")
-        return self.topology or [label.strip() for label in str(text).split(",")]
+        return str(next(filter(None, (each.flags.get(flag) for each in states)), ""))
 
     async def run(self) -> None:
         """Keeps it current, until cancelled."""

@@ -1,7 +1,7 @@
 """The View and the nodes at one instant, gathered by job and by node."""
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
@@ -9,19 +9,17 @@ from typing import NamedTuple
 from extender.cluster.state import Cluster
 from extender.objects.group import GroupKey
 from extender.objects.job_state import Disruption
-from extender.objects.node import Node
 from extender.objects.pod import Pod
+from extender.objects.selectors import Selector
+from extender.scheduling.reasons import Status
 from extender.scheduling.view import Queued, View
+from extender.scheduling.viewing.measure import Measure, resources_of
+from extender.scheduling.viewing.node_states import lost_nodes
 from extender.scheduling.viewing.ordinary import ordinary_key, owner_of
 from extender.scheduling.viewing.recorded import recorded_view
-from extender.views.racks import HOSTNAME, PodRole, block_key, rack_key, taken
+from extender.scheduling.viewing.usage import Usage
+from extender.views.racks import HOSTNAME, PodRole, block_key, rack_key
 from extender.views.text import natural
-
-_CONDITIONS = {
-    "node.kubernetes.io/unreachable": "Unreachable",
-    "node.kubernetes.io/not-ready": "Unreachable",
-    "node.kubernetes.io/unschedulable": "Cordoned",
-}
 
 
 class Occupant(NamedTuple):
@@ -31,7 +29,8 @@ class Occupant(NamedTuple):
     node: str
     job: str
     role: PodRole
-    amount: int
+    amount: int  # its part of the node, which no other occupant has
+    beyond: int = 0  # the rest of its request: still in use by others, or gone
 
 
 @dataclass(slots=True)
@@ -39,8 +38,8 @@ class JobUse:
     """A tree, or the ordinary pods of one owner."""
 
     name: str  # NAMESPACE/NAME
+    root: GroupKey
     team: str
-    namespace: str
     occupants: list[Occupant] = field(default_factory=list)
     running: int = 0  # of the resource
     asks: int = 0  # for its pods that are not bound
@@ -48,23 +47,35 @@ class JobUse:
 
 
 class Overview:
-    def __init__(self, cluster: Cluster, now: float, resource: str, levels: Sequence[str]) -> None:
-        self.now = now
+    """The chosen resource is `resource` if the cluster has it, and else its first."""
+
+    def __init__(
+        self, cluster: Cluster, now: float, resource: str, levels: Sequence[str], pool: Selector
+    ) -> None:
+        self.now, self.pool = now, pool
         self.view: View = recorded_view(cluster, now)
-        self.nodes = dict(cluster.nodes.by_name)
-        self.resource, self.resources = resource, resources_of(cluster)
-        self.capacity = {
-            name: dict(node.allocatable).get(self.resource, 0) for name, node in self.nodes.items()
-        }
-        self.keys, self.blocks = _layout(cluster, levels)
+        self.nodes, self.lost = dict(cluster.nodes.by_name), lost_nodes(cluster)
+        self.resources = resources_of(cluster)
+        self.resource = resource if resource in self.resources else self.resources[0]
+        self.measure = Measure(cluster, self.resource.__eq__)
+        usage, names = Usage(cluster, self.view, pool, self.measure), cluster.nodes.names()
+        self.capacity = dict(zip(names, usage.capacity.tolist(), strict=True))
+        self.states = dict(zip(names, usage.states, strict=True))
+        self.totals, self.namespaces = usage.totals(), usage.by(lambda pod, _: pod.namespace)
+        self.closed_nodes = int((usage.ours & ~usage.ready & (usage.capacity > 0)).sum())
+        self.keys, self.blocks = cluster.nodes.cached(
+            ("layout", *levels), lambda: _layout(cluster, levels)
+        )
         self.history = sorted(cluster.table(Disruption).values(), key=lambda each: -each.at)
+        self.superseded = _superseded(cluster, self.history)
         self.teams = self.view.teams
         self._parents = {team.name: team.parent for team in self.teams}
         self._team_of = {each: team.name for team in self.teams for each in team.namespaces}
+        self._groups = {(key.namespace, key.name) for key in cluster.forest.groups}
         self.jobs: dict[str, JobUse] = {}
+        self.by_root: dict[GroupKey, JobUse] = {}
         self.on_node: dict[str, list[Occupant]] = defaultdict(list)
-        self._gather(cluster)
-        self.totals = self._totals()
+        self._gather(cluster, usage)
 
     def owners_of(self, namespace: str) -> list[str]:
         """Its team and that team's ancestors. With no Team at all, a namespace stands for one."""
@@ -73,75 +84,68 @@ class Overview:
     def lineage(self, team: str) -> list[str]:
         return [team, *self.lineage(self._parents[team])] if team else []
 
-    def _gather(self, cluster: Cluster) -> None:
-        def job_at(root: GroupKey) -> JobUse:
-            if (name := str(root)) not in self.jobs:
-                team = next(iter(self.owners_of(root.namespace)), "")
-                self.jobs[name] = JobUse(name, team, root.namespace)
-            return self.jobs[name]
+    def state_of(self, job: JobUse) -> str:
+        if job.queued:
+            return job.queued.report.status
+        if self.lost and any(each.node in self.lost for each in job.occupants):
+            return Status.NODE_LOST
+        roles = {each.role for each in job.occupants}
+        return (
+            "Running" if PodRole.RUNNING in roles else "Held" if PodRole.HELD in roles else "Ending"
+        )
 
-        def add(job: JobUse, pod: Pod, node: str, role: PodRole) -> None:
-            occupant = Occupant(pod, node, job.name, role, taken(pod, self.resource))
+    def _job_at(self, root: GroupKey) -> JobUse:
+        """A pod, or a group of another API, that has a group's name is told apart from it."""
+        if (job := self.by_root.get(root)) is None:
+            name = str(root)
+            if name in self.jobs or (not root.api and (root.namespace, root.name) in self._groups):
+                name = f"{root.namespace}/{root.api or 'pod'}/{root.name}"
+            team = self._team_of.get(root.namespace, "") if self.teams else root.namespace
+            job = self.by_root[root] = self.jobs[name] = JobUse(name, root, team)
+        return job
+
+    def _gather(self, cluster: Cluster, usage: Usage) -> None:
+        known: dict[Hashable, JobUse] = {}  # of pods that are sure to have the same job
+        for pod, size, missing in usage.bound():
+            group = cluster.forest.group_of(pod)
+            alike = group or (pod.namespace, pod.controller, pod.controller_name, pod.made_by)
+            if (job := known.get(alike)) is None:
+                root = (
+                    cluster.forest.root_of(group) if group else ordinary_key(owner_of(cluster, pod))
+                )
+                job = self._job_at(root)
+                if group or (pod.controller_name and pod.controller != "Node"):
+                    known[alike] = job
+            if pod.uid in usage.victims:
+                role = PodRole.VICTIM
+            elif pod.terminating:
+                role = PodRole.LEAVING
+            else:
+                role = PodRole.RUNNING
+                job.running += size
+            job.occupants.append(occupant := Occupant(pod, pod.node, job.name, role, size, missing))
+            self.on_node[pod.node].append(occupant)
+        for root, pod, node, held, promised in usage.kept:
+            job = self._job_at(root)
+            occupant = Occupant(pod, node, job.name, PodRole.HELD, held, promised)
             job.occupants.append(occupant)
-            job.running += occupant.amount if role is PodRole.RUNNING else 0
             self.on_node[node].append(occupant)
-
-        victims = {victim.pod.uid for held in self.view.holds for victim in held.victims}
-        for pod in filter(None, cluster.running.pods):
-            role = PodRole.LEAVING if pod.terminating else PodRole.RUNNING
-            job = job_at(_job_of(cluster, pod))
-            add(job, pod, pod.node, PodRole.VICTIM if pod.uid in victims else role)
-        for held in self.view.holds:
-            for pod, node in held.placements:
-                add(job_at(held.root), pod, node, PodRole.HELD)
+        asks = {pod.uid: size for pod, size in usage.waiting()}
         for queued in self.view.queue:
-            job = job_at(queued.tree.root)
+            job = self._job_at(queued.tree.root)
             job.queued = queued
-            job.asks += sum(taken(pod, self.resource) for pod in queued.tree.unbound())
-
-    def _totals(self) -> Counter[str]:
-        """Parts of the whole. Room that is held but not yet empty counts as draining."""
-        unbound = {pod.uid: pod for queued in self.view.queue for pod in queued.tree.unbound()}
-        totals = Counter[str](waiting=sum(taken(pod, self.resource) for pod in unbound.values()))
-        for name, capacity in self.capacity.items():
-            running = draining = held = 0
-            for each in self.on_node.get(name, ()):
-                if each.role is PodRole.RUNNING:
-                    running += each.amount
-                elif each.role is PodRole.HELD:
-                    held += each.amount
-                else:
-                    draining += each.amount
-            kept = max(0, min(held, capacity - running) - draining)
-            rest, closed = max(0, capacity - running - draining - kept), condition(self.nodes[name])
-            totals["capacity"] += capacity
-            totals["running"] += running
-            totals["draining"] += draining
-            totals["held"] += held
-            totals["held and empty"] += kept
-            totals["unavailable" if closed else "free"] += rest
-            totals["closed nodes"] += bool(closed)
-            totals["free nodes"] += not closed and 0 < rest == capacity
-        return totals
+            job.asks = sum(
+                self.measure.size(pod, set()) if pod.placeholder else asks[pod.uid]
+                for pod in queued.tree.unbound()
+            )
 
 
-def _job_of(cluster: Cluster, pod: Pod) -> GroupKey:
-    group = cluster.forest.group_of(pod)
-    return cluster.forest.root_of(group) if group else ordinary_key(owner_of(cluster, pod))
-
-
-def condition(node: Node) -> str:
-    """Why nothing new starts on it; empty if it is in service."""
-    keys = {taint.key for taint in node.taints}
-    found = next((word for key, word in _CONDITIONS.items() if key in keys), "")
-    return found or ("Leaving" if node.leaving else "Invalid" if node.error else "")
-
-
-def resources_of(cluster: Cluster) -> list[str]:
-    """Those that the map can show: GPUs first, then other devices."""
-    kinds = {node.allocatable for node in cluster.nodes.by_name.values()}
-    offered = {name for amounts in kinds for name, size in amounts if size and "/" in name}
-    return [*sorted(offered, key=lambda name: (not name.endswith("gpu"), name)), "cpu", "memory"]
+def _superseded(cluster: Cluster, history: Sequence[Disruption]) -> set[str]:
+    """The UIDs in the history whose name now belongs to another job."""
+    refs = [group.ref for group in cluster.forest.groups.values()] if history else []
+    refs += [job.ref for job in cluster.controllers.jobs.values()] if history else []
+    names, uids = {f"{ref.namespace}/{ref.name}" for ref in refs}, {ref.uid for ref in refs}
+    return {each.about for each in history if each.subject in names} - uids
 
 
 _order = lru_cache(16384)(natural)

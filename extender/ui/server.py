@@ -16,9 +16,10 @@ from extender.translate.errors import BadInput
 from extender.ui.dashboard import Dashboard
 from extender.ui.focus import Query
 from extender.ui.mirror import Contact, Mirror
+from extender.ui.submission import PolicyFor
 from extender.ui.templating import TEMPLATES
 from extender.ui.tokens import MISSING, Tokens
-from extender.ui.trial import MAX_BYTES, PolicyFor, Trials
+from extender.ui.trial import MAX_BYTES, Trials
 
 HOST = "127.0.0.1"
 
@@ -134,8 +135,7 @@ def application(mirror: Mirror, trials: Trials, tokens: Tokens) -> FastAPI:
             return PlainTextResponse("The cluster has not been read yet.", 503)
         if trials.busy:
             return PlainTextResponse("Another manifest is being planned. Try again shortly.", 429)
-        objects = list(mirror.objects.values())
-        token = await trials.plan(bytes(manifest), objects, mirror.namespace, mirror.now())
+        token = await trials.plan(bytes(manifest), mirror)
         return JSONResponse({"plan": token})
 
     return app

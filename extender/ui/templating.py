@@ -2,7 +2,8 @@
 
 from jinja2 import ChoiceLoader, PackageLoader
 
-from extender.objects.resources import is_gpu
+from extender.objects.team import DEVICES_SUFFIX
+from extender.scheduling.viewing.measure import counts_as_gpu
 from extender.views import page
 from extender.views.explanation import groups_of
 from extender.views.status import evictees_of, placements_of, priority_of
@@ -15,7 +16,13 @@ def number(resource: str, value: int) -> str:
 
 
 def unit_of(resource: str) -> str:
-    return "GPUs" if is_gpu(resource) else "CPUs" if resource == "cpu" else resource
+    if counts_as_gpu(resource):
+        return "GPUs"
+    return "CPUs" if resource == "cpu" else name_of(resource)
+
+
+def name_of(resource: str) -> str:
+    return resource.replace(DEVICES_SUFFIX, " devices")
 
 
 TEMPLATES = page.TEMPLATES.overlay(
@@ -24,6 +31,7 @@ TEMPLATES = page.TEMPLATES.overlay(
 TEMPLATES.globals = page.TEMPLATES.globals | {
     "evictees_of": evictees_of,
     "groups_of": groups_of,
+    "name_of": name_of,
     "number": number,
     "placements_of": placements_of,
     "priority_of": priority_of,

@@ -22,7 +22,7 @@ from extender.views.status import (
 from extender.views.text import duration, stamp, table
 from solver.amounts import counted
 
-_AT_REST = (Status.SCHEDULED, Status.FINISHED, Status.FAILED, Status.EVICTED)
+_AT_REST = (Status.SCHEDULED, Status.FINISHED, Status.FAILED, Status.EVICTED, Status.NODE_LOST)
 _RECENT = 10
 
 

@@ -5,11 +5,12 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from extender.cluster.state import Cluster
+from extender.objects.kind import Json
 from extender.simulation.planner import Planned
 from extender.views import plots
 from extender.views.plans import assignments_of, proof_of, victims_of
-from extender.views.racks import Picture, picture_of
+from extender.views.racks import Picture
+from extender.views.removal import Removal, destination
 from extender.views.simulation import HEADER, Simulated
 from extender.views.text import amount, duration, printable, stamp
 from solver.amounts import counted
@@ -53,10 +54,12 @@ def drawing(results: Sequence[Planned], picture: Picture) -> str:
     return markup
 
 
-def page(cluster: Cluster, results: Sequence[Planned]) -> str:
+def page(
+    results: Sequence[Planned], picture: Picture, gone: Removal, displaced: Sequence[Json]
+) -> str:
     """`plan --html`: one file, with no script and no outside resource."""
-    body = drawing(results, picture_of(cluster, results))
-    return TEMPLATES.get_template("plan.html").render(drawing=body)
+    facts = {"gone": gone, "displaced": displaced, "destination": destination}
+    return TEMPLATES.get_template("plan.html").render(facts, drawing=drawing(results, picture))
 
 
 def simulation_page(result: Simulated) -> str:

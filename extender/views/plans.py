@@ -8,6 +8,7 @@ from extender.objects.group import PodGroup
 from extender.objects.job_state import JobState
 from extender.objects.kind import Json
 from extender.objects.leader_state import LeaderState
+from extender.objects.others import Namespace
 from extender.objects.pod import Pod
 from extender.planning.decision import Assignment, Decision
 from extender.planning.trees.tree import Tree
@@ -21,6 +22,7 @@ from solver.plan import Cost, work_text
 from solver.problem import priority_of
 
 _LISTED = 20  # more victims than this are summed by job
+_ROUTING_LABEL = "gangsat.io/scheduler"  # of a namespace, which the chart's policies read
 
 
 def assignments_of(decision: Decision) -> list[Assignment]:
@@ -198,12 +200,28 @@ def notes(trees: Iterable[Tree]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def unserved(cluster: Cluster, trees: Iterable[Tree], schedulers: Iterable[str]) -> Iterator[str]:
-    """A scheduler is also known to call gangsat if gangsat has written to one of its pods."""
-    known = {*schedulers, *(p.scheduler for p in cluster.pods.values() if p.record or p.waiting)}
-    known.update(*(state.schedulers for state in cluster.table(LeaderState).values()))
+def schedulers_of(cluster: Cluster) -> set[str]:
+    """Those that a leader says that it serves."""
+    return {name for state in cluster.table(LeaderState).values() for name in state.schedulers}
+
+
+def strangers(cluster: Cluster, tree: Tree, schedulers: Iterable[str]) -> list[str]:
+    """The tree's schedulers that are not known to call gangsat.
+
+    One is if gangsat has written to one of its pods. A namespace may send the default's pods there.
+    """
+    known = {*schedulers, *schedulers_of(cluster)}
+    space = cluster.table(Namespace).get(("", tree.root.namespace))
+    if space and space.labels.get(_ROUTING_LABEL) in known:
+        known.add("default-scheduler")
+    if unknown := {pod.scheduler for pod in tree.pending()} - known:
+        unknown -= {pod.scheduler for pod in cluster.pods.values() if pod.record or pod.waiting}
+    return sorted(unknown)
+
+
+def unserved(cluster: Cluster, trees: Iterable[Tree], schedulers: Sequence[str]) -> Iterator[str]:
     for tree in trees:
-        for name in sorted({pod.scheduler for pod in tree.pending()} - known):
+        for name in strangers(cluster, tree, schedulers):
             yield (
                 f"the pods of {tree.root} name the scheduler {name}. Unless that calls gangsat "
                 "they start one by one: set schedulerName: gangsat, or pass --scheduler-name"

@@ -1,7 +1,7 @@
 """What is drawn of racks and nodes: who has each node's room and, for a plan, before and after."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
@@ -9,10 +9,16 @@ from typing import NamedTuple
 from extender.cluster.running import State
 from extender.cluster.state import Cluster
 from extender.objects.pod import Pod
+from extender.objects.resources import is_accelerator
+from extender.scheduling.viewing.measure import Measure, resources_of
 from extender.simulation.planner import Planned
+from extender.teams.charges import Tariff
+from extender.views.names import labels_of
+from extender.views.removal import Removal
 from extender.views.text import amount, natural
 
 SMALL = 48  # with more nodes than this, a cluster or a rack shows only what the plans touch
+LABEL = 14  # characters of a node's name
 
 HOSTNAME = "kubernetes.io/hostname"
 _ZONE = "topology.kubernetes.io/zone"
@@ -22,6 +28,8 @@ class PodRole(StrEnum):
     RUNNING = "running"
     LEAVING = "leaving"  # terminating, or the victim of a plan that is not shown
     VICTIM = "victim"
+    DISPLACED = "displaced"  # by a what-if's drain; its controller makes another
+    LOST = "lost"  # to a what-if, for good
     HELD = "held"  # for a plan that is not shown
     PLACED = "placed"
 
@@ -40,7 +48,9 @@ class Share(NamedTuple):
 @dataclass(slots=True)
 class Row:
     node: str
+    label: str
     capacity: int
+    drained: bool = False
     before: list[Share] = field(default_factory=list)
     after: list[Share] = field(default_factory=list)
 
@@ -59,30 +69,44 @@ class Picture(NamedTuple):
     all_nodes: int
 
 
-def picture_of(cluster: Cluster, results: Sequence[Planned], small: int = SMALL) -> Picture:
-    """`cluster` is as `plan_all` left it."""
+def picture_of(
+    cluster: Cluster, results: Sequence[Planned], small: int = SMALL, gone: Removal | None = None
+) -> Picture:
+    """`cluster` is as `plan_all` left it, after `gone` had taken some pods out."""
+    gone = gone or Removal(cluster)
+    removed = [(pod, PodRole.DISPLACED if back else PodRole.LOST) for pod, back in gone.displaced]
+    removed += [(pod, PodRole.LOST) for pod in gone.deleted]
     assignments = [assignment for result in results for assignment in result.decision.assignments]
     victims = {pod.uid: pod for result in results for pod in result.decision.victim_pods}
-    touched = {assignment.node for assignment in assignments} | {
-        pod.node for pod in victims.values()
-    }
-    resource, key = _resource(cluster, results), rack_key(cluster, results)
+    touched = {*gone.drained, *(pod.node for pod, _ in removed)}
+    touched.update([each.node for each in assignments], [pod.node for pod in victims.values()])
+    asking = [pod for result in results for pod in result.tree.pending()]
+    resource = _resource(cluster, [*asking, *(pod for pod, _ in removed)])
+    key, measure, paid = (
+        rack_key(cluster, results),
+        Measure(cluster, resource.__eq__),
+        set[Hashable](),
+    )
 
     nodes = cluster.nodes.by_name
     members = defaultdict(list)
     for name in sorted(nodes, key=natural):
         members[nodes[name].labels.get(key, "")].append(name)
-    racks = []
+    racks, labels = [], labels_of(nodes, LABEL)
     for rack in sorted(members, key=lambda name: (not name, natural(name))):
         names = members[rack]
         if len(nodes) <= small or not touched.isdisjoint(names):
             shown = names if len(names) <= small else [n for n in names if n in touched]
-            room = [Row(name, dict(nodes[name].allocatable).get(resource, 0)) for name in shown]
+            sizes = (measure.capacity.item(cluster.nodes.numbers[name]) for name in shown)
+            room = [
+                Row(name, labels[name], size, name in gone.drained)
+                for name, size in zip(shown, sizes, strict=True)
+            ]
             racks.append(Rack(rack, room, len(names)))
     rows = {row.node: row for rack in racks for row in rack.rows}
 
     def share(pod: Pod, role: PodRole) -> Share:
-        size = taken(pod, resource)
+        size = measure.size(pod, paid)
         title = f"{pod.key}: {amount(resource, size)} {resource}, priority {pod.priority}"
         return Share(pod.name, role, size, title)
 
@@ -98,6 +122,9 @@ def picture_of(cluster: Cluster, results: Sequence[Planned], small: int = SMALL)
             else:
                 row.before.append(staying)
                 row.after.append(staying)
+    for pod, role in removed:
+        if pod.node in rows:
+            rows[pod.node].before.append(share(pod, role))
     placed = {assignment.pod.uid for assignment in assignments}
     for hold in cluster.holds:
         for pod, node in hold.pods.values():
@@ -112,23 +139,15 @@ def picture_of(cluster: Cluster, results: Sequence[Planned], small: int = SMALL)
     return Picture(resource, key, racks, len(members), len(nodes))
 
 
-def _resource(cluster: Cluster, results: Sequence[Planned]) -> str:
-    """An extended resource if the trees ask for one; else what they take the largest part of."""
-    asked: Counter[str] = Counter()
-    offered: Counter[str] = Counter()
-    for pod in (pod for result in results for pod in result.tree.pending()):
-        asked.update(dict(pod.needs.requests))
-    for node in cluster.nodes.by_name.values():
-        offered.update(dict(node.allocatable))
-    known = sorted(name for name in asked or offered if offered[name])
-    return max(known, key=lambda name: ("/" in name, asked[name] / offered[name]), default="pods")
-
-
-def taken(pod: Pod, resource: str) -> int:
-    for name, size in pod.needs.requests:
-        if name == resource:
-            return size
-    return 0
+def _resource(cluster: Cluster, pods: Sequence[Pod]) -> str:
+    """An accelerator if the pods ask for one; else what they take the largest part of."""
+    tariff, asked = Tariff(cluster), Counter[str]()
+    for _, amounts in (charge for pod in pods for charge in tariff.charges(cluster, pod)):
+        asked.update(dict(amounts))
+    names = asked or resources_of(cluster)[:1]
+    offered = {name: Measure(cluster, name.__eq__).capacity.sum(dtype=float) for name in names}
+    known = sorted(name for name in names if offered[name])
+    return max(known, key=lambda n: (is_accelerator(n), asked[n] / offered[n]), default="pods")
 
 
 def rack_key(cluster: Cluster, results: Sequence[Planned]) -> str:

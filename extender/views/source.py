@@ -19,8 +19,12 @@ _TREE_KINDS = tuple(
     for kind in kinds.KINDS
     if kind in kinds.MAKERS or kind.name in ("Pod", "PodGroup", "CompositePodGroup")
 )
-# They give a suspended job's priority and say why pods are missing, if a tenant may list them.
-_TREE_KINDS += (replace(kinds.PRIORITY_CLASS, extra=True), kinds.QUOTA)
+# These give a suspended job's priority, the lost nodes, the teams' order and why pods are missing.
+# A tenant may not be allowed to list them.
+_TREE_KINDS += tuple(
+    replace(kind, extra=True)
+    for kind in (kinds.PRIORITY_CLASS, kinds.NODE, kinds.NAMESPACE, kinds.TEAM, kinds.QUOTA)
+)
 
 
 class Look(NamedTuple):

@@ -16,6 +16,8 @@ class Why(Wording):
     MIXED_SCHEDULERS = "Its pods differ in spec.schedulerName: {schedulers}."
     MIXED_PRIORITIES = "Its pods differ in spec.priority: {pod} has {low}, and {other} has {high}."
     OTHER_PRIORITY = "{field} of {group} gives priority {stated}, but its pods have {priority}."
+    DEFAULT_SCHEDULER = "Its pods go to default-scheduler, which would start them one by one."
+    OTHER_SCHEDULER = "Its pods name the scheduler {name}, and stay pending unless that exists."
 
     # It is not complete.
     GROUP_MISSING = "Needs the {kind} {name} of {api}, which does not exist."
@@ -60,3 +62,9 @@ class Why(Wording):
     STRICTER = "The plan is stricter than kube-scheduler: {rule}."
     AS_PROPOSED = "It fits after {evictions:eviction} that kube-scheduler proposed."
     AS_RECORDED = "{pods:pod} {pods:fits/fit} by the plan that was recorded earlier."
+    ONE_BY_ONE = (
+        "It is no gang, so its pods start one by one: {placed} of {pods} would start now"
+        "{evictions:?, after evicting #}."
+    )
+    NOT_ALL_TRIED = "Only {pods} pods are tried here."
+    FOR_THE_NEXT = "For the next one: {causes:sentences}"

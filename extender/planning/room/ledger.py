@@ -104,7 +104,7 @@ def free_at_most(cluster: Cluster, name: str, yields_to: float, evicts_below: fl
     left = capacity(cluster, [name])
     for tally in taken:
         left -= tally.matrix(len(cluster.nodes), [name])
-    return np.ravel(left)
+    return np.asarray(left[:, 0], np.int64)
 
 
 def idle(cluster: Cluster, held: Iterable[tuple[Pod, str]], names: Sequence[str]) -> Ints:

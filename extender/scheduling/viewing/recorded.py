@@ -5,6 +5,7 @@ Pods and groups give all but the holds without a plan, so a tenant can have it f
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from extender.cluster.holds import HoldKind
 from extender.cluster.state import Cluster
@@ -14,41 +15,45 @@ from extender.objects.leader_state import LeaderState
 from extender.objects.needs import Needs
 from extender.objects.pod import Pod
 from extender.objects.policy import Policy
-from extender.planning.teams.rights import place_now
 from extender.planning.trees.health import is_degraded, job_of
 from extender.planning.trees.placeholders import with_placeholders
 from extender.planning.trees.tree import Tree, root_of, tree_of
 from extender.planning.trees.validity import obstacle
-from extender.planning.trees.waiting import as_queued, waiting_in, waiting_trees
+from extender.planning.trees.waiting import waiting_in
 from extender.scheduling.execution import record
 from extender.scheduling.migrations import report_from_waiting
 from extender.scheduling.reasons import Code, Report, Status
 from extender.scheduling.view import Evictee, Held, Queued, View, ahead_of, degraded, under_way
-from extender.scheduling.viewing.ordinary import ordinary_jobs, ordinary_report
+from extender.scheduling.viewing.listing import is_paused, listed, numbered
+from extender.scheduling.viewing.node_states import lost_nodes
+from extender.scheduling.viewing.ordinary import ordinary_report
 from extender.teams.use import team_uses
+from solver.causes import Cause
 
 
-def recorded_view(cluster: Cluster, now: float, trees: Sequence[Tree] | None = None) -> View:
-    """Of these trees, or else of all that wait. A lone pod with a plan has a row of its own."""
+def recorded_view(
+    cluster: Cluster, now: float, trees: Sequence[Tree] | None = None, *, whole: bool = True
+) -> View:
+    """Of these trees, or else of all that wait. `whole` says that every namespace is known."""
     holds = list(_holds(cluster, now))
     own: dict[GroupKey, list[Held]] = {}
     for held in holds:
         own.setdefault(held.root, []).append(held)
     holds += [held for held in _kept(cluster, now) if held.root not in own]
-    if trees is None:
-        found = {tree.root: tree for tree in waiting_trees(cluster)}
-        found |= {tree.root: tree for tree in _troubled(cluster)}
-        found |= {tree.root: tree for tree in ordinary_jobs(cluster, waiting=True)}
-        found |= {root: as_queued(cluster, root) for root in own if root not in found}
-        trees = sorted(found.values(), key=lambda tree: place_now(cluster, tree))
+    everything, trees = trees is None, listed(cluster, own) if trees is None else trees
     history: dict[str, list[Disruption]] = {}
     for disruption in cluster.table(Disruption).values():
         history.setdefault(disruption.about, []).append(disruption)
     uids = {tree.root: root.ref.uid for tree in trees if (root := tree.groups.get(tree.root))}
-    queue = (
+    queue = [
         _queued(cluster, t, own.get(t.root, []), history.get(uids.get(t.root, "-"), []), now)
         for t in trees
-    )
+    ]
+    if everything:
+        queue = list(numbered(queue, whole=whole))
+    elif any(each.place for each in queue):
+        places = {q.tree.root: q.place for q in recorded_view(cluster, now, whole=whole).queue}
+        queue = [replace(each, place=places.get(each.tree.root)) for each in queue]
     pods = [(pod, held.kind) for held in holds for pod, _ in held.placements]
     planned = {pod.uid for pod, kind in pods if kind is HoldKind.PLAN}
     in_use = [
@@ -78,23 +83,19 @@ def _kept(cluster: Cluster, now: float) -> Iterator[Held]:
                     yield Held(root, kinds[kind], placements, expires=expires)
 
 
-def _troubled(cluster: Cluster) -> Iterator[Tree]:
-    """The trees that wait although none of their pods does."""
-    forest, jobs = cluster.forest, cluster.controllers.jobs
-    for key, group in forest.groups.items():
-        if group.parent is None:
-            job, tree = jobs.get(group.ref.uid), tree_of(cluster, key)
-            if (job and job.suspended_by_us) or is_degraded(cluster, tree):
-                yield tree
-
-
 def _queued(
     cluster: Cluster, tree: Tree, holds: list[Held], history: list[Disruption], now: float
 ) -> Queued:
     pods, root = tree.unbound(), tree.groups.get(tree.root)
     past = tuple(sorted(history, key=lambda each: each.at))
+    stranded = _stranded(cluster, tree)
+    if is_paused(cluster, tree) and not holds:
+        waited = max(0.0, now - root.created) if root and root.created else 0.0
+        return Queued(tree, Report.plain(Status.SUSPENDED, Code.SUSPENDED()), waited, past)
     if not holds and (report := _at_rest(cluster, tree, bool(past))):
-        return Queued(tree, report, 0.0, past)
+        return Queued(
+            tree, Report.plain(Status.NODE_LOST, stranded) if stranded else report, 0.0, past
+        )
     lost = past[-1].at if past else now if any(tree.running()) or not root else root.created
     since = min((pod.created for pod in pods), default=lost)
     job, waiting = job_of(cluster, tree), _report(cluster, tree, pods)
@@ -109,8 +110,18 @@ def _queued(
         report = ahead_of(Status.REQUEUED, Code.STARTING_AGAIN(), waiting if said else None)
     else:
         report = waiting
+    if stranded:
+        report = ahead_of(report.status, stranded, report)
     place, starts_at = record.outlook_of(() if holds else pods)
     return Queued(tree, report, max(0.0, now - since), past, place=place, starts_at=starts_at)
+
+
+def _stranded(cluster: Cluster, tree: Tree) -> Cause | None:
+    lost = lost_nodes(cluster)
+    if not (nodes := sorted(pod.node for pod in tree.running() if pod.node in lost)):
+        return None
+    facts = {"pods": len(nodes), "nodes": len(set(nodes)), "node": nodes[0], "what": lost[nodes[0]]}
+    return Code.ON_LOST_NODE(**facts)
 
 
 def _at_rest(cluster: Cluster, tree: Tree, evicted: bool) -> Report | None:
@@ -136,6 +147,8 @@ def _report(cluster: Cluster, tree: Tree, pods: list[Pod]) -> Report:
     """Other projects' groups carry no condition, and a true one never changes: pods come first."""
     if pods and tree.lone and (report := ordinary_report(cluster, tree)):
         return report
+    if pods and not any(tree.pending()) and tree.root in tree.at_minimum():
+        return Report.plain(Status.WAITING, Code.GATED(pods=len(pods)))
     if pods and pods[0].placeholder:
         return Report.plain(Status.WAITING, Code.TO_BE_FITTED())
     for stored, _ in Counter(pod.report for pod in pods if pod.report).most_common():

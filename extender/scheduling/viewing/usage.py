@@ -1,84 +1,191 @@
-"""Who uses the accelerators, from a cluster and its View: for `gangsat top` and the gauges."""
+"""Who has each GPU, from a cluster and its View: for the live page, `top` and the gauges."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
+import numpy as np
+
+from extender.cluster.holds import HoldKind
 from extender.cluster.state import Cluster
+from extender.objects.group import GroupKey
 from extender.objects.pod import Pod
-from extender.objects.resources import gpus_in, is_gpu
+from extender.objects.resources import gpus_in
 from extender.objects.selectors import Selector
-from extender.planning.causes.diagnosis import why_down
-from extender.planning.room import ledger
 from extender.scheduling.view import View
+from extender.scheduling.viewing.measure import Measure
+from extender.scheduling.viewing.node_states import NodeState, node_states
+from solver.problem import Ints, Mask
 
-
-@dataclass(frozen=True, slots=True)
-class GpuTotals:
-    """In GPUs of every make. `held` is part of `waiting`, or is for pods that do not exist yet."""
-
-    capacity: int = 0
-    running: int = 0
-    waiting: int = 0
-    held: int = 0
-    free: int = 0  # on a node that takes pods, and neither used nor held
-    free_nodes: int = 0  # whose GPUs are all free
-    largest_gang: int = 0  # the GPUs of those nodes
-    largest_in_rack: int = 0
+# The figures of `Totals` that `top` and the gauges publish.
+STATES = (
+    *("capacity", "running", "waiting", "held", "free"),
+    *("unavailable", "draining", "promised", "missing"),
+)
 
 
 @dataclass(slots=True)
-class GpuUse:
-    running: int = 0
-    waiting: int = 0
-    held: int = 0
+class Use:
+    """Of some pods. `running` and `held` are parts of what nodes offer, and never overlap."""
+
+    running: int = 0  # requested by bound pods
+    waiting: int = 0  # requested by pending pods, whether or not room is held for them
+    held: int = 0  # idle, and kept for pods that have not started
+    draining: int = 0  # the part of `running` that terminating pods and victims have
+    promised: int = 0  # the part of `running` that will be held when it comes free
+    missing: int = 0  # requested by bound pods, but no longer offered: the node or device is gone
+
+
+@dataclass(slots=True)
+class Totals(Use):
+    """Of some nodes. `running`, `held`, `free` and `unavailable` add up to `capacity`."""
+
+    capacity: int = 0
+    free: int = 0
+    unavailable: int = 0  # idle, on a node that is not `Ready`
+    free_nodes: int = 0  # with everything free
+    largest_gang: int = 0  # what those nodes offer
+
+
+class Kept(NamedTuple):
+    """One pod's part of a hold, without the room that an earlier hold has."""
+
+    root: GroupKey
+    pod: Pod
+    node: str
+    held: int
+    promised: int
 
 
 def gpus_of(pod: Pod) -> int:
     return gpus_in(pod.needs.requests)
 
 
-def node_gpus(cluster: Cluster, view: View, pool: Selector) -> dict[str, tuple[int, int, int]]:
-    """For each node of the pool that has GPUs: how many, how many are used, and how many free."""
-    nodes = cluster.nodes
-    names = list(filter(is_gpu, nodes.allocatable.names()))
-    capacity = ledger.capacity(cluster, names).sum(axis=1)
-    used = ledger.used(cluster, names).sum(axis=1)
-    held = [placement for each in view.holds for placement in each.placements]
-    available = nodes.usable(pool) & ~nodes.where("down", lambda node: bool(why_down(node)))
-    free = ledger.idle(cluster, held, names).sum(axis=1) * available
-    ours = nodes.where(("pool", pool), lambda node: pool.matches(node.labels)) & (capacity > 0)
-    rows = zip(nodes.names(), capacity.tolist(), used.tolist(), free.tolist(), strict=True)
-    return {name: (n, u, f) for (name, n, u, f), keep in zip(rows, ours, strict=True) if keep}
+class Usage:
+    """Each pod and each device is counted once. It holds until the cluster changes.
 
+    The arrays are by the node's number. Nodes outside `pool` are in them, but in no total.
+    """
 
-def totals(cluster: Cluster, view: View, pool: Selector, rack_key: str = "") -> GpuTotals:
-    gpus = node_gpus(cluster, view, pool)
-    whole = {name: free for name, (capacity, _, free) in gpus.items() if free == capacity}
-    racks: Counter[str | None] = Counter()
-    for name, free in whole.items():
-        racks[cluster.nodes.by_name[name].labels.get(rack_key)] += free
-    return GpuTotals(
-        capacity=sum(capacity for capacity, _, _ in gpus.values()),
-        running=sum(used for _, used, _ in gpus.values()),
-        waiting=sum(map(gpus_of, cluster.pending.values())),
-        held=sum(gpus_of(pod) for held in view.holds for pod, _ in held.placements),
-        free=sum(free for _, _, free in gpus.values()),
-        free_nodes=len(whole),
-        largest_gang=sum(whole.values()),
-        largest_in_rack=max((free for rack, free in racks.items() if rack is not None), default=0),
-    )
+    def __init__(
+        self, cluster: Cluster, view: View, pool: Selector, measure: Measure | None = None
+    ) -> None:
+        self._cluster, self.measure = cluster, (measure := measure or Measure(cluster))
+        self.capacity, self.states = measure.capacity, node_states(cluster, pool, measure)
+        self.ours: Mask = np.array([s is not NodeState.OTHER_POOL for s in self.states], np.bool_)
+        self.victims = {victim.pod.uid for held in view.holds for victim in held.victims}
+        self._leaving = cluster.running.rows.keys() & {*self.victims, *cluster.terminating}
+        self._paid: set[Hashable] = set()
+        self._claimants: dict[str, int] = {}  # the sizes of bound pods with claims, by UID
+        requested = measure.in_use() + self._claimed()
+        self.running: Ints = np.minimum(requested, self.capacity)
+        self.missing: Ints = requested - self.running
+        leaving = np.zeros_like(requested)
+        for pod in map(cluster.pods.__getitem__, self._leaving):
+            leaving[cluster.nodes.numbers[pod.node]] += self._size(pod)
+        self.draining: Ints = np.maximum(leaving - self.missing, 0)
+        self.held: Ints = np.zeros_like(requested)
+        self.promised: Ints = np.zeros_like(requested)
+        self.kept = list(self._keep(view))
+        self.ready: Mask = np.array([s is NodeState.READY for s in self.states], np.bool_)
+        self.free: Ints = (self.capacity - self.running - self.held) * self.ready
 
+    def bound(self) -> Iterator[tuple[Pod, int, int]]:
+        """Each pod on a node, with its part of `running` and of `missing`."""
+        names, pods = self._cluster.nodes.names(), list(filter(None, self._cluster.running.pods))
+        short = {names[n]: self.missing.item(n) for n in np.flatnonzero(self.missing).tolist()}
+        yield from ((pod, self._size(pod), 0) for pod in pods if pod.node not in short)
+        last = [pod for pod in pods if pod.node in short] if short else []
+        for pod in sorted(last, key=lambda pod: (pod.uid not in self._leaving, pod.key)):
+            missing = min(size := self._size(pod), short[pod.node])
+            short[pod.node] -= missing
+            yield pod, size - missing, missing
 
-def use_by(cluster: Cluster, view: View, key: Callable[[Pod, str], str]) -> dict[str, GpuUse]:
-    """`key` is given a pod and its node, which is empty for one that waits."""
-    uses: dict[str, GpuUse] = {}
-    running = ((pod, pod.node) for pod in cluster.running.pods if pod)
-    waiting = ((pod, "") for pod in cluster.pending.values())
-    held = (placement for each in view.holds for placement in each.placements)
-    for state, placements in (("running", running), ("waiting", waiting), ("held", held)):
-        for pod, node in placements:
-            if gpus := gpus_of(pod):
-                use = uses.setdefault(key(pod, node), GpuUse())
-                setattr(use, state, getattr(use, state) + gpus)
-    return uses
+    def waiting(self) -> Iterator[tuple[Pod, int]]:
+        """A claim that a bound pod has is not waited for."""
+        paid = set(self._paid)
+        return ((pod, self.measure.size(pod, paid)) for pod in self._cluster.pending.values())
+
+    def totals(self, among: Mask | None = None) -> Totals:
+        """Of these nodes, for which no pod waits in particular; else of the whole pool."""
+        nodes = self.ours if among is None else self.ours & among
+        idle = self.capacity - self.running - self.held
+        whole = nodes & (self.free == self.capacity) & (self.capacity > 0)
+        parts = ("capacity", "running", "held", "draining", "promised", "missing", "free")
+        return Totals(
+            **{name: int(getattr(self, name)[nodes].sum()) for name in parts},
+            waiting=sum(size for _, size in self.waiting()) if among is None else 0,
+            unavailable=int(idle[nodes & ~self.ready].sum()),
+            free_nodes=int(whole.sum()),
+            largest_gang=int(self.capacity[whole].sum()),
+        )
+
+    def by(self, key: Callable[[Pod, str], str]) -> dict[str, Use]:
+        """`key` is given a pod and its node, which is empty for one that waits."""
+        uses: dict[str, Use] = {}
+        names = self._cluster.nodes.names()
+        others = {names[number] for number in np.flatnonzero(~self.ours).tolist()}
+
+        def use_of(pod: Pod, node: str) -> Use:
+            return uses.get(name := key(pod, node)) or uses.setdefault(name, Use())
+
+        for pod, size, missing in self.bound():
+            if (size or missing) and pod.node not in others:
+                use = use_of(pod, pod.node)
+                use.running += size
+                use.missing += missing
+                use.draining += size if pod.uid in self._leaving else 0
+        for _, pod, node, held, promised in self.kept:
+            if (held or promised) and node not in others:
+                use = use_of(pod, node)
+                use.held += held
+                use.promised += promised
+        for pod, size in self.waiting():
+            if size:
+                use_of(pod, "").waiting += size
+        return uses
+
+    def _size(self, pod: Pod) -> int:
+        return self._claimants.get(pod.uid) or self.measure.requested(pod.needs.requests)
+
+    def _claimed(self) -> Ints:
+        """Of the pods that share a claim, one that stays has it."""
+        cluster, claimed = self._cluster, np.zeros_like(self.capacity)
+        rows = cluster.running.special if self.measure.has_devices else ()
+        pods = (pod for pod in map(cluster.running.pod, rows) if pod.claims)
+        for pod in sorted(pods, key=lambda pod: (pod.uid in self._leaving, pod.name)):
+            self._claimants[pod.uid] = size = self.measure.size(pod, self._paid)
+            number = cluster.nodes.numbers[pod.node]
+            claimed[number] += size - self.measure.requested(pod.needs.requests)
+        return claimed
+
+    def _keep(self, view: View) -> Iterator[Kept]:
+        """Holds overlap, as where a plan goes ahead of a reservation: the firm one has the room."""
+        nodes, paid, seen = self._cluster.nodes, set(self._paid), set(self._cluster.running.rows)
+        for hold in sorted(view.holds, key=lambda h: (h.kind is HoldKind.RESERVATION, h.root)):
+            freeing: Counter[str] = Counter()
+            for pod, _ in hold.victims:
+                freeing[pod.node] += self._size(pod)
+            for pod, node in sorted(hold.placements, key=lambda each: each[0].name):
+                if node in nodes.by_name and (pod.placeholder or pod.uid not in seen):
+                    seen.add(pod.uid)
+                    size = self.measure.size(pod, paid)
+                    freed = min(size, freeing[node])
+                    freeing[node] -= freed
+                    yield Kept(hold.root, pod, node, *self._take(nodes.numbers[node], size, freed))
+        for claim, number, size in self.measure.unpaid(paid):  # allocated, though no pod has it
+            root = GroupKey("", claim.namespace, f"resourceclaim/{claim.name}")
+            pod = Pod(claim.namespace, claim.name, str(root), placeholder=True)
+            yield Kept(root, pod, nodes.names()[number], *self._take(number, size, 0))
+
+    def _take(self, node: int, size: int, freed: int) -> tuple[int, int]:
+        """A hold takes what its own victims leave, then idle room, then what others will leave."""
+        running = self.running.item(node)
+        idle = self.capacity.item(node) - running - self.held.item(node)
+        unpromised = running - self.promised.item(node)
+        held = min(idle, size - min(freed, unpromised))
+        promised = min(unpromised, size - held)
+        self.held[node] += held
+        self.promised[node] += promised
+        return held, promised

@@ -10,6 +10,10 @@ let shown = root.dataset.tag; // by this, the server leaves out what is unchange
 let request = null;
 let timer = 0;
 let opener = null; // gets the focus back when the panel closes
+let afterwards = []; // due once the page for the present address is drawn
+let typed = 0; // the timer of a search that has yet to be sent
+let searching = false; // the last step of the history is the search that is being typed
+let draft = ""; // the manifest, which outlasts its panel
 
 // What the user has changed stays, such as a field or an open table, as does what has data-keep.
 function morph(old, next) {
@@ -19,17 +23,51 @@ function morph(old, next) {
   if (next.hasAttribute("data-keep")) return;
   for (const name of new Set([...old.getAttributeNames(), ...next.getAttributeNames()])) {
     const value = next.getAttribute(name);
-    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (name === "open" || (name === "tabindex" && value === null) || value === old.getAttribute(name)) continue;
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
-  const olds = [...old.childNodes];
-  const nexts = [...next.childNodes];
-  nexts.forEach((child, i) => (i < olds.length ? morph(olds[i], child) : old.append(child)));
-  olds.slice(nexts.length).forEach((child) => child.remove());
+  morphChildren(old, [...next.childNodes]);
 }
 
-function refresh(then) {
+// A row with a data-key stays the same element as it moves, and so keeps the focus.
+function morphChildren(parent, nexts) {
+  const keyOf = (node) => node.dataset?.key;
+  const wanted = new Set(nexts.map(keyOf));
+  const keyed = new Map();
+  for (const child of [...parent.children].filter((each) => keyOf(each) !== undefined)) {
+    if (wanted.has(keyOf(child))) keyed.set(keyOf(child), child);
+    else child.remove();
+  }
+  let at = parent.firstChild;
+  for (const next of nexts) {
+    const key = keyOf(next);
+    const old = key === undefined ? at && keyOf(at) === undefined && at : keyed.get(key);
+    keyed.delete(key);
+    if (old && old === at) at = at.nextSibling;
+    else parent.insertBefore(old || next, at);
+    if (old) morph(old, next);
+  }
+  while (at) {
+    const extra = at;
+    at = at.nextSibling;
+    extra.remove();
+  }
+}
+
+// Moving or replacing an element drops its focus. It goes back to it, to its like, or to its card.
+function draw(body) {
+  const focused = document.activeElement;
+  const [card, href] = [focused.closest(".card"), focused.getAttribute("href")];
+  morph(document.body, body);
+  if (!card?.isConnected) return;
+  if (document.activeElement === focused && focused.getAttribute("href") === href) return;
+  const like = href ? card.querySelector(`[href="${CSS.escape(href)}"]`) : focused;
+  if (!like?.isConnected) card.tabIndex = -1;
+  (like?.isConnected ? like : card).focus({ preventScroll: true });
+}
+
+function refresh() {
   clearTimeout(timer);
   request?.abort();
   const asked = (request = new XMLHttpRequest()); // unlike fetch, it gives an inert document
@@ -43,37 +81,56 @@ function refresh(then) {
     if (asked.status === 200) {
       shown = asked.getResponseHeader("ETag");
       document.title = asked.response.title;
-      morph(document.body, asked.response.body);
+      draw(asked.response.body);
     }
-    then?.();
+    afterwards.splice(0).forEach((action) => action());
   };
   asked.send();
 }
 
-// A link names only what it changes.
-function go(search, { replace = false } = {}) {
+// A link names only what it changes. All the letters of one search are one step of the history.
+function go(search, { typing = false } = {}) {
+  clearTimeout(typed);
   const changes = new URLSearchParams(search);
   const url = new URL(location.href);
-  const opens = [...PANELS, "team", "q"].some((name) => changes.has(name));
+  const opens = [...PANELS, "team", "namespace", "q"].some((name) => changes.has(name));
   if (opens) PANELS.forEach((name) => url.searchParams.delete(name));
   for (const [name, value] of changes) {
     if (value) url.searchParams.set(name, value);
     else url.searchParams.delete(name);
   }
-  history[replace ? "replaceState" : "pushState"](null, "", url);
-  show(opens);
+  if (url.href !== location.href) {
+    history[typing && searching ? "replaceState" : "pushState"](null, "", url);
+    searching = typing;
+  }
+  show(opens, typing);
 }
 
-function show(opens) {
+function show(opens, typing) {
   const from = document.activeElement;
-  const typing = from.id === "search";
   if (!typing) find("#search").value = new URLSearchParams(location.search).get("q") ?? "";
   if (opens && !from.closest("#detail")) opener = from;
-  refresh(() => {
-    if (!opens) return;
-    if (!from.closest("#map")) reveal();
-    if (!typing) (find("#manifest") ?? find("#detail") ?? opener)?.focus();
-  });
+  afterwards = [restoreDraft];
+  if (opens) {
+    afterwards.push(() => {
+      if (!from.closest("#map")) reveal();
+      const panel = find("#detail");
+      if (!typing) (find("#manifest") ?? panel ?? opener)?.focus({ preventScroll: Boolean(panel) });
+      if (panel) bringIntoView(panel);
+    });
+  }
+  refresh();
+}
+
+function restoreDraft() {
+  const field = find("#manifest");
+  if (field) draft = field.value ||= draft;
+}
+
+function bringIntoView(panel) {
+  const top = panel.getBoundingClientRect().top;
+  const covered = Math.max(0, find(".top").getBoundingClientRect().bottom);
+  if (top < covered || top > innerHeight / 2) scrollBy(0, top - covered - 10);
 }
 
 // Scrolls the map, and not the page, to the first node that stands out.
@@ -136,8 +193,10 @@ document.addEventListener("keydown", (event) => {
   const { key, target } = event;
   const shortcut = { "/": "#search", m: "#map", p: "#try" }[key];
   if (key === "Escape") {
+    const unsent = target.id === "search" && target.value;
     if (target.id === "search") target.blur();
-    find("[data-close]")?.click();
+    if (unsent) go({ q: "" });
+    else find("[data-close]")?.click();
   } else if (key === "Enter" && target.id === "manifest" && (event.ctrlKey || event.metaKey)) {
     find("#trial").requestSubmit();
   } else if (event.ctrlKey || event.metaKey || event.altKey || target.matches("input, textarea")) {
@@ -152,24 +211,31 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 
-let typed = 0;
+const search = () => go({ q: find("#search").value }, { typing: true });
+
 document.addEventListener("input", ({ target }) => {
+  if (target.id === "manifest") draft = target.value;
   if (target.id !== "search") return;
   clearTimeout(typed);
-  typed = setTimeout(() => go({ q: target.value }, { replace: true }), 150);
+  typed = setTimeout(search, 150);
 });
 
 document.addEventListener("submit", (event) => {
   event.preventDefault();
-  if (event.target.id === "trial") plan();
-  else find("#detail .body a")?.focus();
+  if (event.target.id === "trial") return plan();
+  search(); // the results on the page may be those of fewer letters
+  searching = false;
+  afterwards.push(() => find("#detail .body a")?.focus());
 });
 
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 addEventListener("popstate", () => {
+  clearTimeout(typed);
+  searching = false;
   find("#trial")?.reset();
-  show(false);
+  show(false, false);
 });
 if (localStorage.theme) root.dataset.theme = localStorage.theme;
+restoreDraft();
 reveal();
 timer = setTimeout(refresh, POLL_MS);
