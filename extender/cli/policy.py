@@ -18,12 +18,16 @@ _USUAL = Policy()
 
 
 def seconds(text: str, least: float = 0.01) -> Any:
+    return Annotated[float, seconds_option(text, least)]
+
+
+def seconds_option(text: str, least: float) -> Any:
     def checked(value: float) -> float:
         if not least <= value <= 1e9:  # which also refuses nan
             raise typer.BadParameter(f"must be from {least:g} to 1e9 seconds")
         return value
 
-    return Annotated[float, typer.Option(help=text, callback=checked, metavar="SECONDS")]
+    return typer.Option(help=text, callback=checked, metavar="SECONDS")
 
 
 def _count(text: str, least: int) -> Any:

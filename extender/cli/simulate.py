@@ -1,18 +1,16 @@
-"""`gangsat simulate`: what a policy would do with a list of jobs, in virtual time."""
+"""`gangsat simulate`: what some policies would do with a history of jobs, in virtual time."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from extender.cli import options
-from extender.cli.options import Format, bad_input_exits, emit, note, reading, say
+from extender.cli import options, setups
+from extender.cli.options import Format, bad_input_exits, emit, note, say
 from extender.cli.policy import DECIDING, with_policy
 from extender.objects.policy import Policy
+from extender.objects.submission import HistoryFormat
 from extender.views.progress import Progress
-
-if TYPE_CHECKING:
-    from extender.cluster.state import Cluster
 
 
 @with_policy(DECIDING)
@@ -20,25 +18,37 @@ def simulate(
     jobs: Annotated[
         str,
         typer.Argument(
-            metavar="JOBS.csv",
-            help="Columns: submitted, duration, pods, gpus (of each pod); optionally namespace, "
-            "priority, estimate, checkpoint_interval. - is standard input.",
+            metavar="HISTORY",
+            help="sacct's output, a public trace, or a CSV file with the columns submitted, "
+            "duration and gpus. - is standard input.",
         ),
     ],
-    files: Annotated[
-        list[str] | None,
-        typer.Option("--filename", "-f", metavar="FILE", help="A snapshot, Nodes or Teams."),
+    history_format: Annotated[
+        HistoryFormat | None, typer.Option("--format", help="Default: by the header.")
     ] = None,
-    nodes: Annotated[
-        int | None,
-        typer.Option(min=1, max=20_000, metavar="N", help="So many nodes, in place of the files'."),
-    ] = None,
-    gpus_per_node: Annotated[
-        int, typer.Option(min=1, max=1024, metavar="N", help="Of each of --nodes.")
-    ] = 8,
+    columns: Annotated[
+        str, typer.Option(metavar="TITLE,TITLE", help="Of a file that has no header.")
+    ] = "",
+    files: setups.Files = None,
+    nodes: setups.Nodes = None,
+    gpus_per_node: setups.GpusPerNode = 8,
     resource: Annotated[
         str, typer.Option(metavar="NAME", help="The resource that the jobs' GPUs are.")
     ] = "nvidia.com/gpu",
+    priorities: setups.PriorityUse = None,
+    checkpoint_interval: setups.CheckpointInterval = 0.0,
+    policies: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--policy",
+            metavar="NAME[=FLAGS]",
+            help="One to compare, as in work='--victim-cost work -f teams.yaml'; repeatable.",
+        ),
+    ] = None,
+    propose_teams: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write Teams by the history's use, and compare them."),
+    ] = None,
     output: options.Output = Format.table,
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write a page with plots.")
@@ -46,69 +56,36 @@ def simulate(
     *,
     policy: Policy,
 ) -> None:
-    """Replay a CSV file of jobs on the real scheduler, and print waits, use and evictions.
+    """Replay a history of jobs on the real scheduler, and print waits, use and evictions.
 
     Exit status: 0 if every job finished, 1 if one never could, 2 for bad input.
     """
-    from extender.files.job_table import read_jobs
-    from extender.simulation import hardware
-    from extender.simulation.accounts import by_team
-    from extender.simulation.replay import Simulator
-    from extender.translate.errors import BadInput
+    from extender.cli.replays import Replays, unfinished, write
+    from extender.files.histories import read_history
     from extender.views.page import simulation_page
-    from extender.views.simulation import Simulated, simulation_document, simulation_lines
-    from solver.amounts import counted
+    from extender.views.simulation import simulation_document, simulation_lines
 
+    base = setups.Setup(
+        files or [], nodes or [], gpus_per_node, priorities, checkpoint_interval, policy
+    )
+    titles = [title.partition("%")[0].strip() for title in columns.split(",") if columns]
     with bad_input_exits(), Progress(say) as progress:
+        named = setups.named_setups(base, policies or [])
         progress.step("reading the files")
-        cluster = _empty_cluster(files or [], keep_nodes=nodes is None)
-        hardware.add_nodes(cluster, nodes or 0, gpus_per_node, resource)
-        hardware.open_to_jobs(cluster)
-        if not (sizes := hardware.gpus_by_node(cluster, policy, resource)):
-            advice = "give --nodes N or -f SNAPSHOT"
-            advice = "see --resource and --node-selector" if cluster.nodes.by_name else advice
-            raise BadInput("", f"no usable node has {resource}: {advice}")
-        submissions = read_jobs(jobs, max(sizes), note)
+        replays = Replays(read_history(jobs, history_format, titles), resource)
         if html is not None:  # refused now, not after minutes of work
-            _write(html, "", "a")
+            write(html, "", "a", "--html")
+        proposed = replays.propose(base, propose_teams) if propose_teams else None
+        for name, setup in named.items():
+            replays.add(name, setup)
+        if proposed and "proposed" not in named:
+            replays.add("proposed", proposed, only_its_teams=True)
+        result = replays.run(progress)
 
-        def show(came: int, ended: int) -> None:
-            progress.rename(f"{came:,} of {len(submissions):,} jobs submitted, {ended:,} finished")
-
-        fates = Simulator(cluster, policy, resource=resource).run(submissions, show)
-
-    result = Simulated(fates, sizes, *by_team(cluster, fates))
-    if stuck := [fate.job for fate in fates if not fate.finished]:
-        job, count = stuck[0], counted(len(stuck), "job")
-        note(
-            f"{count} could not run even on the empty cluster, such as that of line {job.line}: "
-            f"{counted(job.pods, 'pod')} of {counted(job.pod_gpus, 'GPU')} in {job.namespace}"
-        )
+    for line in (stuck := list(unfinished(result))):
+        note(line)
     emit(output, simulation_document(result), simulation_lines(result))
     if html is not None:
         with bad_input_exits():
-            _write(html, simulation_page(result), "w")
+            write(html, simulation_page(result), "w", "--html")
     raise typer.Exit(1 if stuck else 0)
-
-
-def _empty_cluster(files: list[str], *, keep_nodes: bool) -> "Cluster":
-    from extender.cluster.intake import cluster_of
-    from extender.files import load
-    from solver.amounts import counted
-
-    kinds = ("Namespace", "Team", *(["Node"] if keep_nodes else []))
-    with reading():
-        objects = load(files)
-    if pods := sum(raw.get("kind") == "Pod" for raw in objects):
-        note(f"the cluster starts empty, without the files' {counted(pods, 'pod')}")
-    return cluster_of(raw for raw in objects if raw.get("kind") in kinds)
-
-
-def _write(path: Path, text: str, mode: str) -> None:
-    from extender.translate.errors import BadInput
-
-    try:
-        with path.open(mode, encoding="utf-8") as file:
-            file.write(text)
-    except OSError as error:
-        raise BadInput("", error.strerror or str(error), f"--html {path}") from None

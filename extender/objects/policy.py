@@ -26,6 +26,8 @@ class Policy:
     quick_limit: float = 0.5  # of the first try that every tree gets
     pause_per_member: float = 0.0001  # between two looks at a tree that keeps changing
     sweep_interval: float = 60.0  # at least, between two looks of the sweep at one tree
+    team_status: bool = True  # False where nobody would read it, as in a replay
+
     preempt_after: float = 0.0
     reserve_after: float = 120.0
 

@@ -2,11 +2,32 @@
 
 import math
 from dataclasses import dataclass
+from enum import StrEnum
+
+
+class HistoryFormat(StrEnum):
+    CSV = "csv"
+    SACCT = "sacct"
+    SWF = "swf"
+    HELIOS = "helios"
+    ACME = "acme"
+    PHILLY = "philly"
+    PAI = "pai"
+    ALIBABA_2023 = "alibaba-2023"
+    ALIBABA_SPOT = "alibaba-spot"
+
+
+class Priorities(StrEnum):
+    """What a history's priorities do."""
+
+    PREEMPT = "preempt"
+    ORDER = "order"
+    IGNORE = "ignore"
 
 
 @dataclass(frozen=True, slots=True)
 class Submission:
-    """A gang of equal pods that is evicted whole. Times are in seconds."""
+    """Equal pods that are evicted together. Times are in seconds."""
 
     submitted: float
     duration: float  # of its work, if it is never evicted
@@ -17,6 +38,12 @@ class Submission:
     estimate: float = math.inf  # its `gangsat.io/max-runtime`
     checkpoint_interval: float = math.inf
     line: int = 0  # in its file
+    user: str = ""
+    node_types: tuple[str, ...] = ()  # any of these will do
+    partition: str = ""  # stands for a node type where no node has one of those
+    only_orders: bool = False  # its priority is a place in the queue, and no right to evict
+    unsplit: bool = False  # only its total of GPUs is known, so the nodes' size decides its pods
+    waited: float | None = None  # in the history that it comes from
 
     @property
     def gpus(self) -> int:

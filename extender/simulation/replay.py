@@ -1,26 +1,25 @@
 """Replays jobs on the real Scheduler, in virtual time.
 
 Planning, binding and evicting take no time. An evicted job loses its work since its last
-checkpoint, and queues again in its old place.
+checkpoint. A gang queues again in its old place; a job of one pod comes back as a new pod.
 """
 
 import heapq
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from extender.cluster.state import Cluster
-from extender.objects.checkpoints import Checkpoints
-from extender.objects.group import GroupKey, PodGroup, Ref
-from extender.objects.names import OWN_API
-from extender.objects.needs import Needs
-from extender.objects.pod import Pod
+from extender.objects.group import GroupKey
 from extender.objects.policy import Policy
 from extender.objects.submission import Submission
 from extender.scheduling.scheduler import Solve
-from extender.scheduling.writes import Bind, Delete, Outgoing
+from extender.scheduling.writes import Annotate, Bind, Delete, Outgoing
+from extender.simulation import workload
 from extender.simulation.driver import Driver, unhurried
+from extender.simulation.kube_scheduler import KubeScheduler
 from extender.translate.kinds import OWN_GROUP
 from solver.plan import Plan
 from solver.search import solve
@@ -28,6 +27,7 @@ from solver.search import solve
 GPU = "nvidia.com/gpu"
 _EPOCH = 2.0**30  # what the clock reads at time 0, as a pod that started at 0 has not started
 _LAST_CHANCE = 3600.0  # for what still waits on an empty cluster, after the policy's own delays
+MOST_IN_VAIN = 100  # evictions of one job, while no job comes, ends or saves any work
 
 
 class Stretch(NamedTuple):
@@ -45,6 +45,7 @@ class Fate:
 
     job: Submission
     stretches: list[Stretch] = field(default_factory=list)
+    given_up: bool = False  # it was evicted again and again, and would never have ended
 
     @property
     def finished(self) -> bool:
@@ -60,8 +61,10 @@ class _Active:
     """A job from its submission to its end."""
 
     fate: Fate
-    key: GroupKey
+    name: str
     left: float  # of its work, from its last checkpoint
+    turn: float | None  # its pods' creation time, where its priority only orders the queue
+    group: GroupKey | None = None
     restart: float = 0.0  # that its next run spends before it gets back to work
     queued: float = 0.0
     started: float | None = None
@@ -71,11 +74,14 @@ class Simulator(Driver):
     """Stands in for kube-scheduler and for the jobs' controller. `cluster` has no pods."""
 
     def __init__(self, cluster: Cluster, policy: Policy, resource: str = GPU) -> None:
-        super().__init__(cluster, unhurried(policy), _EPOCH)
+        super().__init__(cluster, replace(unhurried(policy), team_status=False), _EPOCH)
         self.restart_seconds = policy.restart_cost  # that a restart really takes
         self.declares_checkpoints = True  # else jobs save their work without saying so
+        self.lone_pods = True  # else a job of one pod is a gang too, and so passes the solver
         self._resource = resource
-        self._active: dict[str, _Active] = {}  # by the name of its group
+        self._kube = KubeScheduler(cluster, self.scheduler, policy)
+        self._active: dict[str, _Active] = {}  # by name
+        self._in_vain: Counter[str] = Counter()  # evictions by name, since the last progress
         self._endings: list[tuple[float, int, str]] = []  # with the number of runs before this one
         self._planned: dict[str, None] = {}
         self._evicted: list[_Active] = []
@@ -85,14 +91,14 @@ class Simulator(Driver):
     ) -> list[Fate]:
         """Until nothing more can start. `progress` hears how many have come, and have ended."""
         fates = [Fate(job) for job in sorted(jobs, key=lambda job: job.submitted)]
+        turns = _turns([fate.job for fate in fates])
         for number, fate in enumerate(fates):
             while self._advance(_EPOCH + fate.job.submitted):
                 pass
-            self._submit(number, fate)
+            self._submit(_Active(fate, str(number), fate.job.duration, turns.get(number)))
             if progress:
                 progress(number + 1, number + 1 - len(self._active))
-        policy = self.policy
-        patience = _LAST_CHANCE + policy.preempt_after
+        patience = _LAST_CHANCE + self.policy.preempt_after
         while self._active:
             until = self._endings[0][0] if self._endings else self.now + patience
             if not self._advance(until) and not self._endings:
@@ -107,18 +113,31 @@ class Simulator(Driver):
     def journal(self, event: str, /, **fields: object) -> None:
         super().journal(event, **fields)
         if event == "decision" and fields["placed"]:
-            self._planned[str(fields["group"]).partition("/")[2]] = None
+            name = str(fields["group"]).partition("/")[2]
+            if name in self._active:  # a gang; a lone pod's name has its number too
+                self._planned[name] = None
 
     def land(self, outgoing: Outgoing) -> None:
         super().land(outgoing)
-        if isinstance(write := outgoing.write, Bind | Delete):
+        if isinstance(write := outgoing.write, Annotate):
+            self._kube.patched(write)
+        elif isinstance(write, Bind | Delete):
             active = self._active[write.pod.name.partition("-")[0]]
             if isinstance(write, Bind) and active.started is None:
                 active.started = self.now
                 ends = self.now + active.restart + active.left
-                heapq.heappush(self._endings, (ends, len(active.fate.stretches), active.key.name))
-            elif isinstance(write, Delete) and active.started is not None:
-                self._evict(active, self.now - active.started)
+                heapq.heappush(self._endings, (ends, len(active.fate.stretches), active.name))
+            elif isinstance(write, Delete):
+                self._kube.room_freed()
+                if active.started is not None:
+                    self._evict(active, self.now - active.started)
+
+    def settle(self) -> None:
+        """Steps only when something calls for one, as `serve` does."""
+        for outgoing in self.scheduler.take_writes():
+            self.land(outgoing)
+        if self.scheduler.needs_step or self.next_at <= self.now:
+            super().settle()
 
     def _advance(self, until: float) -> bool:
         """Let time pass. True if it has stopped early, because a job has ended."""
@@ -140,31 +159,28 @@ class Simulator(Driver):
             _, runs, name = heapq.heappop(self._endings)
             if (active := self._active.get(name)) and runs == len(active.fate.stretches):
                 self._stop(active, None)
-                del self._active[name]
-                namespace, observe = active.key.namespace, self.scheduler.observe
-                for number in range(active.fate.job.pods):
-                    observe(self.cluster.put_pod((namespace, f"{name}-{number}"), None))
-                observe(self.cluster.put(OWN_GROUP, (namespace, name), None))
+                self._remove(active)
         self._start_what_fits()
 
     def _start_what_fits(self) -> None:
         while True:
             self.settle()
             if self._evicted:
-                self._make_pods(self._evicted.pop())
-            elif self._bind_planned():
+                self._requeue(self._evicted.pop())
+            elif self._bind_planned() or self._kube.schedule_one(may_wait=True):
                 continue
             elif solving := self.next_solve():
                 while self.answer(solving):
                     pass
-            else:
+            elif not self._kube.schedule_one(may_wait=False):
                 return
 
     def _bind_planned(self) -> bool:
-        """True if any pod was ready for that."""
+        """True if any gang was ready for that."""
         verbs, bound = self.scheduler.verbs, False
         for name in list(self._planned):
-            pods = self.cluster.members(self._active[name].key)
+            group = self._active[name].group
+            pods = self.cluster.members(group) if group else []
             if all(map(verbs.may_pass, pods)):
                 del self._planned[name]
                 nodes, bound = list(self.cluster.nodes.by_name), True
@@ -173,42 +189,46 @@ class Simulator(Driver):
                     verbs.bind(pod, next(n for n in nodes if n not in refused), lambda why: None)
         return bound
 
-    def _submit(self, number: int, fate: Fate) -> None:
-        job, name = fate.job, str(number)
-        key = GroupKey(OWN_API, job.namespace, name)
-        self._active[name] = active = _Active(fate, key, job.duration)
-        ref = Ref(OWN_API, "PodGroup", job.namespace, name, name)
-        declared = self.declares_checkpoints and job.checkpoint_interval < math.inf
-        checkpoints = Checkpoints(math.ceil(job.checkpoint_interval) if declared else 0)
-        group = PodGroup(
-            key,
-            ref,
-            self.now,
-            minimum=job.pods,
-            disrupt_all=True,
-            max_runtime=job.estimate,
-            checkpoints=checkpoints,
-        )
-        self.scheduler.observe(self.cluster.put(OWN_GROUP, (job.namespace, name), (group,)))
+    def _submit(self, active: _Active) -> None:
+        job, name = self._as_declared(active), active.name
+        self._active[name] = active
+        self._in_vain.clear()
+        if job.pods > 1 or not self.lone_pods:
+            group = workload.group_of(job, name, active.turn or self.now)
+            active.group = group.key
+            self.scheduler.observe(self.cluster.put(OWN_GROUP, (job.namespace, name), (group,)))
         self._make_pods(active)
         self._start_what_fits()
 
+    def _as_declared(self, active: _Active) -> Submission:
+        job = active.fate.job
+        return job if self.declares_checkpoints else replace(job, checkpoint_interval=math.inf)
+
     def _make_pods(self, active: _Active) -> None:
-        job, key, active.queued = active.fate.job, active.key, self.now
-        needs = Needs(((self._resource, job.pod_gpus),))
-        for name in (f"{key.name}-{number}" for number in range(job.pods)):
-            pod = Pod(
-                job.namespace,
-                name,
-                f"{name}/{len(active.fate.stretches)}",
-                needs,
-                created=self.now,
-                scheduler="gangsat",
-                priority=job.priority,
-                group=key,
-                ends=True,
-            )
-            self.scheduler.observe(self.cluster.put_pod((job.namespace, name), pod))
+        job, run, active.queued = self._as_declared(active), len(active.fate.stretches), self.now
+        created = active.turn or self.now
+        for pod in workload.pods_of(job, active.name, run, created, self._resource, active.group):
+            self.scheduler.observe(self.cluster.put_pod((job.namespace, pod.name), pod))
+            if active.group is None:
+                self._kube.add(pod, job.user)
+
+    def _requeue(self, active: _Active) -> None:
+        if self._in_vain[active.name] < MOST_IN_VAIN:
+            self._make_pods(active)
+        else:
+            active.fate.given_up = True
+            self._remove(active)
+
+    def _remove(self, active: _Active) -> None:
+        job, name, observe = active.fate.job, active.name, self.scheduler.observe
+        del self._active[name]
+        self._planned.pop(name, None)
+        self._in_vain.clear()
+        for number in range(job.pods):
+            observe(self.cluster.put_pod((job.namespace, f"{name}-{number}"), None))
+        if active.group:
+            observe(self.cluster.put(OWN_GROUP, (job.namespace, name), None))
+        self._kube.room_freed()
 
     def _evict(self, active: _Active, ran: float) -> None:
         worked = max(0.0, ran - active.restart)
@@ -217,9 +237,24 @@ class Simulator(Driver):
         self._stop(active, unsaved + self.restart_seconds - max(0.0, active.restart - ran))
         active.left, active.restart = active.left - (worked - unsaved), self.restart_seconds
         self._evicted.append(active)
+        self._in_vain[active.name] += 1
+        if worked > unsaved:
+            self._in_vain.clear()
 
     def _stop(self, active: _Active, lost: float | None) -> None:
         assert active.started is not None
         times = active.queued - _EPOCH, active.started - _EPOCH, self.now - _EPOCH
         active.fate.stretches.append(Stretch(*times, lost))
         active.started = None
+
+
+def _turns(jobs: Sequence[Submission]) -> dict[int, float]:
+    """Creation times that put jobs in the order of priorities that give no right to evict.
+
+    `preemptionPolicy: Never` would also keep them from taking back their team's guarantee. The
+    times are after any replay's end, so that no job seems to have waited for longer than it has.
+    """
+    if len({job.priority for job in jobs if job.only_orders}) < 2:
+        return {}
+    order = sorted(range(len(jobs)), key=lambda number: -jobs[number].priority)
+    return {number: 4 * _EPOCH + place for place, number in enumerate(order)}

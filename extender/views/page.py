@@ -11,7 +11,7 @@ from extender.views import plots
 from extender.views.plans import assignments_of, proof_of, victims_of
 from extender.views.racks import Picture
 from extender.views.removal import Removal, destination
-from extender.views.simulation import HEADER, Simulated
+from extender.views.simulation import Comparison
 from extender.views.text import amount, duration, printable, stamp
 from solver.amounts import counted
 
@@ -62,7 +62,7 @@ def page(
     return TEMPLATES.get_template("plan.html").render(facts, drawing=drawing(results, picture))
 
 
-def simulation_page(result: Simulated) -> str:
+def simulation_page(result: Comparison) -> str:
     size = {"width": plots.WIDTH, "height": plots.HEIGHT}
     template = TEMPLATES.get_template("simulation.html")
-    return template.render(result=result, header=HEADER, plots=plots.plots_of(result), **size)
+    return template.render(result=result, plots_of=plots.plots_of, **size)

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from extender.cluster.intake import cluster_of
 from extender.cluster.state import Cluster
-from extender.files.job_table import read_jobs
+from extender.files.histories import read_history
 from extender.objects.policy import Policy, VictimCost
 from extender.objects.submission import Submission
 from extender.simulation.accounts import Totals, by_team, span_of, totals_of
-from extender.simulation.hardware import add_nodes
+from extender.simulation.hardware import add_nodes, split
 from extender.simulation.replay import GPU, Simulator
 from loadtest.sharing.newest import newest_first
 from loadtest.solver.replay import CHECKPOINT, NODE_GPUS, Compared
@@ -72,7 +72,7 @@ def backfill(folder: Path, limit: int | None, show: Show) -> Iterator[Ratio]:
 
 def _trace(folder: Path, name: str, limit: int | None) -> list[Submission]:
     """On the traces' common clock."""
-    jobs = read_jobs(str(folder / f"{name}.csv"), NODE_GPUS, lambda note: None)
+    jobs = [split(job, NODE_GPUS) for job in read_history(str(folder / f"{name}.csv")).jobs]
     jobs.sort(key=lambda job: job.submitted)
     return [replace(job, namespace=name, checkpoint_interval=CHECKPOINT) for job in jobs[:limit]]
 
@@ -107,7 +107,7 @@ def _run(simulator: Simulator, jobs: Sequence[Submission]) -> dict[str, Totals]:
     fates, cluster = simulator.run(jobs), simulator.cluster
     if not all(fate.finished for fate in fates):
         raise RuntimeError("a job never finished, so its wait is not known")
-    gpus, groups = len(cluster.nodes.by_name) * NODE_GPUS, by_team(cluster, fates)[0]
+    gpus, groups = len(cluster.nodes.by_name) * NODE_GPUS, by_team(fates, None)
     return {
         k: totals_of(each, gpus, span_of(fates)) for k, each in (groups | {"all": fates}).items()
     }

@@ -11,12 +11,12 @@ from pathlib import Path
 from random import Random
 
 from extender.cluster.state import Cluster
-from extender.files.job_table import read_jobs
+from extender.files.histories import read_history
 from extender.objects.policy import Policy, VictimCost
 from extender.objects.submission import Submission
 from extender.scheduling.scheduler import Solve
 from extender.simulation.accounts import Totals, span_of, totals_of
-from extender.simulation.hardware import add_nodes
+from extender.simulation.hardware import add_nodes, split
 from extender.simulation.replay import GPU, Simulator
 from extender.translate.errors import BadInput
 from loadtest.solver import baseline
@@ -34,7 +34,7 @@ CHECKPOINT = 3600
 def load(path: Path, seed: int) -> list[Submission]:
     """Reads one cluster's file of the ElasticFlow traces."""
     try:
-        jobs = read_jobs(str(path), NODE_GPUS, lambda note: None)
+        jobs = [split(job, NODE_GPUS) for job in read_history(str(path)).jobs]
     except BadInput as error:
         raise TraceError(str(error)) from error
     draw = Random(seed).choices
@@ -88,6 +88,7 @@ def replay(
     policy = Policy(reserve_after=math.inf, evictions_per_minute=10**9, victim_cost=cost)
     simulator = Compared(cluster, policy, planner)
     simulator.restart_seconds, simulator.declares_checkpoints = 0.0, declared
+    simulator.lone_pods = False  # so that the planner places every job
     fates = simulator.run(jobs)
     if not all(fate.finished for fate in fates):
         raise ValueError("a job is larger than the cluster")

@@ -104,13 +104,14 @@ def free_at_most(cluster: Cluster, name: str, yields_to: float, evicts_below: fl
     left = capacity(cluster, [name])
     for tally in taken:
         left -= tally.matrix(len(cluster.nodes), [name])
-    return np.asarray(left[:, 0], np.int64)
+    return left[:, 0]
 
 
 def idle(cluster: Cluster, held: Iterable[tuple[Pod, str]], names: Sequence[str]) -> Ints:
     """Neither used nor promised to these pods, whose room may be what leaving pods still take."""
     promised = used(cluster, names, Room.SOON) + asked_by(cluster, held, names)
-    return np.maximum(capacity(cluster, names) - np.maximum(used(cluster, names), promised), 0)
+    left: Ints = capacity(cluster, names) - np.maximum(used(cluster, names), promised)
+    return left.clip(0)
 
 
 # For one node.

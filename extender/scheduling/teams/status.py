@@ -39,7 +39,7 @@ class TeamStatusWriter(Component):
             self._touch(name)
 
     def _touch(self, name: str) -> None:
-        if name and name not in self._outdated:
+        if name and name not in self._outdated and self.policy.team_status:
             self._outdated[name], self.news = None, True
             self._next = min(self._next, max(self._round_at, self._not_before.get(name, 0.0)))
 

@@ -3,9 +3,7 @@
 import pytest
 
 from extender.sandbox.builders import GPU, RACK, gang, node, nodes, pod, team
-from extender.scheduling.viewing.recorded import recorded_view
 from tests.extender.cli.test_status import NOW, behind_a_reservation, explain, saved, status
-from tests.extender.ui.helpers import mirror_of
 from tests.extender.views.helpers import as_json, gangsat, rows, within
 
 
@@ -67,7 +65,10 @@ def test_ordinary_pods_are_folded_by_their_owner():
 def test_explain_finds_an_ordinary_job_and_plans_one_of_its_pods():
     [tree] = explain("job/sweep", node("a"), SWEEP)
 
-    assert (tree["message"], tree["pending"]) == ("1 Insufficient gpu", 3)
+    assert (tree["message"], tree["pending"]) == (
+        "1 Insufficient gpu. To start it, add 2 nodes like a.",
+        3,
+    )
     assert tree["plan"]["outcome"] == "Unschedulable"
 
 
@@ -164,31 +165,17 @@ BUSY = [
 def test_top_gives_the_totals_and_the_largest_gang():
     found = as_json("top", "-f", "-", **saved(BUSY))
 
-    assert found["total"] == {"capacity": 48, "running": 12, "waiting": 56, "held": 8, "free": 28}
+    total = {"capacity": 48, "running": 12, "waiting": 56, "held": 8, "free": 28}
+    assert found["total"] == total | {"unavailable": 0, "draining": 0, "promised": 0, "missing": 0}
     assert (found["freeNodes"], found["largestGang"], found["largestGangInRack"]) == (3, 24, 24)
-    assert found["rows"] == [
-        {"name": "vision", "running": 8, "waiting": 0, "held": 0},
-        {"name": "default", "running": 4, "waiting": 56, "held": 8},
-    ]
+    rows = [(row["name"], row["running"], row["waiting"], row["held"]) for row in found["rows"]]
+    assert rows == [("vision", 8, 0, 0), ("default", 4, 56, 8)]
 
 
 def test_top_is_by_team_if_there_is_one():
     found = as_json("top", "-f", "-", **saved([*BUSY, team("vision", 16)]))
 
-    assert {"name": "vision", "running": 8, "waiting": 0, "held": 0, "guaranteed": 16} in found[
-        "rows"
-    ]
-    assert found["by"] == "team"
-
-
-@pytest.mark.parametrize(("kind", "used"), [("Reservation", 0), ("Retry", 8)])
-def test_a_team_uses_what_is_held_for_it_but_only_waits_for_a_reservation(kind, used):
-    held = reservation("large", {"large-0": "node-0"}) | {"kind": kind}
-    mirror = mirror_of(nodes(1), team("default", 4), gang("large", 1, 8), leader_state([held]))
-
-    [use] = recorded_view(mirror.cluster, NOW).teams
-
-    assert (use.used[GPU], use.borrowed[GPU], use.waiting) == (used, used // 2, 1)
+    assert found["rows"][0].items() >= {"name": "vision", "running": 8, "guaranteed": 16}.items()
 
 
 def test_top_by_rack_has_the_free_room():

@@ -144,7 +144,7 @@ async def test_a_manifest_is_planned_with_the_flags_that_serve_has_published(tmp
     [
         ("kind: [", "line 2: not valid YAML"),
         (pasted(pod("p", priority="nowhere")), "spec.priorityClassName"),
-        (pasted(pod("p")), "it holds no gang to plan"),
+        (pasted(node("b")), "it makes no pod"),
     ],
     ids=["broken YAML", "a bad field", "no gang"],
 )
