@@ -7,6 +7,7 @@ resources:
   - crds/leaderstates.yaml
   - crds/podgroups.yaml
   - crds/teams.yaml
+  - crds/usagerecords.yaml
   - account.yaml
   - manifests.yaml
 components:

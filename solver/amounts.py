@@ -1,6 +1,6 @@
 """Resources, and their amounts as people read them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 _BYTES = ("", "Ki", "Mi", "Gi", "Ti", "Pi")
@@ -32,7 +32,9 @@ class Quantity(NamedTuple):
         return str(value)
 
     def __str__(self) -> str:
-        name = self.resource.name
+        name, _, node_type = self.resource.name.partition("@")
+        if node_type:
+            return f"{Quantity(replace(self.resource, name=name), self.value)} of type {node_type}"
         noun = "GPU" if name.endswith("/gpu") else {"cpu": "CPU", "pods": "pod slot"}.get(name)
         if noun:
             number = f"{self.value / 1000:.10g}" if self.resource.unit == "milli" else self.number

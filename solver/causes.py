@@ -159,6 +159,7 @@ class Ground(Wording):
     OVER_BUDGET = "its disruption budget is exceeded"
     BORROWED = "its room was borrowed, as {use}"
     OVERRAN = "it was lent reserved room for {seconds:.0f} s, and has run for longer"
+    TIME_LIMIT = "it has run for longer than its team's maxRuntime"
     SPARED_AT_EQUAL_COST = "{mark} spares a pod only at equal cost"
     PROPOSED = "kube-scheduler proposed it"
     RECORDED = "it is a victim of the plan that was recorded earlier"

@@ -86,6 +86,36 @@ spec:
                   description: How long its pods run before they may be evicted, such as 30m.
                   type: string
                   maxLength: 64
+                nodeTypes:
+                  description: Guarantees and limits of accelerators on the nodes of one type.
+                  type: object
+                  maxProperties: 64
+                  additionalProperties:
+                    type: object
+                    properties:
+                      guaranteed:
+                        type: object
+                        maxProperties: 16
+                        additionalProperties: {x-kubernetes-int-or-string: true}
+                      limit:
+                        type: object
+                        maxProperties: 16
+                        additionalProperties: {x-kubernetes-int-or-string: true}
+                maxRuntime:
+                  description: The longest that its jobs run, such as 72h.
+                  type: string
+                  maxLength: 64
+                onOverrun:
+                  description: Past maxRuntime, a job yields to whoever waits (the default) or stops.
+                  type: string
+                  enum: [Yield, Stop]
+                reclaimAfter:
+                  description: The notice that its jobs get before borrowed room is taken back.
+                  type: string
+                  maxLength: 64
+                movable:
+                  description: Whether its pods may be restarted elsewhere, unless they say otherwise.
+                  type: boolean
             status:
               type: object
               properties:

@@ -138,6 +138,10 @@ rules:
   - apiGroups: [scheduling.gangsat.io]
     resources: [leaderstates]
     verbs: [create, patch]
+  # For `gangsat usage`. Records are deleted after 13 months.
+  - apiGroups: [scheduling.gangsat.io]
+    resources: [usagerecords]
+    verbs: [list, create, patch, deletecollection]
   # To requeue a job by suspending it, and to size a suspended Job that asks for it.
   - apiGroups: [batch]
     resources: [jobs]
@@ -552,6 +556,65 @@ spec:
 ---
 # Source: gangsat/templates/admission.yaml
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: gangsat-users
+  labels: {app.kubernetes.io/name: gangsat}
+spec:
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["gangsat-system","kube-system"]
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [pods]}
+      - {apiGroups: [apps], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [deployments, replicasets, statefulsets]}
+      - apiGroups:
+          [batch, batch.volcano.sh, jobset.x-k8s.io, kubeflow.org, leaderworkerset.x-k8s.io, ray.io, scheduling.gangsat.io,
+           scheduling.k8s.io, scheduling.run.ai, scheduling.volcano.sh, scheduling.x-k8s.io, sparkoperator.k8s.io,
+           trainer.kubeflow.org]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: ["*"]
+        scope: Namespaced
+  failurePolicy: Fail
+  matchConditions:
+    - name: not-trusted
+      expression: >-
+        !(request.userInfo.username in ["system:serviceaccount:gangsat-system:gangsat","system:serviceaccount:kueue-system:kueue-controller-manager"])
+        && !('system:nodes' in request.userInfo.?groups.orValue([]))
+  variables:
+    # Last in each rule, so that the authorizer is asked only about a request that breaks it.
+    - name: administrator
+      expression: authorizer.group('*').resource('*').check('*').allowed()
+    - name: controller
+      expression: >-
+        request.userInfo.username in ["system:kube-controller-manager","system:serviceaccount:jobset-system:jobset-controller-manager"]
+        || request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
+    - name: kueueLabels
+      expression: "['kueue.x-k8s.io/podset', 'kueue.x-k8s.io/cluster-queue-name']"
+    - name: kueueAnnotation
+      expression: "'kueue.x-k8s.io/workload'"
+    # The object as it would be, and then as it was, if it was.
+    - name: versions
+      expression: "oldObject == null ? [dyn(object)] : [dyn(object), dyn(oldObject)]"
+    # gangsat reads the name only from an object that no other controls.
+    - name: users
+      expression: >-
+        variables.versions.map(each,
+          each.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false))
+            ? '' : each.metadata.?annotations[?'gangsat.io/user'].orValue(''))
+  validations:
+    - expression: >-
+        variables.users[0] in ['', request.userInfo.username]
+        || (oldObject != null && variables.users[0] == variables.users[1])
+        || variables.controller || variables.administrator
+      messageExpression: >-
+        'metadata.annotations.gangsat.io/user: may only be your own name, ' + request.userInfo.username
+---
+# Source: gangsat/templates/admission.yaml
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: gangsat-pods
@@ -568,4 +631,14 @@ metadata:
   labels: {app.kubernetes.io/name: gangsat}
 spec:
   policyName: gangsat-jobs
+  validationActions: ["Deny"]
+---
+# Source: gangsat/templates/admission.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: gangsat-users
+  labels: {app.kubernetes.io/name: gangsat}
+spec:
+  policyName: gangsat-users
   validationActions: ["Deny"]

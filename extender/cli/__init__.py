@@ -11,6 +11,7 @@ from extender.cli.demo import demo
 from extender.cli.doctor import doctor
 from extender.cli.explain import explain
 from extender.cli.plan import plan
+from extender.cli.queueing import bump, hold, release
 from extender.cli.resume import resume
 from extender.cli.sandbox import sandbox
 from extender.cli.serve import serve
@@ -19,6 +20,7 @@ from extender.cli.snapshot import snapshot
 from extender.cli.status import status
 from extender.cli.top import top
 from extender.cli.ui import ui
+from extender.cli.usage import usage
 
 app = typer.Typer(
     add_completion=False,
@@ -32,6 +34,10 @@ app.command()(plan)
 app.command()(status)
 app.command()(explain)
 app.command()(top)
+app.command()(usage)
+app.command()(hold)
+app.command()(release)
+app.command()(bump)
 app.command()(ui)
 app.command()(snapshot)
 app.command()(simulate)

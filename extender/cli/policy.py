@@ -50,6 +50,9 @@ DECIDING: dict[str, Any] = {
     "topology": Annotated[
         str, typer.Option(metavar="LABEL,LABEL", help="The cluster's levels, tightest first.")
     ],
+    "node_type_label": Annotated[
+        str, typer.Option(metavar="LABEL", help="The node label whose values are the node types.")
+    ],
     "time_limit": seconds("For one job's solve.", 0.001),
     "preempt_after": seconds("Before a job may evict, so that scale-up can go first.", 0),
     "reserve_after": seconds("Before a waiting job keeps freed room.", 0),
@@ -162,6 +165,8 @@ def _policy(values: dict[str, Any], stated: frozenset[str]) -> Policy:
     for level in levels:
         if not is_label_key(level):
             raise BadInput("", f"{show(level)} is not a label key", "--topology")
+    if not is_label_key(label := values.get("node_type_label", _USUAL.node_type_label)):
+        raise BadInput("", f"{show(label)} is not a label key", "--node-type-label")
     return Policy(
         topology=levels,
         schedulers=frozenset(values.get("scheduler_name") or ()) or None,

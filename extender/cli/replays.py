@@ -92,6 +92,7 @@ class Replays:
             objects = [raw for raw in objects if not (only_last_teams and raw["kind"] == "Team")]
             objects += self._read(file)
         cluster = cluster_of(raw for raw in objects if not (setup.nodes and raw["kind"] == "Node"))
+        cluster.set_type_label(setup.policy.node_type_label)
         for node_type, (count, gpus) in setup.node_sets().items():
             hardware.add_nodes(cluster, count, gpus, self._resource, node_type)
         hardware.open_to_jobs(cluster)

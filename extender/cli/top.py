@@ -16,9 +16,11 @@ class Grouping(StrEnum):
     team = "team"
     namespace = "namespace"
     rack = "rack"
+    user = "user"
+    node_type = "node-type"
 
 
-@with_policy({name: DECIDING[name] for name in ("node_selector", "topology")})
+@with_policy({name: DECIDING[name] for name in ("node_selector", "topology", "node_type_label")})
 def top(
     by: Annotated[
         Grouping | None, typer.Option(help="Default: team, or namespace if there is no Team.")
@@ -39,6 +41,7 @@ def top(
     with bad_input_exits(), Progress(say) as progress, reading():
         look = Source(files, kubeconfig, context, progress.step).everything()
         cluster, policy = look.cluster, as_served(policy, look.cluster, ())
+    cluster.set_type_label(policy.node_type_label)
     view = recorded_view(cluster, look.now)
     by = by or (Grouping.team if view.teams else Grouping.namespace)
     racks = policy.topology[0] if policy.topology else rack_key(cluster, ())

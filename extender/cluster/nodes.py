@@ -13,6 +13,7 @@ import numpy as np
 
 from extender.cluster.arrays import Numbering, Tally
 from extender.objects import matching
+from extender.objects.names import NODE_TYPE_LABEL
 from extender.objects.needs import Amounts, NodeRules, NodeTerm
 from extender.objects.node import Node
 from extender.objects.selectors import Labels, Requirement, Selector
@@ -29,6 +30,7 @@ class Nodes:
         self.by_name: dict[str, Node] = {}
         self.broken: dict[str, Node] = {}
         self.allocatable = Tally()
+        self.type_label = NODE_TYPE_LABEL
         self._numbering: Numbering[str] = Numbering()
         self.numbers = self._numbering.numbers
         self._provided: dict[str, Mapping[str, int]] = {}  # by resource and node
@@ -159,6 +161,18 @@ class Nodes:
             return np.array(scores, dtype=np.int64)
 
         return self.cached(("preference", rules.preferred), compute) if rules.preferred else None
+
+    def type_of(self, name: str) -> str:
+        """Empty for a node that has no type, or does not exist."""
+        node = self.by_name.get(name)
+        return node.labels.get(self.type_label, "") if node else ""
+
+    def types(self) -> Topology:
+        return self.topology(self.type_label)
+
+    def of_type(self, node_type: str) -> Mask:
+        key = "type", self.type_label, node_type
+        return self.where(key, lambda node: self.type_of(node.name) == node_type)
 
     def topology(self, key: str) -> Topology:
         return self._topology(key, _LABELS)

@@ -20,6 +20,9 @@ class Recount:
     pods: set[str] = field(default_factory=set)  # UIDs
     claims: set[tuple[str, str]] = field(default_factory=set)  # namespace and name
 
+    # The pods that have taken or left a node, for the leader's meter and its time limits.
+    placed: set[str] | None = None
+
     def pod(self, uid: str) -> None:
         if self.teams and not self.everything:
             self.pods.add(uid)

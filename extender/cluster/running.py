@@ -13,14 +13,18 @@ from extender.objects.indexes import LabelIndex, SelectorIndex
 from extender.objects.needs import Amounts, PodTerm
 from extender.objects.others import Budget
 from extender.objects.pod import Pod
+from extender.objects.wishes import Wishes
 from solver.problem import Ints
 
 # The columns of `Running.table`.
 NODE, STATE, PRIORITY, STARTED, REQUESTS, NAMESPACE, GROUP, TRAITS, SAVES_EVERY, SAVED = range(10)
 RANK = 10  # from its name alone, so that every process breaks a tie between pods alike
 
+LIMIT_AT = 11  # when it has run for as long as its team allows
+NEVER = 2**40
 # The bits of TRAITS.
 MIRROR, DAEMON, KUEUE, ENDS, SPARE, KUEUE_MARKS = 1, 2, 4, 8, 16, 32
+ENDLESS, PINNED, MOVABLE = 64, 128, 256
 
 
 class State(IntEnum):
@@ -32,7 +36,7 @@ class State(IntEnum):
 
 class Running:
     def __init__(self, nodes: Nodes, freed: Freed) -> None:
-        self.table: Ints = np.zeros((64, 11), dtype=np.int64)
+        self.table: Ints = np.zeros((64, 12), dtype=np.int64)
         self.pods: list[Pod | None] = []
         self.rows: dict[str, int] = {}  # by UID
         self.used = Tally()  # every row
@@ -58,6 +62,13 @@ class Running:
         row = self.rows.get(uid)
         return State.UNUSED if row is None else State(self.table.item(row, STATE))
 
+    def limit_at(self, uid: str) -> int:
+        return self.table.item(self.rows[uid], LIMIT_AT) if uid in self.rows else NEVER
+
+    def any_overdue(self, now: float) -> bool:
+        table = self.table[: len(self.pods)]
+        return bool(((table[:, LIMIT_AT] <= now) & (table[:, STATE] == State.LIVE)).any())
+
     def rows_where(self, column: int, value: int | None) -> list[int]:
         """The rows in use with that value; none for None."""
         if value is None:
@@ -68,7 +79,9 @@ class Running:
         ).tolist()
         return found
 
-    def add(self, pod: Pod, group: GroupKey | None, state: State) -> None:
+    def add(
+        self, pod: Pod, group: GroupKey | None, state: State, wishes: Wishes, limit_at: int
+    ) -> None:
         if self._spare:
             row = self._spare.pop()
             self.pods[row] = pod
@@ -78,21 +91,22 @@ class Running:
             self.table = grown(self.table, row + 1)
         self.rows[pod.uid] = row
         self._labels.clear()
-        needs, node = pod.needs, self._nodes.take(pod.node)
+        needs, node, traits = pod.needs, self._nodes.take(pod.node), _traits(pod, wishes)
         self.table[row] = (
             node,
             state,
             pod.priority,
-            int(pod.started) or 2**40,  # an unstarted pod is the youngest
+            int(pod.started) or NEVER,  # an unstarted pod is the youngest
             self.requests.take(needs.requests),
             self.namespaces.take(pod.namespace),
             -1 if group is None else self.groups.take(group),
-            _traits(pod),
+            traits,
             pod.checkpoints.interval,
             pod.checkpoints.at,
             crc32(pod.key.encode(errors="replace")),
+            limit_at,
         )
-        self._freed.take_up(pod.uid, pod.node, _terms(pod, state))
+        self._freed.take_up(pod.uid, pod.node, _terms(pod, state, traits))
         self.used.add(node, needs.requests)
         self._count(pod, node, state, 1)
         for budget, rows in self._budgets_near(pod):
@@ -120,12 +134,12 @@ class Running:
         if row is None:
             return
         pod = self.pod(row)
-        node, state, _, _, requests, namespace, group, *_ = self.table[row].tolist()
+        node, state, _, _, requests, namespace, group, traits, *_ = self.table[row].tolist()
         self.table[row, STATE] = State.UNUSED
         self.pods[row] = None
         self._spare.append(row)
         self._labels.clear()
-        self._freed.release(uid, pod.node, _terms(pod, state))
+        self._freed.release(uid, pod.node, _terms(pod, state, traits))
         self.used.add(node, pod.needs.requests, -1)
         self._count(pod, node, state, -1)
         self._nodes.give_back(node)
@@ -177,12 +191,12 @@ class Running:
                 del self.staying[pod.priority]
 
 
-def _terms(pod: Pod, state: int) -> tuple[object, ...]:
+def _terms(pod: Pod, state: int, traits: int) -> tuple[object, ...]:
     """All that decides for whom its room is taken."""
-    return pod.needs, pod.labels, pod.priority, _traits(pod), state == State.LEAVING
+    return pod.needs, pod.labels, pod.priority, traits, state == State.LEAVING
 
 
-def _traits(pod: Pod) -> int:
+def _traits(pod: Pod, wishes: Wishes) -> int:
     return (
         MIRROR * (pod.controller == "Node")
         | DAEMON * (pod.controller == "DaemonSet")
@@ -190,4 +204,7 @@ def _traits(pod: Pod) -> int:
         | ENDS * pod.ends
         | SPARE * bool(pod.spare)
         | KUEUE_MARKS * (pod.kueue_workload is not None)
+        | ENDLESS * pod.endless
+        | PINNED * wishes.pinned
+        | MOVABLE * (wishes.movable is True)
     )

@@ -12,16 +12,18 @@ from extender.cluster.holds import Holds
 from extender.cluster.nodes import Nodes
 from extender.cluster.recount import Recount
 from extender.cluster.run_times import RunTimes, timing_of
-from extender.cluster.running import Running, State
+from extender.cluster.running import NODE, Running, State
 from extender.objects.admission import Admission
 from extender.objects.group import GroupKey, PodGroup
 from extender.objects.job import Job
 from extender.objects.job_state import JobState
 from extender.objects.kind import Kind
+from extender.objects.leader_state import LeaderState
 from extender.objects.node import Node
 from extender.objects.others import Budget, Quota, UnknownKeys
 from extender.objects.pod import Pod
 from extender.objects.record import Record
+from extender.objects.wishes import NO_TERMS, TeamTerms, Wishes
 
 T = TypeVar("T")
 Name: TypeAlias = tuple[str, str]  # namespace ("" if none) and name
@@ -151,12 +153,27 @@ class Cluster:
                 self.running.set_state(uid, self._state_of(pod))
                 self.recount.pod(uid)
 
+    def write_off(self, uid: str) -> None:
+        self.written_off.add(uid)
+        self._recount(self.pods[uid])
+
+    def set_type_label(self, label: str) -> None:
+        self.recount.everything |= label != self.nodes.type_label
+        self.nodes.type_label = label
+
+    def set_terms(self, terms: dict[str, TeamTerms]) -> None:
+        """What the Teams say of the pods of each namespace."""
+        old, self.run_times.terms = self.run_times.terms, terms
+        for namespace in dict(old.items() ^ terms.items()):
+            for uid in list(self._uids.get(namespace, {}).values()):
+                self._reindex(self.pods[uid])
+
     def treated_as(self, uid: str) -> State | None:
         return self._states.get(uid)
 
     def reset(self) -> None:
         """Drop the holds and overrides of a leadership that has ended."""
-        self.freed.noting = False
+        self.freed.noting, self.recount.placed = False, None
         self.controllers.requeueing.clear()
         self.written_off.clear()
         for hold in list(self.holds):
@@ -174,6 +191,17 @@ class Cluster:
 
     def members(self, key: GroupKey) -> list[Pod]:
         return [self.pods[uid] for uid in self.forest.members.get(key, ())]
+
+    def wishes_of(self, pod: Pod) -> Wishes:
+        """With those of the groups and the jobs above it, and of its team."""
+        wishes, groups, group = pod.wishes, self.forest.groups, self.forest.group_of(pod)
+        for key in self.forest.chain(group) if group and group in groups else ():
+            wishes = wishes.under(groups[key].wishes)
+        for job in self.controllers.above(pod) if pod.made_by else ():
+            wishes = wishes.under(job.wishes)
+        if wishes.movable is None and self.run_times.terms.get(pod.namespace, NO_TERMS).movable:
+            return wishes._replace(movable=True)
+        return wishes
 
     def table(self, record_type: type[T]) -> dict[Name, T]:
         """The records of a type, for objects that yield one each, such as volumes."""
@@ -237,7 +265,11 @@ class Cluster:
         record = new or old
         self.recount.record(old, new)
         if isinstance(record, Node):
+            node_type = self.nodes.type_of(record.name)
             self.nodes.put(record.name, record if new else None)
+            if new and self.recount.teams and self.nodes.type_of(record.name) != node_type:
+                for row in self.running.rows_where(NODE, self.nodes.numbers[record.name]):
+                    self._recount(self.running.pod(row))
             self.freed.note([record.name])
         elif isinstance(record, PodGroup):
             self.forest.put(record.key, record if new else None)
@@ -263,6 +295,8 @@ class Cluster:
             pass  # only its changes matter
         elif new is not None:
             self.table(type(new))[name] = new
+            if isinstance(new, LeaderState) and (label := new.flags.get("node_type_label")):
+                self.set_type_label(str(label))
         else:
             del self.table(type(old))[name]
 
@@ -272,7 +306,7 @@ class Cluster:
             self._unindex(old)
             self._note_leaving(old, pod)
         self.pods[uid] = pod
-        self.recount.pod(uid)
+        self._recount(pod)
         self._uids.setdefault(pod.namespace, {})[pod.name] = uid
         group = self.forest.group_of(pod)
         if group is not None:
@@ -285,7 +319,8 @@ class Cluster:
         if pod.finished:
             return
         if pod.node:
-            self.running.add(pod, group, self._state_of(pod))
+            terms = self.wishes_of(pod), self.run_times.limit_at(pod)
+            self.running.add(pod, group, self._state_of(pod), *terms)
             self.run_times.add(pod, group)
             if pod.terminating:
                 self.terminating[uid] = pod
@@ -293,6 +328,11 @@ class Cluster:
             self.pending[uid] = pod
             if pod.nominated:
                 self.nominated[uid] = pod
+
+    def _recount(self, pod: Pod) -> None:
+        self.recount.pod(pod.uid)
+        if pod.node and self.recount.placed is not None:
+            self.recount.placed.add(pod.uid)
 
     def _note_leaving(self, old: Pod, new: Pod | None) -> None:
         """What a pod frees besides its own room. It has just been taken out of every index."""
@@ -322,7 +362,7 @@ class Cluster:
     def _unindex(self, pod: Pod, *, gone: bool = False) -> None:
         uid = pod.uid
         del self.pods[uid]
-        self.recount.pod(uid)
+        self._recount(pod)
         names = self._uids[pod.namespace]
         del names[pod.name]
         if not names:

@@ -36,6 +36,8 @@ def needed(kinds: Iterable[Kind], lease_namespace: str, lease_name: str) -> Iter
         if kind in SUSPENDED_KINDS or kind.group == VOLCANO_API:
             yield Right("patch", kind.group, kind.plural)
     yield from (Right(verb, OWN_API, "leaderstates") for verb in ("create", "patch"))
+    for verb in ("list", "create", "patch", "deletecollection"):
+        yield Right(verb, OWN_API, "usagerecords")
     yield Right("get", "", "pods")
     yield Right("delete", "", "pods")
     yield Right("patch", "", "pods/status")

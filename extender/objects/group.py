@@ -9,6 +9,7 @@ from extender.objects.checkpoints import UNDECLARED, Checkpoints
 from extender.objects.job import JobKey, PodSet
 from extender.objects.needs import Amounts
 from extender.objects.sizing import Sizing
+from extender.objects.wishes import NO_WISHES, Wishes
 
 
 class Ref(NamedTuple):
@@ -83,6 +84,7 @@ class PodGroup:
     template: tuple[Amounts, Amounts] | None = None  # a gang Job's requests and limits, a pod
     sizing: Sizing | None = None
     checkpoints: Checkpoints = UNDECLARED  # for all pods beneath it
+    wishes: Wishes = NO_WISHES
     claims: tuple[tuple[str, str], ...] = ()  # (entry name, ResourceClaim name or "" if not made)
     condition: Condition | None = None  # its "InitiallyScheduled" condition, as stored
     notes: tuple[str, ...] = ()  # fields that are not honoured, and the like: reported as events

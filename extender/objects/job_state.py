@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from extender.objects.checkpoints import UNDECLARED, Checkpoints
 from extender.objects.group import OnDisruption, Ref
 from extender.objects.selectors import Selector
+from extender.objects.wishes import NO_WISHES, Wishes
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +32,7 @@ class JobState:
     ended_because: str = ""
     on_disruption: OnDisruption | None = None
     checkpoints: Checkpoints = UNDECLARED
+    wishes: Wishes = NO_WISHES
     requeues: int = 0
     max_runtime: float = math.inf  # by its annotation
     priority_class: str = ""  # of a Job's pods

@@ -24,10 +24,21 @@ ON_DISRUPTION_ANNOTATION = "gangsat.io/on-disruption"
 
 # On a job, a group or a pod.
 MAX_RUNTIME_ANNOTATION = "gangsat.io/max-runtime"
+USER_ANNOTATION = "gangsat.io/user"
+HOLD_ANNOTATION = "gangsat.io/hold"
+EVICTABLE_ANNOTATION = "gangsat.io/evictable"
+MOVABLE_ANNOTATION = "gangsat.io/movable"
+MIX_TYPES_ANNOTATION = "gangsat.io/mix-node-types"
+
+NODE_TYPE_LABEL = "nvidia.com/gpu.product"
+BUMPED_ANNOTATION = "gangsat.io/bumped"  # on a Team, so that only who may edit that can bump
+USAGE_MONTH_LABEL = "gangsat.io/month"
+USAGE_OPEN_LABEL = "gangsat.io/open"
 
 # Written by gangsat on a job that it requeues, and on its events about victims' jobs.
 SUSPENDED_LABEL = "gangsat.io/suspended"
 REQUEUES_ANNOTATION = "gangsat.io/requeues"
+YIELDED_ANNOTATION = "gangsat.io/yielded-at"
 HISTORY_LABEL = "gangsat.io/history"
 FIELD_MANAGER = "gangsat"
 
@@ -43,6 +54,7 @@ PLAN_ANNOTATION = "gangsat.io/plan"
 WAITING_ANNOTATION = "gangsat.io/waiting"
 REPORT_ANNOTATION = "gangsat.io/report"
 TIMERS_ANNOTATION = "gangsat.io/timers"
+EVICT_AT_ANNOTATION = "gangsat.io/evict-at"
 WAKE_ANNOTATION = "gangsat.io/wake"
 LOAN_CONDITION = "gangsat.io/LentRoom"
 

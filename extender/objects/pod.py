@@ -11,6 +11,7 @@ from extender.objects.job import JobKey
 from extender.objects.loan import Loan
 from extender.objects.needs import Amounts, Needs
 from extender.objects.selectors import Labels
+from extender.objects.wishes import NO_WISHES, Wishes
 
 
 class Owner(NamedTuple):
@@ -74,6 +75,7 @@ class Pod:
         None  # which its marks name, if it bears any; anyone can write them
     )
     checkpoints: Checkpoints = UNDECLARED
+    wishes: Wishes = NO_WISHES
     max_runtime: float = math.inf  # by its own annotation or `activeDeadlineSeconds`
     loan: Loan | None = None
     volumes: tuple[str, ...] = ()  # PersistentVolumeClaim names
@@ -100,6 +102,11 @@ class Pod:
     @property
     def terminating(self) -> bool:
         return self.deadline > 0
+
+    @property
+    def endless(self) -> bool:
+        """Whether it is a service's, such as a Deployment's, and so never ends by itself."""
+        return not self.ends and self.controller not in ("", "Job")
 
     @property
     def finished(self) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from extender.objects.group import OnDisruption
+from extender.objects.names import NODE_TYPE_LABEL
 from extender.objects.selectors import Selector
 
 # Of the 10 points of `prioritize`, those by which the node to pack onto leads every other.
@@ -21,12 +22,14 @@ class Policy:
     schedulers: frozenset[str] | None = frozenset({"gangsat"})  # None plans for every scheduler
     pool: Selector = Selector()
     topology: tuple[str, ...] = ()  # node labels, tightest first: the default preference
+    node_type_label: str = NODE_TYPE_LABEL
     dry_run: bool = False
     time_limit: float = 5.0
     quick_limit: float = 0.5  # of the first try that every tree gets
     pause_per_member: float = 0.0001  # between two looks at a tree that keeps changing
     sweep_interval: float = 60.0  # at least, between two looks of the sweep at one tree
     team_status: bool = True  # False where nobody would read it, as in a replay
+    keeps_usage: bool = True  # likewise
 
     preempt_after: float = 0.0
     reserve_after: float = 120.0

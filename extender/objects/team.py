@@ -16,10 +16,15 @@ class TeamSpec(NamedTuple):
     namespaces: tuple[str, ...] = ()
     selector: Selector | None = None
     parent: str = ""
-    guaranteed: Amounts = ()  # these two may hold zeros
+    guaranteed: Amounts = ()  # these two may hold zeros, and `typed` names
     limit: Amounts = ()
     weight: int = 1
     min_runtime: float = 0.0
+    max_runtime: float = 0.0  # an ancestor's holds too; the next three are inherited
+    on_overrun: str = ""
+    reclaim_after: float | None = None
+    movable: bool | None = None
+    bumped: tuple[str, ...] = ()  # the UIDs of jobs, the latest first
     error: str = ""  # names the field
 
 

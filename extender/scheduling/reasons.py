@@ -47,6 +47,8 @@ class Code(Wording):
     WRONG_NODE = "{pod} is planned for {planned}, not {node}"
     ROOM_HELD = "room is held for {pods:pod} of {root}"
     DEVICES_HELD = "devices are held for {root}"
+    OTHER_TYPE = "its team has a guarantee on another node type"
+    OTHERS_TURN = "it is the turn of {pod}"
     NODE_BROKEN = "the node is not Ready, or is about to be shut down"
     NO_SWAP = "{problem}"
     MEANT_AS_GANG = "it would start without its gang: {mistake}"
@@ -81,6 +83,8 @@ class Code(Wording):
     RECORD_REJECTED = "its plan did not hold when a new leader took over: {cause}"
     RECORD_INCOMPLETE = "its record was incomplete"
     RATE_LIMITED = "it has waited for the rate limit"
+    NOTICE_OVER = "the notice of its victims is over"
+    OTHER_ROOM = "other room has come free"
     UNIT_GREW = "more pods would now have to go with {pod}"
     EVICTION_REFUSED = "the eviction of {pod} was refused: {answer}"
     NOT_EVICTED = "kube-scheduler did not evict the victims"
@@ -109,6 +113,10 @@ class Code(Wording):
     STARTING_AGAIN = "it was stopped, and waits to start again"
     SUSPENSION_REFUSED = "its pods are deleted instead, as suspending it was refused: {answer}"
     SUSPENSION_IGNORED = "its pods are deleted instead, as suspending it did nothing in {limit:g} s"
+    NEAR_TIME_LIMIT = "At {time} it will have run for its team's maxRuntime. It will then {fate}."
+    PAST_TIME_LIMIT = "It is suspended, because it has run for its team's maxRuntime."
+    ON_NOTICE = "It runs on borrowed room, and will be evicted for {root} at {time}."
+    NOTICE_WITHDRAWN = "Its room is no longer needed, so it will not be evicted."
     JOB_ENDED = "the {kind} has {ended}: {why}"
     ALL_EVICTED = "all of its pods were evicted, and none has come back"
     ALL_ENDED = "it has run, and none of its pods is running any more"
@@ -142,6 +150,7 @@ class Status(StrEnum):
     FAILED = "Failed"
     SUSPENDED = "Suspended"
     NODE_LOST = "NodeLost"
+    HELD = "Held"
 
 
 class Report(NamedTuple):
@@ -151,7 +160,8 @@ class Report(NamedTuple):
 
     @staticmethod
     def of(decision: Decision) -> "Report":
-        return Report(Status(decision.outcome), decision.causes, decision.remedies)
+        status = Status.HELD if decision.has(Why.HELD) else Status(decision.outcome)
+        return Report(status, decision.causes, decision.remedies)
 
     @staticmethod
     def plain(status: Status, cause: Cause) -> "Report":

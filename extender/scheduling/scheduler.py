@@ -10,6 +10,7 @@ from extender.scheduling.component import Environment, Journal
 from extender.scheduling.deciding.solving import Solve, Solves
 from extender.scheduling.execution.barrier import Barrier
 from extender.scheduling.execution.evictions import Evictor
+from extender.scheduling.execution.notices import Notices
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.execution.progress import Executor
 from extender.scheduling.holds.kept import KeptHolds
@@ -25,7 +26,10 @@ from extender.scheduling.queue.sweep import Sweep
 from extender.scheduling.reasons import Code
 from extender.scheduling.reporting.reports import Reporter
 from extender.scheduling.takeover import Takeover
+from extender.scheduling.teams.bills import Bills
+from extender.scheduling.teams.meter import Meter
 from extender.scheduling.teams.sharing import Sharing
+from extender.scheduling.teams.time_limits import TimeLimits
 from extender.scheduling.verbs.answers import GROWING, Verbs
 from extender.scheduling.verbs.lone import LonePods
 from extender.scheduling.view import Held, View, held_of, view_of
@@ -50,7 +54,8 @@ class Scheduler:
         self._env = env = Environment(
             cluster, policy, clock, journal, Outbox(discard=policy.dry_run)
         )
-        cluster.freed.noting = True
+        cluster.set_type_label(policy.node_type_label)
+        cluster.freed.noting, cluster.recount.placed = True, set(cluster.running.rows)
         self.verbs = env.component(Verbs)
         self._queue = env.component(Queue)
         self._observer = env.component(Observer)
@@ -69,6 +74,10 @@ class Scheduler:
         self._barrier = env.component(Barrier)
         self._care = env.component(Care)
         self._reporter = env.component(Reporter)
+        self._meter = env.component(Meter)
+        self._bills = env.component(Bills)
+        self._time_limits = env.component(TimeLimits)
+        self._notices = env.component(Notices)
         Takeover(env).run()
         self._care.take_over()
         groups = cluster.forest.groups.values()
@@ -84,7 +93,7 @@ class Scheduler:
         self._evictor.retry()
         for _ in range(_ROUNDS):
             # 2. Follow the teams' use, and requeue the trees that newly freed room could help.
-            teams_at = self._sharing.advance()
+            teams_at = self._follow_teams()
             self._observer.use_freed_room()
             self._parked.wake()
             # 3. Act on broken nodes, quotas and deadlines. Suspend jobs, and resume them.
@@ -95,8 +104,18 @@ class Scheduler:
                 if queue.entries.get(entry.root) is entry:
                     self._guarded(entry)
         # 10. If nothing else is to be done, look again at the next tree that waits.
-        times = teams_at, jobs_at, self._sweep.advance(), self._evictor.next_retry()
+        times = [teams_at, jobs_at, self._sweep.advance(), self._evictor.next_retry()]
+        times += [self._notices.advance(), self._bills.advance()]
         return self._env.clock() if queue.touched else min(*times, queue.next_timer())
+
+    def _follow_teams(self) -> float:
+        recount = self._env.cluster.recount
+        self._meter.update(recount.placed or ())
+        teams_at = self._sharing.advance()  # which may give pods other time limits
+        if placed := recount.placed:
+            recount.placed = set()
+            self._time_limits.update(placed)
+        return min(teams_at, self._time_limits.advance())
 
     def _advance(self, entry: Entry) -> float:
         """The steps for one tree that has been touched. Each says when it is next due."""

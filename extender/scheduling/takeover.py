@@ -152,6 +152,7 @@ class Takeover(Component):
         said = Why.AS_RECORDED(pods=len(assignments))
         decision = Decision(outcome, (said,), Proposal((*assignments, *victims)))
         plan = self._plans.begin(entry, decision, recorded.id)
+        plan.began = min(now, max(recorded.at, recorded.pod.created))
         plan.evicted = len(plan.victims) < len(recorded.victims)
         plan.hold.has_victims |= plan.evicted
         for uid, head in carried.items():

@@ -2,11 +2,12 @@
 
 import itertools
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from extender.objects.group import Condition, Ref
+from extender.objects.kind import Json, Kind
 from extender.objects.loan import Loan
 from extender.objects.names import WAKE_ANNOTATION
 from extender.objects.sizing import Size, Sizing
@@ -18,6 +19,7 @@ class Result(NamedTuple):
 
     status: int = 200
     message: str = ""
+    items: Sequence[Json] = ()  # of a list
 
     @property
     def ok(self) -> bool:
@@ -132,6 +134,8 @@ class Suspend:
     version: str
     suspend: bool
     requeues: int
+    yielded_at: str = ""  # for the annotation of that name
+    for_good: bool = False  # without the label, so that only its owner resumes it
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,6 +144,31 @@ class Unlabel:
 
     job: Ref
     version: str
+
+
+@dataclass(frozen=True, slots=True)
+class Apply:
+    """Create one of gangsat's own objects, or replace what gangsat has written to it."""
+
+    kind: Kind
+    manifest: Json
+
+
+@dataclass(frozen=True, slots=True)
+class Fetch:
+    """List the objects of a kind that is not watched, by a label selector."""
+
+    kind: Kind
+    selector: str
+
+
+@dataclass(frozen=True, slots=True)
+class Purge:
+    """Delete those objects."""
+
+    kind: Kind
+    selector: str
+    namespace: str = ""
 
 
 Write: TypeAlias = (
@@ -155,6 +184,9 @@ Write: TypeAlias = (
     | Resume
     | Suspend
     | Unlabel
+    | Apply
+    | Fetch
+    | Purge
 )
 
 

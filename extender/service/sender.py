@@ -9,16 +9,15 @@ from typing import TypeAlias
 import structlog
 
 from extender.scheduling.writes import (
-    Bind,
+    Annotate,
+    Delete,
     Enqueue,
     Event,
+    Lend,
+    Mark,
     Outgoing,
     Result,
-    Resume,
     SetCondition,
-    SetTeamStatus,
-    Suspend,
-    Unlabel,
     Write,
 )
 
@@ -56,8 +55,10 @@ class Sender:
         if isinstance(write, Event) and len(self._tasks) > _EVENT_BACKLOG:
             return
         uid = None
-        if not isinstance(write, Bind | Event | Resume | SetTeamStatus | Suspend | Unlabel):
-            uid = (write.group if isinstance(write, SetCondition | Enqueue) else write.pod).uid
+        if isinstance(write, Annotate | Mark | Lend | Delete):
+            uid = write.pod.uid
+        elif isinstance(write, SetCondition | Enqueue):
+            uid = write.group.uid
         task = asyncio.create_task(self._send(outgoing, self._last.get(uid) if uid else None))
         self._tasks.add(task)
         task.add_done_callback(partial(self._forget, uid))

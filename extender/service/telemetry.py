@@ -1,4 +1,4 @@
-"""JSON logs, one line a decision, and Prometheus metrics. No label takes a tenant's text."""
+"""JSON logs, one line a decision, and Prometheus metrics. Tenants name only the usage's labels."""
 
 import logging
 import sys
@@ -11,7 +11,9 @@ from prometheus_client import Counter, Gauge, Histogram
 from structlog.typing import EventDict
 
 from extender.cluster.state import Cluster
+from extender.objects.resources import untyped
 from extender.objects.selectors import Selector
+from extender.objects.usage import OTHERS, Spender, Spent
 from extender.scheduling.reasons import Status
 from extender.scheduling.view import View
 from extender.scheduling.viewing.usage import STATES, Totals, Usage
@@ -30,6 +32,7 @@ _COUNTERS = {
     "cancelled": Counter("gangsat_plans_cancelled", "Plans given up"),
     "released": Counter("gangsat_gangs_released", "Gangs that were bound in part and released"),
     "job suspended": Counter("gangsat_jobs_suspended", "Jobs stopped by suspending them"),
+    "job stopped": Counter("gangsat_jobs_stopped", "Jobs suspended for their team's time limit"),
     "suspension failed": Counter("gangsat_suspensions_failed", "Jobs whose pods had to be deleted"),
     "swept": Counter("gangsat_sweep_starts", "Jobs and pods that only the sweep got going"),
     "requeued": Counter("gangsat_gangs_requeued", "Gangs that could not recover in place"),
@@ -66,6 +69,25 @@ _TEAM_AMOUNTS = {
         ("borrowed", "A team's use above its guarantee"),
     )
 }
+_TYPE_AMOUNTS = {
+    figure: Gauge(
+        f"gangsat_team_node_type_{figure}",
+        f"As gangsat_team_{figure}, on one node type",
+        ["team", "resource", "node_type"],
+    )
+    for figure in _TEAM_AMOUNTS
+}
+_USAGE = {
+    figure: Counter(f"gangsat_usage_{name}_seconds", text, Spender._fields)
+    for figure, name, text in (
+        ("used", "gpu", "GPUs in use"),
+        ("borrowed", "borrowed_gpu", "GPUs in use above the team's guarantee"),
+        ("lost", "lost_gpu", "Work that evicted pods had not saved"),
+        ("waited", "waiting", "Jobs that wait"),
+    )
+}
+_SPENDERS: set[Spender] = set()
+_MOST_SPENDERS = 2000
 _TEAM_WAITING = Gauge("gangsat_team_waiting", "A team's jobs and lone pods that wait", ["team"])
 _TEAM_VALID = Gauge("gangsat_team_valid", "0 while a Team's condition Valid is false", ["team"])
 
@@ -100,6 +122,9 @@ def configure_logs(level: str) -> None:
 
 
 def journal(event: str, /, **fields: Any) -> None:
+    if event == "usage":
+        _count_usage(fields["spender"], fields["spent"])
+        return
     (log.error if event == "error" else log.info)(event, **fields)
     if event in _COUNTERS:
         _COUNTERS[event].inc()
@@ -114,6 +139,14 @@ def journal(event: str, /, **fields: Any) -> None:
         _WASTED.inc()
 
 
+def _count_usage(spender: Spender, spent: Spent) -> None:
+    if spender not in _SPENDERS and len(_SPENDERS) >= _MOST_SPENDERS:
+        spender = Spender(OTHERS, OTHERS, OTHERS, "")
+    _SPENDERS.add(spender)
+    for figure, counter in _USAGE.items():
+        counter.labels(*spender).inc(getattr(spent, figure))
+
+
 def update_gauges(view: View | None, cluster: Cluster, pool: Selector) -> None:
     """`view` is None on a follower."""
     total = Usage(cluster, view, pool).totals() if view else Totals()
@@ -123,11 +156,14 @@ def update_gauges(view: View | None, cluster: Cluster, pool: Selector) -> None:
     _LARGEST_GANG.set(total.largest_gang)
     for gauge, read in _GAUGES.items():
         gauge.set(read(view) if view else 0)
-    for gauge in (*_TEAM_AMOUNTS.values(), _TEAM_WAITING, _TEAM_VALID):
+    for gauge in (*_TEAM_AMOUNTS.values(), *_TYPE_AMOUNTS.values(), _TEAM_WAITING, _TEAM_VALID):
         gauge.clear()
     for team in view.teams if view else ():
         _TEAM_WAITING.labels(team.name).set(team.waiting)
         _TEAM_VALID.labels(team.name).set(not team.problem)
         for figure, gauge in _TEAM_AMOUNTS.items():
             for name, amount in getattr(team, figure).items():
-                gauge.labels(team.name, name).set(amount / 1000 if name == "cpu" else amount)
+                if (parts := untyped(name))[1]:
+                    _TYPE_AMOUNTS[figure].labels(team.name, *parts).set(amount)
+                else:
+                    gauge.labels(team.name, name).set(amount / 1000 if name == "cpu" else amount)

@@ -11,7 +11,7 @@ from typing import Any
 from extender.api.client import NO_REPLY, NOT_SENT, Client, Reply
 from extender.api.paths import path_of
 from extender.objects.group import Ref
-from extender.objects.kind import Json
+from extender.objects.kind import Json, Kind
 from extender.objects.names import (
     FIELD_MANAGER,
     FITTED_ANNOTATION,
@@ -22,16 +22,20 @@ from extender.objects.names import (
     PLAN_ANNOTATION,
     REQUEUES_ANNOTATION,
     SUSPENDED_LABEL,
+    YIELDED_ANNOTATION,
 )
 from extender.objects.suspendable import SUSPENDABLE
 from extender.scheduling.writes import (
     Annotate,
+    Apply,
     Bind,
     Delete,
     Enqueue,
     Event,
+    Fetch,
     Lend,
     Mark,
+    Purge,
     Result,
     Resume,
     SetCondition,
@@ -93,6 +97,23 @@ class ApiWriter:
                 return await self._suspend(write)
             case Unlabel():
                 return await self._unlabel(write)
+            case Apply():
+                meta = write.manifest["metadata"]
+                path = _collection(write.kind, meta.get("namespace", ""), meta["name"])
+                params = {"fieldManager": FIELD_MANAGER, "force": "true"}
+                manifest = write.manifest
+                return await self._send("PATCH", path, manifest, content_type=_APPLY, params=params)
+            case Fetch():
+                params = {"labelSelector": write.selector}
+                reply = await self._request(
+                    "GET", _collection(write.kind), params=params, parse=True
+                )
+                return _result(reply)._replace(items=reply.body.get("items") or ())
+            case Purge():
+                path = _collection(write.kind, write.namespace)
+                return await self._send(
+                    "DELETE", path, {}, params={"labelSelector": write.selector}
+                )
 
     async def _send(self, method: str, path: str, body: Json, **options: Any) -> Result:
         return _result(await self._request(method, path, body, **options))
@@ -228,8 +249,9 @@ class ApiWriter:
         metadata = {
             "uid": job.uid,
             "resourceVersion": version,
-            "labels": {SUSPENDED_LABEL: job.uid if write.suspend else None},
-            "annotations": {REQUEUES_ANNOTATION: str(write.requeues)},
+            "labels": {SUSPENDED_LABEL: job.uid if write.suspend and not write.for_good else None},
+            "annotations": {REQUEUES_ANNOTATION: str(write.requeues)}
+            | ({YIELDED_ANNOTATION: write.yielded_at} if write.yielded_at else {}),
         }
         return await self._send(
             "PATCH",
@@ -308,6 +330,10 @@ class ApiWriter:
 
 def _path(of: Ref, subresource: str = "") -> str:
     return path_of(of.api_version, f"{of.kind.lower()}s", of.namespace, of.name, subresource)
+
+
+def _collection(kind: Kind, namespace: str = "", name: str = "") -> str:
+    return path_of(f"{kind.group}/{kind.versions[0]}".lstrip("/"), kind.plural, namespace, name)
 
 
 def _result(reply: Reply) -> Result:

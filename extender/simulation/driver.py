@@ -21,6 +21,7 @@ def unhurried(policy: Policy) -> Policy:
         pause_per_member=0.0,
         sweep_interval=math.inf,
         acts_for_jobs=False,
+        keeps_usage=False,
     )
 
 

@@ -11,12 +11,12 @@ from extender.objects.policy import Policy
 from extender.objects.submission import Submission
 from extender.translate.kinds import NODE
 
-NODE_TYPE_LABEL = "nvidia.com/gpu.product"
 _NODE_STATE = "node.kubernetes.io/"  # the prefix of the taints of a cordoned or broken node
 
 
 def add_nodes(cluster: Cluster, count: int, gpus: int, resource: str, node_type: str = "") -> None:
-    first, labels = len(cluster.nodes.by_name), {NODE_TYPE_LABEL: node_type} if node_type else {}
+    first = len(cluster.nodes.by_name)
+    labels = {cluster.nodes.type_label: node_type} if node_type else {}
     _put(cluster, (Node(f"node-{first + n}", labels, ((resource, gpus),)) for n in range(count)))
 
 
@@ -33,7 +33,7 @@ def gpus_by_type(cluster: Cluster, policy: Policy, resource: str) -> dict[str, l
     for name, node in nodes.by_name.items():
         gpus = nodes.allocatable.at(nodes.numbers[name], resource)
         if gpus and usable[nodes.numbers[name]] and not node.taints:
-            found.setdefault(node.labels.get(NODE_TYPE_LABEL, ""), []).append(gpus)
+            found.setdefault(nodes.type_of(name), []).append(gpus)
     return found
 
 

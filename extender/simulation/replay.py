@@ -45,6 +45,7 @@ class Fate:
 
     job: Submission
     stretches: list[Stretch] = field(default_factory=list)
+    node_type: str = ""  # where it last started
     given_up: bool = False  # it was evicted again and again, and would never have ended
 
     @property
@@ -125,6 +126,7 @@ class Simulator(Driver):
             active = self._active[write.pod.name.partition("-")[0]]
             if isinstance(write, Bind) and active.started is None:
                 active.started = self.now
+                active.fate.node_type = self.cluster.nodes.type_of(write.node)
                 ends = self.now + active.restart + active.left
                 heapq.heappush(self._endings, (ends, len(active.fate.stretches), active.name))
             elif isinstance(write, Delete):
@@ -207,7 +209,9 @@ class Simulator(Driver):
     def _make_pods(self, active: _Active) -> None:
         job, run, active.queued = self._as_declared(active), len(active.fate.stretches), self.now
         created = active.turn or self.now
-        for pod in workload.pods_of(job, active.name, run, created, self._resource, active.group):
+        label = self.policy.node_type_label
+        needs = workload.needs_of(self._resource, job.pod_gpus, label, job.node_types)
+        for pod in workload.pods_of(job, active.name, run, created, needs, active.group):
             self.scheduler.observe(self.cluster.put_pod((job.namespace, pod.name), pod))
             if active.group is None:
                 self._kube.add(pod, job.user)

@@ -7,16 +7,13 @@ from functools import cache
 from extender.objects.checkpoints import Checkpoints
 from extender.objects.group import GroupKey, PodGroup, Ref
 from extender.objects.kind import Json
-from extender.objects.names import OWN_API
+from extender.objects.names import OWN_API, USER_ANNOTATION
 from extender.objects.needs import Needs, NodeRules
 from extender.objects.pod import Pod
 from extender.objects.selectors import Requirement, Selector
 from extender.objects.submission import Submission
-from extender.simulation.hardware import NODE_TYPE_LABEL
 from extender.translate.groups.native import read_group
 from extender.translate.pod import read_pod
-
-_USER_ANNOTATION = "gangsat.io/user"
 
 
 def group_of(job: Submission, name: str, created: float) -> PodGroup:
@@ -32,7 +29,7 @@ def group_of(job: Submission, name: str, created: float) -> PodGroup:
 
 
 def pods_of(
-    job: Submission, name: str, run: int, created: float, resource: str, group: GroupKey | None
+    job: Submission, name: str, run: int, created: float, needs: Needs, group: GroupKey | None
 ) -> list[Pod]:
     """Each is called `name`, a dash and its number. Each run has pods of its own."""
     return [
@@ -41,7 +38,7 @@ def pods_of(
             namespace=job.namespace,
             name=f"{name}-{number}",
             uid=f"{name}-{number}/{run}",
-            needs=_needs(resource, job.pod_gpus, job.node_types),
+            needs=needs,
             created=created,
             priority=0 if job.only_orders else job.priority,
             group=group,
@@ -55,7 +52,7 @@ def pods_of(
 @cache
 def _models(user: str) -> tuple[PodGroup, Pod]:
     """Read from manifests, so that the user counts as it does in a cluster."""
-    metadata: Json = {"name": "job", "annotations": {_USER_ANNOTATION: user} if user else {}}
+    metadata: Json = {"name": "job", "annotations": {USER_ANNOTATION: user} if user else {}}
     group = {
         "apiVersion": f"{OWN_API}/v1alpha1",
         "kind": "PodGroup",
@@ -67,8 +64,8 @@ def _models(user: str) -> tuple[PodGroup, Pod]:
 
 
 @cache
-def _needs(resource: str, gpus: int, types: tuple[str, ...]) -> Needs:
-    wanted = (Requirement(NODE_TYPE_LABEL, "In", frozenset(types)),) if types else ()
+def needs_of(resource: str, gpus: int, label: str, types: tuple[str, ...]) -> Needs:
+    wanted = (Requirement(label, "In", frozenset(types)),) if types else ()
     return Needs(((resource, gpus),), NodeRules(Selector(wanted)))
 
 

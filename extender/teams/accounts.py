@@ -13,6 +13,7 @@ from extender.cluster.state import Cluster
 from extender.objects.needs import Amounts
 from extender.objects.others import Namespace
 from extender.objects.pod import Pod
+from extender.objects.resources import on_type
 from extender.objects.team import Team
 from extender.teams.charges import Charge, Tariff
 from extender.teams.hierarchy import Account, Hierarchy
@@ -22,11 +23,14 @@ Turns: TypeAlias = tuple[int, ...]  # of a team's ancestors, and its own
 Stage: TypeAlias = Literal["staying", "held", "leaving"]
 _STAGES: tuple[Stage, ...] = ("staying", "held", "leaving")
 
+PINNED_RANK = 2**32  # a guarantee covers what is not evictable before work of any priority
+
 
 class _Counted(NamedTuple):
     pod: Pod
     stage: Stage
     charges: list[Charge]
+    rank: int
 
 
 @dataclass(slots=True)
@@ -51,6 +55,7 @@ class Accounts:
         self.changed: set[Account] = set()
         self.turns: dict[str, Turns] = {}  # by team: the order of borrowers; see `turns`
         self.reclaimable: dict[tuple[str, float], Ints] = {}  # kept until use changes
+        self.user_turns: dict[tuple[str, str], int] = {}  # by team and user; 0 if it is not here
         self._counted: dict[str, _Counted] = {}  # by UID
         self._items: dict[Hashable, _Item] = {}
         self._claimants: dict[tuple[str, str], set[str]] = {}  # by claim or template
@@ -113,11 +118,12 @@ class Accounts:
     def _hierarchy(self, cluster: Cluster) -> Hierarchy:
         teams, namespaces = cluster.table(Team).values(), cluster.table(Namespace).values()
         self._offered = self._on_offer(cluster)
-        return Hierarchy(teams, namespaces, self.tariff.aliases, self._offered)
+        return Hierarchy(teams, namespaces, self.tariff.aliases, *self._offered)
 
-    def _on_offer(self, cluster: Cluster) -> set[str]:
+    def _on_offer(self, cluster: Cluster) -> tuple[set[str], tuple[str, ...]]:
         names, aliases = cluster.nodes.allocatable.names(), self.tariff.aliases
-        return {*names, *aliases, *aliases.values()} if names else set()
+        offered = {*names, *aliases, *aliases.values()} if names else set()
+        return offered, cluster.nodes.types().names
 
     def _outlasts(self, key: Hashable, uids: Collection[str]) -> bool:
         pods = self._items[key].pods if key in self._items else {}
@@ -126,7 +132,11 @@ class Accounts:
     def _count(self, cluster: Cluster, uid: str) -> None:
         old, new = self._counted.pop(uid, None), None
         if found := _stage_of(cluster, uid):
-            new = self._counted[uid] = _Counted(*found, self.tariff.charges(cluster, found[0]))
+            pod, stage, node = found
+            node_type, charges = cluster.nodes.type_of(node), self.tariff.charges(cluster, pod)
+            charges = [Charge(key, on_type(amounts, node_type)) for key, amounts in charges]
+            rank = PINNED_RANK if cluster.wishes_of(pod).pinned else pod.priority
+            new = self._counted[uid] = _Counted(pod, stage, charges, rank)
         if old and new and old[1:] == new[1:] and old.pod.claims == new.pod.claims:
             return
         if old:
@@ -135,14 +145,14 @@ class Accounts:
             self._enter(new, paying=True)
 
     def _enter(self, counted: _Counted, *, paying: bool) -> None:
-        pod, stage, charges = counted
+        pod, stage, charges, rank = counted
         for name in {name for use in pod.claims for name in (use.claim, use.template) if name}:
             if paying:
                 self._claimants.setdefault((pod.namespace, name), set()).add(pod.uid)
             else:
                 unlink(self._claimants, (pod.namespace, name), pod.uid)
         for key, amounts in charges:
-            item = self._items.setdefault(key, _Item(amounts, pod.priority, {}))
+            item = self._items.setdefault(key, _Item(amounts, rank, {}))
             self._post(pod.namespace, item, -1)
             if paying:
                 item.amounts = amounts
@@ -171,14 +181,16 @@ def counts_as_use(hold: Hold) -> bool:
     return hold.firm or hold.kind is HoldKind.FITTED
 
 
-def _stage_of(cluster: Cluster, uid: str) -> tuple[Pod, Stage] | None:
+def _stage_of(cluster: Cluster, uid: str) -> tuple[Pod, Stage, str] | None:
     if uid in cluster.written_off:
         return None
     if (state := cluster.running.state(uid)) is not State.UNUSED:
-        return cluster.pods[uid], "leaving" if state is State.LEAVING else "staying"
+        pod = cluster.pods[uid]
+        return pod, "leaving" if state is State.LEAVING else "staying", pod.node
     for hold in cluster.holds.of_pod.get(uid, ()):
         if counts_as_use(hold):
-            return cluster.pods.get(uid) or hold.pods[uid][0], "held"
+            pod, node = hold.pods[uid]
+            return cluster.pods.get(uid, pod), "held", node
     return None
 
 

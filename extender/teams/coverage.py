@@ -1,12 +1,12 @@
 """Where a job stands with its team: within a guarantee, borrowing, or stopped by a limit."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple, TypeAlias
 
 from extender.objects.kind import Json
 from extender.objects.needs import Amounts
-from extender.objects.resources import is_accelerator
+from extender.objects.resources import is_accelerator, untyped
 from extender.teams.hierarchy import Account
 from extender.teams.words import ByTeam, quantity
 from solver.causes import Cause
@@ -26,9 +26,21 @@ def no_credit(account: Account) -> Mapping[str, int]:
 
 
 def judged(account: Account, asked: Amounts) -> Amounts:
-    """Work with an accelerator that any team is guaranteed is judged by those alone."""
-    governed = account.borrows_above
-    return tuple((n, amount) for n, amount in asked if n in governed and is_accelerator(n)) or asked
+    """Work with an accelerator that any team is guaranteed is judged by those alone.
+
+    On a node type for which the team has a guarantee, it is judged by that guarantee alone.
+    """
+    governed, left = account.borrows_above, dict(asked)
+    for name, amount in asked:
+        resource, node_type = untyped(name)
+        if node_type and name in governed and resource in left:
+            left[resource] -= amount
+            if left[resource] <= 0:
+                del left[resource]
+    return (
+        tuple(each for each in left.items() if each[0] in governed and is_accelerator(each[0]))
+        or asked
+    )
 
 
 def covered_first(
@@ -48,16 +60,23 @@ def guarantor(
     account: Account, asked: Amounts, priority: int, own: Mapping[str, int] = {}
 ) -> Account | None:
     """The team itself or its nearest ancestor whose guarantee would cover this."""
-    asked = judged(account, asked)
     for each, used in () if account.problem else covered_first(account, priority, own):
-        most = each.borrows_above
-        if any(each.guaranteed.get(name) for name, _ in asked) and all(
+        most, counted = each.borrows_above, judged(each, asked)
+        if any(each.guaranteed.get(name) for name, _ in counted) and all(
             not amount or used[name] + amount <= most[name]
-            for name, amount in asked
+            for name, amount in counted
             if name in most
         ):
             return each
     return None
+
+
+def best_guarantor(
+    account: Account, asks: Iterable[Ask], priority: int, own: Mapping[str, int] = {}
+) -> Account | None:
+    """The nearest on any of the node types that a job may take."""
+    found = {guarantor(account, ask.least, priority, own) for ask in asks}
+    return next((each for each in account.chain() if each in found), None)
 
 
 def over_limit(

@@ -1,5 +1,6 @@
 """The Teams as a hierarchy: whose each namespace is, what each is promised, and what is wrong."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -8,10 +9,12 @@ from typing import NamedTuple
 
 from extender.objects.needs import Amounts
 from extender.objects.others import Namespace
-from extender.objects.resources import is_accelerator, is_extended
+from extender.objects.resources import is_accelerator, is_extended, typed, untyped
 from extender.objects.team import Team, TeamSpec
+from extender.objects.wishes import NO_TERMS, TeamTerms
 from extender.teams.words import quantity
 from extender.translate.errors import closest
+from solver.causes import listing
 
 
 class Flaw(StrEnum):
@@ -19,6 +22,7 @@ class Flaw(StrEnum):
 
     MALFORMED = "Malformed"
     NO_RESOURCE = "UnknownResource"
+    NO_NODE_TYPE = "UnknownNodeType"
     OVERLAP = "Overlap"
     CYCLE = "Cycle"
     NO_PARENT = "ParentNotFound"
@@ -46,6 +50,8 @@ class Account:
     borrows_above: dict[str, int] = field(default_factory=dict)
     limit: dict[str, int] = field(default_factory=dict)
     min_runtime: float = 0.0
+    reclaim_after: float = 0.0
+    pod_terms: TeamTerms = NO_TERMS
     staying: Counter[str] = field(default_factory=Counter)
     held: Counter[str] = field(default_factory=Counter)
     leaving: Counter[str] = field(default_factory=Counter)
@@ -121,6 +127,7 @@ class Hierarchy:
         namespaces: Collection[Namespace],
         aliases: Mapping[str, str],
         offered: Collection[str] = (),
+        node_types: Collection[str] = (),
     ) -> None:
         """`aliases` gives the one name by which a resource with several is counted.
 
@@ -132,17 +139,25 @@ class Hierarchy:
         for team in sorted(teams, key=lambda team: (team.created, team.ref.name)):
             self._add(Account(team.ref.name, team.spec), namespaces, aliases)
         for account in self.by_name.values():
-            _check_names(account, offered)
+            _check_names(account, offered, node_types)
             self._link(account)
         self.tops = [self.nobody, *(a for a in self.by_name.values() if a.parent is None)]
         self.accounts = [account for top in self.tops for account in top.beneath()]
         for account in reversed(self.accounts):
             _check_promises(account)
-        self.governed = sorted({name for each in self.accounts for name in each.guaranteed})
-        self.named = sorted({*self.governed, *(n for each in self.accounts for n in each.limit)})
+        guaranteed = {name for each in self.accounts for name in each.guaranteed}
+        self.governed = _with_untyped(guaranteed)
+        self.named = _with_untyped(guaranteed.union(*(each.limit for each in self.accounts)))
+        self.typed = any(untyped(name)[1] for name in self.named)
+        self.node_types = sorted(node_types)
         self.accelerators = list(filter(is_accelerator, self.governed))
+        # A team that names no guarantee on a type is judged there as on the whole cluster.
+        nothing = {name: 0 for name in self.accelerators if not untyped(name)[1]}
+        bumped = [uid for each in self.accounts for uid in each.spec.bumped]
+        self.bumps = {uid: len(bumped) - index for index, uid in enumerate(bumped)}
         for account in self.accounts:
-            account.borrows_above = dict.fromkeys(self.accelerators, 0) | account.guaranteed
+            account.borrows_above = nothing | account.guaranteed
+            _inherit(account)
             if parent := account.parent:
                 account.min_runtime = account.min_runtime or parent.min_runtime
                 if parent.problem:
@@ -153,13 +168,16 @@ class Hierarchy:
 
     def terms(self) -> list[object]:
         """Equal for two hierarchies that decide alike."""
-        return [(a.name, a.spec, a.namespaces, a.problem) for a in self.by_name.values()]
+        teams = ((a.name, a.spec, a.namespaces, a.problem) for a in self.by_name.values())
+        return [*teams, self.typed and self.node_types]
 
     def _add(
         self, account: Account, namespaces: Collection[Namespace], aliases: Mapping[str, str]
     ) -> None:
         def renamed(amounts: Amounts) -> dict[str, int]:
-            return {aliases.get(name, name): amount for name, amount in amounts}
+            parts = ((*untyped(name), amount) for name, amount in amounts)
+            known = ((aliases.get(name, name), kind, amount) for name, kind, amount in parts)
+            return {typed(name, kind) if kind else name: amount for name, kind, amount in known}
 
         spec, self.by_name[account.name] = account.spec, account
         account.guaranteed, account.limit = renamed(spec.guaranteed), renamed(spec.limit)
@@ -188,14 +206,38 @@ class Hierarchy:
             parent.children.append(account)
 
 
-def _check_names(account: Account, offered: Collection[str]) -> None:
+def _with_untyped(names: set[str]) -> list[str]:
+    return sorted(names | {untyped(name)[0] for name in names})
+
+
+def _inherit(account: Account) -> None:
+    """What a Team does not state is as its nearest ancestor does."""
+    specs = [each.spec for each in account.chain()]
+    notices = (spec.reclaim_after for spec in specs if spec.reclaim_after is not None)
+    account.reclaim_after = next(notices, 0.0)
+    account.pod_terms = TeamTerms(
+        min((spec.max_runtime for spec in specs if spec.max_runtime), default=math.inf),
+        next((spec.on_overrun for spec in specs if spec.on_overrun), "") == "Stop",
+        next((spec.movable for spec in specs if spec.movable is not None), False),
+    )
+
+
+def _check_names(account: Account, offered: Collection[str], node_types: Collection[str]) -> None:
     """With a misspelt guarantee, all that the team really uses would be borrowed."""
+
+    def hint(name: str, known: Collection[str]) -> str:
+        return f"; did you mean {likely}?" if (likely := closest(name, known)) else ""
+
     for key in ("guaranteed", "limit") if offered else ():
-        for name, _ in getattr(account.spec, key):
+        for name, node_type in (untyped(each) for each, _ in getattr(account.spec, key)):
+            where = f"spec.nodeTypes.{node_type}" if node_type else "spec"
+            if node_type and node_type not in node_types:
+                known = f"; the types are {listing(sorted(node_types), 8)}" if node_types else ""
+                message = f"{where}: no node has this type{hint(node_type, node_types) or known}"
+                account.blame(Flaw.NO_NODE_TYPE, message)
             if is_extended(name) and name not in offered:
-                hint = f"; did you mean {likely}?" if (likely := closest(name, offered)) else ""
-                message = f"spec.{key}.{name}: no node or DeviceClass has this resource{hint}"
-                account.blame(Flaw.NO_RESOURCE, message)
+                problem = f"no node or DeviceClass has this resource{hint(name, offered)}"
+                account.blame(Flaw.NO_RESOURCE, f"{where}.{key}.{name}: {problem}")
 
 
 def _check_promises(parent: Account) -> None:

@@ -11,7 +11,7 @@ from extender.teams.hierarchy import Account, Hierarchy
 from extender.teams.use import shown
 
 HALF_LIFE = 6 * 3600.0
-_AHEAD = 60.0  # present use counts as if it lasted this long, so that a burst of jobs takes turns
+AHEAD = 60.0  # present use counts as if it lasted this long, so that a burst of jobs takes turns
 _STEPS = 16  # in a doubling of recent use. Teams within one step are equal, so few ever move
 _NOTHING = 2.0**-32  # as a share of the cluster
 
@@ -56,7 +56,7 @@ class RecentUse:
 
     def turns(self, cluster: Cluster, teams: Hierarchy, now: float) -> dict[str, Turns]:
         """The lowest goes first. Teams are compared at the top, and then further down."""
-        recent = {account: self.at(account.name, now + _AHEAD) for account in teams.accounts}
+        recent = {account: self.at(account.name, now + AHEAD) for account in teams.accounts}
         totals: dict[str, float] = defaultdict(float)
         for top in teams.tops:
             for name, amount in recent[top].items():
@@ -67,9 +67,12 @@ class RecentUse:
         paths: dict[Account | None, Turns] = {None: ()}
         for account in teams.accounts:
             share = max((use / totals.get(n, 1.0) for n, use in recent[account].items()), default=0)
-            step = round(_STEPS * math.log2(max(share, _NOTHING) / account.spec.weight))
-            paths[account] = (*paths[account.parent], step)
+            paths[account] = (*paths[account.parent], step_of(share, account.spec.weight))
         return {account.name: paths[account] for account in teams.accounts}
+
+
+def step_of(use: float, weight: int = 1) -> int:
+    return round(_STEPS * math.log2(max(use, _NOTHING) / weight))
 
 
 def recall_turns(cluster: Cluster) -> None:

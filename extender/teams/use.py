@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from extender.cluster.state import Cluster
 from extender.objects.pod import Pod
-from extender.objects.resources import is_gpu
+from extender.objects.resources import is_gpu, untyped
 from extender.teams.accounts import accounts_of
 from extender.teams.hierarchy import Account, Hierarchy
 
@@ -60,13 +60,29 @@ def team_uses(
             tuple(each.namespaces),
             each.guaranteed,
             each.limit,
-            {name: used(each, name) for name in names},
-            {name: max(0, used(each, name) - most) for name, most in each.borrows_above.items()},
+            {name: used(each, name) for name in names if _shows(each, name)},
+            _borrowed(each, {name: used(each, name) for name in each.borrows_above}),
             jobs[each],
             each.problem.message if each.problem else "",
         )
         for each in sorted(teams.by_name.values(), key=_path)
     )
+
+
+def _shows(account: Account, name: str) -> bool:
+    """A node type is left out for a team that neither names nor uses it."""
+    named = name in account.guaranteed or name in account.limit
+    return named or not untyped(name)[1] or account.used(name) > 0
+
+
+def _borrowed(account: Account, used: Mapping[str, int]) -> dict[str, int]:
+    """Of a whole resource: what is above each type's guarantee, and of the rest above its own."""
+    above = {name: max(0, used[name] - most) for name, most in account.borrows_above.items()}
+    for name in [name for name in above if not untyped(name)[1]]:
+        types = [each for each in above if each != name and untyped(each)[0] == name]
+        rest = used[name] - sum(used[each] for each in types)
+        above[name] = min(above[name], rest) + sum(above[each] for each in types)
+    return above
 
 
 def _path(account: Account) -> list[str]:

@@ -23,6 +23,10 @@ class ByTeam(Wording):
         "The job's {needs} would go past that, so it can only borrow."
     )
     NOTHING_GUARANTEED = "Team {team} is guaranteed nothing that it needs, so it can only borrow."
+    ONLY_WITHIN = (
+        "It has gangsat.io/evictable: false, so it runs only within its own team's guarantee, "
+        "which does not cover it."
+    )
     NO_TEAM = "Its namespace is in no team, so it can only borrow."
     TEAM_NOT_VALID = "It can only borrow, because team {team} is not valid: {problem}"
     VICTIMS_GUARANTEED = (
@@ -43,4 +47,5 @@ def quantity(name: str, value: int) -> Quantity:
 def quantities(amounts: Mapping[str, int]) -> str:
     """By the resources' own names, accelerators first."""
     names = sorted(amounts, key=lambda name: (not is_accelerator(name), name))
-    return ", ".join(f"{quantity(name, amounts[name]).number} {name}" for name in names)
+    parts = (f"{quantity(name, amounts[name]).number} {name}" for name in names)
+    return ", ".join(parts).replace("@", " on ")

@@ -34,6 +34,7 @@ def read_job_state(raw: Json) -> JobState:
         orphaning=deleted and orphaning,
         on_disruption=source.on_disruption(),
         checkpoints=read_checkpoints(source.annotations.raw),
+        wishes=source.wishes(),
     )
     kind = suspendable(source.ref)
     return _with_progress(source, state, kind) if kind else state

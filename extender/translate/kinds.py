@@ -89,6 +89,7 @@ TAINT_RULE = Kind(
 )
 # gangsat writes these, and only commands read them.
 LEADER_STATE = Kind(OWN_API, ("v1alpha1",), "leaderstates", "LeaderState", namespaced=False)
+USAGE = Kind(OWN_API, ("v1alpha1",), "usagerecords", "UsageRecord", namespaced=False)
 DISRUPTION = Kind("", ("v1",), "events", "Event", selector=names.HISTORY_LABEL)
 
 
@@ -148,7 +149,7 @@ _READERS: dict[Kind, Callable[[Json], Record | tuple[Record, ...]]] = {
 
 KINDS: tuple[Kind, ...] = tuple(_READERS)
 PUBLISHED = (DISRUPTION, LEADER_STATE)
-_READERS |= {DISRUPTION: read_disruption, LEADER_STATE: read_leader_state}
+_READERS |= {DISRUPTION: read_disruption, LEADER_STATE: read_leader_state, USAGE: lambda _: ()}
 
 
 MAKERS = frozenset({*WORKINGS, *TRAINERS, *OWNERS})

@@ -7,6 +7,7 @@ from extender.objects import names
 from extender.objects.group import Ref
 from extender.objects.kind import Json
 from extender.objects.others import UnknownKeys
+from extender.translate import wishes
 from extender.translate.errors import closest
 from extender.translate.fields import Fields, named
 
@@ -33,7 +34,7 @@ _HOMES = {
         ({"job annotations", "foreign annotations", "group annotations"}, _GROUP),
     ),
     **dict.fromkeys(
-        (names.CHECKPOINT_INTERVAL, names.CHECKPOINTED_AT),
+        (names.CHECKPOINT_INTERVAL, names.CHECKPOINTED_AT, *wishes.KEYS),
         (
             {"pod annotations", "job annotations", "foreign annotations", "group annotations"},
             "the annotations of a pod, a group or a job",

@@ -26,6 +26,7 @@ from extender.translate.resources import limits_of
 from extender.translate.sharing import share
 from extender.translate.swap import CRITICAL_PRIORITY
 from extender.translate.volumes import read_volumes
+from extender.translate.wishes import read_wishes
 
 PREEMPTION_POLICIES = ("PreemptLowerPriority", "Never")
 _MIRROR = "kubernetes.io/config.mirror"
@@ -97,7 +98,8 @@ def read_pod(raw: Json) -> Pod:
     member = bool(group or owners)
     marked = member and not _OF_GANGS.isdisjoint(annotations.raw)
     max_runtime, unread = read_max_runtime(annotations)
-    notes += () if node else unread
+    wishes = read_wishes(annotations, controlled=bool(made_by))
+    notes += wishes.faults if node else unread + wishes.faults
     if "activeDeadlineSeconds" in spec.raw:
         max_runtime = min(max_runtime, spec.integer("activeDeadlineSeconds") or max_runtime)
 
@@ -139,6 +141,7 @@ def read_pod(raw: Json) -> Pod:
         ends=spec.text("restartPolicy", "Always") != "Always",
         kueue_workload=share(annotations.text(kueue.WORKLOAD)[:253]) if kueued else None,
         checkpoints=read_checkpoints(annotations.raw),
+        wishes=wishes,
         max_runtime=max_runtime,
         loan=loan,
         volumes=volumes,

@@ -6,9 +6,8 @@ from datetime import UTC, datetime
 
 from extender.objects.group import Ref
 from extender.objects.kind import Json
-from extender.objects.names import OWN_API
-from extender.objects.needs import Amounts
-from extender.objects.resources import is_extended
+from extender.objects.names import BUMPED_ANNOTATION, OWN_API
+from extender.objects.resources import is_accelerator, is_extended, typed
 from extender.objects.team import Team, TeamSpec, TeamStatus
 from extender.translate.duration import parse_duration
 from extender.translate.fields import Fields, named
@@ -18,6 +17,7 @@ from solver.problem import MAX_AMOUNT
 
 CONDITION = "Valid"
 MAX_WEIGHT = 1_000_000
+MOST_BUMPED = 256
 _NATIVE = re.compile(r"cpu|memory|pods|ephemeral-storage|hugepages-.+")
 
 
@@ -26,29 +26,57 @@ def read_team(raw: Json) -> Team:
     ref = Ref(f"{OWN_API}/v1alpha1", "Team", "", name, meta.text("uid"))
     created, generation = meta.time("creationTimestamp"), meta.integer("generation")
     status = _status(Fields(raw).child("status"))  # its errors are not the spec's
-    return Team(ref, _spec(top.child("spec")), created, generation, status)
+    bumped = meta.child("annotations").text(BUMPED_ANNOTATION).split(",")[:MOST_BUMPED]
+    spec = _spec(top.child("spec"))._replace(bumped=tuple(filter(None, bumped)))
+    return Team(ref, spec, created, generation, status)
 
 
 def _spec(spec: Fields) -> TeamSpec:
-    if (min_runtime := parse_duration(spec.text("minRuntime", "0"))) is None:
-        spec.wrong("minRuntime", "a duration such as 90s or 1h30m")
-    guaranteed, limit = _amounts(spec, "guaranteed"), _amounts(spec, "limit")
-    for name, most in limit:
-        if dict(guaranteed).get(name, 0) > most:
-            spec.fail(f"guaranteed.{name}", "is above its limit")
+    guaranteed, limit = _share(spec)
+    types = spec.child("nodeTypes")
+    for node_type in sorted(types.raw):
+        of_type = types.child(node_type)
+        for key, amounts in zip(("guaranteed", "limit"), _share(of_type), strict=True):
+            for name, amount in amounts.items():
+                if not is_accelerator(name):
+                    of_type.fail(
+                        f"{key}.{name}", "is no accelerator; give it for the whole cluster"
+                    )
+                elif key == "guaranteed" and amount > limit.get(name, amount):
+                    of_type.fail(f"{key}.{name}", f"is above spec.limit.{name}")
+                (limit if key == "limit" else guaranteed)[typed(name, node_type)] = amount
     return TeamSpec(
         tuple(sorted(set(spec.texts("namespaces")))),
         label_selector(spec, "namespaceSelector"),
         spec.text("parent"),
-        guaranteed,
-        limit,
+        tuple(sorted(guaranteed.items())),
+        tuple(sorted(limit.items())),
         spec.integer("weight", 1, 1, MAX_WEIGHT),
-        min_runtime or 0.0,
-        spec.error,
+        _seconds(spec, "minRuntime") or 0.0,
+        _seconds(spec, "maxRuntime") or 0.0,
+        spec.choice("onOverrun", ("Yield", "Stop")),
+        _seconds(spec, "reclaimAfter"),
+        spec.flag("movable") if spec.has("movable") else None,
+        error=spec.error,
     )
 
 
-def _amounts(spec: Fields, key: str) -> Amounts:
+def _seconds(spec: Fields, key: str) -> float | None:
+    seconds = parse_duration(spec.text(key)) if spec.has(key) else None
+    if spec.has(key) and seconds is None:
+        spec.wrong(key, "a duration such as 90s or 1h30m")
+    return seconds
+
+
+def _share(spec: Fields) -> tuple[dict[str, int], dict[str, int]]:
+    guaranteed, limit = _amounts(spec, "guaranteed"), _amounts(spec, "limit")
+    for name, most in limit.items():
+        if guaranteed.get(name, 0) > most:
+            spec.fail(f"guaranteed.{name}", "is above its limit")
+    return guaranteed, limit
+
+
+def _amounts(spec: Fields, key: str) -> dict[str, int]:
     found = {}
     for written, amount in resource_list(spec, key).items():
         name = written.removeprefix("requests.")  # as a ResourceQuota has it
@@ -57,7 +85,7 @@ def _amounts(spec: Fields, key: str) -> Amounts:
             found[name] = min(whole(name, amount), MAX_AMOUNT)
         else:
             spec.fail(f"{key}.{written}", "is no resource; write one like cpu or nvidia.com/gpu")
-    return tuple(sorted(found.items()))
+    return found
 
 
 def _status(status: Fields) -> TeamStatus:

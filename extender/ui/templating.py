@@ -2,8 +2,8 @@
 
 from jinja2 import ChoiceLoader, PackageLoader
 
+from extender.objects.resources import counts_as_gpu, untyped
 from extender.objects.team import DEVICES_SUFFIX
-from extender.scheduling.viewing.measure import counts_as_gpu
 from extender.views import page
 from extender.views.explanation import groups_of
 from extender.views.status import evictees_of, placements_of, priority_of
@@ -16,6 +16,8 @@ def number(resource: str, value: int) -> str:
 
 
 def unit_of(resource: str) -> str:
+    if (parts := untyped(resource))[1]:
+        return f"{unit_of(parts[0])} of type {parts[1]}"
     if counts_as_gpu(resource):
         return "GPUs"
     return "CPUs" if resource == "cpu" else name_of(resource)

@@ -34,6 +34,14 @@ class Simulated:
     gpus_by_node: list[int]
     teams: dict[str, list[Fate]]  # with no Team, each namespace stands for one
 
+    def by_type(self) -> dict[tuple[str, str], list[Fate]]:
+        """By the node type on which they last ran, and by team. Nothing if there is one type."""
+        found: dict[tuple[str, str], list[Fate]] = {}
+        for team, fates in self.teams.items():
+            for fate in filter(lambda fate: fate.node_type, fates):
+                found.setdefault((fate.node_type, team), []).append(fate)
+        return dict(sorted(found.items())) if len({kind for kind, _ in found}) > 1 else {}
+
     def hardware(self) -> str:
         nodes, gpus = len(self.gpus_by_node), sum(self.gpus_by_node)
         return f"{counted(nodes, 'node')} with {counted(gpus, 'GPU')}"
@@ -78,6 +86,18 @@ class Comparison:
         teams = self.runs[0].teams
         names = teams if len(teams) > 1 or self.by == "team" else ()
         return [self._rows(name) for name in (*names, _ALL)]
+
+    def type_header(self) -> tuple[str, ...]:
+        policy = ["Policy"] if len(self.runs) > 1 else []
+        return "Node type", self.by.capitalize(), *policy, *_HEADER
+
+    def type_rows(self) -> list[tuple[str, ...]]:
+        rows = (
+            (*key, *([run.name] if len(self.runs) > 1 else []), *_cells(self.totals(run, fates)))
+            for run in self.runs
+            for key, fates in run.by_type().items()
+        )
+        return sorted(rows, key=lambda row: row[:2])
 
     @cached_property
     def _compares(self) -> bool:
@@ -157,6 +177,9 @@ def simulation_lines(result: Comparison) -> Iterator[str]:
     yield ""
     rows = (row for team in result.rows() for row in team)
     yield from table([title.upper() for title in result.header()], rows)
+    if by_type := result.type_rows():
+        yield ""
+        yield from table([title.upper() for title in result.type_header()], by_type)
 
 
 def _asked_types(job: Submission) -> tuple[str, ...]:
@@ -170,7 +193,11 @@ def _some(names: Counter[str]) -> str:
 
 
 def _figures(result: Comparison, run: Simulated) -> Json:
+    types: dict[str, Json] = {}
+    for (node_type, team), fates in run.by_type().items():
+        types.setdefault(node_type, {})[team] = _document(result.totals(run, fates))
     return {
+        "nodeTypes": types,
         "nodes": len(run.gpus_by_node),
         "gpus": sum(run.gpus_by_node),
         "overall": _document(result.totals(run, run.fates)),

@@ -14,14 +14,14 @@ from extender.translate import kinds
 from extender.views.live import Live
 from extender.views.snapshot import taken_at
 
-_TREE_KINDS = tuple(
+TREE_KINDS = tuple(
     kind
     for kind in kinds.KINDS
     if kind in kinds.MAKERS or kind.name in ("Pod", "PodGroup", "CompositePodGroup")
 )
 # These give a suspended job's priority, the lost nodes, the teams' order and why pods are missing.
 # A tenant may not be allowed to list them.
-_TREE_KINDS += tuple(
+TREE_KINDS += tuple(
     replace(kind, extra=True)
     for kind in (kinds.PRIORITY_CLASS, kinds.NODE, kinds.NAMESPACE, kinds.TEAM, kinds.QUOTA)
 )
@@ -58,7 +58,7 @@ class Source:
 
     def trees(self, namespace: str | None) -> Look:
         """At least the pods and groups of a namespace, which is all that a tenant may read."""
-        return self._look(_TREE_KINDS, namespace)
+        return self._look(TREE_KINDS, namespace)
 
     def everything(self) -> Look:
         return self._look(kinds.KINDS, None)

@@ -1,19 +1,22 @@
 """`gangsat top`: GPUs running, waiting and held, as JSON and as a table."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
 
 from extender.cluster.state import Cluster
 from extender.objects.kind import Json
 from extender.objects.pod import Pod
+from extender.objects.resources import counts_as_gpu, untyped
 from extender.objects.selectors import Selector
 from extender.scheduling.view import View
-from extender.scheduling.viewing.measure import counts_as_gpu
-from extender.scheduling.viewing.usage import STATES, Usage, Use
+from extender.scheduling.viewing.usage import STATES, Totals, Usage, Use
+from extender.teams.use import TeamUse
 from extender.views.text import natural, table
 from solver.amounts import counted
+from solver.problem import Topology
 
 NONE = "<none>"
+_OF_NODES = ("rack", "node-type")
 
 
 def top_document(cluster: Cluster, view: View, by: str, pool: Selector, rack_key: str) -> Json:
@@ -26,31 +29,32 @@ def top_document(cluster: Cluster, view: View, by: str, pool: Selector, rack_key
         "team": lambda pod, node: teams.get(pod.namespace, NONE),
         "namespace": lambda pod, node: pod.namespace,
         "rack": lambda pod, node: rack_of(node),
+        "user": lambda pod, node: cluster.wishes_of(pod).user or NONE,
+        "node-type": lambda pod, node: cluster.nodes.type_of(node) or NONE,
     }
     usage, topology = Usage(cluster, view, pool), cluster.nodes.topology(rack_key)
     uses, total = usage.by(keys[by]), usage.totals()
-    racks = {
-        name: usage.totals(topology.domain == number)
-        for number, name in enumerate((NONE, *topology.names), -1)
-    }
-    more: dict[str, Json] = {}
-    if by == "rack":
+
+    def by_domain(domains: Topology) -> dict[str, Totals]:
+        names = enumerate((NONE, *domains.names), -1)
+        return {name: usage.totals(domains.domain == number) for number, name in names}
+
+    racks, more = by_domain(topology), dict[str, Json]()
+    if by in _OF_NODES:
         more = {
-            name: {"capacity": rack.capacity, "free": rack.free, "unavailable": rack.unavailable}
-            | {"freeNodes": rack.free_nodes}
-            for name, rack in racks.items()
-            if rack.capacity
+            name: {"capacity": each.capacity, "free": each.free, "unavailable": each.unavailable}
+            | {"freeNodes": each.free_nodes}
+            for name, each in (racks if by == "rack" else by_domain(cluster.nodes.types())).items()
+            if each.capacity
         }
     elif by == "team":
-        for team in view.teams:
-            gpus = sum(amount for name, amount in team.guaranteed.items() if counts_as_gpu(name))
-            more[team.name] = {"guaranteed": gpus}
+        more = {team.name: _guarantees(team) for team in view.teams}
     names = sorted(uses.keys() | more.keys(), key=lambda name: (name == NONE, natural(name)))
     rows = [{"name": name, **asdict(uses.get(name, Use())), **more.get(name, {})} for name in names]
     in_rack = max((racks[name].largest_gang for name in topology.names), default=0)
     return {
         "by": by,
-        "rows": rows if by == "rack" else sorted(rows, key=lambda row: -row["running"]),
+        "rows": rows if by in _OF_NODES else sorted(rows, key=lambda row: -row["running"]),
         "total": {name: getattr(total, name) for name in STATES},
         "freeNodes": total.free_nodes,
         "largestGang": total.largest_gang,
@@ -59,10 +63,26 @@ def top_document(cluster: Cluster, view: View, by: str, pool: Selector, rack_key
     }
 
 
+def _guarantees(team: TeamUse) -> Json:
+    """In GPUs. Without one for the whole cluster, its guarantee is the sum of its types'."""
+
+    def gpus(amounts: Mapping[str, int], node_type: str) -> int:
+        names = ((*untyped(name), amount) for name, amount in amounts.items())
+        return sum(n for name, kind, n in names if kind == node_type and counts_as_gpu(name))
+
+    types = {
+        kind: {"used": gpus(team.used, kind), "guaranteed": gpus(team.guaranteed, kind)}
+        for kind in sorted({untyped(name)[1] for name in team.used} - {""})
+    }
+    whole = gpus(team.guaranteed, "") or sum(each["guaranteed"] for each in types.values())
+    return {"guaranteed": whole, "nodeTypes": types}
+
+
 def top_lines(document: Json) -> Iterator[str]:
     total, columns = document["total"], ["running", "waiting", "held"]
-    columns += {"team": ["guaranteed"], "rack": ["free", "freeNodes"]}.get(document["by"], [])
-    if document["by"] == "rack" and total["unavailable"]:
+    columns += ["guaranteed"] if document["by"] == "team" else []
+    columns += ["free", "freeNodes"] if document["by"] in _OF_NODES else []
+    if document["by"] in _OF_NODES and total["unavailable"]:
         columns.append("unavailable")
     header = (
         document["by"].upper(),
@@ -73,6 +93,13 @@ def top_lines(document: Json) -> Iterator[str]:
             (row["name"], *(row.get(name, "-") for name in columns)) for row in document["rows"]
         )
         yield from table(header, rows)
+        yield ""
+    if by_type := [
+        (row["name"], kind, each["used"], each["guaranteed"])
+        for row in document["rows"]
+        for kind, each in row.get("nodeTypes", {}).items()
+    ]:
+        yield from table(("TEAM", "NODE TYPE", "USED", "GUARANTEED"), by_type)
         yield ""
     yield (
         f"Of {counted(total['capacity'], 'GPU')}, {total['running']} are in use, {total['held']} "

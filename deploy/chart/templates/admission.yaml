@@ -21,7 +21,7 @@ spec:
   validationActions: {{ (include "gangsat.guard" (first .) | fromJson).actions | toJson }}
 {{- end }}
 
-{{/* What both policies start with: where and whom they check, and their shared variables. */}}
+{{/* What the policies start with: where and whom they check, and their shared variables. */}}
 {{- define "gangsat.policyScope" -}}
 {{- $policy := include "gangsat.guard" . | fromJson }}
 {{- $own := printf "system:serviceaccount:%s:gangsat" .Release.Namespace -}}
@@ -54,6 +54,21 @@ namespaceSelector:
     - key: kubernetes.io/metadata.name
       operator: NotIn
       values: {{ prepend (include "gangsat.guard" . | fromJson).exemptNamespaces .Release.Namespace | uniq | toJson }}
+{{- end }}
+
+{{/* The kinds that gangsat.io/user is read from. Takes the operations. */}}
+{{- define "gangsat.namingUsers" -}}
+resourceRules:
+  - {apiGroups: [""], apiVersions: [v1], operations: {{ . }}, resources: [pods]}
+  - {apiGroups: [apps], apiVersions: [v1], operations: {{ . }}, resources: [deployments, replicasets, statefulsets]}
+  - apiGroups:
+      [batch, batch.volcano.sh, jobset.x-k8s.io, kubeflow.org, leaderworkerset.x-k8s.io, ray.io, scheduling.gangsat.io,
+       scheduling.k8s.io, scheduling.run.ai, scheduling.volcano.sh, scheduling.x-k8s.io, sparkoperator.k8s.io,
+       trainer.kubeflow.org]
+    apiVersions: ["*"]
+    operations: {{ . }}
+    resources: ["*"]
+    scope: Namespaced
 {{- end }}
 
 {{- $guard := include "gangsat.guard" . | fromJson }}
@@ -187,4 +202,70 @@ spec:
       messageExpression: "'only gangsat may write ' + variables.written[0]"
 ---
 {{ include "gangsat.policyBinding" (list . "gangsat-jobs") }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: gangsat-users
+  labels: {{ include "gangsat.labels" . }}
+spec:
+  matchConstraints:
+    {{- include "gangsat.checkedNamespaces" . | nindent 4 }}
+    {{- include "gangsat.namingUsers" "[CREATE, UPDATE]" | nindent 4 }}
+  {{- include "gangsat.policyScope" . | nindent 2 }}
+    # gangsat reads the name only from an object that no other controls.
+    - name: users
+      expression: >-
+        variables.versions.map(each,
+          each.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false))
+            ? '' : each.metadata.?annotations[?'gangsat.io/user'].orValue(''))
+  validations:
+    - expression: >-
+        variables.users[0] in ['', request.userInfo.username]
+        || (oldObject != null && variables.users[0] == variables.users[1])
+        || variables.controller || variables.administrator
+      messageExpression: >-
+        'metadata.annotations.gangsat.io/user: may only be your own name, ' + request.userInfo.username
+---
+{{ include "gangsat.policyBinding" (list . "gangsat-users") }}
+{{- $mutating := "" }}
+{{- range list "v1alpha1" "v1beta1" "v1" }}
+{{- if $.Capabilities.APIVersions.Has (printf "admissionregistration.k8s.io/%s/MutatingAdmissionPolicy" .) }}
+{{- $mutating = . }}
+{{- end }}
+{{- end }}
+{{- if $mutating }}
+---
+apiVersion: admissionregistration.k8s.io/{{ $mutating }}
+kind: MutatingAdmissionPolicy
+metadata:
+  name: gangsat-users
+  labels: {{ include "gangsat.labels" . }}
+spec:
+  failurePolicy: Ignore  # a job without a name only shares its turn
+  reinvocationPolicy: Never
+  matchConstraints:
+    {{- include "gangsat.checkedNamespaces" . | nindent 4 }}
+    {{- include "gangsat.namingUsers" "[CREATE]" | nindent 4 }}
+  matchConditions:
+    - name: names-nobody
+      expression: "!object.metadata.?annotations[?'gangsat.io/user'].hasValue()"
+    - name: not-controlled
+      expression: "!object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false))"
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          has(object.metadata.annotations)
+            ? [JSONPatch{op: 'add', path: '/metadata/annotations/gangsat.io~1user', value: request.userInfo.username}]
+            : [JSONPatch{op: 'add', path: '/metadata/annotations', value: {'gangsat.io/user': request.userInfo.username} }]
+---
+apiVersion: admissionregistration.k8s.io/{{ $mutating }}
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: gangsat-users
+  labels: {{ include "gangsat.labels" . }}
+spec:
+  policyName: gangsat-users
+{{- end }}
 {{- end }}

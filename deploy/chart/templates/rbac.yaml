@@ -95,6 +95,10 @@ rules:
   - apiGroups: [scheduling.gangsat.io]
     resources: [leaderstates]
     verbs: [create, patch]
+  # For `gangsat usage`. Records are deleted after 13 months.
+  - apiGroups: [scheduling.gangsat.io]
+    resources: [usagerecords]
+    verbs: [list, create, patch, deletecollection]
   # To requeue a job by suspending it, and to size a suspended Job that asks for it.
   {{- include "gangsat.jobRules" "[patch]" | nindent 2 }}
 {{- $roles := dict "gangsat" "gangsat" }}

@@ -81,6 +81,15 @@ patches:
       name: gangsat-jobs
     $patch: delete
 - target:
+    kind: ValidatingAdmissionPolicy
+    name: gangsat-users
+  patch: |
+    apiVersion: admissionregistration.k8s.io/v1
+    kind: ValidatingAdmissionPolicy
+    metadata:
+      name: gangsat-users
+    $patch: delete
+- target:
     kind: ValidatingAdmissionPolicyBinding
     name: gangsat-pods
   patch: |
@@ -97,4 +106,13 @@ patches:
     kind: ValidatingAdmissionPolicyBinding
     metadata:
       name: gangsat-jobs
+    $patch: delete
+- target:
+    kind: ValidatingAdmissionPolicyBinding
+    name: gangsat-users
+  patch: |
+    apiVersion: admissionregistration.k8s.io/v1
+    kind: ValidatingAdmissionPolicyBinding
+    metadata:
+      name: gangsat-users
     $patch: delete

@@ -101,7 +101,7 @@ def _parse(text: str, day_first: bool) -> float:
         raise BadInput("", "is not a date such as 2025-01-31 09:30:00") from None
 
 
-def _offset(zone: str, offset: int) -> int:
+def _offset(zone: str | None, offset: int | None) -> int:
     """A zone's abbreviation means different things in different places, so it is not read."""
     return offset or 0
 

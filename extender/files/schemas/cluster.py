@@ -7,6 +7,7 @@ from extender.files.shapes import (
     flag,
     integer,
     list_of,
+    map_of,
     text,
 )
 
@@ -69,7 +70,15 @@ TEAM = top(
                 "guaranteed": AMOUNTS,
                 "limit": AMOUNTS,
                 "weight": integer,
-                "minRuntime": text,
+                **texts("minRuntime maxRuntime onOverrun reclaimAfter"),
+                "movable": flag,
+                "nodeTypes": map_of(
+                    Object(
+                        {"guaranteed": AMOUNTS, "limit": AMOUNTS},
+                        form="{guaranteed: {nvidia.com/gpu: N}, limit: {nvidia.com/gpu: N}}",
+                        closed=True,
+                    )
+                ),
             },
             closed=True,
         )

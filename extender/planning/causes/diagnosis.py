@@ -13,6 +13,7 @@ from extender.planning.problem.build import build
 from extender.planning.problem.victims import Choice
 from extender.planning.room.ledger import Room, capacity
 from extender.planning.stages.deciding import Question, Stages
+from extender.planning.trees.node_types import is_accelerated
 from solver.causes import Cause, Remedy
 from solver.plan import Outcome, Plan
 from solver.problem import Mask
@@ -52,29 +53,27 @@ def diagnosed(attempt: Attempt, stages: Stages, *, could_fit: bool) -> Stages:
 
 def _never(attempt: Attempt) -> Generator[Question, Plan, bool]:
     """Proven on a looser problem: every node empty and in service, no rule among pods, no teams."""
-    built = build(attempt, Room.NOW, Choice())
-    shapes = tuple(
-        replace(shape, eligible=_could_take(attempt, draft.pod), preference=None)
-        for shape, draft in zip(built.problem.shapes, built.draft.shapes, strict=True)
-    )
-    empty = replace(
-        built.problem,
-        free=built.problem.capacity,
-        shapes=shapes,
-        rules=(),
-        ceilings=(),
-        balances=(),
-    )
-    plan = yield Question(empty, False)
-    return plan.outcome is Outcome.UNSCHEDULABLE and built.draft.exact
+    for node_type in attempt.node_types():
+        way = replace(attempt, node_type=node_type)
+        built = build(way, Room.NOW, Choice())
+        shapes = tuple(
+            replace(shape, eligible=_could_take(way, draft.pod), preference=None)
+            for shape, draft in zip(built.problem.shapes, built.draft.shapes, strict=True)
+        )
+        empty = replace(built.problem, free=built.problem.capacity, shapes=shapes)
+        plan = yield Question(replace(empty, rules=(), ceilings=(), balances=()), False)
+        if plan.outcome is not Outcome.UNSCHEDULABLE or not built.draft.exact:
+            return False
+    return True
 
 
 def _could_take(attempt: Attempt, pod: Pod) -> Mask:
     nodes, rules = attempt.cluster.nodes, pod.needs.nodes
     down = nodes.where("down", lambda node: bool(why_down(node)))
-    return (
-        nodes.usable(attempt.policy.pool) & nodes.selected(rules) & (nodes.tolerated(rules) | down)
-    )
+    could = nodes.usable(attempt.policy.pool) & nodes.selected(rules)
+    if attempt.node_type is not None and is_accelerated(pod):
+        could &= nodes.of_type(attempt.node_type)
+    return could & (nodes.tolerated(rules) | down)
 
 
 def _nodes_down(attempt: Attempt) -> list[Cause]:

@@ -28,6 +28,7 @@ class Why(Wording):
     OVER_QUOTA = "ResourceQuota {quota} has too little {key} left for the missing pods."
     IN_KUEUE = "It waits in Kueue's queue {queue}."
     SUSPENDED = "The job is suspended."
+    HELD = "It is held by gangsat.io/hold, and waits until `gangsat release` is run for it."
     BEING_EVICTED = "Some of its pods are being evicted."
     BEING_REQUEUED = "The job is being requeued."
     NOTHING_TO_PLAN = "None of its pods can be planned now."
@@ -38,6 +39,11 @@ class Why(Wording):
     HELD_FOR = "Room that it lacks is held for {jobs}."
     NODES_DOWN = "{nodes:Node/Nodes} {names} could take its pods, but {nodes:is/are} {state}."
     NODES_REFUSED = "kube-scheduler refused it {nodes:node}, such as {node}."
+    ONE_TYPE = (
+        "That is on nodes of type {node_type}, which comes closest. It stays on one node type, "
+        "because it does not have gangsat.io/mix-node-types."
+    )
+    HAS_YIELDED = "It has used its team's time limit, so it evicts nobody before {until}."
     NEVER_PREEMPTS = "It evicts nobody, because its preemptionPolicy is Never."
     SIZED_TO_FIT = "It evicts nobody, because it does not have gangsat.io/preempt."
     PREEMPTS_LATER = "It may evict other pods once it has waited {seconds:g} s."
@@ -52,6 +58,7 @@ class Why(Wording):
     RULE = "Also, {text}."  # of affinity, spread, volumes, swap or devices
 
     # What its plan is.
+    NOTICE = "The victims get {seconds:g} s of notice."
     AT_SIZE = "It runs with {pods:pod}{size:? of #}."
     FOR_MIN_RESOURCES = "These pods reach minResources."
     REST_HELD = "There is room for {pods:pod}, and for the rest of minResources."

@@ -13,8 +13,10 @@ from extender.objects.policy import Policy
 from extender.planning.decision import Assignment
 from extender.planning.room.ledger import Asker, Room
 from extender.planning.teams.rights import Rights
+from extender.planning.trees.node_types import is_accelerated, types_for
 from extender.planning.trees.tree import Tree
 from extender.teams.hierarchy import Account
+from solver.causes import Cause
 
 
 class PodSignature(NamedTuple):
@@ -51,9 +53,16 @@ class Attempt:
     left_alone: frozenset[Hold] = frozenset()  # firm holds of lower priorities
     guarantor: Account | None = None  # the plan keeps within its guarantee, and so may reclaim
     covered: Amounts = ()  # the least that it asks, if a guarantee would cover that
+    node_type: str | None = None  # that its pods with accelerators are to stay on
+    barred: Cause | None = None  # it may not start at all, whatever the room
+    placed: tuple[Assignment, ...] = ()  # when a plan is checked
     min_runtimes: bool = True  # False to ask what it could evict but for those
     whole: tuple[frozenset[str], ...] = ()  # running pods, by UID, that are to go together
     trimmed: tuple[tuple[frozenset[str], int], ...] = ()  # of these, at most so many may go
+
+    def node_types(self) -> list[str | None]:
+        beside = (each.node for each in self.siblings if is_accelerated(each.pod))
+        return types_for(self.cluster, self.tree, beside)
 
     def asker(self, room: Room) -> Asker:
         terms = self.now + self.runtime, self.own, self.reservations, self.left_alone

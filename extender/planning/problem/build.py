@@ -1,5 +1,6 @@
 """An attempt as the solver's Problem, and the solver's Plan as a Decision."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -20,9 +21,11 @@ from extender.planning.rules import FAMILIES
 from extender.planning.teams.asks import by_pod
 from extender.planning.teams.borrowing import Lenders
 from extender.planning.teams.guarantees import ceilings
+from extender.planning.teams.type_limits import add_type_limits
+from extender.planning.trees.node_types import is_accelerated
 from extender.teams.accounts import accounts_of
 from solver.causes import Cause, Found, Ground
-from solver.plan import Outcome, Plan, Victim, timed_out
+from solver.plan import Cost, Outcome, Plan, Victim, timed_out
 from solver.problem import Balance, Group, Ints, Mask, Problem, Shape
 
 
@@ -35,8 +38,10 @@ class Built:
     names: dict[GroupKey, str]  # each group's name in the problem
     pods: list[Pod | None]  # by row of the running table
     why_borrowed: Mapping[str, str]  # by namespace
+    by_idle: bool  # victims were weighed by the accelerators that they leave idle
 
     def decision(self, plan: Plan) -> Decision:
+        plan = _in_pods(self.problem, plan) if self.by_idle and plan.victims else plan
         keys = {name: key for key, name in self.names.items()}
         waiting = {
             (key, index): iter(pods)
@@ -104,7 +109,8 @@ class Built:
 def build(attempt: Attempt, room: Room, choice: Choice, *, checking: bool = False) -> Built:
     """With `checking`, the problem serves only to check a plan, and is cheaper to build."""
     cluster, accounts = attempt.cluster, accounts_of(attempt.cluster)
-    asks = by_pod(cluster, accounts, list(attempt.tree.pending()), attempt.own) if accounts else {}
+    pods = list(attempt.tree.pending())
+    asks = by_pod(cluster, accounts, pods, attempt.own, attempt.node_type) if accounts else {}
     draft = _draft(attempt, room, choice, asks)
     if len(choice.rows) and choice.evicting and not checking:
         if apart := _unequal_offers(draft):
@@ -112,11 +118,13 @@ def build(attempt: Attempt, room: Room, choice: Choice, *, checking: bool = Fals
             draft = _draft(attempt, room, choice, apart)
         _confine_to_offers(draft)
 
+    if accounts and accounts.teams.typed and attempt.node_type is None:
+        add_type_limits(draft, accounts, [asks[shape.pod.uid] for shape in draft.shapes])
     names, choice = _names(attempt), draft.choice  # a rule may have joined units
     pending: dict[GroupKey, list[tuple[int, int]]] = {}
     for index, shape in enumerate(draft.shapes):
-        for key, pods in shape.members.items():
-            pending.setdefault(key, []).append((index, len(pods)))
+        for key, members in shape.members.items():
+            pending.setdefault(key, []).append((index, len(members)))
     problem = Problem(
         nodes=cluster.nodes.names(),
         resources=tuple(draft.resources),
@@ -130,10 +138,14 @@ def build(attempt: Attempt, room: Room, choice: Choice, *, checking: bool = Fals
         max_victims=attempt.policy.max_victims if choice.evicting else None,
         node_rank=None if checking else cluster.nodes.ranks(),
     )
-    lenders = None
+    lenders, weights = None, None
     if accounts is not None:
         if len(choice.rows) and choice.evicting:
             lenders = Lenders(attempt, accounts, choice.rows, choice.unit)
+            reclaims = choice.borrowed is not None and bool(choice.borrowed.any())
+            weights = lenders.weights(reclaims and not checking)
+        if weights is not None:
+            problem = replace(problem, candidates=replace(problem.candidates, work=weights))
         by_shape = [asks[shape.pod.uid] for shape in draft.shapes]
         problem = replace(
             problem,
@@ -144,7 +156,26 @@ def build(attempt: Attempt, room: Room, choice: Choice, *, checking: bool = Fals
         problem = replace(problem, balances=(*problem.balances, *_trimmed(attempt, choice)))
     rows = cluster.running.pods
     rows = rows.copy() if len(choice.rows) and not checking else rows
-    return Built(problem, draft, names, rows, lenders.why_borrowed() if lenders else {})
+    reasons = lenders.why_borrowed() if lenders else {}
+    return Built(problem, draft, names, rows, reasons, weights is not None)
+
+
+def _in_pods(problem: Problem, plan: Plan) -> Plan:
+    """The plan with its cost in pods, as that of every other plan is."""
+    pods = problem.candidates
+    levels = Counter(pods.priority[np.isin(pods.unit, [v.unit for v in plan.victims])].tolist())
+    cost = Cost(plan.cost.violations, tuple(sorted(levels.items(), reverse=True)))
+    victims = (
+        replace(victim, grounds=tuple(g for g in victim.grounds if g.code is not Ground.LOSES))
+        for victim in plan.victims
+    )
+    return replace(
+        plan,
+        causes=tuple(cause for cause in plan.causes if cause.code is not Found.LOSES_WORK),
+        victims=tuple(victims),
+        cost=cost,
+        bound=cost if plan.proven else Cost(plan.bound.violations),
+    )
 
 
 def _trimmed(attempt: Attempt, choice: Choice) -> Iterator[Balance]:
@@ -187,6 +218,8 @@ def _eligible(attempt: Attempt, pod: Pod) -> Mask:
     nodes, rules = attempt.cluster.nodes, pod.needs.nodes
     eligible = nodes.usable(attempt.policy.pool) & nodes.selected(rules) & nodes.tolerated(rules)
     eligible &= nodes.working()
+    if attempt.node_type is not None and is_accelerated(pod):
+        eligible &= nodes.of_type(attempt.node_type)
     # Where no node declares a feature, kube-scheduler does not ask for any.
     wanted = pod.needs.features
     if wanted and nodes.where("declaring", lambda node: bool(node.features)).any():

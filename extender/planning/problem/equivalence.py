@@ -18,6 +18,7 @@ def equivalence_class(attempt: Attempt) -> Hashable:
     if (
         tree.lone
         or attempt.offered_only
+        or tree.wishes.yielded_at
         or attempt.siblings
         or str(tree.root) in attempt.cluster.run_times.borrowers
         or any(leaf.counted for leaf in tree.leaves.values())
@@ -30,6 +31,8 @@ def equivalence_class(attempt: Attempt) -> Hashable:
     return (
         accounts and accounts.teams.of(tree.root.namespace).name,
         attempt.runtime,
+        tree.wishes.pinned,
+        tree.wishes.mixes,
         attempt.rights.priority,
         attempt.rights.evicts_below,
         *(g.expected and g.expected.total for g in tree.groups.values()),

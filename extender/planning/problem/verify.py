@@ -23,7 +23,7 @@ def fault(attempt: Attempt, assignments: Sequence[Assignment], victims: Sequence
     `victims` are those still to be condemned. Pods that are leaving count as gone.
     """
     faults = []
-    for way in ways_to_check(attempt):
+    for way in ways_to_check(attempt, assignments):
         faults.append(_fault(way, assignments, victims))
         if not faults[-1]:
             return ""
@@ -43,7 +43,9 @@ def needed(
     attempt: Attempt, assignments: Sequence[Assignment], victims: Sequence[Unit]
 ) -> list[Unit]:
     """The victims of a valid plan, less those that it can do without."""
-    way = next(way for way in ways_to_check(attempt) if not _fault(way, assignments, victims))
+    way = next(
+        way for way in ways_to_check(attempt, assignments) if not _fault(way, assignments, victims)
+    )
     built, placements = _restate(way, assignments, victims)
     problem, pods = built.problem, built.problem.candidates
     asked = np.zeros_like(problem.free)

@@ -1,5 +1,6 @@
 """The running pods that a tree may evict, or wait for, as the solver's candidates."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -11,6 +12,7 @@ from extender.cluster.state import Cluster
 from extender.objects.names import KUEUE_API
 from extender.objects.pod import Pod
 from extender.objects.policy import VictimCost
+from extender.objects.wishes import NO_TERMS
 from extender.planning.problem.attempt import Attempt
 from extender.planning.problem.work import lost_work
 from extender.planning.room.backfill import overrunning
@@ -62,11 +64,19 @@ def evictable(attempt: Attempt, among: Collection[str] | None = None) -> Choice:
     if late := [running.rows[u] for u in overrunning(attempt.cluster, attempt.tree, attempt.now)]:
         overran = unit[np.isin(found, late)]
         priority[overran] = np.minimum(priority[overran], attempt.rights.evicts_below - 1)
+    overdue = _overdue(attempt, found, unit, len(priority))
+    if overdue.any():  # they go before any job that is within its time
+        priority[overdue] = min(attempt.rights.evicts_below, priority.min()) - 1
     allowed = priority < attempt.rights.evicts_below
     verdicts, least = None, np.full(len(found), attempt.policy.min_runtime)
     if (accounts := accounts_of(attempt.cluster)) is not None:
         lenders = Lenders(attempt, accounts, found, unit)
         verdicts, least = lenders.narrow(allowed), np.maximum(least, lenders.min_runtimes())
+        pinned = unit[table[:, rows.TRAITS] & rows.PINNED > 0]
+        allowed[pinned] &= verdicts.borrowed[pinned]  # else its guarantee has shrunk since
+        allowed = overdue.copy() if attempt.now < yields_until(attempt) else allowed | overdue
+        for each in verdicts:
+            each[overdue] = False
     allowed[unit[unreadable | _protected(attempt, table)]] = False
     sparing = attempt.min_runtimes and least.any()
     spared = _just_started(attempt, found, unit, allowed, least) if sparing else {}
@@ -77,6 +87,23 @@ def evictable(attempt: Attempt, among: Collection[str] | None = None) -> Choice:
         return choice
     borrowed, guarded = (each[unit[keep]] for each in verdicts)
     return replace(choice, borrowed=borrowed, guarded=guarded)
+
+
+def yields_until(attempt: Attempt) -> float:
+    """A job that has given its room up for its team's time limit does not take it straight back."""
+    terms = attempt.cluster.run_times.terms.get(attempt.tree.root.namespace, NO_TERMS)
+    since = attempt.tree.wishes.yielded_at
+    return since + terms.max_runtime if since and terms.max_runtime < math.inf else 0.0
+
+
+def _overdue(attempt: Attempt, found: Ints, unit: Ints, units: int) -> Mask:
+    """The units of other jobs that have run for longer than their team allows."""
+    running, overdue = attempt.cluster.running, np.zeros(units, dtype=np.bool_)
+    if attempt.cluster.run_times.terms:
+        overdue[unit[running.table[found, rows.LIMIT_AT] <= attempt.now]] = True
+        own = positions(running, found, [pod.uid for pod in attempt.tree.running()])
+        overdue[unit[own]] = False
+    return overdue
 
 
 def _just_started(

@@ -127,8 +127,14 @@ def free_on(
     return left + running.leaving.at(number, name) - sum(h.amounts[node][name] for h in beside)
 
 
-def fits_on(cluster: Cluster, node: str, asked: Amounts, beside: Collection[Hold] = ()) -> bool:
-    return all(amount <= free_on(cluster, node, name, beside) for name, amount in asked)
+def fits_on(
+    cluster: Cluster,
+    node: str,
+    asked: Amounts,
+    beside: Collection[Hold] = (),
+    room: Room = Room.NOW,
+) -> bool:
+    return all(amount <= free_on(cluster, node, name, beside, room) for name, amount in asked)
 
 
 def cuts_into(cluster: Cluster, node: str, asked: Amounts, holds: Collection[Hold]) -> bool:

@@ -1,5 +1,6 @@
 """An upper bound on the room that a reclaim can free on each node, for `shortage`."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from extender.cluster import running as rows
 from extender.cluster.running import State
 from extender.cluster.state import Cluster
+from extender.objects.resources import untyped
 from extender.planning.problem.victims import requests_of
 from extender.teams.accounts import Accounts, accounts_of
 from extender.teams.hierarchy import Account, Hierarchy
@@ -53,9 +55,12 @@ def _surplus(account: Account, teams: Hierarchy, resource: str) -> int:
     """0 if it borrows nothing, and no bound if it borrows another resource."""
     if teams.accelerators and resource not in teams.accelerators:
         return MAX_AMOUNT  # it may be reclaimed with them, from pods that have none
-    governed = teams.accelerators or teams.governed
-    over = {name: account.staying[name] - account.borrows_above.get(name, 0) for name in governed}
-    borrowed = [name for name in governed if over[name] > 0]
+    over: Counter[str] = Counter()
+    for name in teams.accelerators or teams.governed:
+        if "@" not in name or name in account.borrows_above:
+            surplus = account.staying[name] - account.borrows_above.get(name, 0)
+            over[untyped(name)[0]] += max(0, surplus)
+    borrowed = list(+over)
     if borrowed == [resource]:
         return min(over[resource], MAX_AMOUNT)
     return MAX_AMOUNT if borrowed else 0

@@ -83,16 +83,20 @@ def demand_of(attempt: Attempt) -> Demand:
         for name, amount in shape.requests:
             asking.setdefault((shape.nodes, name), Counter())[amount] += count
     may_preempt = attempt.may_preempt and tree.may_preempt
-    evicts_below = (
-        math.inf if overrunning(attempt.cluster, tree, attempt.now) else rights.evicts_below
-    )
+    cluster = attempt.cluster
+    overdue = bool(cluster.run_times.terms) and cluster.running.any_overdue(attempt.now)
+    any_priority = overdue or overrunning(cluster, tree, attempt.now)
+    evicts_below = math.inf if any_priority else rights.evicts_below
+    on_one_type = None not in attempt.node_types()
     limits = rights.priority, evicts_below if may_preempt else -math.inf
     topology, thresholds = tree.groups[tree.root].topology, []
     for (rules, name), amounts in asking.items():
         places = -spare
         for amount in sorted(amounts, reverse=True):  # a larger pod takes a smaller one's place too
             if (places := places + amounts[amount]) > 0:
-                measure = Measure(rules, name, amount, topology, *limits)
+                typed = on_one_type and is_accelerator(name)
+                within = topology or (cluster.nodes.type_label if typed else "")
+                measure = Measure(rules, name, amount, within, *limits)
                 thresholds.append(Threshold(measure, places, attempt.runtime))
     if any(pod.guess for pod in tree.pending()):  # the tree may start without a guessed member
         thresholds = []
@@ -200,4 +204,5 @@ class Headroom:
         if not topology:
             return int(places.sum())
         by_domain = np.bincount(nodes.topology(topology).domain + 1, weights=places)
-        return int(by_domain[1:].max(initial=0))
+        unlabelled = topology == nodes.type_label  # those nodes are as one more type
+        return int(by_domain[0 if unlabelled else 1 :].max(initial=0))

@@ -33,7 +33,7 @@ class Endings:
         """In order, the times at which counting finds room enough. `problem` has every row."""
         times: list[float] = np.unique(self.at[self.at > -np.inf]).tolist()
         needed = max(1, fewest_needed(attempt.tree, attempt.tree.root))
-        first = bisect_left(times, True, key=lambda t: _places(problem, self.at <= t) >= needed)
+        first = bisect_left(times, True, key=lambda t: places_in(problem, self.at <= t) >= needed)
         return times[first:]
 
 
@@ -55,10 +55,11 @@ def endings_of(attempt: Attempt) -> Endings | None:
     return Endings(rows, ends, attempt.rights.evicts_below - 2 + (ends == -np.inf))
 
 
-def _places(problem: Problem, gone: NDArray[np.bool_]) -> int:
+def places_in(problem: Problem, gone: NDArray[np.bool_] | None = None) -> int:
     """No more members can be placed once these candidates have gone."""
     room, pods = problem.free.copy(), problem.candidates
-    np.add.at(room, pods.node[gone], pods.requests[gone])
+    if gone is not None:
+        np.add.at(room, pods.node[gone], pods.requests[gone])
     places = np.zeros(len(room), dtype=np.int64)
     for shape in problem.shapes:
         each = np.where(shape.requests > 0, room // np.maximum(shape.requests, 1), 2**31)

@@ -10,19 +10,20 @@ from typing import NamedTuple, TypeAlias
 
 from extender.cluster.state import Cluster
 from extender.objects.pod import Pod
+from extender.objects.resources import accelerators_in
 from extender.planning.causes.why import Why
 from extender.planning.decision import Decision, Restart, Unit, stamp
 from extender.planning.problem.attempt import Attempt
 from extender.planning.problem.build import build
-from extender.planning.problem.victims import Choice, ending, evictable
+from extender.planning.problem.victims import Choice, ending, evictable, yields_until
 from extender.planning.room.backfill import overrunning
 from extender.planning.room.ledger import Room, what_if
 from extender.planning.room.soonest import endings_of
 from extender.planning.stages.totals import in_total
-from extender.planning.teams.guarantees import ways_to_plan, with_team_causes
+from extender.planning.teams.guarantees import notice_for, ways_to_plan, with_team_causes
 from extender.planning.trees.placeholders import successor
 from extender.planning.trees.remnants import cut_by, fragile_among, joined
-from solver.causes import Ground, Remedy
+from solver.causes import Found, Ground, Remedy
 from solver.plan import Outcome, Plan
 from solver.problem import Problem
 
@@ -42,24 +43,53 @@ def decide(attempt: Attempt) -> Stages:
 
 
 def _best_way(attempt: Attempt) -> Stages:
-    """The best plan of the ways that its team allows. Without Teams there is one."""
+    """The best plan on the node types that it may take, in the ways that its team allows."""
     members, found = sum(1 for _ in attempt.tree.pending()), list[Decision]()
-    for way in ways_to_plan(attempt):
+    ways = ways_to_plan(attempt)
+    several_types = len({way.node_type for way in ways}) > 1
+    for way in ways if several_types else ():  # empty room on one type spares all search on others
+        quick = yield from _ask(way, Room.NOW, Choice(), explain=False)
+        if len(quick.assignments) == members:
+            return quick
+    for way in ways:
         found.append((yield from _leaving_no_remnant(way)))
         if len(found[-1].assignments) == members and not found[-1].victims:
             break
     if plans := [each for each in found if each.assignments]:
         best = min(plans, key=lambda each: (each.cost, -len(each.assignments)))
-        if not best.victims or len(found) == 1:
-            return best
-        others = (each for each in found if each.outcome is not Outcome.UNSCHEDULABLE)
-        bound = min(each.bound for each in others)
-        return replace(best, bound=bound, proven=best.proven and bound == best.cost)
+        if several_types and best.cost.victims and any(unit.borrowed for unit in best.victims):
+            best = min(plans, key=_idleness)
+            best = replace(best, proven=all(each.proven for each in found))
+        elif best.victims and len(found) > 1:
+            others = (each for each in found if each.outcome is not Outcome.UNSCHEDULABLE)
+            bound = min(each.bound for each in others)
+            best = replace(best, bound=bound, proven=best.proven and bound == best.cost)
+        seconds = notice_for(attempt.cluster, attempt.tree.root.namespace, best.victims)
+        return best.noting(Why.NOTICE(seconds=seconds)) if seconds else best
     if late := [each for each in found if each.outcome is Outcome.TIMED_OUT]:
         return late[0]
+    way, verdict = max(zip(ways, found, strict=True), key=lambda each: _closeness(each[1]))
     retry_at = min((each.retry_at for each in found if each.retry_at), default=0.0)
-    verdict = next((each for each in found if each.retry_at), found[0])
-    return with_team_causes(attempt, replace(verdict, retry_at=retry_at))
+    verdict = replace(verdict, retry_at=retry_at, proven=all(each.proven for each in found))
+    if several_types and way.node_type and members > 1 and not attempt.tree.wishes.mixes:
+        verdict = verdict.noting(Why.ONE_TYPE(node_type=way.node_type))
+    if attempt.now < (until := yields_until(attempt)):
+        verdict = replace(verdict, retry_at=min(until, retry_at or until))
+        verdict = verdict.noting(Why.HAS_YIELDED(until=stamp(until)))
+    return with_team_causes(replace(attempt, node_type=way.node_type), verdict)
+
+
+def _idleness(plan: Decision) -> tuple[object, ...]:
+    """At equal priority, the reclaim whose victims have the fewest accelerators is the best."""
+    accelerators = sum(accelerators_in(pod.needs.requests) for pod in plan.victim_pods)
+    highest = [level for level, _ in plan.cost.victims[:1]]
+    return plan.cost.violations, highest, accelerators, plan.cost, -len(plan.assignments)
+
+
+def _closeness(verdict: Decision) -> tuple[bool, int]:
+    """One that time will change tells most, and then the one with room for the most pods."""
+    counts = (each.facts["fit"] for each in verdict.causes if each.code is Found.TOO_FEW_FIT)
+    return bool(verdict.retry_at), next(counts, -1)
 
 
 def _leaving_no_remnant(attempt: Attempt) -> Stages:
@@ -167,10 +197,15 @@ def supposing(cluster: Cluster, leaving: Sequence[Pod], stages: Stages) -> Stage
 def reserve(attempt: Attempt) -> Stages:
     """Where the tree could go soonest by the declared run times; else after the fewest ends."""
     attempt = replace(attempt, runtime=math.inf)  # it would start later, so it cannot borrow
-    decision = yield from _soonest(attempt)
-    if decision is None:
-        decision = yield from _ask(attempt, Room.SOON, ending(attempt), explain=False)
-    return decision.evicting(())
+    found = []
+    for node_type in dict.fromkeys(way.node_type for way in ways_to_plan(attempt)):
+        way = replace(attempt, node_type=node_type)
+        soonest = yield from _soonest(way)
+        found.append(soonest or (yield from _ask(way, Room.SOON, ending(way), explain=False)))
+    best = min(
+        found, key=lambda each: (not each.assignments, each.starts_at or math.inf, each.cost)
+    )
+    return best.evicting(())
 
 
 def _soonest(attempt: Attempt) -> Generator[Question, Plan, Decision | None]:
@@ -201,7 +236,7 @@ def _ask_sparing_holds(attempt: Attempt, choice: Choice, *, explain: bool) -> St
 
     A tree that never preempts leaves that room alone, or the other would be evicting for it.
     """
-    if not attempt.tree.may_preempt:
+    if not attempt.tree.may_preempt or attempt.now < yields_until(attempt):
         return (yield from _ask(_sparing(attempt), Room.SOON, choice, explain=explain))
     best = yield from _ask(attempt, Room.SOON, choice, explain=explain)
     sparing = _sparing(attempt)
@@ -244,10 +279,14 @@ def _with_overruns(attempt: Attempt, decision: Decision) -> Decision:
     late = set(overrunning(attempt.cluster, attempt.tree, attempt.now))
 
     def told(unit: Unit) -> Unit:
-        if not (loan := next((pod.loan for pod in unit.pods if pod.uid in late), None)):
+        if any(attempt.cluster.running.limit_at(pod.uid) <= attempt.now for pod in unit.pods):
+            ground = Ground.TIME_LIMIT()
+        elif loan := next((pod.loan for pod in unit.pods if pod.uid in late), None):
+            ground = Ground.OVERRAN(seconds=loan.seconds)
+        else:
             return unit
         others = (each for each in unit.grounds if each.code is not Ground.LOWER_PRIORITY)
-        return unit._replace(grounds=(*others, Ground.OVERRAN(seconds=loan.seconds)))
+        return unit._replace(grounds=(*others, ground))
 
     return decision.evicting(tuple(map(told, decision.victims)))
 

@@ -19,7 +19,7 @@ from solver.plan import Outcome
 def sizing_of(cluster: Cluster, tree: Tree) -> Sizing | None:
     """The Job's sizes, if it waits to be fitted: it is suspended, and no pod of it is left."""
     root = tree.groups.get(tree.root)
-    if root is None or root.sizing is None or root.error or not root.suspended:
+    if root is None or root.sizing is None or root.error or not root.suspended or tree.wishes.held:
         return None
     return root.sizing if all(pod.finished for pod in cluster.members(tree.root)) else None
 
@@ -34,7 +34,7 @@ def sized(cluster: Cluster, tree: Tree, sizing: Sizing, size: Size) -> Tree:
     like.may_preempt = sizing.may_preempt and (known is None or known.may_preempt)
     pods = stand_ins(cluster, root, size.template, range(sizing.most), like)
     group = replace(root, minimum=sizing.fewest, suspended=False, expected=None)
-    return Tree(tree.root, {tree.root: group}, {}, {tree.root: Leaf(pods)})
+    return Tree(tree.root, {tree.root: group}, {}, {tree.root: Leaf(pods)}, wishes=tree.wishes)
 
 
 def fit(attempt: Attempt, sizing: Sizing, sizes: Sequence[Size]) -> Stages:

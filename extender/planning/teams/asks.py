@@ -8,17 +8,23 @@ from extender.cluster.state import Cluster
 from extender.objects.group import GroupKey
 from extender.objects.needs import Amounts
 from extender.objects.pod import Pod
+from extender.objects.resources import on_type
+from extender.planning.trees.node_types import types_for
 from extender.planning.trees.tree import Tree
 from extender.teams.accounts import Accounts
 from extender.teams.coverage import Ask
 
 
 def by_pod(
-    cluster: Cluster, accounts: Accounts, pods: list[Pod], own: Hold | None
+    cluster: Cluster,
+    accounts: Accounts,
+    pods: list[Pod],
+    own: Hold | None,
+    node_type: str | None = None,
 ) -> dict[str, Amounts]:
     """By UID. What the hold `own` pays for is asked for again."""
     asked = accounts.asked(cluster, pods, own.pods if own else ())
-    return dict(zip((pod.uid for pod in pods), asked, strict=True))
+    return {pod.uid: on_type(each, node_type) for pod, each in zip(pods, asked, strict=True)}
 
 
 def total_of(accounts: Accounts, asked: Collection[Amounts]) -> Amounts:
@@ -28,8 +34,10 @@ def total_of(accounts: Accounts, asked: Collection[Amounts]) -> Amounts:
     return tuple((name, total[name]) for name in accounts.teams.named if total[name])
 
 
-def ask_of(cluster: Cluster, accounts: Accounts, tree: Tree, own: Hold | None) -> Ask:
-    asked = by_pod(cluster, accounts, list(tree.pending()), own)
+def ask_of(
+    cluster: Cluster, accounts: Accounts, tree: Tree, own: Hold | None, node_type: str | None = None
+) -> Ask:
+    asked = by_pod(cluster, accounts, list(tree.pending()), own, node_type)
     most = total_of(accounts, asked.values())
     least = []
     for name, _ in most:
@@ -39,6 +47,20 @@ def ask_of(cluster: Cluster, accounts: Accounts, tree: Tree, own: Hold | None) -
         }
         least.append((name, _least(tree, tree.root, sizes) or 0))
     return Ask(tuple(least), most)
+
+
+def asks_of(cluster: Cluster, accounts: Accounts, tree: Tree, own: Hold | None) -> tuple[Ask, ...]:
+    """One for each node type that Teams tell apart."""
+    ask = ask_of(cluster, accounts, tree, own)
+    if not accounts.teams.typed:
+        return (ask,)
+    named = accounts.teams.named
+
+    def on(amounts: Amounts, node_type: str | None) -> Amounts:
+        return tuple(each for each in on_type(amounts, node_type) if each[0] in named)
+
+    types = types_for(cluster, tree)
+    return tuple(dict.fromkeys(Ask(on(ask.least, each), on(ask.most, each)) for each in types))
 
 
 def _least(tree: Tree, key: GroupKey, sizes: dict[GroupKey, list[int]]) -> int | None:

@@ -8,8 +8,10 @@ import numpy as np
 
 from extender.cluster import running as rows
 from extender.cluster.state import Cluster
+from extender.objects.policy import VictimCost
+from extender.objects.resources import untyped
 from extender.planning.problem.attempt import Attempt
-from extender.teams.accounts import Accounts
+from extender.teams.accounts import PINNED_RANK, Accounts
 from extender.teams.coverage import covered_first
 from extender.teams.hierarchy import Account
 from extender.teams.words import ByTeam, quantity
@@ -46,7 +48,13 @@ class Lenders:
         self._governed: Mask = self._totals[:, self._columns(teams.governed)].sum(axis=1) > 0
         # A guarantee covers it at the priority at which it would queue.
         self._rank = np.full(count, np.iinfo(np.int64).max)
-        np.minimum.at(self._rank, unit, running.table[found, rows.PRIORITY])
+        pinned = running.table[found, rows.TRAITS] & rows.PINNED > 0
+        priority = np.where(pinned, PINNED_RANK, running.table[found, rows.PRIORITY])
+        np.minimum.at(self._rank, unit, priority)
+        self._overdue = np.zeros(count, dtype=np.bool_)  # no guarantee protects these
+        self._overdue[unit[running.table[found, rows.LIMIT_AT] <= attempt.now]] = True
+        plain = np.array(["@" not in name for name in teams.named], dtype=np.bool_)
+        self._accelerators = uses[:, accelerators & plain]
         index = {account: number for number, account in enumerate(teams.accounts)}
         owners = np.array([index[teams.of(name)] for name in running.namespaces.values], np.int64)
         by_owner = split_by(owners[running.table[found, rows.NAMESPACE]], np.arange(len(found)))
@@ -71,7 +79,7 @@ class Lenders:
             reclaims = guarantor is not None and guarantor not in account.chain()
             may_go = np.ones(len(units), dtype=np.bool_)
             for level in self._levels(account):
-                amounts = self._totals[units][:, self._covered(level)]
+                amounts = self._judged(level, self._totals[units])
                 ranks, rank = np.unique(self._rank[units], return_inverse=True)
                 surplus = np.array([_surplus(level, each) for each in ranks.tolist()])[rank]
                 spare = (amounts > 0) & ((surplus > 0) if reclaims else (amounts <= surplus))
@@ -92,8 +100,10 @@ class Lenders:
                 beneath[level].append(positions)
         guarantor = self._attempt.guarantor
         for level, parts in beneath.items():
-            positions, columns = np.concatenate(parts), self._covered(level)
-            positions = positions[self._totals[self._unit[positions]][:, columns].any(axis=1)]
+            positions = np.concatenate(parts)
+            units = self._unit[positions]
+            judged = self._judged(level, self._totals[units]).any(axis=1)
+            positions = positions[judged & ~self._overdue[units]]
             if not (len(positions) and any(level.guaranteed.values())):
                 continue
             crosses = guarantor is not None and guarantor not in level.chain()
@@ -104,7 +114,7 @@ class Lenders:
                 most = tuple(quantity(*each) for each in level.guaranteed.items())
                 cause = ByTeam.VICTIMS_GUARANTEED(team=level.name, most=most)
                 label = f"the guarantee of {level}"
-                amounts = self._uses[some][:, columns]
+                amounts = self._judged(level, self._uses[some])
                 yield Balance(some, amounts, _surplus(level, rank), crosses, label, cause)
 
     def frees(self, account: Account, name: str) -> tuple[Ints, Ints]:
@@ -112,6 +122,19 @@ class Lenders:
         parts = [self._positions[each] for each in account.beneath() if each in self._positions]
         positions = np.concatenate([np.zeros(0, np.int64), *parts])
         return positions, self._frees[positions, self._teams.named.index(name)]
+
+    def weights(self, reclaims: bool) -> Ints | None:
+        """For a reclaim, what makes the victims with the fewest accelerators the cheapest.
+
+        The job takes the same in any case, so those leave the fewest idle. None if counting pods
+        would do.
+        """
+        sizes = self._accelerators.sum(axis=1)
+        by_pods = self._attempt.policy.victim_cost is VictimCost.PODS
+        if not (reclaims and by_pods) or sizes.min() == sizes.max():
+            return None
+        weights: Ints = np.minimum(sizes, 2**16) * min(len(sizes) + 1, 2**12) + 1
+        return weights
 
     def min_runtimes(self) -> Floats:
         """For each row, in seconds."""
@@ -160,7 +183,7 @@ class Lenders:
             for level, used in covered_first(self._own, rank, own):
                 terms = level.borrows_above.items()
                 past = np.array([used[name] + asked[name] > most for name, most in terms], np.bool_)
-                has = self._totals[units][:, self._covered(level)] > 0
+                has = self._judged(level, self._totals[units]) > 0
                 covered |= (self._rank[units] == rank) & has.any(axis=1) & ~(has & past).any(axis=1)
         return covered
 
@@ -172,8 +195,14 @@ class Lenders:
     def _columns(self, names: Sequence[str]) -> list[int]:
         return [self._teams.named.index(name) for name in names]
 
-    def _covered(self, account: Account) -> list[int]:
-        return self._columns(list(account.borrows_above))
+    def _judged(self, account: Account, amounts: Ints) -> Ints:
+        """The columns of its guarantees. What a type's guarantee judges, no other does."""
+        names = list(account.borrows_above)
+        judged = amounts[:, self._columns(names)]
+        for index, (resource, node_type) in enumerate(map(untyped, names)):
+            if node_type:
+                judged[:, names.index(resource)] -= judged[:, index]
+        return judged
 
 
 def _surplus(account: Account, priority: int) -> Ints:
@@ -195,11 +224,16 @@ def _amounts(cluster: Cluster, accounts: Accounts, found: Ints, unit: Ints) -> t
     """Two (rows, named resources) arrays. A shared claim counts once in each unit that has it."""
     running, names = cluster.running, accounts.teams.named
     numbers = running.table[found, rows.REQUESTS]
+    plain = [untyped(name)[0] for name in names]
     table = np.zeros((len(running.requests.values), len(names)), dtype=np.int64)
     for each in np.flatnonzero(np.bincount(numbers)).tolist():
         requests = dict(accounts.tariff.requested(running.requests.values[each]))
-        table[each] = [requests.get(name, 0) for name in names]
-    uses, frees = table[numbers], table[numbers]
+        table[each] = [requests.get(name, 0) for name in plain]
+    uses = table[numbers]
+    for index, (_, node_type) in enumerate(map(untyped, names)):
+        if node_type:
+            uses[:, index] *= cluster.nodes.of_type(node_type)[running.table[found, rows.NODE]]
+    frees = uses.copy()
     claimants: dict[int, list[int]] = defaultdict(list)
     for position in np.flatnonzero(np.isin(found, list(running.special))).tolist():
         if running.pod(found[position]).claims:

@@ -8,6 +8,7 @@ from extender.cluster.state import Cluster
 from extender.objects.group import Expected, GroupKey, PodGroup
 from extender.objects.others import PriorityClass, priority_class
 from extender.objects.pod import Pod
+from extender.objects.wishes import NO_WISHES, Wishes
 from extender.planning.trees.completing import before_requeue, completed, succeeded
 
 _DEEPEST_LINK = 64  # far into the invalid, where it only bounds recursion
@@ -38,6 +39,7 @@ class Tree:
     depth: int = 1
     losing: bool = False  # some members are victims whose deletion has yet to be seen
     stated_priority: int = 0  # that the pods of a suspended job will have
+    wishes: Wishes = NO_WISHES
 
     @property
     def lone(self) -> bool:
@@ -132,7 +134,22 @@ def tree_of(cluster: Cluster, root: GroupKey) -> Tree:
         classes = cluster.table(PriorityClass).values()
         known = priority_class(classes, top.priority_class)
         tree.stated_priority = known.value if known else 0
+    tree.wishes = _wishes(cluster, tree)
     return tree
+
+
+def _wishes(cluster: Cluster, tree: Tree) -> Wishes:
+    """What any part of it says holds for all of it."""
+    wishes = NO_WISHES
+    for leaf in tree.leaves.values():
+        for pod in leaf.pending:
+            wishes = wishes.under(pod.wishes)
+        for pod in (leaf.pending or leaf.running)[:1]:
+            wishes = wishes.under(cluster.wishes_of(pod))
+    if root := tree.groups.get(tree.root):  # a suspended Job has no pod
+        job = cluster.controllers.jobs.get(root.ref.uid)
+        wishes = wishes.under(root.wishes).under(job.wishes if job else NO_WISHES)
+    return wishes
 
 
 def _keep_age(cluster: Cluster, tree: Tree) -> None:
@@ -157,6 +174,7 @@ def _lone_tree(cluster: Cluster, root: GroupKey) -> Tree:
         tree.leaves[root] = _leaf(
             cluster, tree, [] if pod.finished or pod.terminating or pod.cancelled else [pod]
         )
+        tree.wishes = cluster.wishes_of(pod)
     return tree
 
 

@@ -102,6 +102,8 @@ def _missing(cluster: Cluster, tree: Tree) -> list[Cause]:
     if absent is not None:
         code = Why.GROUP_UNREADABLE if absent.api in cluster.unreadable else Why.GROUP_MISSING
         return [code(kind=_kind(absent), name=absent.name, api=absent.api)]
+    if tree.wishes.held:
+        return [Why.HELD()]
     if any(group.suspended for group in tree.groups.values()):
         return [Why.IN_KUEUE(queue=root.queue) if root and root.queue else Why.SUSPENDED()]
     if tree.losing:

@@ -277,9 +277,8 @@ class Solves(Component):
             min((at for at in times if at > now), default=math.inf),
             solve.equals if unchanged else None,
         )
-        reserve_at = (
-            entry.in_queue.since + policy.reserve_after if entry.rights.place.whole else now
-        )
+        at_once = entry.rights.bumped or not entry.rights.place.whole
+        reserve_at = now if at_once else entry.in_queue.since + policy.reserve_after
         if not solve.swept:
             reserve_at = max(reserve_at, self._kept.review_at(entry))
         reserves = may_reserve and self._parked.may_reserve(entry, reserve_at)

@@ -105,6 +105,7 @@ class ActivePlan:
     unstarted: list[Unit] = field(default_factory=list)
     evictions: list[Eviction] = field(default_factory=list)
     delegated: bool = False  # kube-scheduler evicts, as `preempt` told it to
+    gave_notice: bool = False  # it has waited for its victims' `reclaimAfter`
     evicted: bool = False
     notice: Notice | None = None
 

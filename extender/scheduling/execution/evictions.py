@@ -21,6 +21,7 @@ from extender.scheduling.jobs.suspensions import Suspender
 from extender.scheduling.queue.states import Queue
 from extender.scheduling.reasons import Code
 from extender.scheduling.reporting.victims import Notice, VictimEvents
+from extender.scheduling.teams.bills import Bills
 from extender.scheduling.writes import Delete, Event, Mark, Result
 
 SPARE_FOR = 300.0
@@ -43,6 +44,7 @@ class Evictor(Component):
     _queue: Queue
     _victim_events: VictimEvents
     _suspender: Suspender
+    _bills: Bills
 
     def __init__(self, env: Environment) -> None:
         super().__init__(env)
@@ -104,7 +106,7 @@ class Evictor(Component):
 
     def write_off(self, uid: str) -> None:
         """A pod that is terminating on a dead node holds up no plan, and no team pays for it."""
-        self.cluster.written_off.add(uid)
+        self.cluster.write_off(uid)
         self.spared[uid] = math.inf
         self.cluster.treat(uid, State.FIXED)
 
@@ -204,6 +206,7 @@ class Evictor(Component):
         message, notice = eviction.mark.encode(), eviction.notice
         self.outbox.send(Event(pod.ref, notice.event if notice else "Preempted", message, True))
         lost = lost_by(self.cluster, self.policy, self.clock(), pod)
+        self._bills.lost(pod, lost)
         self.journal("evicted", pod=pod.key, node=pod.node, message=message, lost=lost)
         if notice:
             self._victim_events.tell(notice, pod)

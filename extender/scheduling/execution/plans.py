@@ -28,6 +28,7 @@ from solver.causes import Cause
 KEEP_THROUGH = 2
 # After more plans than this have evicted and failed, it pauses before each further eviction.
 _WASTE_THROUGH = 2
+_ROUTINE = (Code.EXPECTED_ARRIVED, Code.DEADLINE_RENEWED, Code.NOTICE_OVER, Code.OTHER_ROOM)
 _LONGEST_PAUSE = 6 * 3600.0
 
 
@@ -164,7 +165,7 @@ class Plans(Component):
             self.cluster.holds.close(plan.hold)
         self._reporter.explain(entry, Report.plain(Status.WAITING, reason))
         routine = why.code is Code.RATE_LIMITED and not plan.evicted
-        if not routine and why.code not in (Code.EXPECTED_ARRIVED, Code.DEADLINE_RENEWED):
+        if not routine and why.code not in _ROUTINE:
             self._reporter.announce(entry, "PlanCancelled", why)
             facts = {"plan": plan.id, "reason": str(why), "evicted": plan.evicted}
             self.journal("cancelled", group=str(entry.root), **facts)

@@ -9,6 +9,7 @@ from extender.scheduling.deciding.attempts import Attempts
 from extender.scheduling.execution.active import ActivePlan, Member, Phase
 from extender.scheduling.execution.barrier import Barrier, passing
 from extender.scheduling.execution.evictions import Evictor, notice_of, why_evicted
+from extender.scheduling.execution.notices import Notices
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.execution.sleepers import Sleepers
 from extender.scheduling.execution.wakes import Waker
@@ -35,6 +36,7 @@ class Executor(Component):
     _barrier: Barrier
     _sleepers: Sleepers
     _deadlines: Deadlines
+    _notices: Notices
 
     def __init__(self, env: Environment) -> None:
         super().__init__(env)
@@ -107,6 +109,8 @@ class Executor(Component):
             limit = policy.wake_interval * policy.wakes
             return self._until(plan, plan.progressed + limit, Code.NOT_EVICTED())
         if plan.unstarted and not plan.delegated:
+            if (again := self._notices.hold_up(plan)) is not None:
+                return again
             ready = evictor.credit_at() <= now and not self._plans.remake_if_held_up(plan)
             if ready and self._still_valid(plan):
                 self._start_evictions(plan)

@@ -1,5 +1,6 @@
 """The one way from a proposal to the cluster: check it, hold its room, and begin its steps."""
 
+from extender.planning.causes.why import Why
 from extender.planning.decision import Decision, Proposal
 from extender.planning.problem.victims import violations
 from extender.planning.room.ledger import what_if
@@ -95,5 +96,6 @@ class Proposals(Component):
         return (
             all([pod.node for pod in unit.pods] == [node] for unit in decision.victims)
             and not any(map(self._evictor.needs_care, decision.victim_pods))
+            and not decision.has(Why.NOTICE)
             and self._evictor.credit_at() <= self.clock()
         )

@@ -11,6 +11,7 @@ from functools import partial
 
 from extender.objects.job_state import JobState
 from extender.objects.pod import Pod
+from extender.planning.decision import stamp
 from extender.planning.trees.health import top_of
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.queue.states import Queue
@@ -32,6 +33,7 @@ class Suspension:
     wanted: bool = False  # the job is still to be suspended
     kept_for: Callable[[], bool] | None = None  # it stays suspended while this is true
     counted: bool = False  # as a requeue
+    yields: bool = False  # it is past its team's time limit
     writing: bool = False
     written: str = ""  # the version that was last patched, which the watch has yet to replace
     retry_at: float = 0.0
@@ -79,6 +81,7 @@ class Suspender(Component):
         suspension = self._want(job)
         suspension.counted, suspension.delete = True, delete
         suspension.awaited |= {pod.uid: pod for pod in pods}
+        suspension.yields = any(self.cluster.running.limit_at(p.uid) <= self.clock() for p in pods)
 
     def renew(self, job: JobState, kept_for: Callable[[], bool] | None = None) -> None:
         """Give a job that does not run new pods and a new deadline. That is no requeue."""
@@ -182,9 +185,9 @@ class Suspender(Component):
         if self.clock() < suspension.retry_at:
             return suspension.retry_at
         suspension.writing = True
-        write = Suspend(
-            job.ref, job.version, suspend, job.requeues + (suspend and suspension.counted)
-        )
+        requeues = job.requeues + (suspend and suspension.counted)
+        yielded_at = stamp(self.clock()) if suspend and suspension.yields else ""
+        write = Suspend(job.ref, job.version, suspend, requeues, yielded_at)
         self.outbox.send(write, partial(self._written, job, suspension, write))
         return math.inf
 

@@ -10,6 +10,7 @@ from extender.objects.devices import DeviceClass, DeviceRecord
 from extender.objects.group import PodGroup, Ref
 from extender.objects.job import Job
 from extender.objects.job_state import JobState
+from extender.objects.names import EVICTABLE_ANNOTATION
 from extender.objects.node import Node
 from extender.objects.others import Budget, PriorityClass, Quota, UnknownKeys
 from extender.objects.pod import Pod
@@ -164,6 +165,8 @@ class Observer(Component):
             self.outbox.wake(pod.ref)
         self._announce(pod.ref, pod.notes, old.notes if old else ())
         self._note_checkpoints(old, pod)
+        if old is None and not pod.node:
+            self._note_pinned(pod)
         member = self._plans.members.get(pod.uid)
         if member is None or old is None or pod.node:
             return
@@ -183,7 +186,7 @@ class Observer(Component):
         pods = [self.cluster.pods[uid] for uid in self.cluster.controllers.pods_of(job.ref.uid)]
         for root in {root_of(self.cluster, pod) for pod in pods} & self._queue.entries.keys():
             self._queue.changed(root)
-        for pod in pods if old and old.mistake != job.mistake else ():
+        for pod in pods if old and (old.mistake, old.wishes) != (job.mistake, job.wishes) else ():
             if pod.uid in self.cluster.pending:
                 self.outbox.wake(pod.ref)
 
@@ -191,6 +194,12 @@ class Observer(Component):
         if new.checkpoints is not UNDECLARED:
             said = old.checkpoints.notes(self.clock()) if old else ()
             self._announce(new.ref, new.checkpoints.notes(self.clock()), said)
+
+    def _note_pinned(self, pod: Pod) -> None:
+        if not self.cluster.recount.teams and self.cluster.wishes_of(pod).pinned:
+            about = next((job.ref for job in self.cluster.controllers.above(pod)[-1:]), pod.ref)
+            note = f"{EVICTABLE_ANNOTATION} is ignored: it needs a guarantee, and there is no Team"
+            self.outbox.send(Event(about, "NotHonoured", note, warning=True, once=True))
 
     def _announce(self, about: Ref, notes: Iterable[str], said: Container[str]) -> None:
         for note in notes:
@@ -269,7 +278,7 @@ def _as_member(pod: Pod) -> tuple[object, ...]:
     return (
         pod.node, pod.gated, pod.succeeded, pod.failed, pod.terminating, pod.needs, pod.labels,
         pod.cancelled, pod.claims, pod.error, pod.group, pod.owners,
-        pod.finished and pod.disruption, pod.max_runtime,
+        pod.finished and pod.disruption, pod.max_runtime, pod.wishes,
     )  # fmt: skip
 
 

@@ -140,6 +140,7 @@ class TreeReader(Component):
                     for g in groups
                 ),
                 seen.runtime,
+                tree.wishes,
                 sizing and (sizing.sizes, sizing.may_preempt),
                 *((p.uid, p.needs, p.claims, *p.labels.items()) for p in seen.unplanned),
                 *(

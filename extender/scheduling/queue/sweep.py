@@ -11,6 +11,7 @@ from extender.scheduling.component import Component, Environment
 from extender.scheduling.queue.entry import Entry, Requeue, TreeState
 from extender.scheduling.queue.reading import TreeReader
 from extender.scheduling.queue.states import Queue
+from extender.scheduling.teams.limits import Limits
 from extender.scheduling.verbs.lone import LonePods
 from extender.scheduling.verbs.rejected import Rejected
 
@@ -22,6 +23,7 @@ class Sweep(Component):
     _queue: Queue
     _reader: TreeReader
     _lone: LonePods
+    _limits: Limits
     _rejected: Rejected
 
     def __init__(self, env: Environment) -> None:
@@ -57,7 +59,7 @@ class Sweep(Component):
     def _look_at(self, root: GroupKey) -> None:
         pod = None if root.api else self.cluster.pod_named(root.namespace, root.name)
         if pod and (rejection := self._rejected.lone.get(pod.uid)):
-            lifted = rejection.at_limit and not self._lone.rejections(pod, [""], last=True)
+            lifted = self._limits.open_type(pod) is not None
             if lifted:
                 self._rejected.wake(pod)
             if lifted or self._lone.wake_if_passing(pod, rejection.nodes):

@@ -33,6 +33,7 @@ _LONGEST_PAUSE = 300.0
 WRITES_PER_SECOND = 2.0  # that change only the numbers in a message
 WRITES_BURST = 40
 _PLACE_TOLERANCE = 0.1  # one start moves every tree behind it, so a place may be this far off
+_NOT_PLANNED = (Status.WAITING, Status.INVALID, Status.HELD)
 _COUNTING = Report.plain(Status.WAITING, Code.COUNTING())
 
 
@@ -55,7 +56,7 @@ class Reporter(Component):
     def planning(self, entry: Entry) -> None:
         """`filter` says so at once. It is written only if it outlasts an ordinary solve."""
         reporting, report = entry.reporting, report_of(entry)
-        if entry.failures.last or report.status not in (Status.WAITING, Status.INVALID):
+        if entry.failures.last or report.status not in _NOT_PLANNED:
             return
         if report.codes != [Code.PLANNING]:
             reporting.due_at = self.clock() + self.policy.time_limit + LONGEST_DELAY
@@ -111,7 +112,7 @@ class Reporter(Component):
         if not reporting.started and not root.foreign:
             self.outbox.send(SetCondition(root.ref, condition))
         reporting.condition, reporting.started = condition, reporting.started or condition.status
-        warning = status not in (Status.SCHEDULED, Status.PREEMPTING, Status.WAITING)
+        warning = status not in (Status.SCHEDULED, Status.PREEMPTING, Status.WAITING, Status.HELD)
         self.outbox.send(Event(root.ref, status.value, condition.message, warning))
 
     def announce(self, entry: Entry, event: str, why: Cause | str) -> None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from extender.cluster.state import Cluster
 from extender.objects.group import Ref
 from extender.objects.pod import Pod
 from extender.planning.trees.tree import root_of
@@ -22,12 +23,14 @@ class Notice:
 class VictimEvents(Component):
     def tell(self, notice: Notice, pod: Pod) -> None:
         if notice.untold is None:
-            notice.untold = Counter(map(self._subject, notice.pods))
-        if (about := self._subject(pod)) and (pods := notice.untold.pop(about, 0)):
+            notice.untold = Counter(subject_of(self.cluster, each) for each in notice.pods)
+        if (about := subject_of(self.cluster, pod)) and (pods := notice.untold.pop(about, 0)):
             message = f"{counted(pods, 'pod')} {notice.why}"
             self.outbox.send(Event(about, notice.event, message, warning=True, history=True))
 
-    def _subject(self, pod: Pod) -> Ref | None:
-        if root := self.cluster.forest.groups.get(root_of(self.cluster, pod)):
-            return root.ref
-        return next((job.ref for job in reversed(self.cluster.controllers.above(pod))), None)
+
+def subject_of(cluster: Cluster, pod: Pod) -> Ref | None:
+    """The group or job that hears what befalls a pod."""
+    if root := cluster.forest.groups.get(root_of(cluster, pod)):
+        return root.ref
+    return next((job.ref for job in reversed(cluster.controllers.above(pod))), None)

@@ -10,12 +10,14 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from extender.cluster.holds import Hold
 from extender.objects.pod import Pod
+from extender.objects.wishes import NO_TERMS
 from extender.planning.problem.attempt import signature_of
 from extender.planning.room.reclaimable import rows_of
-from extender.planning.teams.asks import ask_of, total_of
+from extender.planning.teams.asks import asks_of
 from extender.planning.teams.rights import with_team
-from extender.planning.trees.tree import lone_key
+from extender.planning.trees.tree import Tree, lone_key, tree_of
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.deciding.attempts import Attempts
 from extender.scheduling.execution.plans import Plans
@@ -25,6 +27,7 @@ from extender.scheduling.queue.parked import Parked
 from extender.scheduling.queue.states import Queue, place_of
 from extender.scheduling.teams.limits import Limits
 from extender.scheduling.teams.status import TeamStatusWriter
+from extender.scheduling.teams.users import UserTurns
 from extender.scheduling.verbs.lone import LonePods
 from extender.teams.accounts import Accounts, accounts_of
 from extender.teams.coverage import Ask, guarantor, over_limit
@@ -46,8 +49,9 @@ class Prospects(NamedTuple):
 class _Alike:
     account: Account
     key: Hashable
-    ask: Ask
+    asks: tuple[Ask, ...]  # by node type
     priority: int
+    pinned: bool
     prospects: Prospects = field(default_factory=Prospects)
     entries: dict[Entry, None] = field(default_factory=dict)
     pods: dict[str, Pod] = field(default_factory=dict)  # lone ones that were passed over, by UID
@@ -62,6 +66,7 @@ class Sharing(Component):
     _lone: LonePods
     _limits: Limits
     _parked: Parked
+    _users: UserTurns
 
     def __init__(self, env: Environment) -> None:
         super().__init__(env)
@@ -92,8 +97,8 @@ class Sharing(Component):
         self.forget(entry)
         if seen.unplanned:
             tree = self._attempts.expecting(entry, self._attempts.unplanned(seen.tree))
-            ask = ask_of(self.cluster, accounts, tree, self._kept.by_entry.get(entry))
-            alike = self._kind(accounts, entry.root.namespace, ask, seen.rights.priority, None)
+            alike = self._kind(accounts, tree, self._kept.by_entry.get(entry), None)
+            self._users.add(alike.account, seen.rights.user, entry)
             self._filed[entry], alike.entries[entry] = alike, None
             self.rank(entry)
         else:
@@ -105,7 +110,7 @@ class Sharing(Component):
             return
         share, prospects = entry.share, alike.prospects
         if own := accounts.held_by(self._kept.by_entry.get(entry)):
-            prospects = _prospects(alike.account, alike.ask, alike.priority, own)
+            prospects = _prospects(alike, own)
         team, headroom = prospects
         rights = with_team(entry.examined.rights, accounts, entry.root.namespace, team)
         share.at_limit = headroom is None and not entry.fitting.sizing  # a smaller size may do
@@ -120,6 +125,7 @@ class Sharing(Component):
         if (alike := self._filed.pop(key, None)) is None:
             return
         self.status.touch(alike.account.chain())
+        self._users.remove(key)
         if isinstance(key, str):
             del alike.pods[key]
             self._stirred[alike] = None
@@ -132,10 +138,20 @@ class Sharing(Component):
         """kube-scheduler asks to preempt only for a higher priority, and never for a limit."""
         if (accounts := self._accounts()) is None or pod.uid in self._filed:
             return
-        asked = total_of(accounts, list(accounts.asked(self.cluster, [pod], {pod.uid})))
-        same = signature_of(pod), pod.may_preempt
-        alike = self._kind(accounts, pod.namespace, Ask(asked, asked), pod.priority, same)
+        tree = tree_of(self.cluster, lone_key(pod))
+        if tree.wishes.held or not any(tree.pending()):
+            return
+        alike = self._kind(
+            accounts, tree, None, (signature_of(pod), pod.may_preempt, tree.wishes.user)
+        )
+        self._users.add(alike.account, tree.wishes.user, pod.uid)
         self._filed[pod.uid], alike.pods[pod.uid], self._stirred[alike] = alike, pod, None
+
+    def try_lone_pods_again(self) -> None:
+        """There are new victims, which kube-scheduler cannot know of."""
+        for alike in self._filed.values():
+            if alike.pods:
+                alike.tried, self._stirred[alike] = "", None
 
     def advance(self) -> float:
         """Follow the changes of use since the last call. Says when to be called again."""
@@ -152,6 +168,8 @@ class Sharing(Component):
             for alike in self._kinds.get(account, {}).values():
                 self._review(alike)
         turns_at = self._take_turns(accounts, now)
+        moved, users_at = self._users.take_turns(accounts, changed)
+        self._rank_all(moved, rising=True)
         # Their older pods may now be victims too, which is like new room on those nodes.
         if (more := list(filter(self._borrows_more, changed))) and self._filed:
             found = rows_of(self.cluster, accounts, (a for each in more for a in each.beneath()))
@@ -161,7 +179,10 @@ class Sharing(Component):
         for alike in stirred | news:
             self._plan_for_first(alike, again=alike in news)
         return min(
-            turns_at, self._limits.advance(accounts, set(affected)), self.status.advance(accounts)
+            turns_at,
+            users_at,
+            self._limits.advance(accounts, set(affected)),
+            self.status.advance(accounts),
         )
 
     def _accounts(self) -> Accounts | None:
@@ -173,6 +194,9 @@ class Sharing(Component):
         self._kinds, self._filed, self._stirred, self._reclaiming = {}, {}, {}, {}
         self._staying, self._turns_at = {}, -math.inf
         self._limits.wake_all()
+        self._users.clear(accounts)
+        self._set_terms(accounts)
+        accounts = accounts_of(self.cluster)
         for root in list(self._queue.entries):
             same = _terms(old, root.namespace) == _terms(self._teams, root.namespace)
             why = Requeue.ROOM_FREED if same else Requeue.TEAM_CHANGED
@@ -187,18 +211,29 @@ class Sharing(Component):
                     self.passed_over(pod)
         return accounts
 
-    def _kind(
-        self, accounts: Accounts, namespace: str, ask: Ask, priority: int, more: Hashable
-    ) -> _Alike:
-        account, key = accounts.teams.of(namespace), (ask, priority, more)
-        kinds = self._kinds.setdefault(account, {})
+    def _set_terms(self, accounts: Accounts | None) -> None:
+        terms, known = {}, self.cluster.run_times.terms
+        for namespace, account in accounts.teams.by_namespace.items() if accounts else ():
+            new = NO_TERMS if account.problem else account.pod_terms
+            if new != NO_TERMS:
+                old = known.get(namespace, NO_TERMS)
+                warned = self.clock() + min(60.0, new.max_runtime / 10) * self.policy.acts_for_jobs
+                same = old._replace(not_before=0.0) == new
+                terms[namespace] = old if same else new._replace(not_before=warned)
+        self.cluster.set_terms(terms)
+
+    def _kind(self, accounts: Accounts, tree: Tree, own: Hold | None, more: Hashable) -> _Alike:
+        account = accounts.teams.of(tree.root.namespace)
+        terms = asks_of(self.cluster, accounts, tree, own), tree.priority, tree.wishes.pinned
+        kinds, key = self._kinds.setdefault(account, {}), (terms, more)
         if key not in kinds:
-            kinds[key] = _Alike(account, key, ask, priority, _prospects(account, ask, priority))
+            kinds[key] = _Alike(account, key, *terms)
+            kinds[key].prospects = _prospects(kinds[key])
         self.status.touch(account.chain())
         return kinds[key]
 
     def _review(self, alike: _Alike) -> None:
-        old, new = alike.prospects, _prospects(alike.account, alike.ask, alike.priority)
+        old, new = alike.prospects, _prospects(alike)
         alike.prospects = new
         if alike.pods:
             self._stirred[alike] = None
@@ -258,7 +293,9 @@ class Sharing(Component):
     def _plan_for_first(self, alike: _Alike, *, again: bool) -> None:
         """Of lone pods that are alike, one at a time gets a solve."""
         team, headroom = alike.prospects
-        limited = headroom is not None and over_limit(alike.account, alike.ask.least)
+        limited = headroom is not None and (
+            any(over_limit(alike.account, ask.least) for ask in alike.asks) or self._any_overdue()
+        )
         pod = next((pod for uid, pod in alike.pods.items() if self._unplanned(uid)), None)
         if pod is None or not (team or limited) or not pod.may_preempt:
             self._reclaiming.pop(alike, None)
@@ -269,6 +306,9 @@ class Sharing(Component):
         if alike.tried != pod.uid or (again and parked):
             alike.tried = pod.uid
             self._lone.adopt(pod, None)
+
+    def _any_overdue(self) -> bool:
+        return bool(self.cluster.run_times.terms) and self.cluster.running.any_overdue(self.clock())
 
     def _unplanned(self, uid: str) -> bool:
         return uid in self.cluster.pending and uid not in self._plans.members
@@ -290,22 +330,25 @@ def _terms(teams: Hierarchy | None, namespace: str) -> object:
     return teams and [(a.name, a.spec, a.problem) for a in teams.of(namespace).chain()]
 
 
-def _prospects(
-    account: Account, ask: Ask, priority: int, own: Counter[str] | None = None
-) -> Prospects:
+def _prospects(alike: _Alike, own: Counter[str] | None = None) -> Prospects:
     """`own` is what the job's hold has of its team's use."""
-    held = own or Counter()
+    account, priority, held = alike.account, alike.priority, own or Counter()
 
     def lower(each: Account) -> Counter[str]:
         return each.below(priority) + held
 
-    team = guarantor(account, ask.least, priority, held)
-    if team is None and over_limit(account, ask.least, lower):
+    teams = [guarantor(account, ask.least, priority, held) for ask in alike.asks]
+    team = next((each for each in account.chain() if each in teams), None)
+    if alike.pinned and team is not account:
         return Prospects(headroom=None)
-    headroom = tuple(
+    if team is None and all(over_limit(account, ask.least, lower) for ask in alike.asks):
+        return Prospects(headroom=None)
+    headroom = (
         min(amount, each.limit[name] - each.used(name))
         for each in account.chain()
+        for ask in alike.asks
         for name, amount in ask.most
         if name in each.limit
     )
-    return Prospects(team, headroom)
+    covered = (int(each is not None) for each in teams if len(teams) > 1)
+    return Prospects(team, (*headroom, *covered))

@@ -1,16 +1,20 @@
 """Pods without a group: which nodes they may take, and when they get a plan of their own."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cache
 from typing import TypeAlias
 
 from extender.cluster.holds import Hold
 from extender.devices.held import holds_on_devices
 from extender.objects import matching
+from extender.objects.group import GroupKey
+from extender.objects.needs import Needs
 from extender.objects.pod import Pod
+from extender.planning.causes.why import Why
 from extender.planning.decision import Decision
-from extender.planning.room.ledger import cuts_into, fits_on
+from extender.planning.room.ledger import Room, cuts_into, fits_on
 from extender.planning.rules import swap
-from extender.planning.teams.rights import rights_of_pod
+from extender.planning.teams.rights import AFTER_TEAMS, Rights, rights_of_pod
 from extender.planning.trees.tree import lone_key
 from extender.planning.trees.validity import mistake_of
 from extender.scheduling.component import Component, Environment
@@ -20,6 +24,7 @@ from extender.scheduling.queue.states import Queue
 from extender.scheduling.reasons import Code
 from extender.scheduling.teams.limits import Limits
 from extender.scheduling.verbs.rejected import Rejected
+from extender.teams.accounts import accounts_of
 from extender.translate.sharing import pool
 from solver.causes import Cause
 
@@ -40,18 +45,27 @@ class LonePods(Component):
     def __init__(self, env: Environment) -> None:
         super().__init__(env)
         self.asking: dict[Entry, Choose] = {}  # `preempt` calls that wait for a solve
+        self._behind: dict[GroupKey, tuple[Pod, list[Pod]]] = {}  # who has stood back for each
         self._early: dict[str, list[str]] = {}  # the nodes offered for pods not seen yet, by UID
 
     def rejections(self, pod: Pod, nodes: Sequence[str], *, last: bool) -> dict[str, Cause]:
         """With `last`, these nodes are all that it has."""
         if mistake := mistake_of(self.cluster, pod):
             return dict.fromkeys(nodes, Code.MEANT_AS_GANG(mistake=mistake))
-        if limit := self._limits.refusal(pod):
-            return dict.fromkeys(nodes, limit)
+        if self.cluster.wishes_of(pod).held:
+            return dict.fromkeys(nodes, Why.HELD())
+        limited = self._limits.refusals(pod, nodes)
+        if len(limited) == len(nodes):
+            return limited
         refused, disturbing = self._refusals(pod, nodes)
         if refused:
             rejection = self._rejected.add_lone(pod)
             rejection.nodes = _shared(rejection.nodes.union(refused))
+        refused |= limited
+        if not last and len(refused) < len(nodes):
+            if other := self._let_ahead(pod, nodes):
+                return dict.fromkeys(nodes, Code.OTHERS_TURN(pod=other.key))
+            disturbing |= self._only_borrowed(pod, nodes)
         # A higher priority may take a hold away, but only if it has nowhere else to go.
         if not last and len(refused | disturbing) < len(nodes):
             refused |= disturbing
@@ -80,9 +94,10 @@ class LonePods(Component):
         disturbing: dict[str, Cause] = {}
         if not cluster.holds.on_node:
             return refused, disturbing
-        precedence = rights_of_pod(cluster, pod).precedence
+        on_type = cache(lambda each: rights_of_pod(cluster, pod, each).precedence)
         end = self.clock() + cluster.run_times.declared(pod, None)
         if pod.claims:
+            precedence = rights_of_pod(cluster, pod).precedence
             for node, hold in holds_on_devices(cluster, pod, nodes, precedence, end).items():
                 refused[node] = Code.DEVICES_HELD(root=hold.root)
         own, reasons = cluster.holds.of_pod.get(pod.uid, ()), dict[Hold, Cause]()
@@ -94,7 +109,8 @@ class LonePods(Component):
             ]
             if not cuts_into(cluster, node, pod.needs.requests, holds):
                 continue
-            binding = [hold for hold in holds if hold.binds(precedence)]
+            there = on_type(cluster.nodes.type_of(node))
+            binding = [hold for hold in holds if hold.binds(there)]
             is_refused = cuts_into(cluster, node, pod.needs.requests, binding)
             first = min(binding if is_refused else holds, key=lambda hold: hold.number)
             if first not in reasons:
@@ -133,45 +149,80 @@ class LonePods(Component):
             self.adopt(pod, nodes)
 
     def go_first(self, entry: Entry, decision: Decision) -> bool:
-        """Queue the lone pods that are ahead of this tree and want the room that it would take.
-
-        Each gets this chance once for every time that kube-scheduler has passed it over.
-        """
+        """Queue the lone pods that are ahead of this tree and want the room that it would take."""
         if not entry.root.api or not self._rejected.lone:
             return False
-        names = {node for _, _, node in decision.assignments}
-        nodes = [self.cluster.nodes.by_name[name] for name in names]
-        wanted: dict[object, list[str]] = {}
-        adopted, place = False, entry.rights.place
-        for pod, rejection in self._rejected.pending():
-            if not rejection.passed_over or rights_of_pod(self.cluster, pod).place >= place:
-                continue
+        nodes, place = {node for _, _, node in decision.assignments}, entry.rights.place
+        return bool(list(self._adopt_ahead(nodes, lambda _, other: other.place < place)))
+
+    def _let_ahead(self, pod: Pod, nodes: Sequence[str]) -> Pod | None:
+        """A pod that is bumped, or whose user's turn it is, and wants this room.
+
+        kube-scheduler knows neither, so that pod gets a plan, and this one is woken afterwards.
+        """
+        accounts = accounts_of(self.cluster)
+        if accounts is None or not (accounts.user_turns or accounts.teams.bumps):
+            return None
+        own, team = rights_of_pod(self.cluster, pod), accounts.teams.of(pod.namespace)
+
+        def is_ahead(other: Pod, rights: Rights) -> bool:
+            related = rights.bumped or accounts.teams.of(other.namespace) is team
+            return related and rights.place[:3] < own.place[:3]
+
+        has_turn = own.place.turn[-2:-1] != (AFTER_TEAMS,) and not accounts.teams.bumps
+        if has_turn or pod.uid in self._plans.members:
+            return None
+        undecided = (each for each, _ in self._behind.values())
+        ahead = (p for p in undecided if is_ahead(p, rights_of_pod(self.cluster, p)))
+        other = next(ahead, None) or next(self._adopt_ahead(set(nodes), is_ahead), None)
+        if other:
+            self._behind.setdefault(lone_key(other), (other, []))[1].append(pod)
+        return other
+
+    def _adopt_ahead(
+        self, names: set[str], is_ahead: Callable[[Pod, Rights], bool]
+    ) -> Iterator[Pod]:
+        """Each gets this chance once for every time that kube-scheduler has passed it over."""
+        nodes = list(filter(None, map(self.cluster.nodes.by_name.get, sorted(names))))
+        wanted: dict[Needs, list[str]] = {}
+        passed_over = [
+            (rights_of_pod(self.cluster, pod), pod, rejection)
+            for pod, rejection in self._rejected.pending()
+            if rejection.passed_over and pod.uid not in self._plans.members
+        ]
+        for rights, pod, rejection in sorted(passed_over, key=lambda each: each[0].place):
             needs = pod.needs
-            if (
-                needs.affinity
-                or needs.anti_affinity
-                or needs.unseen
-                or pod.uid in self._plans.members
-            ):
+            if needs.affinity or needs.anti_affinity or needs.unseen or not is_ahead(pod, rights):
                 continue
             if needs not in wanted:
                 wanted[needs] = [
                     node.name
                     for node in nodes
-                    if fits_on(self.cluster, node.name, needs.requests)
+                    if fits_on(self.cluster, node.name, needs.requests, room=Room.SOON)
                     and matching.selects(needs.nodes, node)
                     and matching.tolerates(needs.nodes, node)
                 ]
-            if wanted[needs]:
+            if wanted[needs] and not self.cluster.wishes_of(pod).held:
                 rejection.passed_over = False
                 self.adopt(pod, wanted[needs])
-                adopted = True
-        return adopted
+                yield pod
+
+    def _only_borrowed(self, pod: Pod, nodes: Sequence[str]) -> dict[str, Cause]:
+        """The nodes of the types on which no guarantee would cover it."""
+        accounts, cluster = accounts_of(self.cluster), self.cluster
+        if accounts is None or not accounts.teams.typed:
+            return {}
+        covered = cache(lambda each: rights_of_pod(cluster, pod, each).guaranteed)
+        others = [node for node in nodes if not covered(cluster.nodes.type_of(node))]
+        return dict.fromkeys(others, Code.OTHER_TYPE()) if len(others) < len(nodes) else {}
 
     def decline_unless_near(self, entry: Entry) -> None:
         """A `preempt` call holds up all of kube-scheduler, so it waits only for a solve at hand."""
-        if entry in self.asking and not (entry.in_queue.changed or self._solve_is_near(entry)):
+        waited_for = entry in self.asking or entry.root in self._behind
+        if waited_for and not (entry.in_queue.changed or self._solve_is_near(entry)):
             self.decline(entry)
+            for pod in self._behind.pop(entry.root, (None, ()))[1]:
+                self._rejected.wake(pod)
 
     def decline(self, entry: Entry) -> None:
         if choose := self.asking.pop(entry, None):

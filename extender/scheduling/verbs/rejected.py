@@ -12,7 +12,7 @@ class Rejection:
     """A member has none of these details: its plan wakes it."""
 
     nodes: frozenset[str] = frozenset()  # that gangsat has refused it
-    at_limit: bool = False  # of its team
+    at_limit: frozenset[str] = frozenset()  # the node types on which its team's limit stops it
     passed_over: bool = False  # kube-scheduler found it no node, and it has not had a plan since
 
 
@@ -44,5 +44,5 @@ class Rejected(Component):
 
     def wake(self, pod: Pod) -> None:
         rejection = self.add(pod)
-        rejection.nodes, rejection.at_limit = frozenset(), False
+        rejection.nodes = rejection.at_limit = frozenset()
         self.outbox.wake(pod.ref)

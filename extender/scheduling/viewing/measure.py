@@ -12,16 +12,11 @@ from extender.devices.uses import uses_of
 from extender.objects.devices import Claim, DeviceClass
 from extender.objects.needs import Amounts
 from extender.objects.pod import Pod
-from extender.objects.resources import is_accelerator, is_extended, is_gpu
+from extender.objects.resources import counts_as_gpu, is_accelerator, is_extended
 from extender.objects.team import DEVICES_SUFFIX
 from extender.planning.room import ledger
 from extender.teams.charges import Tariff
 from solver.problem import Ints
-
-
-def counts_as_gpu(name: str) -> bool:
-    """DRA drivers call their class of whole GPUs gpu.nvidia.com, gpu.amd.com and so on."""
-    return is_gpu(name) or (name.startswith("gpu.") and name.endswith(DEVICES_SUFFIX))
 
 
 def resources_of(cluster: Cluster) -> list[str]:

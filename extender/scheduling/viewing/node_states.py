@@ -9,9 +9,9 @@ from extender.cluster.state import Cluster
 from extender.objects.matching import tolerates
 from extender.objects.needs import NodeRules
 from extender.objects.node import Node, Taint
-from extender.objects.resources import is_accelerator
+from extender.objects.resources import counts_as_gpu, is_accelerator
 from extender.objects.selectors import Selector
-from extender.scheduling.viewing.measure import Measure, counts_as_gpu
+from extender.scheduling.viewing.measure import Measure
 
 
 class NodeState(StrEnum):

@@ -15,6 +15,7 @@ from extender.objects.leader_state import LeaderState
 from extender.objects.needs import Needs
 from extender.objects.pod import Pod
 from extender.objects.policy import Policy
+from extender.planning.causes.why import Why
 from extender.planning.trees.health import is_degraded, job_of
 from extender.planning.trees.placeholders import with_placeholders
 from extender.planning.trees.tree import Tree, root_of, tree_of
@@ -145,6 +146,8 @@ def _at_rest(cluster: Cluster, tree: Tree, evicted: bool) -> Report | None:
 
 def _report(cluster: Cluster, tree: Tree, pods: list[Pod]) -> Report:
     """Other projects' groups carry no condition, and a true one never changes: pods come first."""
+    if pods and (tree.wishes.held or cluster.wishes_of(pods[0]).held):
+        return Report.plain(Status.HELD, Why.HELD())
     if pods and tree.lone and (report := ordinary_report(cluster, tree)):
         return report
     if pods and not any(tree.pending()) and tree.root in tree.at_minimum():

@@ -12,6 +12,7 @@ from extender.objects.names import (
     PREFERRED_TOPOLOGY,
     TOPOLOGY_ANNOTATION,
 )
+from extender.objects.wishes import NO_WISHES, Wishes
 from extender.translate import marks
 from extender.translate.checkpoints import read_checkpoints
 from extender.translate.duration import read_max_runtime
@@ -20,6 +21,7 @@ from extender.translate.fields import Fields, named
 from extender.translate.links import controller_of, job_key
 from extender.translate.selectors import is_label_key
 from extender.translate.sharing import share
+from extender.translate.wishes import read_wishes
 
 MAX_GROUPS = 4096  # that one object may define
 
@@ -72,6 +74,12 @@ class Definition:
         self.notes += notes
         return seconds
 
+    def wishes(self) -> Wishes:
+        controlled = any(each.get("controller") for each in self.meta.mappings("ownerReferences"))
+        wishes = read_wishes(self.annotations, controlled=controlled)
+        self.notes += wishes.faults
+        return wishes
+
     def note_misplaced(self, holder: str) -> None:
         self.notes += [each.note for each in marks.misplaced(self.meta, holder)]
 
@@ -91,7 +99,7 @@ class Definition:
         """`group` as the annotations shape it. The other arguments are its default mode."""
         mode = self.annotations.choice(DISRUPTION_ANNOTATION, ("all", "single"))
         unreadable = not mode and self.annotations.raw.get(DISRUPTION_ANNOTATION)
-        followed = self.ref.kind in JOB_KINDS  # then its `JobState` has these three
+        followed = self.ref.kind in JOB_KINDS  # then its `JobState` has these
         if not followed:
             self.note_misplaced("foreign" if self.ref.kind == "PodGroup" else "job")
         return replace(
@@ -105,6 +113,7 @@ class Definition:
             topology=label_key(self.annotations, TOPOLOGY_ANNOTATION) or group.topology,
             preferred_topology=self.preferred_topology() or group.preferred_topology,
             checkpoints=read_checkpoints(self.annotations.raw),
+            wishes=NO_WISHES if followed else self.wishes(),
         )
 
     def finish(self, groups: Iterable[PodGroup]) -> tuple[PodGroup, ...]:

@@ -45,6 +45,7 @@ def read_group(raw: Json) -> PodGroup:
         workload=link.text("workloadName"),
         claims=tuple((name, claim) for name, claim, _ in resource_claims(spec, status)),
         checkpoints=read_checkpoints(source.annotations.raw),
+        wishes=source.wishes(),
         condition=_condition(status),
         notes=tuple(source.notes),
         error=source.top.error,

@@ -156,7 +156,9 @@ class JobsWorld(TeamsWorld):
         if isinstance(write, Unlabel):
             self.save(name)
             return Result()
-        if write.suspend:
+        if write.yielded_at:
+            meta["annotations"][names.YIELDED_ANNOTATION] = write.yielded_at
+        if write.suspend and not write.for_good:
             meta["labels"][names.SUSPENDED_LABEL] = meta["uid"]
             self.evicted += [pod.name for pod in self.pods_of(name) if pod.disruption]
         meta["annotations"][names.REQUEUES_ANNOTATION] = str(write.requeues)

@@ -2,10 +2,15 @@
 
 import random
 
-from extender.objects.names import SUSPENDED_LABEL
-from extender.translate.kinds import OWN_GROUP, POD
+from extender.objects.names import NODE_TYPE_LABEL, SUSPENDED_LABEL
+from extender.translate.kinds import NODE, OWN_GROUP, POD
 from tests.extender.histories.jobs_world import JobsWorld
 from tests.extender.scheduling import ending
+from tests.extender.scheduling.world import GPU
+
+TYPED = {"nodeTypes": {"even": {"guaranteed": {GPU: 4}}, "odd": {"limit": {GPU: 4}}}}
+TERMS = [{}, {}, TYPED, {"reclaimAfter": "1m"}, {"maxRuntime": "1h"}]
+WISHES = [("user", "ann"), ("user", "bob"), ("hold", "true"), ("evictable", "false")]
 
 
 def story(seed):
@@ -13,8 +18,13 @@ def story(seed):
     rng = random.Random(seed)
     pick, some = rng.choice, rng.randrange
     acts = [("begin", [pick([2, 4, 4, 8]) for _ in range(some(2, 6))], pick([1, 120, 10**6]))]
+    if rng.random() < 0.3:
+        acts.append(("types",))
     if rng.random() < 0.6:
-        acts += [("team", name, some(9), pick([None, None, 8])) for name in "abc"[: some(1, 4)]]
+        acts += [
+            ("team", name, some(9), pick([None, None, 8]), pick(TERMS))
+            for name in "abc"[: some(1, 4)]
+        ]
     faulty, losing = rng.random() < 0.3, rng.random() < 0.2
     for number in range(some(8, 30)):
         name, size, priority = f"{pick('abcd')}{number}", pick([1, 1, 2, 4]), pick([0, 0, 5, 10])
@@ -27,6 +37,7 @@ def story(seed):
                 (("nominee", name, size, some(9)), 1),
                 (("end", some(99)), 4),
                 (("suspend", some(99)), 1),
+                (("annotate", some(99), *pick(WISHES)), 2),
                 (("kill", some(9)), 1),
                 (("hand_over",), 1),
                 strict=True,
@@ -76,8 +87,17 @@ class Actor:
         self.world = JobsWorld(*sizes, reserve_after=reserve_after, sweep_interval=330)
         JobsWorld.made.remove(self.world)  # it is judged here
 
-    def team(self, name, guaranteed, limit):
-        self.world.add_team(name, guaranteed, limit)
+    def types(self):
+        for index, name in enumerate(list(self.world.nodes)):
+            self.world.change(NODE, name, labels={NODE_TYPE_LABEL: ("even", "odd")[index % 2]})
+
+    def annotate(self, index, key, value):
+        if name := _at(self.world.jobs, index):
+            self.world.jobs[name]["metadata"]["annotations"][f"gangsat.io/{key}"] = value
+            self.world.save(name)
+
+    def team(self, name, guaranteed, limit, terms):
+        self.world.add_team(name, guaranteed, limit, **terms)
         self.world.run()
 
     def pod(self, name, size, priority):

@@ -1,5 +1,7 @@
 """The three checks with which every world ends."""
 
+from collections import Counter
+
 from extender.cluster.holds import HoldKind
 from extender.objects.needs import Needs
 from extender.planning.teams.rights import rights_of_pod
@@ -36,12 +38,13 @@ def nothing_that_fits_waits(world):
         entry = world.scheduler._queue.entries.get(root)
         rights = entry.rights if entry and root.api else rights_of_pod(cluster, pods[0])
         ahead = [h for h in cluster.holds if h.root != root and h.binds(rights.precedence)]
-        places = 0
+        places = Counter()  # by node type
         for node in filter(world.takes_pods, world.nodes):
             held = sum(hold.amounts[node][GPU] for hold in ahead if node in hold.amounts)
-            places += max(0, world.free(node) - held) // gpus(pods[0])
+            places[cluster.nodes.type_of(node)] += max(0, world.free(node) - held) // gpus(pods[0])
         within = world.allows(root.namespace, needed * gpus(pods[0]))
-        assert len(pods) < needed or places < needed or not within, f"{root} fits, yet waits"
+        most = 0 if any(tree.running()) and len(places) > 1 else max(places.values(), default=0)
+        assert len(pods) < needed or most < needed or not within, f"{root} fits, yet waits"
 
 
 def a_restart_starts_nothing(world):
@@ -69,10 +72,11 @@ def _is_plain(world, tree, pods):
     )
     group = tree.groups[tree.root]
     free = not (group.topology or group.error or group.suspended or world.policy.dry_run)
+    free &= not (tree.wishes.held or tree.wishes.pinned)
     return alike and free and gpus(pods[0]) > 0 and not world.policy.pool.requirements
 
 
 def _order(world):
-    """By namespace, since the teams' turns move with time."""
-    waiting = [each.tree.root for each in world.scheduler.view().queue if each.place]
-    return sorted(waiting, key=lambda root: root.namespace)
+    """For each namespace and user, since their turns move with time."""
+    waiting = [each.tree for each in world.scheduler.view().queue if each.place]
+    return [tree.root for tree in sorted(waiting, key=lambda t: (t.root.namespace, t.wishes.user))]

@@ -55,7 +55,7 @@ class World(Driver):
 
     def __init__(self, *sizes, **policy):
         self.made.append(self)
-        self.policy = Policy(**policy)
+        self.policy = Policy(**{"keeps_usage": False} | policy)
         self.now = 1000.0
         self.objects = {POD: {}, NODE: {}, OWN_GROUP: {}}
         self.pods, self.nodes, self.groups = self.objects.values()
@@ -88,6 +88,7 @@ class World(Driver):
 
     def add_node(self, name, size):
         self.store(NODE, name, Node(name, {}, ((GPU, size), ("pods", 100))))
+        self._room_came_free()
 
     def add_pod(self, name, size=1, priority=0, group="", **fields):
         self.created += 1

@@ -32,6 +32,8 @@ class TeamsWorld(World):
         if value is not None and kind is POD:
             group = value.group and value.group._replace(namespace=name[0])
             value = replace(value, namespace=name[0], group=group)
+            if value.node and not value.started and self.cluster.run_times.terms:
+                value = replace(value, started=self.now)
         elif value is not None and kind is OWN_GROUP:
             key = GroupKey(value.key.api, name[0], name)
             value = replace(value, key=key, ref=value.ref._replace(namespace=name[0]))
@@ -48,6 +50,8 @@ class TeamsWorld(World):
 
     def allows(self, namespace, more):
         limited = any(each.spec.limit or each.spec.parent for each in self.teams.values())
+        if any("@" in name for each in self.teams.values() for name, _ in each.spec.limit):
+            return False  # plain counting cannot tell
         own = self.teams.get(namespace)
         if own is None or own.spec.parent:
             return not limited
@@ -69,7 +73,7 @@ class TeamsWorld(World):
         return Result()
 
     def _judge_eviction(self, pod: Pod):
-        if "was borrowed" not in pod.disruption:
+        if "was borrowed" not in pod.disruption and "maxRuntime" not in pod.disruption:
             super()._judge_eviction(pod)
         evictor = pod.disruption.partition("evicted for ")[2][0]
         self.evictions.append((evictor, pod, {name: self.use(name) for name in "abcd"}))
