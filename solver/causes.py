@@ -85,6 +85,7 @@ class Found(Wording):
 
     FITS = "{placed} of {pending:pod} {pending:fits/fit}"
     FITS_AFTER = "{placed} of {pending:pod} {pending:fits/fit} after {evictions:eviction}"
+    FITS_AFTER_MOVES = "{placed} of {pending:pod} {pending:fits/fit} after moving {moves:pod}"
     BEYOND_BUDGET = "{pods:eviction} {pods:goes/go} beyond a disruption budget."
     LOSES_WORK = "The victims lose {work}."
     NOT_PROVEN = "A better plan is not ruled out: the lower bound is {bound}."
@@ -135,6 +136,7 @@ class Remedy(Wording):
     ADD_NODES = (
         "add {nodes:node} like {like}{labels:?, with #}{after:?, beyond what # must get first}"
     )
+    MOVE = "move {pods} to other nodes{how:?, as gangsat does for pods with #}"
     RAISE_MAX_VICTIMS = "raise --max-victims from {limit} to {to}"
     CORRECT_RESOURCE = "correct {name}, which no node has, to {to}"
     SET_SCHEDULER = "set schedulerName: {name} in the pod's spec"
@@ -159,6 +161,8 @@ class Ground(Wording):
     OVER_BUDGET = "its disruption budget is exceeded"
     BORROWED = "its room was borrowed, as {use}"
     OVERRAN = "it was lent reserved room for {seconds:.0f} s, and has run for longer"
+    MOVED = "it is movable, and room is held for it on {nodes}"
+    GIVES_BACK = "it is movable, and had only borrowed reserved room"
     TIME_LIMIT = "it has run for longer than its team's maxRuntime"
     SPARED_AT_EQUAL_COST = "{mark} spares a pod only at equal cost"
     PROPOSED = "kube-scheduler proposed it"

@@ -6,6 +6,10 @@ from enum import StrEnum
 from solver.causes import Cause, Found, sentences
 
 
+class InvalidPlanError(Exception):
+    """The checker refused the solver's plan. That is a bug, and nothing may act on the plan."""
+
+
 class Outcome(StrEnum):
     """`Unschedulable` is always a proof. The solver never returns the last two."""
 
@@ -67,6 +71,7 @@ class Plan:
     remedies: tuple[Cause, ...] = ()  # smallest changes that would let an unschedulable tree start
     over_cap: int = 0  # the victims of a better plan, which `max_victims` alone rules out
     shortfall: Shortfall | None = None
+    destinations: tuple[tuple[int, int], ...] = ()  # with `moves`: each victim's row, and its node
 
     @property
     def message(self) -> str:

@@ -23,6 +23,8 @@ MAX_AMOUNT = 2**53
 MAX_WORK = 2**32
 # Added to the priority of units that may go only where no others will do. Priorities have 32 bits.
 LAST_RESORT = 2**34
+# The level of a cost for pods that only move, which is below that of any victim.
+MOVED = -(2**34)
 
 
 def priority_of(level: int) -> int:
@@ -209,6 +211,19 @@ class Ceiling:
 
 
 @dataclass(frozen=True, eq=False)
+class Moves:
+    """A candidate may go only if it has a place again, where it asks for what it frees.
+
+    It may take room that other candidates leave, unless it needs its place `at_once`. Then all that
+    comes to its node must fit there before anything has left.
+    """
+
+    eligible: tuple[Mask, ...]  # sets of nodes
+    where: Ints  # (P,), each candidate's set
+    at_once: Mask  # (P,)
+
+
+@dataclass(frozen=True, eq=False)
 class Problem:
     """A plan satisfies `root` and places at least one pod, even if `root` is satisfied already."""
 
@@ -226,3 +241,4 @@ class Problem:
     ceilings: tuple[Ceiling, ...] = ()
     # (N,), each number once. If given, ties go by this and not by how nodes and pods are numbered.
     node_rank: Ints | None = None
+    moves: Moves | None = None

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from solver.causes import Found, Remedy
 from solver.check import check
@@ -10,6 +11,7 @@ from solver.explain import words
 from solver.explain.obstacle import diagnose
 from solver.explain.remedies import remedies
 from solver.heuristic.packing import pack
+from solver.moving.search import solve_moves
 from solver.optimize.polish import polish
 from solver.optimize.prove import Proof, quick_floor
 from solver.optimize.relaxed import floor_of, objection, out_of_reach, too_few_may_go
@@ -19,7 +21,7 @@ from solver.optimize.start import (
     with_victims,
     within_cap,
 )
-from solver.plan import Cost, Outcome, Plan, timed_out
+from solver.plan import Cost, InvalidPlanError, Outcome, Plan, timed_out
 from solver.prepare.clock import Clock, OutOfTimeError
 from solver.prepare.order import Ordered
 from solver.prepare.room import Solution
@@ -30,10 +32,6 @@ from solver.racks.search import RackSearch
 
 _EXPLAIN_SECONDS = 1.0
 _RELAXED_SHARE = 0.6  # of the time, for the search without balances and ceilings
-
-
-class InvalidPlanError(Exception):
-    """The checker refused the solver's plan. That is a bug, and nothing may act on the plan."""
 
 
 def solve(
@@ -50,7 +48,11 @@ def solve(
     if problem.node_rank is not None:
         ordered = Ordered(problem, problem.node_rank)
         return ordered.restored(solve(ordered.problem, time_limit, cancelled, explain))
-    clock, task = Clock.start(time_limit, cancelled), Task(problem)
+    clock = Clock.start(time_limit, cancelled)
+    if problem.moves is not None:
+        plainly = partial(solve, cancelled=cancelled, explain=False)
+        return solve_moves(problem, problem.moves, clock, plainly)
+    task = Task(problem)
     relaxed, why = None, None
     if task.balanced:
         if why := out_of_reach(task):

@@ -117,6 +117,20 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, delete]
+  # For `gangsat drain`: to cordon a node, and to evict its pods within their budgets.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, patch]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  # For --provisioning-class.
+  - apiGroups: [autoscaling.x-k8s.io]
+    resources: [provisioningrequests]
+    verbs: [list, watch, create, deletecollection]
+  - apiGroups: [""]
+    resources: [podtemplates]
+    verbs: [create, deletecollection]
   # Plans, reasons, nominations and the DisruptionTarget condition.
   - apiGroups: [""]
     resources: [pods/status]

@@ -9,6 +9,7 @@ import typer
 from extender.cli.convert import convert
 from extender.cli.demo import demo
 from extender.cli.doctor import doctor
+from extender.cli.drain import drain
 from extender.cli.explain import explain
 from extender.cli.plan import plan
 from extender.cli.queueing import bump, hold, release
@@ -30,7 +31,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(serve)
-app.command()(plan)
+app.command("plan")(plan)
 app.command()(status)
 app.command()(explain)
 app.command()(top)
@@ -38,6 +39,7 @@ app.command()(usage)
 app.command()(hold)
 app.command()(release)
 app.command()(bump)
+app.command()(drain)
 app.command()(ui)
 app.command()(snapshot)
 app.command()(simulate)

@@ -20,8 +20,7 @@ if TYPE_CHECKING:
 _NOTED = 5  # faults of one kind
 
 
-@with_policy(DECIDING)
-def plan(
+def plan_jobs(
     files: options.Files = None,
     output: options.Output = Format.table,
     html: Annotated[
@@ -46,7 +45,8 @@ def plan(
         typer.Option(metavar="NAME", help="A scheduler that calls gangsat. Default: gangsat."),
     ] = None,
     drain: Annotated[
-        list[str] | None, typer.Option(metavar="NODE", help="As if it were drained; repeatable.")
+        list[str] | None,
+        typer.Option(metavar="NODE|SELECTOR", help="As if these were drained; repeatable."),
     ] = None,
     without: Annotated[
         list[str] | None,
@@ -55,9 +55,9 @@ def plan(
     *,
     policy: Policy,
 ) -> None:
-    """Plan every pending tree in queue order, and change nothing.
+    """Plan every pending job in queue order, and change nothing.
 
-    Exit status: 0 if every tree has a placement, 1 if one has none, 2 for bad input.
+    Exit status: 0 if every job has a placement, 1 if one has none, 2 for bad input.
     """
     from extender.planning.trees.waiting import waiting_trees
     from extender.translate.errors import BadInput
@@ -82,7 +82,7 @@ def plan(
             cluster, now, roots = _read(files or [], live, kubeconfig, context, namespace, progress)
         for line in (*team_notes(cluster), *checkpoint_notes(cluster, now or time.time())):
             note(line)
-        gone = removal.Removal(cluster)
+        gone = removal.Removal(cluster, as_served(policy, cluster, (), quietly=True))
         for text in without or ():
             gone.remove(text, namespace)
         for node in drain or ():
@@ -129,6 +129,9 @@ def plan(
     raise typer.Exit(
         0 if placed and all(each["to"] or not each["recreated"] for each in moved) else 1
     )
+
+
+plan = with_policy(DECIDING)(plan_jobs)
 
 
 def _read(

@@ -56,6 +56,7 @@ DECIDING: dict[str, Any] = {
     "time_limit": seconds("For one job's solve.", 0.001),
     "preempt_after": seconds("Before a job may evict, so that scale-up can go first.", 0),
     "reserve_after": seconds("Before a waiting job keeps freed room.", 0),
+    "move_interval": seconds("Before a pod that has been moved may be moved again.", 0),
     "victim_cost": Annotated[
         VictimCost, typer.Option(help="Evict the fewest pods, or lose the least work.")
     ],
@@ -77,6 +78,9 @@ DECIDING: dict[str, Any] = {
 SERVING: dict[str, Any] = {
     "scheduler_name": _names("Plan for this schedulerName (default: gangsat)"),
     "dry_run": _switch("--dry-run", "Log plans for every scheduler; write nothing."),
+    "provisioning_class": Annotated[
+        str, typer.Option(metavar="NAME", help="Ask for a gang's nodes by a ProvisioningRequest.")
+    ],
     "evictions_per_minute": _count("The eviction rate limit.", 1),
     "wake_interval": seconds("Between wakes of a pod that kube-scheduler has not passed yet."),
     "sweep_interval": seconds("At least, between two looks at a job when no event concerns it."),
@@ -120,7 +124,9 @@ def with_policy(flags: dict[str, Any]) -> Callable[[Callable[..., None]], Callab
     return decorate
 
 
-def as_served(policy: Policy, cluster: "Cluster", schedulers: Collection[str]) -> Policy:
+def as_served(
+    policy: Policy, cluster: "Cluster", schedulers: Collection[str], *, quietly: bool = False
+) -> Policy:
     """With the flags that `serve` has published, but for those that the user gave.
 
     Of several instances, it is the one that serves most of `schedulers`. Raises `BadInput`.
@@ -133,14 +139,14 @@ def as_served(policy: Policy, cluster: "Cluster", schedulers: Collection[str]) -
     if state is None or (len(states) > 1 and state.schedulers.isdisjoint(schedulers)):
         return policy
     taken = {}
-    for name in (policy.flags.keys() & state.flags.keys()) - policy.stated:
+    for name in (DECIDING.keys() & state.flags.keys()) - policy.stated:
         usual, value = _default(name), state.flags[name]
         try:
             if value != usual and value not in (None, []):
                 taken[name] = value if usual is None else type(usual)(value)
         except (TypeError, ValueError):
             raise BadInput(f"flags.{name}", "cannot be read", f"LeaderState {state.name}") from None
-    if taken:
+    if taken and not quietly:
         flags = ", ".join(f"--{name.replace('_', '-')}" for name in sorted(taken))
         note(f"as gangsat serve ({state.name}) has them: {flags}")
     return _policy({**policy.flags, **taken}, policy.stated)

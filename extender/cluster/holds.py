@@ -1,5 +1,6 @@
 """Room that is kept for trees, indexed."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -37,6 +38,8 @@ class HoldKind(StrEnum):
     RETRY = "Retry"  # of a plan that failed or came too late, while the tree is planned again
     RESERVATION = "Reservation"  # for a tree that has waited long, as running pods end
     FITTED = "Fitted"  # for the pods that a resumed Job is about to create
+    MOVE = "Move"  # for the pods that take the place of moved ones
+    PROVISION = "Provision"  # of the nodes that an autoscaler adds for a gang
     RETURN = "Return"  # for the pods that a job's controller is about to create again
 
 
@@ -54,11 +57,12 @@ class Hold:
     amounts: dict[str, Counter[str]] = field(default_factory=dict)  # by node
     freeing: dict[str, Counter[str]] = field(default_factory=dict)  # what its victims still take
     starts_at: float = 0.0  # when a reservation's room is free by the declared run times, if known
+    takes_back: bool = False  # a reservation's tree may evict, so movable pods may borrow it
     lenders: frozenset[str] = frozenset()  # the roots whose reserved room a plan borrows
 
     def lends_until(self, end: float) -> bool:
-        """Whether a pod that is gone by then may have this room meanwhile."""
-        return end <= self.starts_at
+        """Whether a pod that is gone by then may have this room. A movable one is at once."""
+        return self.takes_back if end == -math.inf else end <= self.starts_at
 
     def binds(self, other: Precedence) -> bool:
         """Whether a pod of that precedence must leave this room alone."""

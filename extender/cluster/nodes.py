@@ -29,6 +29,7 @@ class Nodes:
     def __init__(self) -> None:
         self.by_name: dict[str, Node] = {}
         self.broken: dict[str, Node] = {}
+        self.closing: dict[str, Node] = {}  # those with a time of maintenance
         self.allocatable = Tally()
         self.type_label = NODE_TYPE_LABEL
         self._numbering: Numbering[str] = Numbering()
@@ -44,8 +45,11 @@ class Nodes:
         """Add, change or (with None) remove a node."""
         old = self.by_name.pop(name, None)
         self.broken.pop(name, None)
+        self.closing.pop(name, None)
         if node is not None:
             self.by_name[name] = node
+            if node.maintenance:
+                self.closing[name] = node
             if node.broken:
                 self.broken[name] = node
             self.allocatable.add(self.take(name), self._room_of(node))
@@ -150,6 +154,14 @@ class Nodes:
     def tolerated(self, rules: NodeRules) -> Mask:
         key = ("tolerated", rules.tolerations)
         return self.where(key, lambda node: matching.tolerates(rules, node))
+
+    def open_until(self, time: float) -> Mask:
+        """Those whose maintenance, if they have any, begins later."""
+        mask = np.ones(len(self), dtype=np.bool_)
+        mask[[self.numbers[n] for n, node in self.closing.items() if node.maintenance <= time]] = (
+            False
+        )
+        return mask
 
     def working(self) -> Mask:
         """A pod that tolerates every taint would still not run on the others."""

@@ -76,7 +76,7 @@ class RunTimes:
     def add(self, pod: Pod, group: GroupKey | None) -> None:
         seconds = self.declared(pod, group)
         if pod.loan and pod.loan.node == pod.node:
-            seconds = min(seconds, pod.loan.seconds)  # whatever its annotation says by now
+            seconds = min(seconds, pod.loan.seconds or seconds)  # whatever its annotation says now
             for lender in pod.loan.lenders:
                 self.borrowers.setdefault(lender, set()).add(pod.uid)
         if seconds < math.inf:

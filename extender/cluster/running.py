@@ -42,6 +42,7 @@ class Running:
         self.used = Tally()  # every row
         self.leaving = Tally()
         self.staying: dict[int, Tally] = {}  # the other rows, by priority
+        self.movable = Tally()  # the rows that may be moved
         self.requests: Numbering[Amounts] = Numbering()
         self.namespaces: Numbering[str] = Numbering()
         self.groups: Numbering[GroupKey] = Numbering()
@@ -108,6 +109,8 @@ class Running:
         )
         self._freed.take_up(pod.uid, pod.node, _terms(pod, state, traits))
         self.used.add(node, needs.requests)
+        if traits & MOVABLE:
+            self.movable.add(node, needs.requests)
         self._count(pod, node, state, 1)
         for budget, rows in self._budgets_near(pod):
             if budget.selector is not None and budget.selector.matches(pod.labels):
@@ -141,6 +144,8 @@ class Running:
         self._labels.clear()
         self._freed.release(uid, pod.node, _terms(pod, state, traits))
         self.used.add(node, pod.needs.requests, -1)
+        if traits & MOVABLE:
+            self.movable.add(node, pod.needs.requests, -1)
         self._count(pod, node, state, -1)
         self._nodes.give_back(node)
         self.requests.give_back(requests)
@@ -206,5 +211,5 @@ def _traits(pod: Pod, wishes: Wishes) -> int:
         | KUEUE_MARKS * (pod.kueue_workload is not None)
         | ENDLESS * pod.endless
         | PINNED * wishes.pinned
-        | MOVABLE * (wishes.movable is True)
+        | MOVABLE * (wishes.movable is True and pod.returns and not wishes.pinned)
     )

@@ -38,6 +38,8 @@ def needed(kinds: Iterable[Kind], lease_namespace: str, lease_name: str) -> Iter
     yield from (Right(verb, OWN_API, "leaderstates") for verb in ("create", "patch"))
     for verb in ("list", "create", "patch", "deletecollection"):
         yield Right(verb, OWN_API, "usagerecords")
+    yield from (Right(verb, "", "nodes") for verb in ("get", "patch"))
+    yield Right("create", "", "pods/eviction")
     yield Right("get", "", "pods")
     yield Right("delete", "", "pods")
     yield Right("patch", "", "pods/status")

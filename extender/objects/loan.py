@@ -11,7 +11,7 @@ class Loan(NamedTuple):
     """Kept in a condition of the pod, since tenants cannot write its status."""
 
     node: str
-    seconds: float  # the run time that the pod declared then
+    seconds: float  # the run time that the pod declared then; 0 for a movable pod
     lenders: tuple[str, ...]  # the roots of the trees that the room is reserved for
 
     def encode(self) -> str:
@@ -22,6 +22,6 @@ def decode_loan(text: object) -> Loan | None:
     try:
         data = orjson.loads(str(text))
         loan = Loan(str(data["node"]), float(data["seconds"]), tuple(map(str, data["lenders"])))
-        return loan if data["version"] == _VERSION and loan.seconds > 0 else None
+        return loan if data["version"] == _VERSION and loan.seconds >= 0 else None
     except (KeyError, TypeError, ValueError):
         return None

@@ -30,6 +30,10 @@ EVICTABLE_ANNOTATION = "gangsat.io/evictable"
 MOVABLE_ANNOTATION = "gangsat.io/movable"
 MIX_TYPES_ANNOTATION = "gangsat.io/mix-node-types"
 
+# On a node that is to be drained. gangsat writes the second when it cordons the node.
+MAINTENANCE_ANNOTATION = "gangsat.io/maintenance"
+CORDONED_ANNOTATION = "gangsat.io/cordoned"
+PROVISIONED_LABEL = "gangsat.io/provisioned-for"
 NODE_TYPE_LABEL = "nvidia.com/gpu.product"
 BUMPED_ANNOTATION = "gangsat.io/bumped"  # on a Team, so that only who may edit that can bump
 USAGE_MONTH_LABEL = "gangsat.io/month"
@@ -54,6 +58,7 @@ PLAN_ANNOTATION = "gangsat.io/plan"
 WAITING_ANNOTATION = "gangsat.io/waiting"
 REPORT_ANNOTATION = "gangsat.io/report"
 TIMERS_ANNOTATION = "gangsat.io/timers"
+MOVED_ANNOTATION = "gangsat.io/moved-at"
 EVICT_AT_ANNOTATION = "gangsat.io/evict-at"
 WAKE_ANNOTATION = "gangsat.io/wake"
 LOAN_CONDITION = "gangsat.io/LentRoom"
@@ -93,3 +98,9 @@ KEEP_NODE = {
     "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
     "karpenter.sh/do-not-disrupt": "true",
 }
+# Cluster Autoscaler buys no node for a pod that is younger than this, or that names a request.
+SCALE_UP_DELAY = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
+NO_SCALE_UP = "876000h"
+AUTOSCALING_API = "autoscaling.x-k8s.io"
+CONSUMES_REQUEST = "autoscaling.x-k8s.io/consume-provisioning-request"
+REQUEST_CLASS = "autoscaling.x-k8s.io/provisioning-class-name"

@@ -29,6 +29,9 @@ class Node:
     leaving: bool = False  # being deleted, or marked for removal by an autoscaler
     silent_since: float = 0.0  # since when it has not been Ready, if it is not; 1 if unknown
     doomed: str = ""  # the taint by which its cloud says that it is about to go, or has gone
+    maintenance: float = 0.0  # from when it is to be empty
+    drained: bool = False  # gangsat has cordoned it for that
+    note: str = ""  # an annotation that is not honoured
     memory: int = 0  # capacity, which `LimitedSwap` divides by
     swap: int = 0  # bytes on offer: 0 under the label `gangsat.io/swap-behavior: NoSwap`
     features: frozenset[str] = frozenset()  # `status.declaredFeatures`

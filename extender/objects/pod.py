@@ -70,6 +70,7 @@ class Pod:
     outlasts: float = math.inf  # how long Kubernetes leaves it on a node that is not Ready
     ends: bool = False  # `restartPolicy` is not Always
     keep_node: tuple[str, ...] = ()  # the keys of `KEEP_NODE` that a pending member is to be given
+    scale_up: tuple[str, str] = ("", "")  # unbound: its delay for scale-up, and its request
     kueue: bool = False  # Kueue admitted it: set by the cluster
     kueue_workload: str | None = (
         None  # which its marks name, if it bears any; anyone can write them
@@ -107,6 +108,11 @@ class Pod:
     def endless(self) -> bool:
         """Whether it is a service's, such as a Deployment's, and so never ends by itself."""
         return not self.ends and self.controller not in ("", "Job")
+
+    @property
+    def returns(self) -> bool:
+        """Whether its controller makes another pod, which may run elsewhere, when it is deleted."""
+        return self.controller not in ("", "Node", "DaemonSet", "Pod")
 
     @property
     def finished(self) -> bool:

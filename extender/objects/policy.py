@@ -29,11 +29,14 @@ class Policy:
     pause_per_member: float = 0.0001  # between two looks at a tree that keeps changing
     sweep_interval: float = 60.0  # at least, between two looks of the sweep at one tree
     team_status: bool = True  # False where nobody would read it, as in a replay
+    explains: bool = True  # likewise, for the solves that only add to a message
     keeps_usage: bool = True  # likewise
 
     preempt_after: float = 0.0
     reserve_after: float = 120.0
 
+    move_interval: float = 3600.0
+    provisioning_class: str = ""
     victim_cost: VictimCost = VictimCost.PODS
     restart_cost: float = 120.0
     assume_checkpoint_interval: float = 0.0  # 0 assumes none

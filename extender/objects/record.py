@@ -20,6 +20,7 @@ from extender.objects.others import (
     VolumeClaim,
 )
 from extender.objects.pod import Pod
+from extender.objects.provisioning import Provisioning
 from extender.objects.team import Team
 
 Record: TypeAlias = (
@@ -41,4 +42,5 @@ Record: TypeAlias = (
     | Admission
     | LeaderState
     | UnknownKeys
+    | Provisioning
 )

@@ -43,6 +43,8 @@ class Submission:
     partition: str = ""  # stands for a node type where no node has one of those
     only_orders: bool = False  # its priority is a place in the queue, and no right to evict
     unsplit: bool = False  # only its total of GPUs is known, so the nodes' size decides its pods
+    movable: bool = False
+    service: bool = False  # its pods are a Deployment's, so no reservation waits for them
     waited: float | None = None  # in the history that it comes from
 
     @property

@@ -11,6 +11,7 @@ class Wishes(NamedTuple):
     movable: bool | None = None
     mixes: bool = False  # it may span node types
     yielded_at: float = 0.0  # when it last gave its room up for its team's time limit
+    moved_at: float = 0.0  # when the pod that it replaces was moved
     faults: tuple[str, ...] = ()  # annotations that cannot be read
 
     def under(self, outer: "Wishes") -> "Wishes":
@@ -24,6 +25,7 @@ class Wishes(NamedTuple):
             outer.movable if self.movable is None else self.movable,
             self.mixes or outer.mixes,
             max(self.yielded_at, outer.yielded_at),
+            self.moved_at,
         )
 
 

@@ -20,10 +20,11 @@ class Assignment(NamedTuple):
 
 
 class Unit(NamedTuple):
-    """Evict these pods together."""
+    """Evict these pods together. With `destinations`, that is a move: room is held there."""
 
     pods: tuple[Pod, ...]
     grounds: tuple[Cause, ...]
+    destinations: tuple[str, ...] = ()  # a node for each pod's replacement
 
     @property
     def reason(self) -> str:
@@ -104,6 +105,14 @@ class Decision:
     @property
     def victim_pods(self) -> list[Pod]:
         return [pod for unit in self.victims for pod in unit.pods]
+
+    @property
+    def moves(self) -> list[tuple[Pod, str]]:
+        return [
+            each
+            for unit in self.victims
+            for each in zip(unit.pods, unit.destinations, strict=False)
+        ]
 
     def has(self, code: object) -> bool:
         return any(cause.code is code for cause in self.causes)

@@ -10,12 +10,14 @@ from extender.scheduling.component import Environment, Journal
 from extender.scheduling.deciding.solving import Solve, Solves
 from extender.scheduling.execution.barrier import Barrier
 from extender.scheduling.execution.evictions import Evictor
+from extender.scheduling.execution.moves import Moves
 from extender.scheduling.execution.notices import Notices
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.execution.progress import Executor
 from extender.scheduling.holds.kept import KeptHolds
 from extender.scheduling.holds.loans import Loans
 from extender.scheduling.jobs.care import Care
+from extender.scheduling.jobs.provisioning import Provisioner
 from extender.scheduling.jobs.sizing import JobSizing
 from extender.scheduling.queue.changes import Observer
 from extender.scheduling.queue.entry import Effort, Entry, TreeState
@@ -32,6 +34,7 @@ from extender.scheduling.teams.sharing import Sharing
 from extender.scheduling.teams.time_limits import TimeLimits
 from extender.scheduling.verbs.answers import GROWING, Verbs
 from extender.scheduling.verbs.lone import LonePods
+from extender.scheduling.verbs.scattered import Scattered
 from extender.scheduling.view import Held, View, held_of, view_of
 from extender.scheduling.writes import Outbox, Outgoing, Result
 from solver.plan import Plan
@@ -78,6 +81,9 @@ class Scheduler:
         self._bills = env.component(Bills)
         self._time_limits = env.component(TimeLimits)
         self._notices = env.component(Notices)
+        self._moves = env.component(Moves)
+        self._scattered = env.component(Scattered)
+        self._provisioner = env.component(Provisioner)
         Takeover(env).run()
         self._care.take_over()
         groups = cluster.forest.groups.values()
@@ -94,7 +100,9 @@ class Scheduler:
         for _ in range(_ROUNDS):
             # 2. Follow the teams' use, and requeue the trees that newly freed room could help.
             teams_at = self._follow_teams()
+            moves_at = self._moves.advance()
             self._observer.use_freed_room()
+            self._scattered.advance()
             self._parked.wake()
             # 3. Act on broken nodes, quotas and deadlines. Suspend jobs, and resume them.
             jobs_at = self._care.advance()
@@ -105,7 +113,8 @@ class Scheduler:
                     self._guarded(entry)
         # 10. If nothing else is to be done, look again at the next tree that waits.
         times = [teams_at, jobs_at, self._sweep.advance(), self._evictor.next_retry()]
-        times += [self._notices.advance(), self._bills.advance()]
+        times += [moves_at, self._notices.advance(), self._provisioner.advance()]
+        times.append(self._bills.advance())
         return self._env.clock() if queue.touched else min(*times, queue.next_timer())
 
     def _follow_teams(self) -> float:
@@ -140,6 +149,8 @@ class Scheduler:
             changed = entry.in_queue.changed
             times.append(seen.again_at if changed else self._reader.release_stranded(entry))
             times.append(self._care.advance_tree(entry))
+        if not self._plans.of(entry):
+            self._provisioner.settle(entry)
         # 8. Say why it waits.
         self._lone.decline_unless_near(entry)
         times.append(self._reporter.advance(entry))
@@ -232,7 +243,8 @@ class Scheduler:
 
     def kept_holds(self) -> list[Held]:
         """The View's holds that have no plan, without the cost of the rest."""
-        return [held_of(hold, None, 0.0) for hold in self._kept.by_entry.values()]
+        holds = *self._kept.by_entry.values(), *self._moves.holds()
+        return [held_of(hold, None, 0.0) for hold in holds]
 
     def view(self) -> View:
         return view_of(self._env, self._queue, self._plans)

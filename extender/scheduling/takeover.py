@@ -16,6 +16,7 @@ from extender.scheduling.component import Component, Environment
 from extender.scheduling.deciding.attempts import Attempts, checked
 from extender.scheduling.execution import record
 from extender.scheduling.execution.evictions import Evictor
+from extender.scheduling.execution.moves import Moves
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.execution.wakes import Waker
 from extender.scheduling.jobs.suspensions import Suspender
@@ -41,6 +42,7 @@ class Takeover(Component):
     _reader: TreeReader
     _suspender: Suspender
     _reporter: Reporter
+    _moves: Moves
 
     def __init__(self, env: Environment) -> None:
         super().__init__(env)
@@ -118,6 +120,7 @@ class Takeover(Component):
 
     def _resume(self, entry: Entry, recorded: record.Recorded) -> None:
         now, tree = self.clock(), tree_of(self.cluster, entry.root)
+        self._moves.restore(recorded)
         expect_until = min(recorded.at, now) + self.policy.expect_timeout
         if recorded.expects and recorded.pod.node and expect_until > now:
             entry.start.expect(expect_until)
@@ -152,6 +155,7 @@ class Takeover(Component):
         said = Why.AS_RECORDED(pods=len(assignments))
         decision = Decision(outcome, (said,), Proposal((*assignments, *victims)))
         plan = self._plans.begin(entry, decision, recorded.id)
+        self._moves.begin(plan)
         plan.began = min(now, max(recorded.at, recorded.pod.created))
         plan.evicted = len(plan.victims) < len(recorded.victims)
         plan.hold.has_victims |= plan.evicted
@@ -170,16 +174,25 @@ class Takeover(Component):
             for pod in recorded.victims_in(cluster)
             if cluster.running.state(pod.uid) is State.LIVE
         }
+        to, moved = {each.pod: each.node for each in recorded.moves}, dict[object, list[Pod]]()
+        for uid in [uid for uid in named if record.digest(uid) in to]:
+            moved.setdefault(root_of(cluster, named[uid]), []).append(named.pop(uid))
         while named:
             unit = cluster.unit(next(iter(named.values())))
             pods = tuple(named.pop(pod.uid) for pod in unit if pod.uid in named)
             units.append(Unit(pods, (Ground.RECORDED(),)))
-        if units and self.clock() < entry.rights.place.created + self.policy.preempt_after:
+        if (
+            units or moved
+        ) and self.clock() < entry.rights.place.created + self.policy.preempt_after:
             return Code.TOO_EARLY()
         attempt = self._attempts.checking(entry, assignments, None)
         if isinstance(attempt, Cause):
             return attempt
         wholes = joined(cluster, self.policy, units)
+        if moved:  # a plan has victims or moves, and never both
+            places = [tuple(to[record.digest(pod.uid)] for pod in pods) for pods in moved.values()]
+            pairs = zip(moved.values(), places, strict=True)
+            wholes = tuple(Unit(tuple(pods), (Ground.MOVED(nodes=on),), on) for pods, on in pairs)
         return checked(attempt, assignments, wholes) or needed(attempt, assignments, wholes)
 
     def _find_stranded(self, entry: Entry) -> None:

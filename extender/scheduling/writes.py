@@ -2,7 +2,7 @@
 
 import itertools
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -10,6 +10,7 @@ from extender.objects.group import Condition, Ref
 from extender.objects.kind import Json, Kind
 from extender.objects.loan import Loan
 from extender.objects.names import WAKE_ANNOTATION
+from extender.objects.needs import Amounts
 from extender.objects.sizing import Size, Sizing
 from extender.objects.team import TeamStatus
 
@@ -76,6 +77,7 @@ class Delete:
     pod: Ref
     untrack: bool = False
     force: bool = False
+    within_budget: bool = False  # through the Eviction API, which answers 429 while none is left
 
 
 @dataclass(frozen=True, slots=True)
@@ -171,6 +173,33 @@ class Purge:
     namespace: str = ""
 
 
+@dataclass(frozen=True, slots=True)
+class Cordon:
+    """Cordon a node that is still marked for maintenance. With `over`, take its marks off."""
+
+    node: str
+    over: bool = False
+
+
+class Wanted(NamedTuple):
+    """So many pods that are like this one, but for their requests and further node labels."""
+
+    like: Ref
+    pods: int
+    requests: Amounts
+    labels: Mapping[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Provision:
+    """Create a ProvisioningRequest and its PodTemplates, unless they exist."""
+
+    name: str
+    owner: Ref
+    of_class: str
+    wanted: tuple[Wanted, ...]
+
+
 Write: TypeAlias = (
     Annotate
     | Mark
@@ -187,6 +216,8 @@ Write: TypeAlias = (
     | Apply
     | Fetch
     | Purge
+    | Cordon
+    | Provision
 )
 
 

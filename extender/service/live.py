@@ -22,7 +22,17 @@ from extender.service.replica import Replica
 from extender.service.resuming import resume_all
 from extender.service.writer import ApiWriter
 from extender.translate.devices import read_claim
-from extender.translate.kinds import CLAIM, JOB, KINDS, MAKERS, NATIVE_GROUP, OWNERS, POD, QUOTA
+from extender.translate.kinds import (
+    CLAIM,
+    JOB,
+    KINDS,
+    MAKERS,
+    NATIVE_GROUP,
+    OWNERS,
+    POD,
+    PROVISIONING,
+    QUOTA,
+)
 
 log = structlog.get_logger()
 
@@ -52,9 +62,8 @@ class LiveReplica(Replica):
         super().__init__(Cluster(), policy)
         self._client, self._name = client, name
         self._changed = asyncio.Event()
-        self._feed = Feed(
-            client, (*KINDS, *OWNERS), self._put, self._drop, self._review, discovery_interval
-        )
+        watched = (*KINDS, *OWNERS, *([PROVISIONING] if policy.provisioning_class else []))
+        self._feed = Feed(client, watched, self._put, self._drop, self._review, discovery_interval)
         self._served_apis: set[str] = set()
         self._term = 0
         self._leader_url = ""

@@ -32,6 +32,7 @@ _COUNTERS = {
     "cancelled": Counter("gangsat_plans_cancelled", "Plans given up"),
     "released": Counter("gangsat_gangs_released", "Gangs that were bound in part and released"),
     "job suspended": Counter("gangsat_jobs_suspended", "Jobs stopped by suspending them"),
+    "moved": Counter("gangsat_moves", "Pods and gangs moved to make room"),
     "job stopped": Counter("gangsat_jobs_stopped", "Jobs suspended for their team's time limit"),
     "suspension failed": Counter("gangsat_suspensions_failed", "Jobs whose pods had to be deleted"),
     "swept": Counter("gangsat_sweep_starts", "Jobs and pods that only the sweep got going"),

@@ -13,12 +13,14 @@ from extender.api.paths import path_of
 from extender.objects.group import Ref
 from extender.objects.kind import Json, Kind
 from extender.objects.names import (
+    CORDONED_ANNOTATION,
     FIELD_MANAGER,
     FITTED_ANNOTATION,
     HISTORY_LABEL,
     JOB_FINALIZER,
     KEEP_NODE,
     LOAN_CONDITION,
+    MAINTENANCE_ANNOTATION,
     PLAN_ANNOTATION,
     REQUEUES_ANNOTATION,
     SUSPENDED_LABEL,
@@ -29,12 +31,14 @@ from extender.scheduling.writes import (
     Annotate,
     Apply,
     Bind,
+    Cordon,
     Delete,
     Enqueue,
     Event,
     Fetch,
     Lend,
     Mark,
+    Provision,
     Purge,
     Result,
     Resume,
@@ -44,6 +48,8 @@ from extender.scheduling.writes import (
     Unlabel,
     Write,
 )
+from extender.translate.kinds import POD_TEMPLATE, PROVISIONING
+from extender.translate.provisioning import request_json, template_json
 from extender.translate.team import status_json
 
 _MERGE = "application/merge-patch+json"
@@ -97,6 +103,10 @@ class ApiWriter:
                 return await self._suspend(write)
             case Unlabel():
                 return await self._unlabel(write)
+            case Cordon():
+                return await self._cordon(write)
+            case Provision():
+                return await self._provision(write)
             case Apply():
                 meta = write.manifest["metadata"]
                 path = _collection(write.kind, meta.get("namespace", ""), meta["name"])
@@ -157,9 +167,53 @@ class ApiWriter:
         path = _path(pod, "status")
         return await self._send("PATCH", path, patch, content_type=_STRATEGIC, guard=guard)
 
+    async def _cordon(self, write: Cordon) -> Result:
+        reply = await self._client.request("GET", path := path_of("v1", "nodes", "", write.node))
+        meta = reply.body.get("metadata", {})
+        if not reply.ok or MAINTENANCE_ANNOTATION not in meta.get("annotations", {}):
+            return _result(reply)
+        ended = dict.fromkeys((MAINTENANCE_ANNOTATION, CORDONED_ANNOTATION))
+        notes = ended if write.over else {CORDONED_ANNOTATION: "true"}
+        patch = {
+            "metadata": {"resourceVersion": meta["resourceVersion"], "annotations": notes},
+            "spec": {} if write.over else {"unschedulable": True},
+        }
+        return await self._send("PATCH", path, patch, content_type=_MERGE)
+
+    async def _provision(self, write: Provision) -> Result:
+        made, counts = list[tuple[Kind, Json]](), list[tuple[str, int]]()
+        for index, (like, pods, requests, labels) in enumerate(write.wanted):
+            if not (reply := await self._client.request("GET", _path(like))).ok:
+                return _result(reply)
+            name = f"{write.name}-{index}"
+            template = template_json(name, write.name, write.owner, reply.body, requests, labels)
+            made.append((POD_TEMPLATE, template))
+            counts.append((name, pods))
+        made.append((PROVISIONING, request_json(write.name, write.owner, write.of_class, counts)))
+        for kind, manifest in made:
+            result = await self._send("POST", _collection(kind, write.owner.namespace), manifest)
+            if not result.ok and result.status != 409:
+                return result
+        return Result()
+
+    async def _evict_within_budget(self, pod: Ref, **options: object) -> Result:
+        eviction = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": pod.name},
+            "deleteOptions": {"preconditions": {"uid": pod.uid}, **options},
+        }
+        return await self._send("POST", _path(pod, "eviction"), eviction, guard=self._may_evict)
+
     async def _evict(self, write: Delete) -> Result:
+        if write.within_budget and write.untrack:  # the finalizer cannot be put back
+            result = await self._evict_within_budget(write.pod, dryRun=["All"])
+            if not result.ok:
+                return result
         if write.untrack and not (result := await self._untrack(write.pod)).ok:
             return result
+        if write.within_budget:
+            return await self._evict_within_budget(write.pod)
         if write.force:
             return await self._delete(write.pod, gracePeriodSeconds=0)
         return await self._delete(write.pod)

@@ -43,6 +43,7 @@ class Totals:
     evictions: int
     evicted_pods: int
     lost_gpu_hours: float
+    moves: int  # of the evictions
 
 
 def span_of(fates: Sequence[Fate]) -> tuple[float, float]:
@@ -127,6 +128,7 @@ def totals_of(fates: Sequence[Fate], gpus: int, span: tuple[float, float]) -> To
         len(losses),
         sum(job.pods for job, _ in losses),
         sum(job.gpus * lost for job, lost in losses) / _HOUR,
+        sum(fate.moves for fate in fates),
     )
 
 

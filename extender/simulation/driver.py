@@ -22,6 +22,7 @@ def unhurried(policy: Policy) -> Policy:
         sweep_interval=math.inf,
         acts_for_jobs=False,
         keeps_usage=False,
+        provisioning_class="",
     )
 
 

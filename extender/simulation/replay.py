@@ -46,6 +46,7 @@ class Fate:
     job: Submission
     stretches: list[Stretch] = field(default_factory=list)
     node_type: str = ""  # where it last started
+    moves: int = 0  # of its evictions
     given_up: bool = False  # it was evicted again and again, and would never have ended
 
     @property
@@ -75,7 +76,9 @@ class Simulator(Driver):
     """Stands in for kube-scheduler and for the jobs' controller. `cluster` has no pods."""
 
     def __init__(self, cluster: Cluster, policy: Policy, resource: str = GPU) -> None:
-        super().__init__(cluster, replace(unhurried(policy), team_status=False), _EPOCH)
+        super().__init__(
+            cluster, replace(unhurried(policy), team_status=False, explains=False), _EPOCH
+        )
         self.restart_seconds = policy.restart_cost  # that a restart really takes
         self.declares_checkpoints = True  # else jobs save their work without saying so
         self.lone_pods = True  # else a job of one pod is a gang too, and so passes the solver
@@ -113,6 +116,8 @@ class Simulator(Driver):
 
     def journal(self, event: str, /, **fields: object) -> None:
         super().journal(event, **fields)
+        if event == "moved" and isinstance(pods := fields["pods"], list):
+            self._active[pods[0].partition("/")[2].partition("-")[0]].fate.moves += 1
         if event == "decision" and fields["placed"]:
             name = str(fields["group"]).partition("/")[2]
             if name in self._active:  # a gang; a lone pod's name has its number too

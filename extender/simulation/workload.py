@@ -32,6 +32,8 @@ def pods_of(
     job: Submission, name: str, run: int, created: float, needs: Needs, group: GroupKey | None
 ) -> list[Pod]:
     """Each is called `name`, a dash and its number. Each run has pods of its own."""
+    wishes = _models(job.user)[1].wishes
+    wishes = wishes._replace(movable=True) if job.movable else wishes
     return [
         replace(
             _models(job.user)[1],
@@ -42,6 +44,10 @@ def pods_of(
             created=created,
             priority=0 if job.only_orders else job.priority,
             group=group,
+            controller="ReplicaSet" if job.service else "Job",
+            made_by=name,
+            ends=not job.service,
+            wishes=wishes,
             max_runtime=math.inf if group else job.estimate,
             checkpoints=Checkpoints() if group else _checkpoints(job),
         )

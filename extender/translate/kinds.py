@@ -31,6 +31,7 @@ from extender.translate.leader_state import read_leader_state
 from extender.translate.marks import read_unknown_keys
 from extender.translate.node import read_node
 from extender.translate.pod import read_pod
+from extender.translate.provisioning import read_provisioning
 from extender.translate.team import read_team
 
 NODE = Kind("", ("v1",), "nodes", "Node", namespaced=False, required=True)
@@ -90,6 +91,14 @@ TAINT_RULE = Kind(
 # gangsat writes these, and only commands read them.
 LEADER_STATE = Kind(OWN_API, ("v1alpha1",), "leaderstates", "LeaderState", namespaced=False)
 USAGE = Kind(OWN_API, ("v1alpha1",), "usagerecords", "UsageRecord", namespaced=False)
+POD_TEMPLATE = Kind("", ("v1",), "podtemplates", "PodTemplate")
+PROVISIONING = Kind(
+    names.AUTOSCALING_API,
+    ("v1",),
+    "provisioningrequests",
+    "ProvisioningRequest",
+    selector=names.PROVISIONED_LABEL,
+)
 DISRUPTION = Kind("", ("v1",), "events", "Event", selector=names.HISTORY_LABEL)
 
 
@@ -152,6 +161,7 @@ PUBLISHED = (DISRUPTION, LEADER_STATE)
 _READERS |= {DISRUPTION: read_disruption, LEADER_STATE: read_leader_state, USAGE: lambda _: ()}
 
 
+_READERS[PROVISIONING] = read_provisioning
 MAKERS = frozenset({*WORKINGS, *TRAINERS, *OWNERS})
 
 

@@ -1,7 +1,7 @@
 """A Node's JSON to its record."""
 
 from extender.objects.kind import Json
-from extender.objects.names import SWAP_BEHAVIOR_LABEL
+from extender.objects.names import CORDONED_ANNOTATION, MAINTENANCE_ANNOTATION, SWAP_BEHAVIOR_LABEL
 from extender.objects.node import CORDON, SHUTDOWN_TAINTS, SILENCE_TAINTS, Node, Taint
 from extender.translate.fields import Fields, named
 from extender.translate.needs import EFFECTS
@@ -15,6 +15,7 @@ _TERMINATION_TAINTS = (
     "aws-node-termination-handler/spot-itn",
     "aws-node-termination-handler/asg-lifecycle-termination",
 )
+_NO_TIME = f"{MAINTENANCE_ANNOTATION} is ignored: it is no time such as 2026-01-31T12:00:00Z"
 _REMOVAL_TAINTS = frozenset(
     {"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"}
 )
@@ -29,6 +30,9 @@ def read_node(raw: Json) -> Node:
     if spec.flag("unschedulable") and CORDON not in taints:
         taints.append(CORDON)
     swap = status.child("nodeInfo").child("swap").integer("capacity", 0, -(2**63), 2**63 - 1)
+    annotations = Fields(meta.mapping("annotations"))  # its faults do not make the node unusable
+    maintenance = annotations.time(MAINTENANCE_ANNOTATION)
+    unread = annotations.has(MAINTENANCE_ANNOTATION) and not maintenance
     return Node(
         name=share(name),
         labels=labels,
@@ -38,6 +42,9 @@ def read_node(raw: Json) -> Node:
         leaving=meta.has("deletionTimestamp") or any(t.key in _REMOVAL_TAINTS for t in taints),
         silent_since=_silent_since(spec, status),
         doomed=next((key for key in _TERMINATION_TAINTS if any(t.key == key for t in taints)), ""),
+        maintenance=maintenance,
+        drained=annotations.has(CORDONED_ANNOTATION),
+        note=_NO_TIME if unread else "",
         memory=dict(amounts(resource_list(status, "capacity"))).get("memory", 0),
         swap=0 if labels.get(SWAP_BEHAVIOR_LABEL) == "NoSwap" else max(0, min(swap, MAX_AMOUNT)),
         features=frozenset(status.texts("declaredFeatures")),

@@ -137,6 +137,7 @@ def read_pod(raw: Json) -> Pod:
         tracked=controller == "Job" and names.JOB_FINALIZER in meta.texts("finalizers"),
         drained=drained,
         keep_node=_keep_node(annotations.raw) if member and not node else (),
+        scale_up=("", "") if node else _scale_up(annotations),
         outlasts=_outlasts(spec) if node else math.inf,
         ends=spec.text("restartPolicy", "Always") != "Always",
         kueue_workload=share(annotations.text(kueue.WORKLOAD)[:253]) if kueued else None,
@@ -155,6 +156,10 @@ def read_pod(raw: Json) -> Pod:
         mistake=marks.gang_mistake(found),
         error=top.error,
     )
+
+
+def _scale_up(annotations: Fields) -> tuple[str, str]:
+    return annotations.text(names.SCALE_UP_DELAY), annotations.text(names.CONSUMES_REQUEST)
 
 
 def _keep_node(annotations: Json) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ _FLAGS = (
     names.MOVABLE_ANNOTATION,
     names.MIX_TYPES_ANNOTATION,
 )
-KEYS = frozenset({*_FLAGS, names.USER_ANNOTATION, names.YIELDED_ANNOTATION})
+KEYS = frozenset({*_FLAGS, names.USER_ANNOTATION, names.YIELDED_ANNOTATION, names.MOVED_ANNOTATION})
 _WORDS = {"true": True, "yes": True, "false": False, "no": False}
 _LONGEST_USER = 128
 
@@ -29,6 +29,7 @@ def read_wishes(annotations: Fields, *, controlled: bool) -> Wishes:
         flags.get(names.MOVABLE_ANNOTATION),
         flags.get(names.MIX_TYPES_ANNOTATION) is True,
         Fields(raw).time(names.YIELDED_ANNOTATION),
+        Fields(raw).time(names.MOVED_ANNOTATION),
         tuple(
             f"{key} is ignored: {show(raw[key])} is not true or false"
             for key, flag in flags.items()

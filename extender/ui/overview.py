@@ -17,7 +17,7 @@ from extender.scheduling.viewing.measure import Measure, resources_of
 from extender.scheduling.viewing.node_states import lost_nodes
 from extender.scheduling.viewing.ordinary import ordinary_key, owner_of
 from extender.scheduling.viewing.recorded import recorded_view
-from extender.scheduling.viewing.usage import Usage
+from extender.scheduling.viewing.usage import Usage, windows_of
 from extender.views.racks import HOSTNAME, PodRole, block_key, rack_key
 from extender.views.text import natural
 
@@ -61,6 +61,7 @@ class Overview:
         usage, names = Usage(cluster, self.view, pool, self.measure), cluster.nodes.names()
         self.capacity = dict(zip(names, usage.capacity.tolist(), strict=True))
         self.states = dict(zip(names, usage.states, strict=True))
+        self.windows = windows_of(cluster, self.measure)
         self.totals, self.namespaces = usage.totals(), usage.by(lambda pod, _: pod.namespace)
         self.closed_nodes = int((usage.ours & ~usage.ready & (usage.capacity > 0)).sum())
         self.keys, self.blocks = cluster.nodes.cached(

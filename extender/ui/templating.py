@@ -4,10 +4,12 @@ from jinja2 import ChoiceLoader, PackageLoader
 
 from extender.objects.resources import counts_as_gpu, untyped
 from extender.objects.team import DEVICES_SUFFIX
+from extender.planning.decision import stamp
 from extender.views import page
 from extender.views.explanation import groups_of
 from extender.views.status import evictees_of, placements_of, priority_of
 from extender.views.text import amount
+from solver.causes import listing
 
 
 def number(resource: str, value: int) -> str:
@@ -33,7 +35,9 @@ TEMPLATES = page.TEMPLATES.overlay(
 TEMPLATES.globals = page.TEMPLATES.globals | {
     "evictees_of": evictees_of,
     "groups_of": groups_of,
+    "listing": listing,
     "name_of": name_of,
+    "stamp": stamp,
     "number": number,
     "placements_of": placements_of,
     "priority_of": priority_of,

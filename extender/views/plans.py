@@ -19,7 +19,7 @@ from extender.views.text import natural, table
 from solver.amounts import counted
 from solver.explain.words import at_level
 from solver.plan import Cost, work_text
-from solver.problem import priority_of
+from solver.problem import MOVED, priority_of
 
 _LISTED = 20  # more victims than this are summed by job
 _ROUTING_LABEL = "gangsat.io/scheduler"  # of a namespace, which the chart's policies read
@@ -51,6 +51,7 @@ def plan_document(result: Planned) -> Json:
         "proven": decision.proven,
         "placements": {pod.key: node for pod, _, node in assignments if not pod.placeholder},
         "victims": sorted(pod.key for pod, _ in victims),
+        "moves": {pod.key: node for pod, node in decision.moves},
         "message": decision.message,
         "seconds": round(result.seconds, 3),
         "expected": {pod.key: node for pod, _, node in assignments if pod.placeholder},
@@ -75,7 +76,10 @@ def plan_document(result: Planned) -> Json:
 
 
 def _cost_document(cost: Cost, decision: Decision) -> Json:
-    victims, work = cost.victims, {}
+    victims, work = cost.victims, dict[str, object]()
+    if decision.moves:
+        work["moves"] = sum(pods for _, pods in victims) or len(decision.moves)
+        return {"budgetViolations": 0, "victims": [], **work}
     if decision.cost.work:
         work["lostWork"] = [
             {"priority": priority_of(level), "acceleratorSeconds": lost}
@@ -111,7 +115,11 @@ def decision_lines(result: Planned) -> Iterator[str]:
         rows = [(pod.name, group.name, node) for pod, group, node in assignments_of(decision)]
         yield ""
         yield from table(("POD", "GROUP", "NODE"), rows, "  ")
-    if len(decision.victim_pods) > _LISTED:
+    if decision.moves:
+        moves = sorted(decision.moves, key=lambda each: natural(each[0].key))
+        yield ""
+        yield from table(("MOVED", "FROM", "TO"), [(p.key, p.node, to) for p, to in moves], "  ")
+    elif len(decision.victim_pods) > _LISTED:
         yield ""
         yield from _loss_lines(result.losses)
     elif decision.victims:
@@ -157,7 +165,10 @@ def proof_of(decision: Decision) -> str:
 
 def _cost(cost: Cost) -> str:
     parts = [counted(cost.violations, "PodDisruptionBudget violation")] if cost.violations else []
-    parts += [f"{counted(pods, 'victim')} {at_level(level)}" for level, pods in cost.victims]
+    parts += [
+        counted(pods, "move") if level == MOVED else f"{counted(pods, 'victim')} {at_level(level)}"
+        for level, pods in cost.victims
+    ]
     parts += [f"{work_text(lost)} {at_level(level)}" for level, lost in cost.work]
     return " and ".join(parts) or "0 victims"
 

@@ -8,11 +8,14 @@ from extender.cluster.state import Cluster
 from extender.objects.kind import Json
 from extender.objects.node import Taint
 from extender.objects.pod import Pod
+from extender.objects.policy import Policy
+from extender.planning.trees.draining import goes_with, is_drained
 from extender.planning.trees.tree import Tree, lone_key, root_of, tree_of
 from extender.scheduling.viewing.ordinary import owner_of
 from extender.simulation.planner import Planned
-from extender.translate.errors import BadInput, show
+from extender.translate.errors import BadInput, closest, show
 from extender.translate.kinds import NODE
+from extender.translate.selectors import parse_selector
 from extender.views.target import parse_target, roots_named
 from extender.views.text import natural, table
 
@@ -27,30 +30,33 @@ class Displaced(NamedTuple):
 class Removal:
     """Changes the cluster, and remembers what it has taken out."""
 
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+    def __init__(self, cluster: Cluster, policy: Policy | None = None) -> None:
+        self._cluster, self._policy = cluster, policy or Policy(schedulers=None)
         self.steps: list[str] = []  # in words
         self.drained: set[str] = set()
         self.displaced: list[Displaced] = []
         self.deleted: list[Pod] = []  # those that took room
 
-    def drain(self, name: str, flag: str = "--drain") -> None:
-        """As kubectl does: cordon the node, and delete all but its DaemonSets' and static pods."""
-        cluster = self._cluster
-        node = cluster.nodes.by_name.get(name)
-        if node is None:
-            raise BadInput("", f"there is no node named {show(name)}", flag)
-        cluster.put(NODE, ("", name), (replace(node, taints=(*node.taints, _CORDON)),))
-        self.drained.add(name)
-        self.steps.append(f"node {name} were drained")
-        for pod in [pod for pod in cluster.running.pods if pod and pod.node == name]:
-            if pod.controller not in ("DaemonSet", "Node") and not pod.terminating:
-                returns = bool(pod.controller)
-                again = replace(
-                    pod, uid=f"{pod.uid}/again", node="", nominated="", record="", started=0.0
-                )
-                cluster.put_pod((pod.namespace, pod.name), again if returns else None)
-                self.displaced.append(Displaced(pod, returns))
+    def drain(self, wanted: str, flag: str = "--drain") -> None:
+        """As `gangsat drain` does, for a node's name or a label selector."""
+        cluster, names = self._cluster, nodes_meant(self._cluster, wanted, flag)
+        for name in names:
+            node = cluster.nodes.by_name[name]
+            cluster.put(NODE, ("", name), (replace(node, taints=(*node.taints, _CORDON)),))
+        self.drained.update(names)
+        self.steps.append(
+            f"{'node' if names == [wanted] else 'the nodes with'} {wanted} were drained"
+        )
+        going: dict[str, Pod] = {}
+        for pod in [pod for pod in cluster.running.pods if pod and pod.node in self.drained]:
+            if is_drained(self._policy, pod) and pod.uid not in going:
+                going |= {p.uid: p for p in goes_with(cluster, self._policy, pod) or [pod]}
+        for pod in going.values():
+            again = replace(
+                pod, uid=f"{pod.uid}/again", node="", nominated="", record="", started=0.0
+            )
+            cluster.put_pod((pod.namespace, pod.name), again if pod.controller else None)
+            self.displaced.append(Displaced(pod, bool(pod.controller)))
 
     def remove(self, text: str, namespace: str | None) -> None:
         """A node goes like a drained one. Anything else goes with all its pods, for good."""
@@ -100,6 +106,23 @@ class Removal:
             {"pod": pod.key, "from": pod.node, "to": nodes.get(pod.key), "recreated": returns}
             for pod, returns in sorted(self.displaced, key=lambda each: natural(each.pod.key))
         ]
+
+
+def nodes_meant(cluster: Cluster, text: str, flag: str) -> list[str]:
+    """A node's name, or else a label selector. Raises `BadInput` if that leaves no node."""
+    nodes = cluster.nodes.by_name
+    if text in nodes:
+        return [text]
+    try:
+        selector = parse_selector(text)
+    except BadInput as error:
+        raise error.at(flag) from None
+    if selector.requirements and (found := [n for n in nodes if selector.matches(nodes[n].labels)]):
+        return sorted(found, key=natural)
+    if any(mark in text for mark in "=!( "):
+        raise BadInput("", f"no node matches {show(text)}", flag)
+    hint = f"; did you mean {near}?" if (near := closest(text, nodes)) else ""
+    raise BadInput("", f"there is no node named {show(text)}{hint}", flag)
 
 
 def destination(displaced: Json) -> str:

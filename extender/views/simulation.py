@@ -224,6 +224,7 @@ def _document(totals: Totals) -> Json:
         "evictions": totals.evictions,
         "evictedPods": totals.evicted_pods,
         "lostGpuHours": totals.lost_gpu_hours,
+        "moves": totals.moves,
     }
     return _waits(totals) | {key: round(value, 4) for key, value in facts.items()}
 
@@ -244,6 +245,6 @@ def _cells(totals: Totals) -> tuple[str, ...]:
         if totals.gpu_hours and totals.utilisation < 0.0005
         else f"{totals.utilisation:.1%}",
         f"{totals.gpu_hours:.0f}",
-        str(totals.evictions),
+        f"{totals.evictions}" + (f" ({totals.moves} moved)" if totals.moves else ""),
         f"{totals.lost_gpu_hours:.1f}",
     )

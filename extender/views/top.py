@@ -8,11 +8,13 @@ from extender.objects.kind import Json
 from extender.objects.pod import Pod
 from extender.objects.resources import counts_as_gpu, untyped
 from extender.objects.selectors import Selector
+from extender.planning.decision import stamp
 from extender.scheduling.view import View
-from extender.scheduling.viewing.usage import STATES, Totals, Usage, Use
+from extender.scheduling.viewing.usage import STATES, Totals, Usage, Use, windows_of
 from extender.teams.use import TeamUse
 from extender.views.text import natural, table
 from solver.amounts import counted
+from solver.causes import listing
 from solver.problem import Topology
 
 NONE = "<none>"
@@ -60,6 +62,10 @@ def top_document(cluster: Cluster, view: View, by: str, pool: Selector, rack_key
         "largestGang": total.largest_gang,
         "largestGangInRack": in_rack if rack_key else None,
         "rackLabel": rack_key or None,
+        "maintenance": [
+            {"at": stamp(at), "nodes": nodes, "gpus": gpus}
+            for at, nodes, gpus in windows_of(cluster, usage.measure)
+        ],
     }
 
 
@@ -113,6 +119,9 @@ def top_lines(document: Json) -> Iterator[str]:
         )
     if total["missing"]:
         yield f"Pods are bound to {counted(total['missing'], 'GPU')} that no node offers any more."
+    for each in document["maintenance"]:
+        size = f"{counted(len(each['nodes']), 'node')} with {counted(each['gpus'], 'GPU')}"
+        yield f"Maintenance from {each['at']} on {size}: {listing(each['nodes'])}."
     rack = document["largestGangInRack"]
     yield (
         f"Whole free nodes: {document['freeNodes']}. The largest gang of whole nodes that could "

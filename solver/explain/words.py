@@ -7,7 +7,7 @@ from solver.causes import Cause, Found, Ground
 from solver.plan import Cost, Victim, work_text
 from solver.prepare.room import Solution, usage
 from solver.prepare.task import Task
-from solver.problem import Topology, priority_of
+from solver.problem import MOVED, Topology, priority_of
 
 
 def noun(topology: Topology) -> str:
@@ -17,6 +17,8 @@ def noun(topology: Topology) -> str:
 
 
 def at_level(level: int) -> str:
+    if level == MOVED:
+        return "that only move"
     last = "" if priority_of(level) == level else " within its team's guarantee"
     return f"at priority {priority_of(level)}{last}"
 

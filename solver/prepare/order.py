@@ -18,6 +18,7 @@ from solver.problem import (
     Group,
     Ints,
     Matches,
+    Moves,
     Problem,
     Rule,
     Shape,
@@ -36,11 +37,11 @@ class Ordered:
         self._nodes = _inverse(node_rank)  # each one's number in `given`, as are `_units`
         self._topology = cache(self._reordered)
         self._names = tuple(map(given.nodes.__getitem__, self._nodes.tolist()))
-        self._units = self._row_rank = NONE
+        self._units = self._row_rank = self._rows = NONE
         if len(pods):
             own = 0 if pods.rank is None else pods.rank
             rows = np.argsort(node_rank[pods.node] << 32 | own, kind="stable")
-            self._row_rank = _inverse(rows)
+            self._rows, self._row_rank = rows, _inverse(rows)
             pods = self._candidates(pods, rows)
         self.problem = replace(
             given,
@@ -54,15 +55,23 @@ class Ordered:
             rules=tuple(map(self._rule, sorted(given.rules, key=_label))),
             balances=tuple(map(self._balance, sorted(given.balances, key=_label))),
             ceilings=tuple(map(self._ceiling, sorted(given.ceilings, key=_label))),
+            moves=given.moves and self._moves(given.moves),
         )
 
     def restored(self, plan: Plan) -> Plan:
         """A plan for `problem`, in the caller's numbers."""
+        node, shortfall = self._nodes.item, plan.shortfall
         return replace(
             plan,
             placements=tuple(replace(p, node=self._nodes.item(p.node)) for p in plan.placements),
             victims=tuple(replace(v, unit=self._units.item(v.unit)) for v in plan.victims),
+            shortfall=shortfall and replace(shortfall, nodes=tuple(map(node, shortfall.nodes))),
+            destinations=tuple((self._rows.item(row), node(to)) for row, to in plan.destinations),
         )
+
+    def _moves(self, moves: Moves) -> Moves:
+        eligible = tuple(each[self._nodes] for each in moves.eligible)
+        return Moves(eligible, moves.where[self._rows], moves.at_once[self._rows])
 
     def _candidates(self, pods: Candidates, rows: Ints) -> Candidates:
         self._units = _by_first(pods.unit, self._row_rank, int(pods.unit.max()) + 1)

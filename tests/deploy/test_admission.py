@@ -183,6 +183,20 @@ def test_a_tenant_may_keep_and_remove_a_pods_mark_but_not_write_it(
     assert not refusal(tenant.patch, "Pod", "a", {"metadata": dict.fromkeys(marks)})
 
 
+@pytest.mark.parametrize("kind", ["Job", "Deployment"])
+def test_a_tenant_names_no_user_but_itself(site, admin, tenant, kind):
+    def by(user):
+        item = workload(kind, {})
+        item["metadata"]["annotations"] = {names.USER_ANNOTATION: user} if user else {}
+        return item
+
+    assert "may only be your own name, tenant" in refusal(tried, tenant, by("colleague"))
+    assert not refusal(tried, tenant, by("tenant")) + refusal(tried, admin, by("colleague"))
+    if site.plane.binaries.minor >= 32:  # where a MutatingAdmissionPolicy records the creator
+        named = lambda: tried(tenant, by(""))["metadata"].get("annotations")  # noqa: E731
+        assert eventually(named, "the policy") == {names.USER_ANNOTATION: "tenant"}
+
+
 def test_only_kueue_lifts_its_gate(admin, tenant):
     tenant.create(pod("a", **MANAGED, **GATED))  # as Kueue's webhook leaves it
     lift = {"spec": {"schedulingGates": None}}
@@ -239,7 +253,7 @@ def test_a_tenant_may_remove_gangsats_mark_from_a_job_but_not_change_it(admin, t
     assert not write(tenant, None)
 
 
-@pytest.mark.parametrize("name", ["gangsat-pods", "gangsat-jobs"])
+@pytest.mark.parametrize("name", ["gangsat-pods", "gangsat-jobs", "gangsat-users"])
 def test_kubernetes_finds_no_fault_in_a_policy(site, name):
     kind = "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy"
 

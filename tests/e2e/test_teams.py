@@ -35,7 +35,7 @@ def test_a_gang_and_a_lone_pod_take_back_borrowed_room_from_a_higher_priority(cl
     cluster.wait_bound("lone")
     cluster.create(more := gang("more", 1, 2))
 
-    past = f"past the guarantee of team own: it needs 2 {GPU}, and 6 of 6 are in use"
+    past = "Team own is guaranteed 6 GPUs and uses 6 GPUs"
     cluster.wait_group("more", "Unschedulable", past)
     cluster.assert_pending(more)
     assert len(other.items("Pod")) == 1
@@ -67,10 +67,10 @@ def test_a_limit_holds_for_lone_pods_and_gangs_that_come_at_once(cluster):
     cluster.assert_pending(each for each in lone if each["metadata"]["name"] not in bound)
     assert len(cluster.placements()) == 6
     cluster.create(late := gang("late", 4))  # `job` is among the six if the scheduler was slow
-    cluster.wait_group("late", "Unschedulable", f"it needs 4 {GPU}, and 6 of 6 are in use")
+    cluster.wait_group("late", "Unschedulable", "Needs 4 GPUs, but team own has a limit of 6 GPUs")
     cluster.delete(late)
     waiting = cluster.pods()["lone-19"]
-    assert "past the limit of team own" in condition(waiting, "PodScheduled")["message"]
+    assert "team own has a limit" in condition(waiting, "PodScheduled")["message"]
 
     cluster.finish(list(bound)[:2])
     cluster.wait_bound(lone, job, count=8)

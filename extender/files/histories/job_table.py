@@ -19,7 +19,7 @@ from extender.translate.errors import BadInput
 
 _LAYOUT = Layout(
     "submitted started duration pods nodes gpus totalgpus priority estimate checkpointinterval",
-    "namespace account user nodetype name",
+    "namespace account user nodetype name movable",
     {
         "submitted": "submit submittime submittedat submissiontime arrival",
         "started": "start starttime startedat",
@@ -75,8 +75,16 @@ def _job(table: Table, row: Row) -> Submission | Skip:
         row.name("user"),
         (row.text("nodetype"),) if row.has("nodetype") else (),
         unsplit=shape.unsplit,
+        movable=_is_movable(row),
         waited=row.moment("started") - submitted if row.has("started") else None,
     )
+
+
+def _is_movable(row: Row) -> bool:
+    word = row.text("movable").lower() if row.has("movable") else "no"
+    if word not in ("true", "yes", "1", "false", "no", "0"):
+        raise row.wrong("movable", "is not true or false")
+    return word in ("true", "yes", "1")
 
 
 def _shape(table: Table, row: Row) -> Shape | None:

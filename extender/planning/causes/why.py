@@ -38,6 +38,12 @@ class Why(Wording):
     OCCUPIED = "The {nodes:node/nodes} that {nodes:comes/come} closest {nodes:runs/run} {jobs}."
     HELD_FOR = "Room that it lacks is held for {jobs}."
     NODES_DOWN = "{nodes:Node/Nodes} {names} could take its pods, but {nodes:is/are} {state}."
+    ENDLESS = "No room is kept for it, because pods that never end are in its way: {pods}."
+    MAINTENANCE = (
+        "It might still run at {time}, when maintenance begins on {nodes}. A shorter "
+        "gangsat.io/max-runtime would let it start there."
+    )
+    NODES_ASKED = "The ProvisioningRequest {name} asks the autoscaler for its nodes."
     NODES_REFUSED = "kube-scheduler refused it {nodes:node}, such as {node}."
     ONE_TYPE = (
         "That is on nodes of type {node_type}, which comes closest. It stays on one node type, "

@@ -47,6 +47,7 @@ class Attempt:
     offered: Mapping[PodSignature, Set[str]] = field(default_factory=dict)  # by the scheduler
     offered_only: bool = False  # evict only for offered nodes, as the model has missed something
     may_preempt: bool = True  # False until `--preempt-after` has passed, and during a pause
+    preempts_after: float = 0.0  # the first of those
     pause: float = 0.0  # the length of that pause, which follows evictions that were in vain
     runtime: float = math.inf  # the longest that the members to place will run
     reservations: bool = True  # False when checking a plan that exists already

@@ -57,6 +57,8 @@ class Built:
         )
         units = self.units(victim.unit for victim in plan.victims)
         victims = tuple(self._victim(victim, units[victim.unit]) for victim in plan.victims)
+        if plan.destinations:
+            victims = self._moved(victims, plan)
         proven = plan.proven and (self.draft.exact or bool(assignments and not victims))
         unseen = (
             Why.NOT_MODELLED(feature=n) for names in self.draft.unseen.values() for n in names
@@ -82,6 +84,16 @@ class Built:
         if plan.shortfall:
             return (*plan.causes, *in_the_way(self.draft, self.problem, plan.shortfall))
         return plan.causes
+
+    def _moved(self, units: tuple[Unit, ...], plan: Plan) -> tuple[Unit, ...]:
+        rows, names = self.draft.choice.rows, self.problem.nodes
+        pods = ((self.pods[rows[row]], names[node]) for row, node in plan.destinations)
+        to = {pod.uid: node for pod, node in pods if pod}
+        places = (tuple(to[pod.uid] for pod in unit.pods) for unit in units)
+        return tuple(
+            Unit(unit.pods, (Ground.MOVED(nodes=tuple(dict.fromkeys(nodes))),), nodes)
+            for unit, nodes in zip(units, places, strict=True)
+        )
 
     def _victim(self, victim: Victim, pods: list[Pod]) -> Unit:
         choice, grounds = self.draft.choice, list(victim.grounds)
@@ -136,11 +148,12 @@ def build(attempt: Attempt, room: Room, choice: Choice, *, checking: bool = Fals
         candidates=candidates(attempt, choice, np.column_stack(draft.freed), priced=not checking),
         rules=tuple(draft.rules),
         max_victims=attempt.policy.max_victims if choice.evicting else None,
+        moves=choice.moves,
         node_rank=None if checking else cluster.nodes.ranks(),
     )
     lenders, weights = None, None
     if accounts is not None:
-        if len(choice.rows) and choice.evicting:
+        if len(choice.rows) and choice.evicting and not choice.moves:
             lenders = Lenders(attempt, accounts, choice.rows, choice.unit)
             reclaims = choice.borrowed is not None and bool(choice.borrowed.any())
             weights = lenders.weights(reclaims and not checking)
@@ -218,6 +231,8 @@ def _eligible(attempt: Attempt, pod: Pod) -> Mask:
     nodes, rules = attempt.cluster.nodes, pod.needs.nodes
     eligible = nodes.usable(attempt.policy.pool) & nodes.selected(rules) & nodes.tolerated(rules)
     eligible &= nodes.working()
+    if nodes.closing:
+        eligible &= nodes.open_until(attempt.now + max(0.0, attempt.runtime))
     if attempt.node_type is not None and is_accelerated(pod):
         eligible &= nodes.of_type(attempt.node_type)
     # Where no node declares a feature, kube-scheduler does not ask for any.

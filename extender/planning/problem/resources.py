@@ -1,5 +1,8 @@
 """The room that a tree may count on, resource by resource."""
 
+import numpy as np
+
+from extender.cluster import running as rows
 from extender.cluster.holds import Hold
 from extender.cluster.state import Cluster
 from extender.devices.extended import provide
@@ -25,6 +28,9 @@ def add_room(draft: Draft) -> None:
                 rule=f"some devices that provide {name} are in use by claims, or not modelled"
             )
         )
+    if draft.choice.moves:  # they need all of their requests again
+        numbers = np.unique(cluster.running.table[draft.choice.rows, rows.REQUESTS]).tolist()
+        wanted |= {name for each in numbers for name, _ in cluster.running.requests.values[each]}
     names = sorted(wanted.union(filter(is_gpu, cluster.nodes.allocatable.names())))
     capacity = ledger.capacity(cluster, names)
     free = ledger.free(cluster, attempt.asker(draft.room), names, attempt.nominees())

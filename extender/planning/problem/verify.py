@@ -9,11 +9,13 @@ import numpy as np
 from extender.planning.decision import Assignment, Unit
 from extender.planning.problem.attempt import Attempt
 from extender.planning.problem.build import Built, build
+from extender.planning.problem.movers import movable
 from extender.planning.problem.victims import Choice, evictable
 from extender.planning.room.ledger import Room
 from extender.planning.teams.guarantees import ways_to_check
 from extender.planning.trees.remnants import cut_by
 from solver.check import check
+from solver.check_moves import move_faults
 from solver.plan import Placement
 
 
@@ -35,7 +37,14 @@ def _fault(attempt: Attempt, assignments: Sequence[Assignment], victims: Sequenc
         built, placements = _restate(attempt, assignments, victims)
     except _Stale as stale:
         return str(stale)
-    faults = check(built.problem, placements, np.unique(built.draft.choice.unit).tolist())
+    choice, nodes = built.draft.choice, attempt.cluster.nodes.numbers
+    units = np.unique(choice.unit).tolist()
+    faults = check(built.problem, placements, units)
+    if choice.moves and not faults:
+        to = {p.uid: node for u in victims for p, node in zip(u.pods, u.destinations, strict=True)}
+        pods = map(attempt.cluster.running.pod, choice.rows.tolist())
+        destinations = [(row, nodes[to[pod.uid]]) for row, pod in enumerate(pods)]
+        faults += move_faults(built.problem, placements, units, destinations)
     return faults[0] if faults else ""
 
 
@@ -114,6 +123,13 @@ def _choice(attempt: Attempt, victims: Sequence[Unit]) -> Choice:
         return Choice()
     if not whole <= named:
         raise _Stale(f"{cluster.pods[min(whole - named)].key} would have to go too")
+    if destinations := {node for unit in victims for node in unit.destinations}:
+        if gone := destinations - cluster.nodes.by_name.keys():
+            raise _Stale(f"node {min(gone)} is gone")
+        choice = movable(attempt, whole)
+        if left := whole - {cluster.running.pod(row).uid for row in choice.rows.tolist()}:
+            raise _Stale(f"{cluster.pods[min(left)].key} may not be moved")
+        return choice
     if cut := cut_by(cluster, attempt.policy, [cluster.pods[uid] for uid in whole]):
         raise _Stale(f"the job of {cluster.pods[min(cut[0].pods)].key} would be left too small")
     # A job that goes whole is one unit, with its highest priority and its first pod's age.

@@ -16,10 +16,10 @@ from extender.objects.wishes import NO_TERMS
 from extender.planning.problem.attempt import Attempt
 from extender.planning.problem.work import lost_work
 from extender.planning.room.backfill import overrunning
-from extender.planning.teams.borrowing import Lenders
+from extender.planning.teams.borrowing import Lenders, must_yield
 from extender.teams.accounts import accounts_of
 from solver.prepare.arrays import Floats
-from solver.problem import LAST_RESORT, Candidates, Ints, Mask
+from solver.problem import LAST_RESORT, Candidates, Ints, Mask, Moves
 
 
 def _none() -> Ints:
@@ -37,6 +37,7 @@ class Choice:
     spared: dict[str, float] = field(default_factory=dict)  # too young to go: UIDs, until when
     borrowed: Mask | None = None  # for each row: it may go at any priority
     guarded: Mask | None = None  # for each row: it goes only where no other will do
+    moves: Moves | None = None  # these pods are only moved
 
 
 def evictable(attempt: Attempt, among: Collection[str] | None = None) -> Choice:
@@ -77,7 +78,7 @@ def evictable(attempt: Attempt, among: Collection[str] | None = None) -> Choice:
         allowed = overdue.copy() if attempt.now < yields_until(attempt) else allowed | overdue
         for each in verdicts:
             each[overdue] = False
-    allowed[unit[unreadable | _protected(attempt, table)]] = False
+    allowed[unit[unreadable | protected(attempt, table)]] = False
     sparing = attempt.min_runtimes and least.any()
     spared = _just_started(attempt, found, unit, allowed, least) if sparing else {}
     keep = allowed[unit]
@@ -97,10 +98,9 @@ def yields_until(attempt: Attempt) -> float:
 
 
 def _overdue(attempt: Attempt, found: Ints, unit: Ints, units: int) -> Mask:
-    """The units of other jobs that have run for longer than their team allows."""
     running, overdue = attempt.cluster.running, np.zeros(units, dtype=np.bool_)
-    if attempt.cluster.run_times.terms:
-        overdue[unit[running.table[found, rows.LIMIT_AT] <= attempt.now]] = True
+    if attempt.cluster.run_times.terms or attempt.cluster.run_times.borrowers:
+        overdue[unit[must_yield(attempt, found)]] = True
         own = positions(running, found, [pod.uid for pod in attempt.tree.running()])
         overdue[unit[own]] = False
     return overdue
@@ -129,13 +129,19 @@ def _just_started(
     return spared
 
 
-def ending(attempt: Attempt) -> Choice:
-    """The pods whose end a tree could wait for, with those that run to completion cheapest."""
+def ending(attempt: Attempt, *, endless_too: bool = False) -> Choice:
+    """The pods whose end a tree could wait for, with those that run to completion cheapest.
+
+    A service's pod has no end, and counts only if the tree may evict it.
+    """
     running = attempt.cluster.running
     table = running.table[: len(running.pods)]
     waitable = (table[:, rows.STATE] == State.LIVE) & (
         table[:, rows.TRAITS] & (rows.MIRROR | rows.DAEMON) == 0
     )
+    if (services := table[:, rows.TRAITS] & rows.ENDLESS > 0).any() and not endless_too:
+        services[evictable(attempt).rows] = False
+        waitable &= ~services
     waitable[[running.rows[p.uid] for p in attempt.tree.running() if p.uid in running.rows]] = False
     found = np.flatnonzero(waitable)
     endless = table[found, rows.TRAITS] & rows.ENDS == 0
@@ -175,18 +181,18 @@ def positions(running: Running, found: Ints, uids: Collection[str]) -> Ints:
     return there
 
 
-def _protected(attempt: Attempt, table: Ints) -> Mask:
+def protected(attempt: Attempt, table: Ints) -> Mask:
     numbers = attempt.cluster.running.namespaces.numbers
     namespaces = [numbers[name] for name in attempt.policy.protected_namespaces if name in numbers]
     # While its Workloads cannot be read, evicting what bears Kueue's marks would be a guess.
     kueue = rows.KUEUE | rows.KUEUE_MARKS * (KUEUE_API in attempt.cluster.unreadable)
     traits = rows.MIRROR | (0 if attempt.policy.evict_kueue else kueue)
-    protected: Mask = (
+    spared: Mask = (
         (table[:, rows.STATE] == State.FIXED)
         | (table[:, rows.TRAITS] & traits != 0)
         | np.isin(table[:, rows.NAMESPACE], namespaces)
     )
-    return protected
+    return spared
 
 
 def requests_of(running: Running, found: Ints, names: Sequence[str]) -> Ints:
@@ -209,7 +215,9 @@ def candidates(attempt: Attempt, choice: Choice, requests: Ints, *, priced: bool
         return Candidates(
             node, requests, choice.unit, choice.priority, borrowed=borrowed, rank=rank
         )
-    budget_pod, budget, allowed = _budgets(attempt.cluster, choice.rows)
+    budget_pod, budget, allowed = budgets_of(attempt.cluster, choice.rows)
+    if choice.moves:  # each unit fits its budgets, and they go one after another
+        budget_pod = budget = allowed = _none()
     gang, surplus = _gangs(attempt, choice.rows)
     started = running.table[choice.rows, rows.STARTED]
     work, levels = None, choice.priority
@@ -228,12 +236,13 @@ def violations(cluster: Cluster, options: Sequence[Collection[str]]) -> list[int
     known = cluster.running.rows
     chosen = [[known[uid] for uid in uids if uid in known] for uids in options]
     found = np.array(sorted({row for each in chosen for row in each}), dtype=np.int64)
-    pods, budget, allowed = _budgets(cluster, found)
+    pods, budget, allowed = budgets_of(cluster, found)
     used = (np.bincount(budget[np.isin(found[pods], c)], minlength=len(allowed)) for c in chosen)
     return [int(np.maximum(each - allowed, 0).sum()) for each in used]
 
 
-def _budgets(cluster: Cluster, found: Ints) -> tuple[Ints, Ints, Ints]:
+def budgets_of(cluster: Cluster, found: Ints) -> tuple[Ints, Ints, Ints]:
+    """Pairs of a position in `found` and a budget that covers it, and what each budget allows."""
     running = cluster.running
     position = np.full(len(running.pods), -1, dtype=np.int64)
     position[found] = np.arange(len(found))

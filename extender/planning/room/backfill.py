@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from extender.cluster.holds import Hold, Precedence
 from extender.cluster.run_times import start_of
 from extender.cluster.state import Cluster
+from extender.objects.group import GroupKey
 from extender.objects.loan import Loan
 from extender.objects.pod import Pod
+from extender.objects.policy import Policy
 from extender.planning.room.ledger import fits_on
 from extender.planning.trees.tree import Tree
 
@@ -15,12 +17,21 @@ from extender.planning.trees.tree import Tree
 _LEEWAY = 1.0
 
 
-def runtime_of(cluster: Cluster, tree: Tree) -> float:
-    """The longest that a pending member may run; infinity if one does not say."""
-    longest = 0.0
+def runtime_of_pod(cluster: Cluster, policy: Policy, pod: Pod, group: GroupKey | None) -> float:
+    """For how long it would keep its room. Minus infinity for a pod that gives it back at once."""
+    wishes = cluster.wishes_of(pod)
+    spared = wishes.pinned or pod.kueue or pod.namespace in policy.protected_namespaces
+    if wishes.movable and pod.returns and not spared:
+        return -math.inf
+    return cluster.run_times.declared(pod, group)
+
+
+def runtime_of(cluster: Cluster, policy: Policy, tree: Tree) -> float:
+    """The longest of a pending member; infinity if one does not say."""
+    longest = None
     for key, leaf in tree.leaves.items():
         for pod in leaf.pending:
-            longest = max(longest, cluster.run_times.declared(pod, key))
+            longest = max(longest or -math.inf, runtime_of_pod(cluster, policy, pod, key))
             if longest == math.inf:
                 return longest
     return longest or math.inf
@@ -45,7 +56,8 @@ def loans_for(
         holds = cluster.holds.on_node.get(node, set())
         lenders = [h for h in holds if h.binds(precedence) and h.lends_until(now + runtime)]
         if lenders and _cuts_into(cluster, node, amounts, holds):
-            loans[node] = Loan(node, runtime, tuple(sorted(str(hold.root) for hold in lenders)))
+            roots = tuple(sorted(str(hold.root) for hold in lenders))
+            loans[node] = Loan(node, max(0.0, runtime), roots)
     return loans
 
 
@@ -56,7 +68,7 @@ def due_back(cluster: Cluster, tree: Tree, now: float) -> dict[str, float]:
         return {}
     pods = (cluster.pods[uid] for uid in uids)
     return {
-        pod.uid: start_of(pod, now) + pod.loan.seconds + _LEEWAY
+        pod.uid: start_of(pod, now) + pod.loan.seconds + _LEEWAY if pod.loan.seconds else 0.0
         for pod in pods
         # Else the lender was an earlier job of the same name.
         if pod.loan and start_of(pod, now) >= math.floor(root.created)

@@ -107,6 +107,11 @@ def free_at_most(cluster: Cluster, name: str, yields_to: float, evicts_below: fl
     return left[:, 0]
 
 
+def movable(cluster: Cluster, name: str) -> Ints:
+    """(nodes,): what the pods that may be moved take."""
+    return cluster.running.movable.matrix(len(cluster.nodes), [name])[:, 0]
+
+
 def idle(cluster: Cluster, held: Iterable[tuple[Pod, str]], names: Sequence[str]) -> Ints:
     """Neither used nor promised to these pods, whose room may be what leaving pods still take."""
     promised = used(cluster, names, Room.SOON) + asked_by(cluster, held, names)

@@ -148,13 +148,16 @@ class Headroom:
         )
 
     def touches(self, rules: NodeRules) -> bool:
-        """Whether these rules admit a node with new room."""
+        """Whether these rules admit a node with new room, or a pod might move there."""
+        if self._cluster.running.movable:
+            return True
         nodes = filter(None, map(self._cluster.nodes.by_name.get, self._freed))
         return any(matching.selects(rules, n) and matching.tolerates(rules, n) for n in nodes)
 
     def may_have_grown(self, measure: Measure) -> bool:
         rules, resource, amount = measure[:3]
-        enough = not resource or self._most_freed(resource, measure[4:]) >= amount
+        enough = not resource or bool(self._cluster.running.movable)
+        enough = enough or self._most_freed(resource, measure[4:]) >= amount
         return enough and self.touches(rules)
 
     def may_help(self, demand: Demand) -> bool:
@@ -162,6 +165,7 @@ class Headroom:
         limits = demand.yields_to, demand.evicts_below, demand.reclaims
         return (
             demand.reclaims
+            or bool(self._cluster.running.movable)
             or any(p < demand.evicts_below for p in self._cluster.running.staying)
             or any(
                 all(self._most_freed(name, limits) >= amount for name, amount in shape.requests)
@@ -200,7 +204,18 @@ class Headroom:
         room = self._room(resource, measure[4:])
         if ahead:
             room = room - ledger.held_by(self._cluster, ahead, [resource])[:, 0]
-        places = np.clip(room // amount, 0, 2**32) * eligible
+        places = self._places(room // amount * eligible, topology)
+        if self._cluster.running.movable and measure.evicts_below > -math.inf:
+            # Moves make no room, but gather it. Pods that borrow this tree's room are evicted.
+            moving = ledger.movable(self._cluster, resource)
+            gathered = self._places((room + moving) // amount * eligible, topology)
+            lent = moving if self._cluster.run_times.borrowers else 0
+            in_all = int((room.clip(0, 2**40) + lent).sum()) // amount
+            return max(places, min(gathered, in_all))
+        return places
+
+    def _places(self, on_nodes: Ints, topology: str) -> int:
+        nodes, places = self._cluster.nodes, np.clip(on_nodes, 0, 2**32)
         if not topology:
             return int(places.sum())
         by_domain = np.bincount(nodes.topology(topology).domain + 1, weights=places)

@@ -44,7 +44,7 @@ def apply(draft: Draft) -> None:
             shape.eligible = np.zeros_like(shape.eligible)
             missing += storage.missing
         for terms, claim in storage.reaches.items():
-            eligible = shape.eligible & _reached(cluster.nodes, terms)
+            eligible = shape.eligible & reached(cluster.nodes, terms)
             if (left := int(eligible.sum())) < shape.eligible.sum():
                 confined.append((left, claim))
             shape.eligible = eligible
@@ -61,6 +61,12 @@ def apply(draft: Draft) -> None:
                 "of its pod's nodes"
             )
         )
+
+
+def reach_of(cluster: Cluster, pod: Pod) -> frozenset[tuple[NodeTerm, ...]] | None:
+    """The node affinities of its volumes. None if they do not tell where it can run."""
+    storage = _storage(cluster, pod)
+    return None if storage.missing or storage.unseen else frozenset(storage.reaches)
 
 
 def _storage(cluster: Cluster, pod: Pod) -> _Storage:
@@ -81,7 +87,7 @@ def _storage(cluster: Cluster, pod: Pod) -> _Storage:
     return storage
 
 
-def _reached(nodes: Nodes, terms: tuple[NodeTerm, ...]) -> Mask:
+def reached(nodes: Nodes, terms: tuple[NodeTerm, ...]) -> Mask:
     """kube-scheduler matches a volume against labels alone, so `matchFields` always holds."""
     if any(term.fields.requirements and not term.labels.requirements for term in terms):
         return nodes.reached(None)

@@ -15,6 +15,7 @@ from extender.planning.causes.why import Why
 from extender.planning.decision import Decision, Restart, Unit, stamp
 from extender.planning.problem.attempt import Attempt
 from extender.planning.problem.build import build
+from extender.planning.problem.movers import may_gather, movable
 from extender.planning.problem.victims import Choice, ending, evictable, yields_until
 from extender.planning.room.backfill import overrunning
 from extender.planning.room.ledger import Room, what_if
@@ -96,6 +97,8 @@ def _leaving_no_remnant(attempt: Attempt) -> Stages:
     """The jobs that the cheapest plan would cut are taken whole, or else spared; see `remnants`."""
     cluster, policy = attempt.cluster, attempt.policy
     first = yield from _decide(attempt)
+    if first.moves:
+        return first
     if not (cut := cut_by(cluster, policy, first.victim_pods)):
         return first.evicting(joined(cluster, policy, first.victims))
     jobs = fragile_among(cluster, policy, evictable(attempt).rows)
@@ -137,8 +140,16 @@ def _decide(attempt: Attempt) -> Stages:
     first = yield from _ask(attempt, Room.NOW, Choice(), explain=last)
     if last or len(first.assignments) == members or (first.assignments and not more_soon):
         return _with_context(attempt, first)
+    moved = (yield from _by_moves(attempt)) if may_preempt and not first.assignments else None
+    if moved and moved.victims:
+        return moved
     choice = evictable(attempt) if may_preempt and not first.assignments else Choice()
     second = yield from _ask_sparing_holds(attempt, choice, explain=not first.assignments)
+    if moved and not moved.assignments:
+        undecided = moved.outcome is Outcome.TIMED_OUT and (
+            second.victims or not second.assignments
+        )
+        second = replace(second, retry_at=moved.retry_at, proven=second.proven and not undecided)
     if choice.spared and second.outcome is Outcome.UNSCHEDULABLE:
         second = yield from _when_spared_no_more(attempt, second, choice.spared)
     if may_preempt and not first.assignments and second.outcome is Outcome.UNSCHEDULABLE:
@@ -146,6 +157,20 @@ def _decide(attempt: Attempt) -> Stages:
     return (
         first if first.assignments and len(first.assignments) >= len(second.assignments) else second
     )
+
+
+def _by_moves(attempt: Attempt) -> Generator[Question, Plan, Decision | None]:
+    """None where no move could help."""
+    if not (attempt.cluster.running.movable and may_gather(attempt)):
+        return None
+    sparing = _sparing(attempt)
+    choice = movable(sparing)
+    retry_at = min((at for at in choice.spared.values() if at < math.inf), default=0.0)
+    found = Decision(Outcome.UNSCHEDULABLE, ())
+    if len(choice.rows):
+        built = build(sparing, Room.SOON, choice)
+        found = built.decision((yield Question(built.problem, False)))
+    return found if found.assignments else replace(found, retry_at=retry_at)
 
 
 def _with_kueue(attempt: Attempt, choice: Choice, decision: Decision) -> Stages:
@@ -205,7 +230,19 @@ def reserve(attempt: Attempt) -> Stages:
     best = min(
         found, key=lambda each: (not each.assignments, each.starts_at or math.inf, each.cost)
     )
+    if best.outcome is Outcome.UNSCHEDULABLE and attempt.policy.explains:
+        return (yield from _naming_services(way, best))
     return best.evicting(())
+
+
+def _naming_services(attempt: Attempt, verdict: Decision) -> Stages:
+    """Says so if only pods that never end keep the tree from a reservation."""
+    everyone = ending(attempt, endless_too=True)
+    if len(everyone.rows) > len(ending(attempt).rows):
+        found = yield from _ask(attempt, Room.SOON, everyone, explain=False)
+        if names := sorted(pod.key for pod in found.victim_pods if pod.endless):
+            return replace(verdict, causes=(Why.ENDLESS(pods=tuple(names)),))
+    return verdict
 
 
 def _soonest(attempt: Attempt) -> Generator[Question, Plan, Decision | None]:
@@ -263,7 +300,9 @@ def _when_spared_no_more(attempt: Attempt, verdict: Decision, spared: dict[str, 
     times = [spared[pod.uid] for pod in plan.victim_pods if pod.uid in spared] or [*spared.values()]
     setting = "--min-runtime" if attempt.policy.min_runtime else "a team's minRuntime"
     why = Why.VICTIMS_TOO_YOUNG(pods=len(times), setting=setting, until=stamp(max(times)))
-    return replace(verdict.noting(why), retry_at=min(spared.values()))
+    return replace(
+        verdict.noting(why), retry_at=min(verdict.retry_at or math.inf, *spared.values())
+    )
 
 
 def _ask(attempt: Attempt, room: Room, choice: Choice, *, explain: bool) -> Stages:
@@ -282,7 +321,7 @@ def _with_overruns(attempt: Attempt, decision: Decision) -> Decision:
         if any(attempt.cluster.running.limit_at(pod.uid) <= attempt.now for pod in unit.pods):
             ground = Ground.TIME_LIMIT()
         elif loan := next((pod.loan for pod in unit.pods if pod.uid in late), None):
-            ground = Ground.OVERRAN(seconds=loan.seconds)
+            ground = Ground.OVERRAN(seconds=loan.seconds) if loan.seconds else Ground.GIVES_BACK()
         else:
             return unit
         others = (each for each in unit.grounds if each.code is not Ground.LOWER_PRIORITY)
@@ -302,7 +341,12 @@ def _with_context(attempt: Attempt, decision: Decision) -> Decision:
     elif attempt.pause:
         causes.append(Why.PAUSED(seconds=attempt.pause))
     elif not attempt.may_preempt:
-        causes.append(Why.PREEMPTS_LATER(seconds=attempt.policy.preempt_after))
+        causes.append(Why.PREEMPTS_LATER(seconds=attempt.preempts_after))
+    closing = attempt.cluster.nodes.closing.values()
+    ends = attempt.now + max(0.0, attempt.runtime)
+    if names := sorted(node.name for node in closing if attempt.now < node.maintenance <= ends):
+        time = stamp(min(node.maintenance for node in closing if node.name in names))
+        causes.append(Why.MAINTENANCE(nodes=tuple(names), time=time))
     if refused := {node for nodes in attempt.refused.values() for node in nodes}:
         causes.append(Why.NODES_REFUSED(nodes=len(refused), node=min(refused)))
     return decision.noting(*causes)

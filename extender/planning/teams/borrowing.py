@@ -11,6 +11,7 @@ from extender.cluster.state import Cluster
 from extender.objects.policy import VictimCost
 from extender.objects.resources import untyped
 from extender.planning.problem.attempt import Attempt
+from extender.planning.room.backfill import due_back
 from extender.teams.accounts import PINNED_RANK, Accounts
 from extender.teams.coverage import covered_first
 from extender.teams.hierarchy import Account
@@ -27,6 +28,14 @@ class Verdicts(NamedTuple):
 
     borrowed: Mask  # it may go at any priority
     guarded: Mask  # its own team's guarantee would still cover it, so it goes last
+
+
+def must_yield(attempt: Attempt, found: Ints) -> Mask:
+    """The rows past their team's time limit, and the movable ones in this tree's reserved room."""
+    running, lent = attempt.cluster.running, due_back(attempt.cluster, attempt.tree, attempt.now)
+    at_once = [running.rows[uid] for uid, at in lent.items() if not at]
+    yields: Mask = (running.table[found, rows.LIMIT_AT] <= attempt.now) | np.isin(found, at_once)
+    return yields
 
 
 class Lenders:
@@ -52,7 +61,7 @@ class Lenders:
         priority = np.where(pinned, PINNED_RANK, running.table[found, rows.PRIORITY])
         np.minimum.at(self._rank, unit, priority)
         self._overdue = np.zeros(count, dtype=np.bool_)  # no guarantee protects these
-        self._overdue[unit[running.table[found, rows.LIMIT_AT] <= attempt.now]] = True
+        self._overdue[unit[must_yield(attempt, found)]] = True
         plain = np.array(["@" not in name for name in teams.named], dtype=np.bool_)
         self._accelerators = uses[:, accelerators & plain]
         index = {account: number for number, account in enumerate(teams.accounts)}

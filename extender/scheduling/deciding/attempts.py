@@ -16,6 +16,7 @@ from extender.planning.trees.validity import obstacle
 from extender.scheduling.component import Component
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.holds.kept import KeptHolds
+from extender.scheduling.jobs.provisioning import Provisioner
 from extender.scheduling.queue.entry import Entry
 from extender.scheduling.reasons import Code
 from solver.causes import Cause
@@ -24,6 +25,7 @@ from solver.causes import Cause
 class Attempts(Component):
     _kept: KeptHolds
     _plans: Plans
+    _provisioner: Provisioner
 
     def unplanned(self, tree: Tree) -> Tree:
         """The tree without the members that have a plan already."""
@@ -41,7 +43,8 @@ class Attempts(Component):
         )
 
     def preempt_at(self, entry: Entry) -> float:
-        return max(entry.in_queue.since + self.policy.preempt_after, entry.failures.paused_until)
+        after = self._provisioner.wait_to_preempt(entry)
+        return max(entry.in_queue.since + after, entry.failures.paused_until)
 
     def at(self, entry: Entry, tree: Tree) -> Attempt:
         """An attempt to place the pending members of `tree` now, with the entry's rights."""
@@ -54,11 +57,12 @@ class Attempts(Component):
             now,
             own=self._kept.by_entry.get(entry),
             siblings=self._siblings(entry, None),
-            runtime=runtime_of(self.cluster, tree),
+            runtime=runtime_of(self.cluster, self.policy, tree),
             refused=offers.ruled_out(tree.pending(), now),
             offered=offers.offered,
             offered_only=offers.offered_only,
             may_preempt=now >= self.preempt_at(entry),
+            preempts_after=self._provisioner.wait_to_preempt(entry),
             pause=failures.pause if now < failures.paused_until else 0.0,
         )
 
@@ -89,7 +93,14 @@ class Attempts(Component):
             return Code.NO_MEMBER_LEFT()
         siblings = self._siblings(entry, own)
         return Attempt(
-            self.cluster, self.policy, tree, entry.rights, self.clock(), own=own, siblings=siblings
+            self.cluster,
+            self.policy,
+            tree,
+            entry.rights,
+            self.clock(),
+            own=own,
+            siblings=siblings,
+            runtime=runtime_of(self.cluster, self.policy, tree),
         )
 
     def fault(

@@ -26,6 +26,7 @@ from extender.scheduling.execution.evictions import Evictor
 from extender.scheduling.execution.plans import KEEP_THROUGH, Plans
 from extender.scheduling.execution.proposals import Proposals
 from extender.scheduling.holds.kept import KeptHolds
+from extender.scheduling.jobs.provisioning import Provisioner
 from extender.scheduling.jobs.recovery import Recovery
 from extender.scheduling.jobs.sizing import JobSizing
 from extender.scheduling.queue.entry import Effort, Entry, Requeue, TreeState
@@ -88,6 +89,7 @@ class Solves(Component):
     _lone: LonePods
     _parked: Parked
     _proposals: Proposals
+    _provisioner: Provisioner
     _recovery: Recovery
     _sweep: Sweep
 
@@ -256,26 +258,31 @@ class Solves(Component):
             entry.start.stop_expecting(now)
             self._queue.requeue(entry, Requeue.TREE_CHANGED)
         does_not_fit = decision.outcome is Outcome.UNSCHEDULABLE
+        provisioned = self._provisioner.review(entry, decision)
         may_reserve = (
             does_not_fit
+            and not provisioned
             and bool(entry.root.api)
             and entry.failures.count <= KEEP_THROUGH
             and not (policy.dry_run or entry.examined.at_minimum or entry.fitting.sizing)
         )
-        if not (may_reserve and self._kept.of_kind(entry, HoldKind.RESERVATION)):
+        if not (provisioned or (may_reserve and self._kept.of_kind(entry, HoldKind.RESERVATION))):
             self._kept.drop(entry)
 
         times = [*entry.offers.expiries(), self._attempts.preempt_at(entry), decision.retry_at]
         if decision.outcome is Outcome.TIMED_OUT:
             times.append(now + min(12, entry.solved.timeouts**2) * policy.time_limit)
-        unchanged = does_not_fit and entry.examined.fingerprint == solve.fingerprint
+        # Counting cannot tell a firm hold of its own from another tree's.
+        unchanged = (
+            does_not_fit and not provisioned and entry.examined.fingerprint == solve.fingerprint
+        )
         demand = solve.demand if unchanged and entry.root.api else None
         short = demand is not None and self._parked.does_not_fit(entry, demand)
         self._queue.rest(
             entry,
             now if short else now + 2 * min(solve.spent, policy.time_limit),
             min((at for at in times if at > now), default=math.inf),
-            solve.equals if unchanged else None,
+            solve.equals if unchanged and not policy.provisioning_class else None,
         )
         at_once = entry.rights.bumped or not entry.rights.place.whole
         reserve_at = now if at_once else entry.in_queue.since + policy.reserve_after
@@ -300,12 +307,15 @@ class Solves(Component):
             self._parked.may_reserve(entry, max(self._kept.review_at(entry), self.clock() + 1))
         else:
             self._parked.reserved_nothing(entry)
+            verdict = verdict.noting(*(each for each in found.causes if each.code is Why.ENDLESS))
         self._explain(entry, verdict)
         self._queue.solve_ended(entry)
 
     def _explain(self, entry: Entry, verdict: Decision) -> None:
         if entry.failures.last:
             verdict = verdict.noting(Code.AFTER_FAILURE(cause=entry.failures.last))
+        if name := self._provisioner.request_of(entry):
+            verdict = verdict.noting(Why.NODES_ASKED(name=name))
         if hold := self._kept.of_kind(entry, HoldKind.RESERVATION):
             verdict = verdict.noting(Code.RESERVED())
             if hold.starts_at:

@@ -9,7 +9,7 @@ from typing import TypeAlias
 from extender.cluster.holds import Hold
 from extender.objects.pod import Pod
 from extender.planning.decision import Assignment, Decision, Unit
-from extender.scheduling.execution.record import EvictionMark, Head
+from extender.scheduling.execution.record import EvictionMark, Head, RecordedMove
 from extender.scheduling.queue.entry import Entry
 from extender.scheduling.reporting.victims import Notice
 from solver.causes import Cause
@@ -103,6 +103,7 @@ class ActivePlan:
     # Evicting.
     victims: dict[str, Pod] = field(default_factory=dict)  # those that still take room, by UID
     unstarted: list[Unit] = field(default_factory=list)
+    moves: list[RecordedMove] = field(default_factory=list)
     evictions: list[Eviction] = field(default_factory=list)
     delegated: bool = False  # kube-scheduler evicts, as `preempt` told it to
     gave_notice: bool = False  # it has waited for its victims' `reclaimAfter`

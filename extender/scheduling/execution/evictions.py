@@ -36,7 +36,8 @@ def notice_of(plan: ActivePlan) -> Notice:
     why = f"evicted for {plan.entry.root} (priority {plan.entry.rights.priority})"
     if not plan.notice and any(unit.borrowed for unit in plan.decision.victims):
         why += ", which takes back room that was borrowed from its team"
-    plan.notice = plan.notice or Notice("Preempted", why, plan.decision.victim_pods)
+    event = "Moved" if plan.moves else "Preempted"
+    plan.notice = plan.notice or Notice(event, why, plan.decision.victim_pods)
     return plan.notice
 
 

@@ -9,6 +9,7 @@ from extender.scheduling.deciding.attempts import Attempts
 from extender.scheduling.execution.active import ActivePlan, Member, Phase
 from extender.scheduling.execution.barrier import Barrier, passing
 from extender.scheduling.execution.evictions import Evictor, notice_of, why_evicted
+from extender.scheduling.execution.moves import Moves
 from extender.scheduling.execution.notices import Notices
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.execution.sleepers import Sleepers
@@ -21,6 +22,7 @@ from solver.causes import Cause
 
 LONGEST_GRACE = 3600.0  # tenants choose their grace periods; no plan waits longer for one
 _UNITS_A_STEP = 500  # whose eviction begins; webhooks are answered before the next ones
+_LONGEST_STALL = 600.0  # between two moves under one budget
 _CHECK_PAUSES = 5  # a check costs about as much as so many examinations
 
 
@@ -37,6 +39,7 @@ class Executor(Component):
     _sleepers: Sleepers
     _deadlines: Deadlines
     _notices: Notices
+    _moves: Moves
 
     def __init__(self, env: Environment) -> None:
         super().__init__(env)
@@ -114,6 +117,11 @@ class Executor(Component):
             ready = evictor.credit_at() <= now and not self._plans.remake_if_held_up(plan)
             if ready and self._still_valid(plan):
                 self._start_evictions(plan)
+            if plan.phase is Phase.ENDED:
+                return now
+            if plan.unstarted and plan.moves and evictor.credit_at() <= now:
+                stalled = Code.BUDGET_STALLED(limit=_LONGEST_STALL)
+                return min(now + 1, self._until(plan, plan.progressed + _LONGEST_STALL, stalled))
             if plan.unstarted:
                 plan.hold.expires = max(now, evictor.credit_at()) + policy.victim_timeout
                 return evictor.credit_at()
@@ -125,19 +133,25 @@ class Executor(Component):
 
     def _start_evictions(self, plan: ActivePlan) -> None:
         cluster = self.cluster
-        enough = max(0, len(plan.unstarted) - _UNITS_A_STEP)
-        while len(plan.unstarted) > enough and self._evictor.credit_at() <= self.clock():
-            unit = plan.unstarted[-1]
+        for index in range(len(plan.unstarted))[::-1][:_UNITS_A_STEP]:
+            unit = plan.unstarted[index]
+            if self._evictor.credit_at() > self.clock():
+                break
             named = [cluster.pods[pod.uid] for pod in unit.pods if pod.uid in cluster.running.rows]
             live = [pod for pod in named if not pod.terminating]
             if live and {pod.uid for pod in cluster.unit(live[0])} - plan.victims.keys():
                 self._plans.abandon(plan, Code.UNIT_GREW(pod=live[0].key), failure=plan.evicted)
                 return
-            plan.unstarted.pop()
+            if live and (node := self._moves.lost_place(unit)):
+                self._plans.abandon(plan, Code.DESTINATION_TAKEN(node=node), failure=True)
+                return
+            if live and not self._moves.may_go(unit):
+                continue
+            del plan.unstarted[index]
+            plan.progressed = self.clock()
             if live:
                 why, notice = why_evicted(plan, unit), notice_of(plan)
                 plan.evictions.append(self._evictor.evict(live, why, plan, notice))
-        plan.progressed = self.clock()
 
     def _await_exits(self, plan: ActivePlan) -> float:
         """Wait for the pods that are leaving the plan's room, but not for ever."""

@@ -11,6 +11,7 @@ from extender.scheduling.component import Component
 from extender.scheduling.deciding.attempts import Attempts, checked
 from extender.scheduling.execution.active import ActivePlan
 from extender.scheduling.execution.evictions import Evictor
+from extender.scheduling.execution.moves import Moves
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.execution.wakes import Waker
 from extender.scheduling.holds.kept import KeptHolds
@@ -32,6 +33,7 @@ class Proposals(Component):
     _kept: KeptHolds
     _loans: Loans
     _lone: LonePods
+    _moves: Moves
     _plans: Plans
     _recovery: Recovery
     _waker: Waker
@@ -41,7 +43,7 @@ class Proposals(Component):
         proposal, own = decision.proposal, self._kept.by_entry.get(entry)
         if proposal.size or proposal.restarted:
             return self._fault_of_pods_to_come(entry, proposal)
-        if proposal.victims and entry.solved.stale < _BUDGET_RETRIES:
+        if proposal.victims and not decision.moves and entry.solved.stale < _BUDGET_RETRIES:
             [overdrawn] = violations(self.cluster, [[pod.uid for pod in decision.victim_pods]])
             if overdrawn > decision.cost.violations:
                 return Code.BUDGET_CHANGED()
@@ -60,6 +62,7 @@ class Proposals(Component):
             self._recovery.restart(entry, proposal.assignments)
             return None
         plan = self._plans.begin(entry, decision, self.outbox.unique())
+        self._moves.begin(plan)
         on_loan = self._loans.record(plan)
         if self._scheduler_may_evict(plan):
             self._evictor.delegate(plan)
@@ -96,6 +99,6 @@ class Proposals(Component):
         return (
             all([pod.node for pod in unit.pods] == [node] for unit in decision.victims)
             and not any(map(self._evictor.needs_care, decision.victim_pods))
-            and not decision.has(Why.NOTICE)
+            and not (decision.has(Why.NOTICE) or decision.moves)
             and self._evictor.credit_at() <= self.clock()
         )

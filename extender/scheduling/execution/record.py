@@ -9,7 +9,7 @@ import base64
 import hashlib
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -18,11 +18,13 @@ import orjson
 from extender.cluster.state import Cluster
 from extender.objects.group import GroupKey
 from extender.objects.names import REPORT_ANNOTATION, WAITING_ANNOTATION
+from extender.objects.needs import Amounts
 from extender.objects.pod import Pod
 from extender.planning.decision import stamp
 from extender.scheduling.reasons import Code, Report, Status
 from extender.translate.fields import Fields
 from solver.amounts import counted
+from solver.problem import MAX_AMOUNT
 
 VERSION = 1
 MAX_MESSAGE = 900
@@ -38,6 +40,16 @@ class Head:
     first: bool  # this member's group had not started before the plan
 
 
+class RecordedMove(NamedTuple):
+    """All that holding a moved pod's place takes, even once that pod is gone."""
+
+    pod: str  # the `digest` of its UID
+    node: str
+    namespace: str
+    owner: str  # the UID of the job that makes its replacement
+    requests: Amounts
+
+
 @dataclass(frozen=True, slots=True)
 class Recorded:
     """`members` and `victims` map the `digest` of a UID to its node."""
@@ -49,6 +61,7 @@ class Recorded:
     members: dict[str, str] = field(default_factory=dict)
     victims: dict[str, str] = field(default_factory=dict)
     at_bind: bool = False  # it came in a Binding, so its pending members may carry nothing
+    moves: tuple[RecordedMove, ...] = ()
 
     def head_on(self, pod: Pod) -> Head | None:
         """The pod's part of this plan, if it carries one."""
@@ -141,6 +154,7 @@ def encode_plan(
     victims: Iterable[Pod],
     *,
     at_bind: bool = False,
+    moves: Sequence[RecordedMove] = (),
 ) -> str:
     members = list(members)
     plan = {
@@ -150,6 +164,7 @@ def encode_plan(
         "victims": _by_node((pod, pod.node) for pod in victims),
     }
     plan |= {"atBind": True} if at_bind else {}
+    plan |= {"moves": [(*each[:4], dict(each.requests)) for each in moves]} if moves else {}
     text = orjson.dumps(plan)
     if len(text) <= _PACK_ABOVE:
         return orjson.dumps(_head(head) | {"plan": plan}).decode()
@@ -174,9 +189,10 @@ def plan_on(pod: Pod) -> Recorded | None:
         members, victims = _by_digest(plan["members"]), _by_digest(plan["victims"])
         at, expects = float(plan["at"]), plan.get("expects") is True
         at_bind = plan.get("atBind") is True and bool(pod.node)
-    except (AttributeError, KeyError, TypeError, ValueError, zlib.error):
+        moves = tuple(_move(*each) for each in plan.get("moves", ()))
+    except (AttributeError, KeyError, TypeError, ValueError, OverflowError, zlib.error):
         return None
-    return Recorded(pod, head.id, at, expects, members, victims, at_bind) if head else None
+    return Recorded(pod, head.id, at, expects, members, victims, at_bind, moves) if head else None
 
 
 def recorded_plans(cluster: Cluster) -> list[Recorded]:
@@ -185,6 +201,11 @@ def recorded_plans(cluster: Cluster) -> list[Recorded]:
     # Each Binding of a small plan has a copy.
     distinct = {(p.pod.namespace, p.id, p.at_bind or p.pod.uid): p for p in plans if p}
     return sorted(distinct.values(), key=lambda plan: (-plan.at, plan.id))
+
+
+def _move(pod: str, node: str, namespace: str, owner: str, asks: dict[str, int]) -> RecordedMove:
+    requests = ((name, min(int(amount), MAX_AMOUNT)) for name, amount in asks.items() if amount > 0)
+    return RecordedMove(str(pod), str(node), str(namespace), str(owner), tuple(requests))
 
 
 def _head(head: Head) -> dict[str, Any]:

@@ -79,7 +79,9 @@ class Waker(Component):
             return
         nodes = ((pod, node) for pod, _, node in plan.assignments())
         victims = plan.victims.values()
-        plan.whole_record = record.encode_plan(real[0].head, self.clock(), nodes, victims)
+        plan.whole_record = record.encode_plan(
+            real[0].head, self.clock(), nodes, victims, moves=plan.moves
+        )
         plan.whole_record_on = real[0].pod.uid
         self._write(real[0], whole=True)
 

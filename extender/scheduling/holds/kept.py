@@ -64,6 +64,7 @@ class KeptHolds(Component):
         if other:
             self.keep(entry, HoldKind.RESERVATION, assignments, now)
         hold = self.by_entry[entry]
+        hold.takes_back = entry.examined.tree.may_preempt
         self.cluster.holds.amend(hold, hold.precedence, starts_at)
         self.confirm(entry)
         return other

@@ -4,7 +4,7 @@ import math
 
 from extender.objects.loan import Loan
 from extender.objects.pod import Pod
-from extender.planning.room.backfill import due_back, loans_for
+from extender.planning.room.backfill import due_back, loans_for, runtime_of_pod
 from extender.planning.teams.rights import rights_of_pod
 from extender.scheduling.component import Component
 from extender.scheduling.execution.active import ActivePlan
@@ -30,7 +30,7 @@ class Loans(Component):
         return bool(loans)
 
     def for_lone(self, pod: Pod, node: str) -> Loan | None:
-        runtime = self.cluster.run_times.declared(pod, None)
+        runtime = runtime_of_pod(self.cluster, self.policy, pod, None)
         terms = rights_of_pod(self.cluster, pod).precedence, runtime, self.clock()
         if loan := loans_for(self.cluster, [(pod, node)], *terms).get(node):
             self.journal("lent", group=pod.key, lenders=list(loan.lenders))

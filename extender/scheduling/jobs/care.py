@@ -9,6 +9,7 @@ from extender.objects.pod import Pod
 from extender.objects.record import Record
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.jobs.deadlines import Deadlines
+from extender.scheduling.jobs.drains import Drains
 from extender.scheduling.jobs.nodes import BrokenNodes
 from extender.scheduling.jobs.quotas import Quotas
 from extender.scheduling.jobs.recovery import Recovery
@@ -26,6 +27,7 @@ class Care(Component):
     _deadlines: Deadlines
     _nodes: BrokenNodes
     _quotas: Quotas
+    _drains: Drains
 
     def __init__(self, env: Environment) -> None:
         super().__init__(env)
@@ -56,6 +58,7 @@ class Care(Component):
                 self._returns.member_lost(record, self.clock())
         elif isinstance(record, Node):
             self._nodes.node_changed(record)
+            self.due |= self._drains.node_changed(old if isinstance(old, Node) else None, record)
         elif isinstance(record, Quota):
             self._quotas.look_soon(record.namespace)
             self.due = True
@@ -82,7 +85,7 @@ class Care(Component):
         """Do what can be done now for jobs, and say when to be called again."""
         self.due = False
         times = self._nodes.advance(), self._quotas.advance(), self._deadlines.advance()
-        return min(*times, self._suspender.advance())
+        return min(*times, self._drains.advance(), self._suspender.advance())
 
     def advance_tree(self, entry: Entry) -> float:
         times = self._returns.advance(entry), self._recovery.advance(entry)

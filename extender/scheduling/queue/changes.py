@@ -14,17 +14,20 @@ from extender.objects.names import EVICTABLE_ANNOTATION
 from extender.objects.node import Node
 from extender.objects.others import Budget, PriorityClass, Quota, UnknownKeys
 from extender.objects.pod import Pod
+from extender.objects.provisioning import Provisioning
 from extender.objects.record import Record
 from extender.objects.team import Team
 from extender.planning.room.shortage import Headroom
 from extender.planning.trees.tree import lone_key, root_of
 from extender.scheduling.component import Component
 from extender.scheduling.execution.evictions import Evictor
+from extender.scheduling.execution.moves import Moves
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.execution.sleepers import Sleepers
 from extender.scheduling.execution.wakes import Waker
 from extender.scheduling.holds.kept import KeptHolds
 from extender.scheduling.jobs.care import Care
+from extender.scheduling.jobs.provisioning import Provisioner
 from extender.scheduling.queue.entry import Entry, Requeue
 from extender.scheduling.queue.parked import Parked
 from extender.scheduling.queue.states import Queue
@@ -32,6 +35,7 @@ from extender.scheduling.reporting.reports import Reporter
 from extender.scheduling.teams.sharing import Sharing
 from extender.scheduling.verbs.lone import LonePods
 from extender.scheduling.verbs.rejected import Rejected
+from extender.scheduling.verbs.scattered import Scattered
 from extender.scheduling.writes import Enqueue, Event
 
 _Saving = Pod | PodGroup | JobState
@@ -50,6 +54,9 @@ class Observer(Component):
     _sharing: Sharing
     _care: Care
     _rejected: Rejected
+    _moves: Moves
+    _provisioner: Provisioner
+    _scattered: Scattered
 
     def observe(self, old: Record | None, new: Record | None) -> None:
         record, queue = new or old, self._queue
@@ -60,6 +67,12 @@ class Observer(Component):
             self._pod(old if isinstance(old, Pod) else None, record, gone=new is None)
         elif isinstance(record, Node):
             self._node(record.name)
+            self._provisioner.nodes_changed()
+        elif isinstance(record, Provisioning):
+            self._provisioner.observe(record)
+        elif isinstance(record, Budget) and self.cluster.running.movable:
+            if not (isinstance(old, Budget) and old.allowed >= record.allowed and new):
+                self.cluster.freed.note(list(self.cluster.nodes.by_name)[:1])  # for moves
         elif isinstance(record, PodGroup):
             self._group(old if isinstance(old, PodGroup) else None, record, gone=new is None)
         elif isinstance(record, JobState):
@@ -108,6 +121,7 @@ class Observer(Component):
         self._lone.room_freed(freed | settled)
         if not freed:
             return
+        self._scattered.due = True
         self._parked.note_freed(headroom)
         for entry, plans in self._plans.by_entry.items():
             if any(not p.hold.ready and not freed.isdisjoint(p.hold.amounts) for p in plans):
@@ -153,7 +167,7 @@ class Observer(Component):
         if not ours:
             return
         if group is None and not gone and pod.unschedulable and pod.uid in self.cluster.pending:
-            self._rejected.add_lone(pod).passed_over = True
+            self._rejected.add_lone(pod).passed_over = self._scattered.due = True
             self._sharing.passed_over(pod)
         else:
             self._sharing.forget(pod.uid)
@@ -167,6 +181,8 @@ class Observer(Component):
         self._note_checkpoints(old, pod)
         if old is None and not pod.node:
             self._note_pinned(pod)
+        if old is None:
+            self._moves.seen(pod)
         member = self._plans.members.get(pod.uid)
         if member is None or old is None or pod.node:
             return
@@ -187,7 +203,10 @@ class Observer(Component):
         for root in {root_of(self.cluster, pod) for pod in pods} & self._queue.entries.keys():
             self._queue.changed(root)
         for pod in pods if old and (old.mistake, old.wishes) != (job.mistake, job.wishes) else ():
-            if pod.uid in self.cluster.pending:
+            if pod.uid in self.cluster.pending and self.cluster.forest.group_of(pod) is None:
+                self.outbox.wake(pod.ref)
+                self._lone.tell_autoscaler(pod)
+            elif pod.uid in self.cluster.pending and old and old.mistake:
                 self.outbox.wake(pod.ref)
 
     def _note_checkpoints(self, old: _Saving | None, new: _Saving) -> None:

@@ -131,7 +131,7 @@ class TreeReader(Component):
             for p in pods
         )
         seen.node_rules = {pod.needs.nodes for pod in pods}
-        seen.runtime = runtime_of(self.cluster, tree)
+        seen.runtime = runtime_of(self.cluster, self.policy, tree)
         groups = tree.groups.values()
         fingerprint = hash(
             (

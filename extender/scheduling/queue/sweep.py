@@ -6,6 +6,7 @@ A round takes `--sweep-interval`, or longer where it would take more than its sh
 from collections import deque
 
 from extender.objects.group import GroupKey
+from extender.planning.room.ledger import fits_on
 from extender.planning.trees.tree import root_of
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.queue.entry import Entry, Requeue, TreeState
@@ -62,7 +63,9 @@ class Sweep(Component):
             lifted = self._limits.open_type(pod) is not None
             if lifted:
                 self._rejected.wake(pod)
-            if lifted or self._lone.wake_if_passing(pod, rejection.nodes):
+            nodes = rejection.nodes & self.cluster.nodes.by_name.keys()
+            has_room = any(fits_on(self.cluster, node, pod.needs.requests) for node in nodes)
+            if lifted or (self._lone.wake_if_passing(pod, nodes) and has_room):
                 self.journal("swept", group=str(root))
         if root.api or root in self._queue.entries:
             self._examine(self._queue.entries.get(root) or self._queue.changed(root))

@@ -20,10 +20,13 @@ from extender.scheduling.execution.record import (
     report_annotations,
     waiting_text,
 )
-from extender.scheduling.queue.entry import Entry
+from extender.scheduling.jobs.provisioning import Provisioner
+from extender.scheduling.queue.entry import Entry, TreeState
 from extender.scheduling.queue.states import Queue
 from extender.scheduling.reasons import Code, Report, Status
+from extender.scheduling.reporting.autoscalers import scale_up_notes
 from extender.scheduling.writes import Annotate, Event, Result, SetCondition
+from extender.teams.words import ByTeam
 from solver.causes import Cause
 
 QUIET = 0.5
@@ -43,6 +46,7 @@ def report_of(entry: Entry) -> Report:
 
 class Reporter(Component):
     _queue: Queue
+    _provisioner: Provisioner
 
     def __init__(self, env: Environment) -> None:
         super().__init__(env)
@@ -136,8 +140,14 @@ class Reporter(Component):
         told, reporting.told = reporting.told, {pod.uid: text for pod in pods}
         had_place, reporting.place_on = reporting.place_on, pods[0].uid if pods else ""
         usual = report_annotations(entry.root, report, reporting.starts_at)
+        limited = not {ByTeam.OVER_LIMIT, ByTeam.ONLY_WITHIN}.isdisjoint(report.codes)
+        in_vain = limited or entry.in_queue.state is TreeState.INCOMPLETE
+        request, of_class = self._provisioner.request_of(entry), self.policy.provisioning_class
         for pod in pods:
-            notes = usual
+            notes, more = (
+                usual,
+                scale_up_notes(pod, in_vain=in_vain, request=request, of_class=of_class),
+            )
             news = told.get(pod.uid, pod.waiting) != text or bool(pod.record or pod.nominated)
             if pod is pods[0]:
                 place, order = waiting.position(entry), entry.rights.place.order % BACK_AGAIN
@@ -149,9 +159,9 @@ class Reporter(Component):
                     news = True
                 reporting.place = place if news else stored
                 notes = report_annotations(entry.root, report, reporting.starts_at, place, order)
-            if news or (pod.uid == had_place and pod is not pods[0]):
+            if news or more or (pod.uid == had_place and pod is not pods[0]):
                 write = Annotate(
-                    pod.ref, notes | {PLAN_ANNOTATION: None}, "" if pod.nominated else None
+                    pod.ref, notes | more | {PLAN_ANNOTATION: None}, "" if pod.nominated else None
                 )
                 self.outbox.send(write, partial(self._written, entry))
 

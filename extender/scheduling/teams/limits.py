@@ -38,6 +38,16 @@ class Limits(Component):
         pairs = zip(nodes, itertools.cycle(types))
         return {node: limits[each] for node, each in pairs if each in limits}
 
+    def stop_on_all(self, pod: Pod, types: Sequence[str]) -> bool:
+        """Whether a limit stops it on each of these node types. It is woken when one does not."""
+        accounts = accounts_of(self.cluster)
+        if accounts is None or not all(
+            limit_of_pod(self.cluster, accounts, pod, {}, t) for t in types
+        ):
+            return False
+        self._rejected.add_lone(pod).at_limit |= frozenset(types)
+        return True
+
     def open_type(self, pod: Pod, more: Mapping[str, int] = {}) -> str | None:
         """One of the node types that it was refused, if its team's limit has room there now."""
         accounts, types = accounts_of(self.cluster), sorted(self._rejected.add_lone(pod).at_limit)

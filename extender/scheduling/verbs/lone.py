@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache
 from typing import TypeAlias
 
-from extender.cluster.holds import Hold
+from extender.cluster.holds import Hold, HoldKind
 from extender.devices.held import holds_on_devices
 from extender.objects import matching
 from extender.objects.group import GroupKey
@@ -12,9 +12,11 @@ from extender.objects.needs import Needs
 from extender.objects.pod import Pod
 from extender.planning.causes.why import Why
 from extender.planning.decision import Decision
+from extender.planning.room.backfill import runtime_of_pod
 from extender.planning.room.ledger import Room, cuts_into, fits_on
 from extender.planning.rules import swap
 from extender.planning.teams.rights import AFTER_TEAMS, Rights, rights_of_pod
+from extender.planning.trees.node_types import types_of
 from extender.planning.trees.tree import lone_key
 from extender.planning.trees.validity import mistake_of
 from extender.scheduling.component import Component, Environment
@@ -65,7 +67,7 @@ class LonePods(Component):
         if not last and len(refused) < len(nodes):
             if other := self._let_ahead(pod, nodes):
                 return dict.fromkeys(nodes, Code.OTHERS_TURN(pod=other.key))
-            disturbing |= self._only_borrowed(pod, nodes)
+            disturbing |= self._only_borrowed(pod, nodes) | self._not_its_own(pod, nodes)
         # A higher priority may take a hold away, but only if it has nowhere else to go.
         if not last and len(refused | disturbing) < len(nodes):
             refused |= disturbing
@@ -92,10 +94,16 @@ class LonePods(Component):
         if pod.tracked and cluster.nodes.broken:  # it would be deleted again at once
             refused |= dict.fromkeys(cluster.nodes.broken.keys() & nodes, Code.NODE_BROKEN())
         disturbing: dict[str, Cause] = {}
+        if not (cluster.holds.on_node or cluster.nodes.closing):
+            return refused, disturbing
+        end = self.clock() + runtime_of_pod(cluster, self.policy, pod, None)
+        for node in cluster.nodes.closing.keys() & nodes:
+            closes = cluster.nodes.closing[node].maintenance <= max(end, self.clock())
+            if closes and pod.controller not in ("DaemonSet", "Node"):
+                refused[node] = Code.NODE_CLOSING()
         if not cluster.holds.on_node:
             return refused, disturbing
         on_type = cache(lambda each: rights_of_pod(cluster, pod, each).precedence)
-        end = self.clock() + cluster.run_times.declared(pod, None)
         if pod.claims:
             precedence = rights_of_pod(cluster, pod).precedence
             for node, hold in holds_on_devices(cluster, pod, nodes, precedence, end).items():
@@ -138,6 +146,16 @@ class LonePods(Component):
         self._queue.requeue(entry, Requeue.NODES_OFFERED)
         return entry
 
+    def tell_autoscaler(self, pod: Pod) -> None:
+        """On a full cluster `filter` is never asked, so this goes by the pod's own events."""
+        if pod.unschedulable or pod.scale_up[0]:
+            types = sorted(types_of(self.cluster, pod.needs)) if self.cluster.recount.teams else []
+            limited = self._limits.stop_on_all(pod, types or [""])
+            in_vain = (
+                limited or self.cluster.wishes_of(pod).held or bool(mistake_of(self.cluster, pod))
+            )
+            self._rejected.tell_autoscaler(pod, in_vain=in_vain)
+
     def asked_early(self, pod: Pod, nodes: Iterable[str]) -> None:
         """`preempt` came before the watch. No patch wakes a pod that lacks room, so it is kept."""
         self._early[pod.uid] = list(nodes)
@@ -145,6 +163,7 @@ class LonePods(Component):
             del self._early[next(iter(self._early))]
 
     def seen_pending(self, pod: Pod) -> None:
+        self.tell_autoscaler(pod)
         if (nodes := self._early.pop(pod.uid, None)) is not None:
             self.adopt(pod, nodes)
 
@@ -206,6 +225,13 @@ class LonePods(Component):
                 rejection.passed_over = False
                 self.adopt(pod, wanted[needs])
                 yield pod
+
+    def _not_its_own(self, pod: Pod, nodes: Sequence[str]) -> dict[str, Cause]:
+        """All the nodes but the one that a moved pod's replacement has room on."""
+        for hold in self.cluster.holds.of_pod.get(pod.uid, ()):
+            if hold.kind is HoldKind.MOVE and (own := hold.pods[pod.uid][1]) in nodes:
+                return {node: Code.MOVING_ELSEWHERE() for node in nodes if node != own}
+        return {}
 
     def _only_borrowed(self, pod: Pod, nodes: Sequence[str]) -> dict[str, Cause]:
         """The nodes of the types on which no guarantee would cover it."""

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from extender.objects.pod import Pod
 from extender.scheduling.component import Component, Environment
+from extender.scheduling.reporting.autoscalers import scale_up_notes
+from extender.scheduling.writes import Annotate
 
 
 @dataclass(slots=True)
@@ -46,3 +48,8 @@ class Rejected(Component):
         rejection = self.add(pod)
         rejection.nodes = rejection.at_limit = frozenset()
         self.outbox.wake(pod.ref)
+        self.tell_autoscaler(pod, in_vain=False)
+
+    def tell_autoscaler(self, pod: Pod, *, in_vain: bool) -> None:
+        if notes := scale_up_notes(pod, in_vain=in_vain and pod.uid in self.cluster.pending):
+            self.outbox.send(Annotate(pod.ref, notes))

@@ -189,3 +189,21 @@ class Usage:
         self.held[node] += held
         self.promised[node] += promised
         return held, promised
+
+
+class Window(NamedTuple):
+    """The nodes whose maintenance begins at one time."""
+
+    at: float
+    nodes: list[str]
+    capacity: int
+
+
+def windows_of(cluster: Cluster, measure: Measure) -> list[Window]:
+    nodes, by_time = cluster.nodes, dict[float, list[str]]()
+    for name, node in sorted(nodes.closing.items()):
+        by_time.setdefault(node.maintenance, []).append(name)
+    return [
+        Window(at, names, int(measure.capacity[[nodes.numbers[name] for name in names]].sum()))
+        for at, names in sorted(by_time.items())
+    ]

@@ -29,6 +29,16 @@ def kubectl(plane, *arguments, exits=0):
     return run([*command, "--cache-dir", plane.folder / "kubectl", *arguments], exits=exits)
 
 
+def gangsat(cluster, *arguments, exits=0):
+    """In the test's namespace, with an administrator's rights."""
+    scope = (
+        ["-n", cluster.namespace] if arguments[0] in ("status", "hold", "release", "bump") else []
+    )
+    return run(
+        [*GANGSAT, *arguments, *scope, "--kubeconfig", cluster.plane.kubeconfig], exits=exits
+    )
+
+
 def ended(process):
     try:
         return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE

@@ -1,13 +1,17 @@
 """The test cluster with Jobs, their controller, and nodes that die."""
 
 from collections import deque
+from dataclasses import replace
 
 from extender.objects import names
-from extender.objects.node import SILENCE_TAINTS, Taint
+from extender.objects.node import CORDON, SILENCE_TAINTS, Taint
+from extender.objects.others import Budget
+from extender.objects.selectors import Requirement, Selector
+from extender.objects.wishes import Wishes
 from extender.planning.decision import stamp
 from extender.sandbox import builders
-from extender.scheduling.writes import Delete, Result, Suspend, Unlabel
-from extender.translate.kinds import JOB, NODE, POD, read, read_state
+from extender.scheduling.writes import Cordon, Delete, Purge, Result, Suspend, Unlabel
+from extender.translate.kinds import BUDGET, JOB, NODE, POD, PROVISIONING, read, read_state
 from extender.translate.pod import read_pod
 from tests.extender.scheduling.world import gpus
 from tests.extender.teams.teams_world import TeamsWorld
@@ -18,8 +22,11 @@ class JobsWorld(TeamsWorld):
 
     def __init__(self, *sizes, **policy):
         self.jobs = {}  # as JSON
+        self.services = {}  # how many pods each has, their size and their fields
+        self.unready = set()  # the names of pods that run, but do not count for a budget
         super().__init__(*sizes, **policy)
-        self.objects[JOB], self.events[JOB] = {}, deque()
+        for kind in JOB, BUDGET, PROVISIONING:
+            self.objects[kind], self.events[kind] = {}, deque()
         self.explains = False
 
     def add_job(self, name, count, size=1, priority=0, minimum=None, gang=True, **annotations):
@@ -38,6 +45,31 @@ class JobsWorld(TeamsWorld):
             "status": {},
         }
         self.save(name)
+
+    def add_service(self, name, size, *nodes, movable=True, budget=None, priority=0):
+        """A ReplicaSet with a pod on each of these nodes; "" for a pending one."""
+        owner = {"controller": "ReplicaSet", "made_by": f"uid-{name}", "labels": {"app": name}}
+        fields = owner | {"wishes": Wishes(movable=movable), "priority": priority}
+        self.services[name] = len(nodes), size, fields, budget
+        for node in nodes:
+            self.add_pod(f"{name}-{self.created}", size, node=node, **fields)
+
+    def _reconcile_services(self):
+        for name, (count, size, fields, budget) in self.services.items():
+            active = [pod for pod in self.pods_of(name) if not pod.terminating]
+            ready = sum(bool(pod.node) and pod.name not in self.unready for pod in active)
+            selector = Selector((Requirement("app", "In", frozenset({name})),))
+            status = budget is not None and Budget(
+                name[0], name, selector, max(0, budget - count + ready)
+            )
+            if status and status != self.objects[BUDGET].get(name):
+                self.store(BUDGET, name, status)
+            elif len(active) < count:
+                self.add_pod(f"{name}-{self.created}", size, **fields)
+            else:
+                continue
+            return True
+        return False
 
     def save(self, name):
         self.created += 1
@@ -106,7 +138,7 @@ class JobsWorld(TeamsWorld):
             else:
                 continue
             return True
-        return False
+        return self._reconcile_services()
 
     def _create_pod(self, job):
         self.created += 1
@@ -136,13 +168,39 @@ class JobsWorld(TeamsWorld):
     def _apply(self, write):
         if isinstance(write, Suspend | Unlabel):
             return self._patch_job(write)
+        if (
+            isinstance(write, Purge)
+            and (name := write.selector.partition("=")[2]) in self.objects[PROVISIONING]
+        ):
+            self.store(PROVISIONING, name, None)
+        if isinstance(write, Cordon):
+            return self._cordon(write)
         pod = self.pods.get(write.pod.name) if isinstance(write, Delete) else None
+        if pod and write.within_budget:
+            if not self._budget_allows(pod):
+                return Result(429, "it would violate its budget")
+            self.pods[pod.name] = replace(pod, disruption="drained")
+        elif pod and "it is movable, and room is held" in (pod.disruption or ""):
+            assert pod.terminating or self._budget_allows(pod), f"moving {pod.name} breaks a budget"
         if pod and pod.tracked and not pod.terminating:
             assert write.untrack, f"the eviction of {pod.name} counts as its Job's failure"
         result = super()._apply(write)
         if pod and write.force and result.ok:
             self.remove(pod.name)
         return result
+
+    def _budget_allows(self, pod):
+        name = pod.labels.get("app")
+        count, _, _, budget = self.services.get(name, (0, 0, 0, None))
+        ready = [p for p in self.pods_of(name) if p.node and not p.terminating]
+        return budget is None or count - len({p.name for p in ready} - self.unready) < budget
+
+    def _cordon(self, write):
+        if write.over:
+            self.change(NODE, write.node, maintenance=0.0, drained=False)
+        elif self.nodes[write.node].maintenance:
+            self.change(NODE, write.node, taints=(CORDON,), drained=True)
+        return Result()
 
     def _patch_job(self, write):
         self.written.append(write)

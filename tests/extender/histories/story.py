@@ -39,6 +39,8 @@ def story(seed):
                 (("suspend", some(99)), 1),
                 (("annotate", some(99), *pick(WISHES)), 2),
                 (("kill", some(9)), 1),
+                (("service", name, count, pick([1, 1, 2]), pick([None, None, 1])), 2),
+                (("drain", some(9), pick([0, 100])), 0.5),
                 (("hand_over",), 1),
                 strict=True,
             )
@@ -133,10 +135,20 @@ class Actor:
     def kill(self, index):
         """Or revive. One node always lives, as a cluster that is all silent is left alone."""
         world, name = self.world, _at(self.world.nodes, index)
+        if world.nodes[name].maintenance:
+            return
         if world.nodes[name].silent_since:
             world.revive(name)
         elif not any(node.silent_since for node in world.nodes.values()):
             world.kill(name)
+
+    def service(self, name, count, size, budget):
+        self.world.add_service(name, size, *[""] * count, budget=budget)
+
+    def drain(self, index, after):
+        name = _at(self.world.nodes, index)
+        if not self.world.nodes[name].silent_since:
+            self.world.change(NODE, name, maintenance=self.world.now + after)
 
     def hand_over(self):
         self.world.restart()
@@ -167,8 +179,8 @@ class Actor:
         ending.judge(world)
         for name, job in world.jobs.items():
             assert SUSPENDED_LABEL not in job["metadata"]["labels"], f"{name} stays suspended"
-            stuck = [p for p in world.pods_of(name) if p.node and world.nodes[p.node].silent_since]
-            assert not stuck, f"{name} stays on a dead node"
+            stuck = [p for p in world.pods_of(name) if p.node and world.nodes[p.node].taints]
+            assert not stuck, f"{name} stays on a dead node, or a drained one"
 
     def _deliver(self, kind, lost):
         self.world.deliver(kind, lost=lost and kind is POD)

@@ -39,7 +39,7 @@ def nothing_that_fits_waits(world):
         rights = entry.rights if entry and root.api else rights_of_pod(cluster, pods[0])
         ahead = [h for h in cluster.holds if h.root != root and h.binds(rights.precedence)]
         places = Counter()  # by node type
-        for node in filter(world.takes_pods, world.nodes):
+        for node in filter(world.takes_pods, world.nodes.keys() - cluster.nodes.closing):
             held = sum(hold.amounts[node][GPU] for hold in ahead if node in hold.amounts)
             places[cluster.nodes.type_of(node)] += max(0, world.free(node) - held) // gpus(pods[0])
         within = world.allows(root.namespace, needed * gpus(pods[0]))

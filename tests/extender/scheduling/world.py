@@ -12,9 +12,12 @@ from typing import ClassVar
 from extender.cluster.state import Cluster
 from extender.objects.group import GroupKey, PodGroup, Ref
 from extender.objects.names import (
+    CONSUMES_REQUEST,
+    MOVED_ANNOTATION,
     OWN_API,
     PLAN_ANNOTATION,
     REPORT_ANNOTATION,
+    SCALE_UP_DELAY,
     TIMERS_ANNOTATION,
     WAITING_ANNOTATION,
 )
@@ -271,30 +274,37 @@ class World(Driver):
     def run(self, seconds=0.0, *, exits=True):
         """Everything happens promptly, for this long."""
         end = self.now + seconds
-        for _ in range(20_000):
-            if kinds := [kind for kind, events in self.events.items() if events]:
-                self.deliver(kinds[-1])
-            elif self.replies:
-                self.reply()
-            elif self.writes:
-                self.land()
-            elif self.solving:
-                self.finish_solve(next(iter(self.solving)))
-            elif exits and (leaving := self.exits()):
-                self.remove(leaving[0])
-            elif self.reconcile():
+        for _ in range(50_000):
+            if self.once(exits=exits):
                 continue
-            elif self.next_at <= self.now + 0.01:
-                self.now = max(self.now, self.next_at)
-                self.step()
-            elif self.awake:
-                self.schedule(min(self.awake))
-            elif self.now < end:
-                self.now = min(end, self.next_at)
-                self.step()
-            else:
+            if self.now >= end:
                 return
+            self.now = min(end, self.next_at)
+            self.step()
         raise AssertionError("it never comes to rest")
+
+    def once(self, *, exits=True):
+        """The next thing happens. False if nothing will until time has passed."""
+        if kinds := [kind for kind, events in self.events.items() if events]:
+            self.deliver(kinds[-1])
+        elif self.replies:
+            self.reply()
+        elif self.writes:
+            self.land()
+        elif self.solving:
+            self.finish_solve(next(iter(self.solving)))
+        elif exits and (leaving := self.exits()):
+            self.remove(leaving[0])
+        elif self.reconcile():
+            pass
+        elif self.next_at <= self.now + 0.01:
+            self.now = max(self.now, self.next_at)
+            self.step()
+        elif self.awake:
+            self.schedule(min(self.awake))
+        else:
+            return False
+        return True
 
     def bound(self, prefix=""):
         pods = (p for p in self.pods.values() if p.node and not p.terminating)
@@ -324,6 +334,10 @@ class World(Driver):
                 waiting=notes.get(WAITING_ANNOTATION, pod.waiting) or "",
                 nominated=pod.nominated if write.nominate is None else write.nominate,
             )
+            delay = notes.get(SCALE_UP_DELAY, pod.scale_up[0]) or ""
+            pod = replace(pod, scale_up=(delay, notes.get(CONSUMES_REQUEST, pod.scale_up[1]) or ""))
+            if MOVED_ANNOTATION in notes:
+                pod = replace(pod, wishes=pod.wishes._replace(moved_at=self.now))
             self._note_record(pod)
             if self.reasons.get(pod.name) != "no room":
                 self.awake.add(pod.name)

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from extender.files.job_table import read_jobs
+from extender.files.histories import read_history
 from extender.objects.submission import Submission
+from extender.simulation.hardware import split
 from extender.translate.errors import BadInput
 
 HEADER = "submitted,duration,pods,gpus"
@@ -17,8 +18,9 @@ JOBS = [Submission(0, 5400, 2, 8), Submission(90000, 1234.5, 1, 1)]
 def read(tmp_path):
     def read(text, encoding="utf-8", notes=None):
         (path := tmp_path / "jobs.csv").write_bytes(text.encode(encoding))
-        jobs = read_jobs(str(path), 8, ([] if notes is None else notes).append)
-        return [replace(job, line=0) for job in jobs]
+        history = read_history(str(path))
+        ([] if notes is None else notes).extend(history.remarks)
+        return [replace(split(job, 8), line=0) for job in history.jobs]
 
     return read
 

@@ -8,7 +8,7 @@ from extender.objects.group import GroupKey
 from extender.objects.pod import Pod
 from extender.sandbox.builders import team
 from extender.scheduling.writes import Result, SetTeamStatus
-from extender.translate.kinds import OWN_GROUP, POD, TEAM
+from extender.translate.kinds import OWN_GROUP, POD, PROVISIONING, TEAM
 from extender.translate.team import read_team, status_json
 from tests.extender.scheduling.world import GPU, World, gpus
 
@@ -90,4 +90,5 @@ class TeamsWorld(World):
 
     @staticmethod
     def _name(kind, name):
-        return (name[0] if kind.namespaced else "", name)
+        namespace = "a" if kind is PROVISIONING else name[0]
+        return (namespace if kind.namespaced else "", name)

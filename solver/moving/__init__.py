@@ -1,0 +1,1 @@
+"""Plans in which every victim has a place again."""
