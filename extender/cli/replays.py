@@ -11,7 +11,7 @@ from extender.cli.setups import Setup
 from extender.cluster.intake import cluster_of
 from extender.cluster.state import Cluster
 from extender.files import load, yaml_writer
-from extender.files.histories import History
+from extender.files.histories import JobHistory
 from extender.files.histories.reader import MAX_PODS
 from extender.objects.kind import Json
 from extender.objects.submission import Priorities, Submission
@@ -33,7 +33,7 @@ class _Prepared(NamedTuple):
 
 
 class Replays:
-    def __init__(self, history: History, resource: str) -> None:
+    def __init__(self, history: JobHistory, resource: str) -> None:
         self._history, self._resource = history, resource
         self._prepared: dict[str, _Prepared] = {}
         self._objects: dict[str, list[Json]] = {}  # by file, as standard input is read only once

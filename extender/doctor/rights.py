@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from extender.objects.kind import Json, Kind
 from extender.objects.names import NATIVE_API, OWN_API, VOLCANO_API
-from extender.translate.kinds import CLAIM, OWNERS, SUSPENDED_KINDS
+from extender.translate.kinds import CLAIM, OWNERS, POD_TEMPLATE, PROVISIONING, SUSPENDED_KINDS
 
 
 class Right(NamedTuple):
@@ -31,6 +31,10 @@ def needed(kinds: Iterable[Kind], lease_namespace: str, lease_name: str) -> Iter
         yield Right("watch", kind.group, kind.plural)
         if kind.group in (NATIVE_API, OWN_API) and kind.plural.endswith(("podgroups", "teams")):
             yield Right("patch", kind.group, f"{kind.plural}/status")
+        if kind is PROVISIONING:
+            for made in kind, POD_TEMPLATE:
+                yield Right("create", made.group, made.plural)
+                yield Right("deletecollection", made.group, made.plural)
         if kind is CLAIM:
             yield Right("get", kind.group, kind.plural)
         if kind in SUSPENDED_KINDS or kind.group == VOLCANO_API:

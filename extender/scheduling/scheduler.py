@@ -10,7 +10,7 @@ from extender.scheduling.component import Environment, Journal
 from extender.scheduling.deciding.solving import Solve, Solves
 from extender.scheduling.execution.barrier import Barrier
 from extender.scheduling.execution.evictions import Evictor
-from extender.scheduling.execution.moves import Moves
+from extender.scheduling.execution.moves import MovesUnderWay
 from extender.scheduling.execution.notices import Notices
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.execution.progress import Executor
@@ -29,7 +29,7 @@ from extender.scheduling.reasons import Code
 from extender.scheduling.reporting.reports import Reporter
 from extender.scheduling.takeover import Takeover
 from extender.scheduling.teams.bills import Bills
-from extender.scheduling.teams.meter import Meter
+from extender.scheduling.teams.meter import UsageMeter
 from extender.scheduling.teams.sharing import Sharing
 from extender.scheduling.teams.time_limits import TimeLimits
 from extender.scheduling.verbs.answers import GROWING, Verbs
@@ -77,11 +77,11 @@ class Scheduler:
         self._barrier = env.component(Barrier)
         self._care = env.component(Care)
         self._reporter = env.component(Reporter)
-        self._meter = env.component(Meter)
+        self._meter = env.component(UsageMeter)
         self._bills = env.component(Bills)
         self._time_limits = env.component(TimeLimits)
         self._notices = env.component(Notices)
-        self._moves = env.component(Moves)
+        self._moves = env.component(MovesUnderWay)
         self._scattered = env.component(Scattered)
         self._provisioner = env.component(Provisioner)
         Takeover(env).run()

@@ -16,7 +16,7 @@ from extender.scheduling.component import Component, Environment
 from extender.scheduling.deciding.attempts import Attempts, checked
 from extender.scheduling.execution import record
 from extender.scheduling.execution.evictions import Evictor
-from extender.scheduling.execution.moves import Moves
+from extender.scheduling.execution.moves import MovesUnderWay
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.execution.wakes import Waker
 from extender.scheduling.jobs.suspensions import Suspender
@@ -42,7 +42,7 @@ class Takeover(Component):
     _reader: TreeReader
     _suspender: Suspender
     _reporter: Reporter
-    _moves: Moves
+    _moves: MovesUnderWay
 
     def __init__(self, env: Environment) -> None:
         super().__init__(env)

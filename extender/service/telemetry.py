@@ -16,7 +16,7 @@ from extender.objects.selectors import Selector
 from extender.objects.usage import OTHERS, Spender, Spent
 from extender.scheduling.reasons import Status
 from extender.scheduling.view import View
-from extender.scheduling.viewing.usage import STATES, Totals, Usage
+from extender.scheduling.viewing.usage import STATES, Usage, UseTotals
 
 log = structlog.get_logger()
 
@@ -150,7 +150,7 @@ def _count_usage(spender: Spender, spent: Spent) -> None:
 
 def update_gauges(view: View | None, cluster: Cluster, pool: Selector) -> None:
     """`view` is None on a follower."""
-    total = Usage(cluster, view, pool).totals() if view else Totals()
+    total = Usage(cluster, view, pool).totals() if view else UseTotals()
     for state in STATES:
         _GPUS.labels(state).set(getattr(total, state))
     _FREE_NODES.set(total.free_nodes)

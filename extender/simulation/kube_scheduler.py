@@ -32,18 +32,18 @@ class _Queued(NamedTuple):
 
 
 @dataclass(eq=False)
-class _Alike:
+class _SamePods:
     key: Hashable
     pods: list[_Queued] = field(default_factory=list)
 
 
-class KubeScheduler:
+class StockScheduler:
     def __init__(self, cluster: Cluster, scheduler: Scheduler, policy: Policy) -> None:
         self._cluster, self._scheduler, self._pool = cluster, scheduler, policy.pool
-        self._kinds: dict[Hashable, _Alike] = {}
-        self._queued: dict[str, tuple[_Queued, _Alike]] = {}  # by UID
-        self._active: list[tuple[_Queued, int, _Alike]] = []  # a heap, with outdated entries
-        self._awake: dict[_Alike, _Queued] = {}  # its entry there that counts
+        self._kinds: dict[Hashable, _SamePods] = {}
+        self._queued: dict[str, tuple[_Queued, _SamePods]] = {}  # by UID
+        self._active: list[tuple[_Queued, int, _SamePods]] = []  # a heap, with outdated entries
+        self._awake: dict[_SamePods, _Queued] = {}  # its entry there that counts
         self._nominated: dict[str, str] = {}  # nodes by UID
         self._untried: list[str] = []
         self._full: set[Hashable] = set()  # what has found no room since a pod last went
@@ -52,7 +52,7 @@ class KubeScheduler:
 
     def add(self, pod: Pod, user: str) -> None:
         key = pod.needs, pod.priority, pod.namespace, user
-        alike = self._kinds.setdefault(key, _Alike(key))
+        alike = self._kinds.setdefault(key, _SamePods(key))
         insort(alike.pods, queued := _Queued(-pod.priority, pod.created, next(self._numbers), pod))
         self._queued[pod.uid] = queued, alike
         self._untried.append(pod.uid)
@@ -103,7 +103,7 @@ class KubeScheduler:
                 return True
         return self._pass_over()
 
-    def _wake(self, alike: _Alike) -> None:
+    def _wake(self, alike: _SamePods) -> None:
         if not alike.pods:
             self._awake.pop(alike, None)
             del self._kinds[alike.key]
@@ -111,7 +111,7 @@ class KubeScheduler:
             self._awake[alike] = alike.pods[0]
             heapq.heappush(self._active, (alike.pods[0], next(self._numbers), alike))
 
-    def _bind_any(self, alike: _Alike, nodes: list[str]) -> bool:
+    def _bind_any(self, alike: _SamePods, nodes: list[str]) -> bool:
         """The first pod, or one behind it that would be gone before reserved room is needed."""
         cluster, longest = self._cluster, math.inf
         lent = any(hold.starts_at for hold in cluster.holds.soft)

@@ -19,7 +19,7 @@ from extender.scheduling.scheduler import Solve
 from extender.scheduling.writes import Annotate, Bind, Delete, Outgoing
 from extender.simulation import workload
 from extender.simulation.driver import Driver, unhurried
-from extender.simulation.kube_scheduler import KubeScheduler
+from extender.simulation.kube_scheduler import StockScheduler
 from extender.translate.kinds import OWN_GROUP
 from solver.plan import Plan
 from solver.search import solve
@@ -83,7 +83,7 @@ class Simulator(Driver):
         self.declares_checkpoints = True  # else jobs save their work without saying so
         self.lone_pods = True  # else a job of one pod is a gang too, and so passes the solver
         self._resource = resource
-        self._kube = KubeScheduler(cluster, self.scheduler, policy)
+        self._kube = StockScheduler(cluster, self.scheduler, policy)
         self._active: dict[str, _Active] = {}  # by name
         self._in_vain: Counter[str] = Counter()  # evictions by name, since the last progress
         self._endings: list[tuple[float, int, str]] = []  # with the number of runs before this one

@@ -13,7 +13,7 @@ from extender.objects.pod import Pod
 from extender.objects.selectors import Selector
 from extender.scheduling.reasons import Status
 from extender.scheduling.view import Queued, View
-from extender.scheduling.viewing.measure import Measure, resources_of
+from extender.scheduling.viewing.measure import RoomMeasure, resources_of
 from extender.scheduling.viewing.node_states import lost_nodes
 from extender.scheduling.viewing.ordinary import ordinary_key, owner_of
 from extender.scheduling.viewing.recorded import recorded_view
@@ -57,7 +57,7 @@ class Overview:
         self.nodes, self.lost = dict(cluster.nodes.by_name), lost_nodes(cluster)
         self.resources = resources_of(cluster)
         self.resource = resource if resource in self.resources else self.resources[0]
-        self.measure = Measure(cluster, self.resource.__eq__)
+        self.measure = RoomMeasure(cluster, self.resource.__eq__)
         usage, names = Usage(cluster, self.view, pool, self.measure), cluster.nodes.names()
         self.capacity = dict(zip(names, usage.capacity.tolist(), strict=True))
         self.states = dict(zip(names, usage.states, strict=True))

@@ -37,14 +37,14 @@ MAX_LONE = 256  # pods without a group, each of which takes a solve
 PolicyFor = Callable[[Cluster, Collection[str]], Policy]
 
 
-class Answer(NamedTuple):
+class Tried(NamedTuple):
     results: Sequence[Planned] = ()
     drawing: str = ""  # markup
     notes: Sequence[str] = ()
     error: str = ""
 
 
-def submit(manifest: bytes, mirror: Mirror, policy_for: PolicyFor) -> Answer:
+def submit(manifest: bytes, mirror: Mirror, policy_for: PolicyFor) -> Tried:
     """It changes the mirror's cluster."""
     cluster, now, said = mirror.cluster, mirror.now(), list[str]()
     try:
@@ -67,17 +67,17 @@ def submit(manifest: bytes, mirror: Mirror, policy_for: PolicyFor) -> Answer:
         )
         policy = policy_for(cluster, {pod.scheduler for tree in asked for pod in tree.pending()})
     except BadInput as error:
-        return Answer(error=str(error))
+        return Tried(error=str(error))
     said = [*filter(None, started), *said]
     if not asked:
         why = said.pop(0) if any(started) else "it makes no pod that could be planned"
-        return Answer(notes=said[:8], error=why)
+        return Tried(notes=said[:8], error=why)
     said += notes(asked)
     results = [each for tree in asked if (each := _unserved(cluster, tree))]
     served = [tree for tree in asked if all(tree is not each.tree for each in results)]
     results += _planned(cluster, policy, now, served, said.append)
     # The map beside it shows the nodes that stay as they are.
-    return Answer(results, drawing(results, picture_of(cluster, results, small=0)), said)
+    return Tried(results, drawing(results, picture_of(cluster, results, small=0)), said)
 
 
 def _accepted(manifest: bytes, mirror: Mirror) -> list[Document]:

@@ -12,7 +12,7 @@ from multiprocessing.connection import Connection
 from typing import NamedTuple
 
 from extender.ui.mirror import Mirror
-from extender.ui.submission import Answer, PolicyFor, submit
+from extender.ui.submission import PolicyFor, Tried, submit
 
 MAX_BYTES = 1 << 20
 MAX_SECONDS = 60.0
@@ -22,7 +22,7 @@ _KEPT = 16
 class Trial(NamedTuple):
     manifest: str
     at: float
-    answer: Answer
+    answer: Tried
 
 
 class Trials:
@@ -45,7 +45,7 @@ class Trials:
             del self.kept[next(iter(self.kept))]
         return token
 
-    async def _ask(self, manifest: bytes, mirror: Mirror) -> Answer:
+    async def _ask(self, manifest: bytes, mirror: Mirror) -> Tried:
         reader, writer = multiprocessing.Pipe(duplex=False)
         context = multiprocessing.get_context("fork")
         child = context.Process(target=self._run, args=(manifest, mirror, writer), daemon=True)
@@ -57,15 +57,15 @@ class Trials:
             child.kill()
             await asyncio.to_thread(child.join)
 
-    def _receive(self, reader: Connection) -> Answer:
+    def _receive(self, reader: Connection) -> Tried:
         with reader:
             if not reader.poll(self._seconds):
                 limit = f"{self._seconds:g} s; `gangsat plan` has no such limit"
-                return Answer(error=f"planning was stopped after {limit}")
+                return Tried(error=f"planning was stopped after {limit}")
             try:
-                answer: Answer = reader.recv()
+                answer: Tried = reader.recv()
             except EOFError:
-                return Answer(error="planning failed; the terminal of `gangsat ui` says why")
+                return Tried(error="planning failed; the terminal of `gangsat ui` says why")
             return answer
 
     def _run(self, manifest: bytes, mirror: Mirror, writer: Connection) -> None:

@@ -10,7 +10,7 @@ from extender.cluster.running import State
 from extender.cluster.state import Cluster
 from extender.objects.pod import Pod
 from extender.objects.resources import is_accelerator
-from extender.scheduling.viewing.measure import Measure, resources_of
+from extender.scheduling.viewing.measure import RoomMeasure, resources_of
 from extender.simulation.planner import Planned
 from extender.teams.charges import Tariff
 from extender.views.names import labels_of
@@ -84,7 +84,7 @@ def picture_of(
     resource = _resource(cluster, [*asking, *(pod for pod, _ in removed)])
     key, measure, paid = (
         rack_key(cluster, results),
-        Measure(cluster, resource.__eq__),
+        RoomMeasure(cluster, resource.__eq__),
         set[Hashable](),
     )
 
@@ -145,7 +145,7 @@ def _resource(cluster: Cluster, pods: Sequence[Pod]) -> str:
     for _, amounts in (charge for pod in pods for charge in tariff.charges(cluster, pod)):
         asked.update(dict(amounts))
     names = asked or resources_of(cluster)[:1]
-    offered = {name: Measure(cluster, name.__eq__).capacity.sum(dtype=float) for name in names}
+    offered = {name: RoomMeasure(cluster, name.__eq__).capacity.sum(dtype=float) for name in names}
     known = sorted(name for name in names if offered[name])
     return max(known, key=lambda n: (is_accelerator(n), asked[n] / offered[n]), default="pods")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from extender.files.histories import History, causes
+from extender.files.histories import JobHistory, causes
 from extender.files.histories.reader import Skip
 from extender.objects.kind import Json
 from extender.objects.submission import Submission
@@ -53,7 +53,7 @@ class Simulated:
 
 @dataclass(frozen=True)
 class Comparison:
-    history: History
+    history: JobHistory
     runs: list[Simulated]  # all have the same jobs in each team
     by: str  # "team" or "namespace"
     remarks: list[str]
@@ -114,7 +114,7 @@ class Comparison:
         return rows
 
 
-def understood(history: History) -> Iterator[str]:
+def understood(history: JobHistory) -> Iterator[str]:
     jobs = history.jobs
     hours = sum(job.gpus * job.duration for job in jobs) / 3600
     yield (

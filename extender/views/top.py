@@ -10,7 +10,7 @@ from extender.objects.resources import counts_as_gpu, untyped
 from extender.objects.selectors import Selector
 from extender.planning.decision import stamp
 from extender.scheduling.view import View
-from extender.scheduling.viewing.usage import STATES, Totals, Usage, Use, windows_of
+from extender.scheduling.viewing.usage import STATES, RoomUse, Usage, UseTotals, windows_of
 from extender.teams.use import TeamUse
 from extender.views.text import natural, table
 from solver.amounts import counted
@@ -37,7 +37,7 @@ def top_document(cluster: Cluster, view: View, by: str, pool: Selector, rack_key
     usage, topology = Usage(cluster, view, pool), cluster.nodes.topology(rack_key)
     uses, total = usage.by(keys[by]), usage.totals()
 
-    def by_domain(domains: Topology) -> dict[str, Totals]:
+    def by_domain(domains: Topology) -> dict[str, UseTotals]:
         names = enumerate((NONE, *domains.names), -1)
         return {name: usage.totals(domains.domain == number) for number, name in names}
 
@@ -52,7 +52,9 @@ def top_document(cluster: Cluster, view: View, by: str, pool: Selector, rack_key
     elif by == "team":
         more = {team.name: _guarantees(team) for team in view.teams}
     names = sorted(uses.keys() | more.keys(), key=lambda name: (name == NONE, natural(name)))
-    rows = [{"name": name, **asdict(uses.get(name, Use())), **more.get(name, {})} for name in names]
+    rows = [
+        {"name": name, **asdict(uses.get(name, RoomUse())), **more.get(name, {})} for name in names
+    ]
     in_rack = max((racks[name].largest_gang for name in topology.names), default=0)
     return {
         "by": by,

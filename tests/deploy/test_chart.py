@@ -11,7 +11,7 @@ from deploy.render import BETA_DEVICES, DEPLOY, RELEASES, RENDERED, files, rende
 from extender.doctor.rights import Right, needed
 from extender.sandbox.errors import SandboxError
 from extender.sandbox.shipped import read_manifests
-from extender.translate.kinds import KINDS
+from extender.translate.kinds import KINDS, PROVISIONING
 from tests.e2e.harness.commands import run
 
 
@@ -79,8 +79,8 @@ def test_the_scheduler_has_the_gate_for_devices_where_the_cluster_needs_it(helm,
 @pytest.mark.parametrize(
     ("options", "policies"),
     [
-        ([], 2),
-        (["--set=admissionPolicy=null"], 2),
+        ([], 3),
+        (["--set=admissionPolicy=null"], 3),
         (["--kube-version=1.29.4"], 0),
         (["--set=admissionPolicy.basic=false"], 0),
     ],
@@ -118,7 +118,7 @@ def test_the_roles_grant_what_gangsat_uses_and_nothing_more():
         for name in rule.get("resourceNames", [""])
     }
 
-    assert granted == set(needed(KINDS, "gangsat-system", "gangsat"))
+    assert granted == set(needed((*KINDS, PROVISIONING), "gangsat-system", "gangsat"))
 
 
 def test_a_release_keeps_to_its_namespace_and_follows_a_managed_clusters_version(helm):

@@ -15,7 +15,7 @@ def wait_behind_a_deadline(cluster):
     cluster.create(nodes(2, 8))
     cluster.wait_bound(cluster.create(first := pod("first", 8, activeDeadlineSeconds=3600)))
     cluster.create(big := gang("big", 2, 8))
-    cluster.wait_group("big", "Unschedulable", "by their run times it starts by")
+    cluster.wait_group("big", "Unschedulable", "By their run times, it starts by")
     return first, big
 
 

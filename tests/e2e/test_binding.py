@@ -129,7 +129,7 @@ def test_a_member_deleted_at_the_barrier_sends_the_others_back(cluster, proxy):
 
     wait_gauge(cluster.extender, "barrier_pods", 0)
     asleep.clear()
-    cluster.wait_reason("job-1", "1 member of job is missing")
+    cluster.wait_reason("job-1", "and 2 exist")
     wait_gauge(cluster.extender, "holds", 0)
     assert cluster.placements() == {}
     cluster.wait_bound(cluster.create(pod("replacement", group="job")), "job-1", "job-2")

@@ -53,7 +53,7 @@ def test_a_member_that_the_kubelet_rejects_after_a_lost_race_is_replaced(cluster
     rejected = {"phase": "Failed", "reason": "OutOfnvidia.com/gpu"}
     cluster.api.patch("Pod", loser, {"status": rejected}, "status")
     cluster.create(pod("replacement", group="job"))
-    cluster.wait_reason("replacement", "room is kept for it")
+    cluster.wait_reason("replacement", "Room is kept for it")
     cluster.create(node("spare", 1, labels=POOL))
 
     assert cluster.wait_bound("replacement") == {"replacement": "spare"}

@@ -17,11 +17,11 @@ def test_every_member_is_told_how_many_fit_and_what_is_short(cluster):
     cluster.create(node("only", 0, cpu=1), gang("trainer", 2, 0, cpu=1))
 
     for name in ("trainer-0", "trainer-1"):
-        message = cluster.wait_scheduler_message(name, "1 of 2 pods fit")
+        message = cluster.wait_scheduler_message(name, "there is room for 1")
         assert f"{cluster.namespace}/trainer" in message
         assert re.search(r"\b1 cpu|cpu\W+1\b", message, re.IGNORECASE)
-        cluster.wait_reason(name, "1 of 2 pods fit")
-    cluster.wait_group("trainer", "Unschedulable", "1 of 2 pods fit")
+        cluster.wait_reason(name, "there is room for 1")
+    cluster.wait_group("trainer", "Unschedulable", "there is room for 1")
     assert cluster.wait_event("trainer", "Unschedulable")["type"] == "Warning"
 
 
@@ -29,10 +29,10 @@ def test_a_missing_member_is_named_as_the_reason_until_the_gang_binds(cluster):
     *present, last = job = gang("job", 3)
     cluster.create(node("only"), present)
 
-    cluster.wait_group("job", "Waiting", "2 of 3")
-    message = cluster.wait_reason("job-0", "2 of 3")
+    cluster.wait_group("job", "Waiting", "and 2 exist")
+    message = cluster.wait_reason("job-0", "and 2 exist")
     assert not re.search("gpu|cpu|memory|fit", message, re.IGNORECASE)
-    cluster.wait_scheduler_message("job-0", "2 of 3")
+    cluster.wait_scheduler_message("job-0", "and 2 exist")
 
     cluster.create(last)
     cluster.wait_bound(job)

@@ -99,7 +99,7 @@ def test_a_job_that_is_half_done_comes_back_whole(cluster):
 
     urgent = preempt(cluster)
 
-    eventually(lambda: "1 of 2 pods fit" in explained(cluster, "job/train")["message"])
+    eventually(lambda: "there is room for 1" in explained(cluster, "job/train")["message"])
     wait_pending(cluster, "train", 2)
     cluster.delete(urgent)
     wait_running(cluster, "train", 2, other_than=second)

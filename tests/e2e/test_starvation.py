@@ -7,7 +7,7 @@ from tests.e2e.harness.faulty import wait_gauge
 
 reserving = pytest.mark.extender("--reserve-after", "2")
 
-KEPT = "room is kept for it"
+KEPT = "Room is kept for it"
 
 
 def occupy(cluster, count):
@@ -104,4 +104,4 @@ def test_victims_that_exit_cleanly_do_not_count_toward_their_gangs_minimum(clust
     # With its last members gone, one replacement is not enough to start it again.
     cluster.delete(name for name in (f"low-{i}" for i in range(4)) if name not in first)
     cluster.create(pod("replacement", group="low", priority="low"))
-    cluster.wait_reason("replacement", "1 member of low is missing: 1 of 2 exist")
+    cluster.wait_reason("replacement", "Needs 2 pods in low, and 1 exists")

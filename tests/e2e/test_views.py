@@ -150,7 +150,7 @@ def test_the_page_shows_what_its_commands_print(cluster, kubeconfig, tmp_path, m
     cluster.create(read_manifests(EXAMPLES / "topology.yaml"))
     cluster.wait_group("pair", "Unschedulable")
     for name in ("pair-0", "pair-1"):
-        cluster.wait_reason(name, "pods fit")
+        cluster.wait_reason(name, "there is room for")
     (tmp_path / "examples").symlink_to(EXAMPLES)
     monkeypatch.chdir(tmp_path)
     config, printed = kubeconfig(), {}
@@ -177,7 +177,7 @@ def test_the_page_shows_what_its_commands_print(cluster, kubeconfig, tmp_path, m
 
     assert f"{cluster.namespace}/notebook-0" in printed["kubectl gangsat status -A -o json"]
     assert "Unschedulable" in printed["kubectl get podgroups.scheduling.gangsat.io"]
-    assert "pods fit" in printed["kubectl describe pod pair-0"]
+    assert "there is room for" in printed["kubectl describe pod pair-0"]
     assert "/train: Unschedulable" in printed["gangsat plan -f examples/jobs/job.yaml"]
     assert "pretrain-3" in Path("plan.html").read_text()
     replayed = printed["gangsat plan -f cluster.json"]
@@ -202,7 +202,7 @@ def test_the_commands_see_the_reservations_and_flags_of_serve(cluster, kubeconfi
 
     [held] = eventually(lambda: as_json("status", **config)["holds"], "the reservation to show")
     cluster.create(gang("small", 1, 8))
-    cluster.wait_reason("small-0", f"such as {cluster.namespace}/large")
+    cluster.wait_reason("small-0", f"held for {cluster.namespace}/large")
 
     assert (held["kind"], sorted(held["placements"].values())) == ("Reservation", ["a", "b"])
     explained = gangsat("explain", "small", "-o", "json", **config)

@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from extender.files.histories import alibaba, helios, job_table, philly, sacct, swf
-from extender.files.histories.reader import Reader, Skip, Source, text_of
+from extender.files.histories.reader import HistoryReader, HistorySource, Skip, text_of
 from extender.files.histories.table import MAX_SECONDS, columns_in, heads_of
 from extender.objects.submission import HistoryFormat, Submission
 from extender.translate.errors import BadInput
 
 MAX_JOBS = 1_000_000
 
-_READERS: dict[HistoryFormat, Reader] = {
+_READERS: dict[HistoryFormat, HistoryReader] = {
     HistoryFormat.SACCT: sacct.SACCT,
     HistoryFormat.HELIOS: helios.HELIOS,
     HistoryFormat.ACME: helios.ACME,
@@ -36,7 +36,7 @@ _SKIPPED = {
 
 
 @dataclass(frozen=True)
-class History:
+class JobHistory:
     format: HistoryFormat
     title: str  # of the format
     jobs: list[Submission]  # in the file's order
@@ -46,12 +46,12 @@ class History:
 
 def read_history(
     path: str, named: HistoryFormat | None = None, titles: Sequence[str] = ()
-) -> History:
+) -> JobHistory:
     """`-` is standard input. `titles` are the columns of a file that has no header."""
     try:
         text = text_of(sys.stdin.buffer.read if path == "-" else Path(path).read_bytes)
         named = named or _format_of(f"{','.join(titles)}\n{text}" if titles else text)
-        return _read(Source(text, Path(path), titles), named)
+        return _read(HistorySource(text, Path(path), titles), named)
     except BadInput as error:
         raise error.at("standard input" if path == "-" else path) from None
 
@@ -80,7 +80,7 @@ def _format_of(text: str) -> HistoryFormat:
     return HistoryFormat.CSV
 
 
-def _read(source: Source, named: HistoryFormat) -> History:
+def _read(source: HistorySource, named: HistoryFormat) -> JobHistory:
     jobs, skipped = list[Submission](), Counter[Skip]()
     for row in _READERS[named].read(source):
         if isinstance(row, Skip):
@@ -108,7 +108,7 @@ def _read(source: Source, named: HistoryFormat) -> History:
     ]
     if changed := [(old, new) for old, new in names.items() if old and old.lower() != new]:
         remarks.append("accounts are renamed to be namespaces, as {!r} is {}".format(*changed[0]))
-    return History(named, _READERS[named].title, jobs, skipped, remarks)
+    return JobHistory(named, _READERS[named].title, jobs, skipped, remarks)
 
 
 def _origin(jobs: list[Submission]) -> float:

@@ -6,14 +6,14 @@ from dataclasses import replace
 from extender.files.histories.reader import (
     MAX_GPUS,
     MAX_PODS,
-    Reader,
+    HistoryReader,
+    HistorySource,
     Rows,
     Skip,
-    Source,
     shape_of,
     text_of,
 )
-from extender.files.histories.table import Layout, Row, Table
+from extender.files.histories.table import Layout, Table, TableRow
 from extender.objects.submission import Submission
 from extender.translate.errors import BadInput
 
@@ -36,7 +36,7 @@ _QOS = {"be": 0, "burstable": 1, "ls": 2, "guaranteed": 2}
 _SPOT = Layout("gpurequest workernum submittime duration", "organization gpumodel jobtype")
 
 
-def _read_pai(source: Source) -> Rows:
+def _read_pai(source: HistorySource) -> Rows:
     """The tasks of one job become one gang, from the first start to the last end."""
     table, jobs = source.table(_PAI_TASKS), dict[str, Submission]()
     table.require("job_name", "inst_num", "start_time", "end_time", "plan_gpu")
@@ -60,7 +60,7 @@ def _read_pai(source: Source) -> Rows:
     yield from jobs.values()
 
 
-def _pai_task(source: Source, row: Row) -> Submission | Skip:
+def _pai_task(source: HistorySource, row: TableRow) -> Submission | Skip:
     if not (share := row.number("plangpu", 0)):
         return Skip.NO_GPU
     if not row.has("starttime"):
@@ -83,7 +83,7 @@ def _joined(one: Submission, other: Submission) -> Submission:
     )
 
 
-def _pai_submissions(source: Source) -> Iterator[tuple[str, float, str]]:
+def _pai_submissions(source: HistorySource) -> Iterator[tuple[str, float, str]]:
     if (path := source.path.with_name(_PAI_JOBS_FILE)).exists():
         table = Table(text_of(path.read_bytes), _PAI_JOBS)
         table.require("job_name", "start_time")
@@ -92,13 +92,13 @@ def _pai_submissions(source: Source) -> Iterator[tuple[str, float, str]]:
                 yield row.text("jobname"), row.moment("starttime"), row.name("user")
 
 
-def _read_pods(source: Source) -> Rows:
+def _read_pods(source: HistorySource) -> Rows:
     table = source.table(_PODS)
     table.require("num_gpu", "creation_time", "scheduled_time", "deletion_time")
     yield from (_pod(source, row) for row in table.rows())
 
 
-def _pod(source: Source, row: Row) -> Submission | Skip:
+def _pod(source: HistorySource, row: TableRow) -> Submission | Skip:
     if not (gpus := row.whole("numgpu", 0, MAX_GPUS)):
         return Skip.NO_GPU
     if not row.has("scheduledtime"):
@@ -121,13 +121,13 @@ def _pod(source: Source, row: Row) -> Submission | Skip:
     )
 
 
-def _read_spot(source: Source) -> Rows:
+def _read_spot(source: HistorySource) -> Rows:
     table = source.table(_SPOT)
     table.require("submit_time", "duration", "gpu_request", "worker_num")
     yield from (_spot_job(source, row) for row in table.rows())
 
 
-def _spot_job(source: Source, row: Row) -> Submission | Skip:
+def _spot_job(source: HistorySource, row: TableRow) -> Submission | Skip:
     if not (share := row.number("gpurequest")):
         return Skip.NO_GPU
     if not (duration := row.seconds("duration", 0)):
@@ -144,10 +144,16 @@ def _spot_job(source: Source, row: Row) -> Submission | Skip:
     )
 
 
-def _types(row: Row, key: str) -> tuple[str, ...]:
+def _types(row: TableRow, key: str) -> tuple[str, ...]:
     return tuple(sorted(set(row.text(key).split("|")))) if row.has(key) else ()
 
 
-PAI = Reader("Alibaba's PAI trace", _read_pai, _PAI_TASKS, lambda columns: "plangpu" in columns)
-PODS = Reader("Alibaba's trace of 2023", _read_pods, _PODS, lambda columns: "gpumilli" in columns)
-SPOT = Reader("Alibaba's spot trace", _read_spot, _SPOT, lambda columns: "gpurequest" in columns)
+PAI = HistoryReader(
+    "Alibaba's PAI trace", _read_pai, _PAI_TASKS, lambda columns: "plangpu" in columns
+)
+PODS = HistoryReader(
+    "Alibaba's trace of 2023", _read_pods, _PODS, lambda columns: "gpumilli" in columns
+)
+SPOT = HistoryReader(
+    "Alibaba's spot trace", _read_spot, _SPOT, lambda columns: "gpurequest" in columns
+)

@@ -1,19 +1,26 @@
 """SenseTime's Helios traces, and Shanghai AI Lab's Acme traces, which have no virtual clusters."""
 
-from extender.files.histories.reader import MAX_GPUS, Reader, Rows, Skip, Source, shape_of
-from extender.files.histories.table import Layout, Row
+from extender.files.histories.reader import (
+    MAX_GPUS,
+    HistoryReader,
+    HistorySource,
+    Rows,
+    Skip,
+    shape_of,
+)
+from extender.files.histories.table import Layout, TableRow
 from extender.objects.submission import Submission
 
 _LAYOUT = Layout("submittime starttime endtime gpunum nodenum", "user vc")
 
 
-def _read(source: Source) -> Rows:
+def _read(source: HistorySource) -> Rows:
     table = source.table(_LAYOUT)
     table.require("submit_time", "start_time", "end_time", "gpu_num")
     yield from map(_job, table.rows())
 
 
-def _job(row: Row) -> Submission | Skip:
+def _job(row: TableRow) -> Submission | Skip:
     if not (gpus := row.whole("gpunum", 0, MAX_GPUS)):
         return Skip.NO_GPU
     if not row.has("starttime"):
@@ -36,5 +43,9 @@ def _job(row: Row) -> Submission | Skip:
     )
 
 
-HELIOS = Reader("a Helios trace", _read, _LAYOUT, lambda columns: {"gpunum", "vc"} <= columns)
-ACME = Reader("an Acme trace", _read, _LAYOUT, lambda columns: {"gpunum", "endtime"} <= columns)
+HELIOS = HistoryReader(
+    "a Helios trace", _read, _LAYOUT, lambda columns: {"gpunum", "vc"} <= columns
+)
+ACME = HistoryReader(
+    "an Acme trace", _read, _LAYOUT, lambda columns: {"gpunum", "endtime"} <= columns
+)

@@ -6,14 +6,14 @@ import re
 from extender.files.histories.reader import (
     MAX_GPUS,
     MAX_PODS,
-    Reader,
+    HistoryReader,
+    HistorySource,
+    JobShape,
     Rows,
-    Shape,
     Skip,
-    Source,
     shape_of,
 )
-from extender.files.histories.table import SHEET_DAYS, Layout, Row, Table
+from extender.files.histories.table import SHEET_DAYS, Layout, Table, TableRow
 from extender.objects.submission import Submission
 from extender.translate.errors import BadInput
 
@@ -36,7 +36,7 @@ _LAYOUT = Layout(
 NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
-def _read(source: Source) -> Rows:
+def _read(source: HistorySource) -> Rows:
     table = source.table(_LAYOUT)
     advice = "for another system's history, see --format"
     table.require("submitted", "duration", "gpus or total_gpus", advice=advice)
@@ -53,7 +53,7 @@ def _read(source: Source) -> Rows:
         raise BadInput(table.columns["submitted"].title, problem)
 
 
-def _job(table: Table, row: Row) -> Submission | Skip:
+def _job(table: Table, row: TableRow) -> Submission | Skip:
     if "started" in table.columns and not (row.has("started") or row.seconds("duration", 0)):
         return Skip.NEVER_STARTED
     if (shape := _shape(table, row)) is None:
@@ -80,23 +80,23 @@ def _job(table: Table, row: Row) -> Submission | Skip:
     )
 
 
-def _is_movable(row: Row) -> bool:
+def _is_movable(row: TableRow) -> bool:
     word = row.text("movable").lower() if row.has("movable") else "no"
     if word not in ("true", "yes", "1", "false", "no", "0"):
         raise row.wrong("movable", "is not true or false")
     return word in ("true", "yes", "1")
 
 
-def _shape(table: Table, row: Row) -> Shape | None:
+def _shape(table: Table, row: TableRow) -> JobShape | None:
     key = "gpus" if "gpus" in table.columns else "totalgpus"
     if not (gpus := row.whole(key, 0, MAX_GPUS)):
         return None
     pods = row.whole("pods", 1, MAX_PODS, 0)
     if key == "gpus" and "pods" in table.columns:
-        return Shape(pods or 1, gpus, False)
+        return JobShape(pods or 1, gpus, False)
     if pods and gpus % pods:
         raise row.wrong(key, f"cannot be split into {pods:,} equal pods")
     return shape_of(gpus, pods or row.whole("nodes", 0, MAX_PODS, 0))
 
 
-JOB_TABLE = Reader("a table of jobs", _read, _LAYOUT)
+JOB_TABLE = HistoryReader("a table of jobs", _read, _LAYOUT)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, TypeAdapter, ValidationError
 
-from extender.files.histories.reader import Reader, Rows, Skip, Source, shape_of
+from extender.files.histories.reader import HistoryReader, HistorySource, Rows, Skip, shape_of
 from extender.objects.submission import Submission
 from extender.translate.errors import BadInput
 
@@ -13,14 +13,14 @@ _Time = Annotated[datetime, AfterValidator(lambda time: time.replace(tzinfo=time
 _Logged = Annotated[_Time | None, BeforeValidator(lambda v: None if v in ("None", "") else v)]
 
 
-class _Server(BaseModel):
+class _Machine(BaseModel):
     gpus: list[str]
 
 
 class _Attempt(BaseModel):
     start_time: _Logged = None
     end_time: _Logged = None
-    detail: list[_Server] = []
+    detail: list[_Machine] = []
 
 
 class _Job(BaseModel):
@@ -30,7 +30,7 @@ class _Job(BaseModel):
     user: str = ""
 
 
-def _read(source: Source) -> Rows:
+def _read(source: HistorySource) -> Rows:
     try:
         jobs = TypeAdapter(list[_Job]).validate_json(source.text)
     except ValidationError as error:
@@ -69,4 +69,4 @@ def _job(job: _Job) -> Submission | Skip:
     )
 
 
-PHILLY = Reader("the Philly trace", _read)
+PHILLY = HistoryReader("the Philly trace", _read)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from extender.files.documents import decode
-from extender.files.histories.table import Layout, Row, Table
+from extender.files.histories.table import Layout, Table, TableRow
 from extender.objects.submission import Submission
 from extender.translate.errors import BadInput
 
@@ -31,7 +31,7 @@ Rows: TypeAlias = Iterator[Submission | Skip]
 
 
 @dataclass
-class Source:
+class HistorySource:
     """A file that is being read. Its reader adds what the user should know of how it was read."""
 
     text: str
@@ -43,7 +43,7 @@ class Source:
     def table(self, layout: Layout) -> Table:
         return Table(self.text, layout, self.titles)
 
-    def whole_gpus(self, row: Row, key: str, gpus: float) -> int:
+    def whole_gpus(self, row: TableRow, key: str, gpus: float) -> int:
         if not 0 <= gpus <= MAX_GPUS:
             raise row.wrong(key, "is not a number of GPUs")
         if not float(gpus).is_integer():
@@ -51,24 +51,24 @@ class Source:
         return math.ceil(gpus)
 
 
-class Reader(NamedTuple):
+class HistoryReader(NamedTuple):
     title: str
-    read: Callable[[Source], Rows]
+    read: Callable[[HistorySource], Rows]
     layout: Layout = Layout("", "")
     shown_by: Callable[[set[str]], bool] = lambda columns: False  # of its header
 
 
-class Shape(NamedTuple):
+class JobShape(NamedTuple):
     pods: int
     pod_gpus: int
     unsplit: bool
 
 
-def shape_of(gpus: int, nodes: int) -> Shape:
+def shape_of(gpus: int, nodes: int) -> JobShape:
     """One pod for each node, where they can be equal."""
     if 0 < nodes <= MAX_PODS and not gpus % nodes:
-        return Shape(nodes, gpus // nodes, False)
-    return Shape(1, gpus, True)
+        return JobShape(nodes, gpus // nodes, False)
+    return JobShape(1, gpus, True)
 
 
 def text_of(read: Callable[[], bytes]) -> str:

@@ -3,8 +3,15 @@
 import math
 import re
 
-from extender.files.histories.reader import MAX_GPUS, Reader, Rows, Skip, Source, shape_of
-from extender.files.histories.table import Layout, Row
+from extender.files.histories.reader import (
+    MAX_GPUS,
+    HistoryReader,
+    HistorySource,
+    Rows,
+    Skip,
+    shape_of,
+)
+from extender.files.histories.table import Layout, TableRow
 from extender.objects.submission import Submission
 
 FIELDS = (
@@ -36,7 +43,7 @@ def _shown_by(columns: set[str]) -> bool:
     )
 
 
-def _read(source: Source) -> Rows:
+def _read(source: HistorySource) -> Rows:
     table = source.table(_LAYOUT)
     table.require("Submit", "AllocTRES or AllocGRES or ReqTRES or ReqGRES or GPUs", advice=_ADVICE)
     if table.columns.keys().isdisjoint(("elapsed", "elapsedraw")):
@@ -58,14 +65,14 @@ def _read(source: Source) -> Rows:
     yield from jobs.values()
 
 
-def _is_step(row: Row, name: str, by_user: bool) -> bool:
+def _is_step(row: TableRow, name: str, by_user: bool) -> bool:
     """A step has no user. A spreadsheet turns step 12.0 into 12, and a data frame 12 into 12.0."""
     if row.text("user"):
         return "." in name and not name.endswith(".0")
     return "." in name or (by_user and not row.text("partition"))
 
 
-def _job(source: Source, row: Row, has_starts: bool) -> Submission | Skip:
+def _job(source: HistorySource, row: TableRow, has_starts: bool) -> Submission | Skip:
     state = row.text("state").upper()
     if (has_starts and not row.has("start")) or state == "PENDING":
         return Skip.NEVER_STARTED
@@ -103,21 +110,21 @@ def _job(source: Source, row: Row, has_starts: bool) -> Submission | Skip:
     )
 
 
-def _duration(row: Row) -> float:
+def _duration(row: TableRow) -> float:
     for key in ("elapsedraw", "elapsed"):
         if row.has(key):
             return row.seconds(key)
     return row.date("end") - row.date("start") if row.has("start") and row.has("end") else 0
 
 
-def _limit(row: Row) -> float:
+def _limit(row: TableRow) -> float:
     for key, unit in (("timelimitraw", 60), ("timelimit", 1)):
         if row.has(key) and row.text(key).lower() not in _NO_LIMIT and row.text(key)[-1] != "+":
             return unit * row.seconds(key, most=math.inf) or math.inf
     return math.inf
 
 
-def _nodes(row: Row) -> int:
+def _nodes(row: TableRow) -> int:
     """0 if it is not known. A count of 1,024 or more may be rounded, as in 1.50K."""
     if found := _NODES.search(row.text("alloctres")):
         return int(found[1][:9])
@@ -125,7 +132,7 @@ def _nodes(row: Row) -> int:
     return 0 if row.text(key).upper().endswith("K") else row.whole(key, 0, MAX_GPUS, 0)
 
 
-def _gpus(row: Row, nodes: int) -> tuple[int, tuple[str, ...]]:
+def _gpus(row: TableRow, nodes: int) -> tuple[int, tuple[str, ...]]:
     """The job's total, and their types. Typed counts mean the same GPUs as a plain one."""
     for key in _RESOURCES:
         if row.text(key).endswith("+"):
@@ -141,4 +148,4 @@ def _gpus(row: Row, nodes: int) -> tuple[int, tuple[str, ...]]:
     return row.whole("gpus", 0, MAX_GPUS, 0), ()
 
 
-SACCT = Reader("sacct's output", _read, _LAYOUT, _shown_by)
+SACCT = HistoryReader("sacct's output", _read, _LAYOUT, _shown_by)

@@ -3,8 +3,8 @@
 import math
 import re
 
-from extender.files.histories.reader import MAX_GPUS, Reader, Rows, Skip, Source
-from extender.files.histories.table import Layout, Row, Table
+from extender.files.histories.reader import MAX_GPUS, HistoryReader, HistorySource, Rows, Skip
+from extender.files.histories.table import Layout, Table, TableRow
 from extender.objects.submission import Submission
 
 _FIELDS = (
@@ -17,7 +17,7 @@ _COMMENT = re.compile(r'(?m)^[ \t"]*;.*')
 FIRST_JOB = re.compile(r'(?m)^[ \t"]*\d+(?:[ \t,;|"]+-?[\d.]+){17}')
 
 
-def _read(source: Source) -> Rows:
+def _read(source: HistorySource) -> Rows:
     text = _COMMENT.sub("", source.text.replace("\r\n", "\n").replace("\r", "\n"))
     start = found.start() if (found := FIRST_JOB.search(text)) else 0
     text = "\n" * text.count("\n", 0, start) + re.sub(r"[^\S\n]+", " ", text[start:])
@@ -25,7 +25,7 @@ def _read(source: Source) -> Rows:
     yield from map(_job, Table(text, _LAYOUT).rows())
 
 
-def _job(row: Row) -> Submission | Skip:
+def _job(row: TableRow) -> Submission | Skip:
     if row.number("status", -1) in _PARTS:
         return Skip.STEP
     if row.number("run", -1) <= 0:
@@ -50,9 +50,9 @@ def _job(row: Row) -> Submission | Skip:
     )
 
 
-def _named(row: Row, key: str) -> str:
+def _named(row: TableRow, key: str) -> str:
     number = row.number(key, -1)
     return f"{key}-{number:.0f}" if number >= 0 else ""
 
 
-SWF = Reader("the Standard Workload Format", _read)
+SWF = HistoryReader("the Standard Workload Format", _read)

@@ -37,7 +37,7 @@ class Layout(NamedTuple):
         return {key: key for key in f"{self.figures} {self.texts}".split()} | others
 
 
-class Head(NamedTuple):
+class Header(NamedTuple):
     """One of the first lines, split as it would be if it were the header."""
 
     line: int
@@ -52,7 +52,7 @@ class _Column(NamedTuple):
     unit: int  # seconds, of a plain number; 0 if its title names none
 
 
-def heads_of(text: str) -> list[Head]:
+def heads_of(text: str) -> list[Header]:
     """Of the first lines that are not empty."""
     lines = ((n, line.rstrip()) for n, line in enumerate(_lines(text), 1) if line.strip())
     first = [(n, line[:_LONGEST_HEADER]) for n, line in islice(lines, _TITLE_ROWS + 1)]
@@ -63,14 +63,14 @@ def heads_of(text: str) -> list[Head]:
         if _DASHES.fullmatch(below):
             starts = [found.start() for found in re.finditer("-+", below)]
             spans = list(zip(starts, [*starts[1:], 2**31], strict=True))
-            heads.append(Head(number, " ", [line[a:b].strip() for a, b in spans], spans))
+            heads.append(Header(number, " ", [line[a:b].strip() for a, b in spans], spans))
         else:
             separator = _separator(line)
-            heads.append(Head(number, separator, next(_split([line], separator), (0, []))[1]))
+            heads.append(Header(number, separator, next(_split([line], separator), (0, []))[1]))
     return heads
 
 
-def columns_in(head: Head, layout: Layout) -> set[str]:
+def columns_in(head: Header, layout: Layout) -> set[str]:
     keys = layout.keys()
     return {_named(title, keys)[0] for title in head.cells} - {""}
 
@@ -99,7 +99,7 @@ class Table:
                 parts = f"has no column {key}", unread, advice
                 raise BadInput("", "; ".join(part for part in parts if part))
 
-    def rows(self) -> Iterator["Row"]:
+    def rows(self) -> Iterator["TableRow"]:
         width = len(self._titles)
         spill = next((self.columns[key] for key in self._layout.spills if key in self.columns), 0)
         for line, cells in self._cells():
@@ -111,7 +111,7 @@ class Table:
             if len(cells) > width or (len(cells) < width - 1 and not self.has_header):
                 titles = "the header has" if self.has_header else f"{','.join(self._titles)} are"
                 raise BadInput("", f"has {len(cells)} cells, but {titles} {width}", f"line {line}")
-            yield Row(self, line, cells)
+            yield TableRow(self, line, cells)
 
     def _cells(self) -> Iterator[tuple[int, list[str]]]:
         """Of the rows that are neither empty, a comment nor the header again."""
@@ -148,7 +148,7 @@ class Table:
         return columns
 
 
-class Row:
+class TableRow:
     """Each method takes a column's key. Without a default, an empty cell is an error."""
 
     def __init__(self, table: Table, line: int, cells: list[str]) -> None:

@@ -27,6 +27,8 @@ def may_gather(attempt: Attempt) -> bool:
     """Whether there is room enough in all, if only it were in the right places."""
     thresholds = demand_of(attempt).thresholds
     names = [threshold.measure.resource for threshold in thresholds]
+    if not names:
+        return True
     free = ledger.free(attempt.cluster, attempt.asker(Room.SOON), names).clip(0, 2**40).sum(axis=0)
     return all(has >= t.places * t.measure.amount for has, t in zip(free, thresholds, strict=True))
 

@@ -43,7 +43,7 @@ class _Move:
     over_at: float = math.inf
 
 
-class Moves(Component):
+class MovesUnderWay(Component):
     _queue: Queue
     _returns: Returns
 

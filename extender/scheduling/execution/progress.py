@@ -9,7 +9,7 @@ from extender.scheduling.deciding.attempts import Attempts
 from extender.scheduling.execution.active import ActivePlan, Member, Phase
 from extender.scheduling.execution.barrier import Barrier, passing
 from extender.scheduling.execution.evictions import Evictor, notice_of, why_evicted
-from extender.scheduling.execution.moves import Moves
+from extender.scheduling.execution.moves import MovesUnderWay
 from extender.scheduling.execution.notices import Notices
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.execution.sleepers import Sleepers
@@ -39,7 +39,7 @@ class Executor(Component):
     _sleepers: Sleepers
     _deadlines: Deadlines
     _notices: Notices
-    _moves: Moves
+    _moves: MovesUnderWay
 
     def __init__(self, env: Environment) -> None:
         super().__init__(env)

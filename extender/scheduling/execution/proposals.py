@@ -11,7 +11,7 @@ from extender.scheduling.component import Component
 from extender.scheduling.deciding.attempts import Attempts, checked
 from extender.scheduling.execution.active import ActivePlan
 from extender.scheduling.execution.evictions import Evictor
-from extender.scheduling.execution.moves import Moves
+from extender.scheduling.execution.moves import MovesUnderWay
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.execution.wakes import Waker
 from extender.scheduling.holds.kept import KeptHolds
@@ -33,7 +33,7 @@ class Proposals(Component):
     _kept: KeptHolds
     _loans: Loans
     _lone: LonePods
-    _moves: Moves
+    _moves: MovesUnderWay
     _plans: Plans
     _recovery: Recovery
     _waker: Waker

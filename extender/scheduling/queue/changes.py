@@ -21,7 +21,7 @@ from extender.planning.room.shortage import Headroom
 from extender.planning.trees.tree import lone_key, root_of
 from extender.scheduling.component import Component
 from extender.scheduling.execution.evictions import Evictor
-from extender.scheduling.execution.moves import Moves
+from extender.scheduling.execution.moves import MovesUnderWay
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.execution.sleepers import Sleepers
 from extender.scheduling.execution.wakes import Waker
@@ -54,7 +54,7 @@ class Observer(Component):
     _sharing: Sharing
     _care: Care
     _rejected: Rejected
-    _moves: Moves
+    _moves: MovesUnderWay
     _provisioner: Provisioner
     _scattered: Scattered
 

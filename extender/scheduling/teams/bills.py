@@ -17,7 +17,7 @@ from extender.objects.resources import is_accelerator, untyped
 from extender.objects.usage import DAY, FIGURES, OTHERS, Spender, Spent, UsageRecord
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.queue.states import Queue
-from extender.scheduling.teams.meter import Meter
+from extender.scheduling.teams.meter import UsageMeter
 from extender.scheduling.verbs.rejected import Rejected
 from extender.scheduling.writes import Apply, Fetch, Purge, Result
 from extender.teams.accounts import accounts_of
@@ -35,7 +35,7 @@ _AFTER_REFUSAL = 60.0
 
 
 class Bills(Component):
-    _meter: Meter
+    _meter: UsageMeter
     _queue: Queue
     _rejected: Rejected
 

@@ -36,7 +36,7 @@ class _Rate:
         self.recent, self.since = self.recent_at(now), now
 
 
-class Meter(Component):
+class UsageMeter(Component):
     """It counts every pod in gangsat's pool, from its bind until it has ended."""
 
     def __init__(self, env: Environment) -> None:

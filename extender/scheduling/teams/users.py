@@ -8,7 +8,7 @@ from extender.objects.resources import accelerators_in
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.execution.plans import Plans
 from extender.scheduling.queue.entry import Entry
-from extender.scheduling.teams.meter import Meter
+from extender.scheduling.teams.meter import UsageMeter
 from extender.teams.accounts import Accounts
 from extender.teams.hierarchy import Account
 from extender.teams.turns import AHEAD, HALF_LIFE, step_of
@@ -20,7 +20,7 @@ _Job = Entry | str  # or a lone pod's UID
 
 
 class UserTurns(Component):
-    _meter: Meter
+    _meter: UsageMeter
     _plans: Plans
 
     def __init__(self, env: Environment) -> None:

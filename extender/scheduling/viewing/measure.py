@@ -24,12 +24,12 @@ def resources_of(cluster: Cluster) -> list[str]:
     kinds = {node.allocatable for node in cluster.nodes.by_name.values()}
     offered = {name for amounts in kinds for name, _ in amounts if is_extended(name)}
     classes = set(Tariff(cluster).aliases.values())
-    offered |= {name for name in classes if Measure(cluster, name.__eq__).capacity.any()}
+    offered |= {name for name in classes if RoomMeasure(cluster, name.__eq__).capacity.any()}
     ranked = sorted(offered, key=lambda n: (not counts_as_gpu(n), not is_accelerator(n), n))
     return [*ranked, "cpu", "memory"]
 
 
-class Measure:
+class RoomMeasure:
     """Of the resources that `counts` accepts. A DeviceClass has the name that Teams give it.
 
     Devices that several nodes share are left out. It holds until the cluster changes.

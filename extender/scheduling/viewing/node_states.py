@@ -11,7 +11,7 @@ from extender.objects.needs import NodeRules
 from extender.objects.node import Node, Taint
 from extender.objects.resources import counts_as_gpu, is_accelerator
 from extender.objects.selectors import Selector
-from extender.scheduling.viewing.measure import Measure
+from extender.scheduling.viewing.measure import RoomMeasure
 
 
 class NodeState(StrEnum):
@@ -54,7 +54,7 @@ def lost_nodes(cluster: Cluster) -> dict[str, str]:
     return nodes.cached("lost", compute) if nodes.by_name else {}
 
 
-def node_states(cluster: Cluster, pool: Selector, measure: Measure) -> list[NodeState]:
+def node_states(cluster: Cluster, pool: Selector, measure: RoomMeasure) -> list[NodeState]:
     """By the node's number."""
     records = cluster.nodes.records()
     ours = [node if node and pool.matches(node.labels) else None for node in records]
@@ -75,7 +75,7 @@ def _state(node: Node, usual: set[Taint]) -> NodeState:
     return NodeState.READY if usual.issuperset(node.taints) else NodeState.TAINTED
 
 
-def _usual_taints(cluster: Cluster, nodes: list[Node], measure: Measure) -> Iterator[Taint]:
+def _usual_taints(cluster: Cluster, nodes: list[Node], measure: RoomMeasure) -> Iterator[Taint]:
     """Those that mark a pool of accelerators, and so keep none of its jobs out.
 
     Such a taint is named for an accelerator, or is on most nodes while jobs tolerate it.

@@ -14,7 +14,7 @@ from extender.objects.pod import Pod
 from extender.objects.resources import gpus_in
 from extender.objects.selectors import Selector
 from extender.scheduling.view import View
-from extender.scheduling.viewing.measure import Measure
+from extender.scheduling.viewing.measure import RoomMeasure
 from extender.scheduling.viewing.node_states import NodeState, node_states
 from solver.problem import Ints, Mask
 
@@ -26,7 +26,7 @@ STATES = (
 
 
 @dataclass(slots=True)
-class Use:
+class RoomUse:
     """Of some pods. `running` and `held` are parts of what nodes offer, and never overlap."""
 
     running: int = 0  # requested by bound pods
@@ -38,7 +38,7 @@ class Use:
 
 
 @dataclass(slots=True)
-class Totals(Use):
+class UseTotals(RoomUse):
     """Of some nodes. `running`, `held`, `free` and `unavailable` add up to `capacity`."""
 
     capacity: int = 0
@@ -69,9 +69,9 @@ class Usage:
     """
 
     def __init__(
-        self, cluster: Cluster, view: View, pool: Selector, measure: Measure | None = None
+        self, cluster: Cluster, view: View, pool: Selector, measure: RoomMeasure | None = None
     ) -> None:
-        self._cluster, self.measure = cluster, (measure := measure or Measure(cluster))
+        self._cluster, self.measure = cluster, (measure := measure or RoomMeasure(cluster))
         self.capacity, self.states = measure.capacity, node_states(cluster, pool, measure)
         self.ours: Mask = np.array([s is not NodeState.OTHER_POOL for s in self.states], np.bool_)
         self.victims = {victim.pod.uid for held in view.holds for victim in held.victims}
@@ -107,13 +107,13 @@ class Usage:
         paid = set(self._paid)
         return ((pod, self.measure.size(pod, paid)) for pod in self._cluster.pending.values())
 
-    def totals(self, among: Mask | None = None) -> Totals:
+    def totals(self, among: Mask | None = None) -> UseTotals:
         """Of these nodes, for which no pod waits in particular; else of the whole pool."""
         nodes = self.ours if among is None else self.ours & among
         idle = self.capacity - self.running - self.held
         whole = nodes & (self.free == self.capacity) & (self.capacity > 0)
         parts = ("capacity", "running", "held", "draining", "promised", "missing", "free")
-        return Totals(
+        return UseTotals(
             **{name: int(getattr(self, name)[nodes].sum()) for name in parts},
             waiting=sum(size for _, size in self.waiting()) if among is None else 0,
             unavailable=int(idle[nodes & ~self.ready].sum()),
@@ -121,14 +121,14 @@ class Usage:
             largest_gang=int(self.capacity[whole].sum()),
         )
 
-    def by(self, key: Callable[[Pod, str], str]) -> dict[str, Use]:
+    def by(self, key: Callable[[Pod, str], str]) -> dict[str, RoomUse]:
         """`key` is given a pod and its node, which is empty for one that waits."""
-        uses: dict[str, Use] = {}
+        uses: dict[str, RoomUse] = {}
         names = self._cluster.nodes.names()
         others = {names[number] for number in np.flatnonzero(~self.ours).tolist()}
 
-        def use_of(pod: Pod, node: str) -> Use:
-            return uses.get(name := key(pod, node)) or uses.setdefault(name, Use())
+        def use_of(pod: Pod, node: str) -> RoomUse:
+            return uses.get(name := key(pod, node)) or uses.setdefault(name, RoomUse())
 
         for pod, size, missing in self.bound():
             if (size or missing) and pod.node not in others:
@@ -199,7 +199,7 @@ class Window(NamedTuple):
     capacity: int
 
 
-def windows_of(cluster: Cluster, measure: Measure) -> list[Window]:
+def windows_of(cluster: Cluster, measure: RoomMeasure) -> list[Window]:
     nodes, by_time = cluster.nodes, dict[float, list[str]]()
     for name, node in sorted(nodes.closing.items()):
         by_time.setdefault(node.maintenance, []).append(name)

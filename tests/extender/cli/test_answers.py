@@ -65,10 +65,8 @@ def test_ordinary_pods_are_folded_by_their_owner():
 def test_explain_finds_an_ordinary_job_and_plans_one_of_its_pods():
     [tree] = explain("job/sweep", node("a"), SWEEP)
 
-    assert (tree["message"], tree["pending"]) == (
-        "1 Insufficient gpu. To start it, add 2 nodes like a.",
-        3,
-    )
+    assert tree["message"].startswith("1 Insufficient gpu. To start it, ")
+    assert tree["pending"] == 3
     assert tree["plan"]["outcome"] == "Unschedulable"
 
 

@@ -31,6 +31,7 @@ def test_the_json_has_the_promised_keys():
     assert found.pop("causes") == [{"code": "FitsAfter", "placed": 2, "pending": 2, "evictions": 1}]
     assert found == {
         "changes": [],
+        "moves": {},
         "group": "default/job",
         "outcome": "Preempting",
         "proven": True,

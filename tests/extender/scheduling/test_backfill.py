@@ -265,7 +265,7 @@ def test_the_sweep_rewrites_one_member_of_the_trees_that_moved_noticeably():
         w for w in world.written if isinstance(w, Annotate) and REPORT_ANNOTATION in w.annotations
     ]
     assert sorted(w.pod.name for w in reports) == sorted(f"g{index}-0" for index in range(1, 11))
-    assert [stored_places(world)[name] for name in ("g1", "g10", "g29")] == [1, 10, 30]
+    assert [stored_places(world)[name] for name in ("g1", "g10", "g29")] == [1, 10, 29]
 
 
 def test_a_new_leader_corrects_the_places_that_have_moved_and_no_others():

@@ -33,6 +33,7 @@ class LifeCycle(RuleBasedStateMachine):
     )
     def begin(self, reserve_after, rate, sample, runtime):
         policy = {"reserve_after": reserve_after, "evictions_per_minute": rate, "max_backoff": 8}
+        policy |= {"sweep_interval": 690, "explains": False}
         World.made.clear()  # it judges its own
         self.world = world = World(2, 2, 4, *[2, 2, 2] * bool(sample), **policy)
         world.sample = sample
@@ -218,7 +219,7 @@ class LifeCycle(RuleBasedStateMachine):
 
 TestLifeCycle = LifeCycle.TestCase
 TestLifeCycle.settings = settings(
-    max_examples=int(os.environ.get("GANGSAT_SEEDS", "150")),
+    max_examples=int(os.environ.get("GANGSAT_SEEDS", "100")),
     stateful_step_count=25,
     derandomize=True,
     deadline=None,

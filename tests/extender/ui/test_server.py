@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import signal
 import socket
 
 import httpx
@@ -154,8 +155,9 @@ async def test_a_manifest_that_cannot_be_planned_is_told_why(text, says):
     assert says in re.search(r"Not planned:.*", page)[0]
 
 
-async def test_a_manifest_is_bounded_in_size_time_and_number():
-    client = client_of(mirror_of(node("a")), seconds=0.05)  # less than Python takes to start
+async def test_a_manifest_is_bounded_in_size_time_and_number(monkeypatch):
+    monkeypatch.setattr("extender.ui.trial.submit", lambda *_: signal.pause())
+    client = client_of(mirror_of(node("a")), seconds=0.05)
     job = pasted(gang("new", 1))
 
     large = await post(client, "#" * (MAX_BYTES + 1))

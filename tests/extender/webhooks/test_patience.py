@@ -16,7 +16,8 @@ class Stepper(Driver):
     """A leader whose every step takes 10 ms, and first shows one more of the `coming` objects."""
 
     def __init__(self, *present, coming=()):
-        super().__init__(cluster_of([]), Policy(time_limit=60, quick_limit=60), 1000.0)
+        policy = Policy(time_limit=60, quick_limit=60, keeps_usage=False)
+        super().__init__(cluster_of([]), policy, 1000.0)
         self.closed, self.waits_repaid_at, self.coming, self.written = False, 0.0, list(coming), []
         for item in present:
             self.show(item)
