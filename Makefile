@@ -9,7 +9,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 # Each worker has a control plane of its own, and spends much of its time waiting for it.
 SIDE_BY_SIDE ?= -n 3 --dist loadfile
 
-.PHONY: help demo sandbox test test-oldest manifests release lint format
+.PHONY: help demo sandbox test test-oldest docs manifests release lint format
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /make \1	/p' Makefile | expand -t 20
@@ -25,6 +25,9 @@ test: $(VENV)/.development ## Run every test; pass pytest options in ARGS
 
 test-oldest: $(VENV)/.development ## Run the end-to-end tests on Kubernetes 1.29
 	GANGSAT_KUBERNETES_VERSION=1.29 $(BIN)/python -m pytest -ra $(SIDE_BY_SIDE) -m e2e $(ARGS)
+
+docs: $(VENV)/.runtime ## Write the reference's tables and the examples of messages
+	$(BIN)/python docs/generate.py
 
 manifests: $(VENV)/.runtime ## Render the kustomize manifests from the Helm chart
 	$(BIN)/python deploy/render.py

@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 import shlex
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,6 +14,7 @@ from typer.testing import CliRunner
 from extender.cli import app
 from extender.objects import names
 from extender.scheduling.execution import record
+from solver.causes import Wording
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -74,3 +76,22 @@ def test_the_reference_lists_every_command_flag_and_annotation():
     flags = [flag for parameter in COMMANDS["serve"].params for flag in parameter.opts]
     keys = [value for value in vars(names).values() if str(value).startswith("gangsat.io/")]
     assert [name for name in (*COMMANDS, *flags, *keys) if f"`{name}`" not in REFERENCE] == []
+
+
+def test_the_generated_files_are_current():
+    for path, text in runpy.run_path(str(ROOT / "docs/generate.py"))["generated"]().items():
+        assert path.read_text() == text, "run `make docs`"
+
+
+def test_every_message_has_an_example_in_the_users_words():
+    families = runpy.run_path(str(ROOT / "docs/messages.py"))["FAMILIES"]
+    texts = re.findall(r"^\w+: (.*)", (ROOT / "examples/messages.txt").read_text(), re.M)
+
+    assert set(families) == set(Wording.__subclasses__())
+    assert [text for text in texts if re.search(r"\b(tree|member|unit|lone)s?\b", text)] == []
+
+
+def test_every_page_is_in_the_manuals_index():
+    index = (ROOT / "docs/README.md").read_text()
+    pages = {page.name for page in (ROOT / "docs").glob("*.md")} - {"README.md"}
+    assert [name for name in pages if f"({name})" not in index] == []

@@ -132,7 +132,7 @@ spec:
                       description: All pods below this group are evicted together, or none.
                       type: object
                 parentCompositePodGroupName:
-                  description: The parent, in this namespace. A tree is at most four groups deep.
+                  description: The parent, in this namespace. Groups nest four deep at most.
                   type: string
                   maxLength: 253
                   pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'
@@ -165,22 +165,22 @@ spec:
                             maxLength: 317
                             pattern: '^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'
                 priorityClassName:
-                  description: If set on a root, the members' priority must be this class's.
+                  description: If set on a root, the pods' priority must be this class's.
                   type: string
                   maxLength: 253
                   pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'
                 priority:
-                  description: If set on a root, the members' priority must be this value.
+                  description: If set on a root, the pods' priority must be this value.
                   type: integer
                   format: int32
                   maximum: 1000000000
                 preemptionPolicy:
-                  description: With Never, nothing is evicted for this tree.
+                  description: With Never, nothing is evicted for this job.
                   type: string
                   maxLength: 20
                   enum: [PreemptLowerPriority, Never]
                 resourceClaims:
-                  description: Claims that members share by listing an identical entry.
+                  description: Claims that its pods share by listing an identical entry.
                   type: array
                   maxItems: 4
                   x-kubernetes-list-type: map

@@ -30,7 +30,7 @@ def explain(
     *,
     policy: Policy,
 ) -> None:
-    """Show a tree, what blocks it, what would unblock it, and its victims with the reasons."""
+    """Show a job, what blocks it, what would unblock it, and its victims with the reasons."""
     from extender.cluster.holds import HoldKind
     from extender.planning.trees.tree import lone_key, tree_of
     from extender.scheduling.viewing.recorded import recorded_view

@@ -48,32 +48,35 @@ DECIDING: dict[str, Any] = {
         str, typer.Option(metavar="SELECTOR", help="Use only these nodes, such as pool=gpu.")
     ],
     "topology": Annotated[
-        str, typer.Option(metavar="LABEL,LABEL", help="The cluster's levels, tightest first.")
+        str,
+        typer.Option(
+            metavar="LABEL,LABEL", help="Node labels, tightest first. Jobs span few values."
+        ),
     ],
     "node_type_label": Annotated[
         str, typer.Option(metavar="LABEL", help="The node label whose values are the node types.")
     ],
-    "time_limit": seconds("For one job's solve.", 0.001),
-    "preempt_after": seconds("Before a job may evict, so that scale-up can go first.", 0),
-    "reserve_after": seconds("Before a waiting job keeps freed room.", 0),
-    "move_interval": seconds("Before a pod that has been moved may be moved again.", 0),
+    "time_limit": seconds("The longest search for one job's plan.", 0.001),
+    "preempt_after": seconds("How long a job waits before it may evict.", 0),
+    "reserve_after": seconds("How long a job waits before freed room is kept for it.", 0),
+    "move_interval": seconds("How long a pod that was moved is left alone.", 0),
     "victim_cost": Annotated[
         VictimCost, typer.Option(help="Evict the fewest pods, or lose the least work.")
     ],
-    "restart_cost": seconds("Added to each victim's lost time.", 0),
-    "assume_checkpoint_interval": seconds("The most time that a victim loses; 0 for no limit.", 0),
-    "max_victims": _count("Pods that one plan may evict.", 0),
+    "restart_cost": seconds("The time that an evicted pod needs to start again.", 0),
+    "assume_checkpoint_interval": seconds("The most that a victim loses; 0 for no limit.", 0),
+    "max_victims": _count("The most pods that one plan may evict.", 0),
     "protected_namespace": _names("Evict nothing here, as in kube-system"),
     "evict_kueue": _switch("--evict-kueue", "Also evict pods that Kueue admitted."),
-    "min_runtime": seconds("Before a pod may be evicted.", 0),
+    "min_runtime": seconds("How long a pod runs before it may be evicted.", 0),
     "on_disruption": Annotated[
         OnDisruption,
-        typer.Option(help="For a job that goes whole: suspend it, or delete its pods."),
+        typer.Option(help="Suspend a job that is evicted whole, or delete its pods."),
     ],
-    "recover_after": seconds("Before a gang that runs below its minimum is requeued."),
-    "node_timeout": seconds("Before the jobs on a node that is not Ready are requeued."),
-    "victim_timeout": seconds("For a terminating pod, past its grace period."),
-    "expect_timeout": seconds("For a gang's pods that do not exist yet."),
+    "recover_after": seconds("How long a gang runs below its minimum before it is requeued."),
+    "node_timeout": seconds("How long a node is not Ready before its jobs are requeued."),
+    "victim_timeout": seconds("How long to wait for a pod past its grace period."),
+    "expect_timeout": seconds("How long to hold room for pods that do not exist yet."),
 }
 SERVING: dict[str, Any] = {
     "scheduler_name": _names("Plan for this schedulerName (default: gangsat)"),
@@ -81,13 +84,13 @@ SERVING: dict[str, Any] = {
     "provisioning_class": Annotated[
         str, typer.Option(metavar="NAME", help="Ask for a gang's nodes by a ProvisioningRequest.")
     ],
-    "evictions_per_minute": _count("The eviction rate limit.", 1),
-    "wake_interval": seconds("Between wakes of a pod that kube-scheduler has not passed yet."),
-    "sweep_interval": seconds("At least, between two looks at a job when no event concerns it."),
-    "wakes": _count("Unanswered wakes that mean a refusal.", 1),
-    "bind_timeout": seconds("At the barrier; keep it below the bind httpTimeout."),
-    "suspend_timeout": seconds("For a suspended job's pods to go, before they are deleted."),
-    "release_after": seconds("Before a gang that was bound in part is released."),
+    "evictions_per_minute": _count("The rate limit. A large gang may overdraw it.", 1),
+    "wake_interval": seconds("How often to ask kube-scheduler to try a planned pod."),
+    "sweep_interval": seconds("How often, at most, to look at a job that no event concerns."),
+    "wakes": _count("After so many such tries, its node counts as refused.", 1),
+    "bind_timeout": seconds("How long a bind waits for its gang. Keep it below httpTimeout."),
+    "suspend_timeout": seconds("How long a suspended job's controller may delete no pod."),
+    "release_after": seconds("How long a gang stays bound in part before it is released."),
 }
 _DEFAULTS = {
     "node_selector": "",

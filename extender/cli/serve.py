@@ -34,7 +34,9 @@ def _seconds(text: str, least: float) -> Any:
 
 @with_policy(DECIDING | SERVING)
 def serve(
-    kubeconfig: Annotated[str | None, _flag("Default: in-cluster, else the usual file.")] = None,
+    kubeconfig: Annotated[
+        str | None, _flag("The kubeconfig. Default: in-cluster, else the usual file.")
+    ] = None,
     context: Annotated[str | None, _flag("The kubeconfig context.")] = None,
     snapshot: Annotated[str | None, _flag("Serve this saved cluster instead.")] = None,
     host: Annotated[str, _flag("The address to listen on.")] = "127.0.0.1",
@@ -43,17 +45,21 @@ def serve(
         int | None, _flag("Also serve probes and metrics here, without TLS.", min=1, max=65535)
     ] = None,
     probe_host: Annotated[str | None, _flag("The probes' address. Default: --host.")] = None,
-    discovery_interval: Annotated[float, _seconds("Between looks for new APIs.", 0.1)] = 30,
+    discovery_interval: Annotated[float, _seconds("How often to look for new APIs.", 0.1)] = 30,
     leader_elect: Annotated[bool, _flag("Decide only while holding the Lease.")] = True,
-    lease_namespace: Annotated[str | None, _flag("Default: its own, else default.")] = None,
-    lease_name: Annotated[str, _flag("Instances that share nothing need one each.")] = "gangsat",
-    lease_duration: Annotated[float, _seconds("Before a silent leader is replaced.", 1)] = 15,
+    lease_namespace: Annotated[
+        str | None, _flag("The Lease's namespace. Default: gangsat's own.")
+    ] = None,
+    lease_name: Annotated[str, _flag("The Lease's name. Each pool needs its own.")] = "gangsat",
+    lease_duration: Annotated[
+        float, _seconds("How long a leader is silent before it is replaced.", 1)
+    ] = 15,
     beside_lease: Annotated[
         str | None, _flag("NAMESPACE/NAME: lead only while the scheduler in this pod does.")
     ] = None,
     advertise_url: Annotated[str | None, _flag("Where other replicas reach this one.")] = None,
     tls_cert: Annotated[Path | None, _flag("The serving certificate.")] = None,
-    tls_key: Annotated[Path | None, _flag("Its key.")] = None,
+    tls_key: Annotated[Path | None, _flag("That certificate's key.")] = None,
     tls_client_ca: Annotated[Path | None, _flag("Require a client certificate of this CA.")] = None,
     allow_plain_http: Annotated[
         bool, typer.Option("--allow-plain-http", help="Listen beyond loopback without mutual TLS.")

@@ -13,7 +13,7 @@ def status(
     context: options.Context = None,
     files: options.Saved = None,
 ) -> None:
-    """List the trees that wait, in queue order, and the room that is held for plans."""
+    """List the jobs that wait, in queue order, and the room that is held for plans."""
     from extender.scheduling.viewing.recorded import recorded_view
     from extender.views.source import Source
     from extender.views.status import status_document, status_lines

@@ -19,10 +19,10 @@ _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 # The plug-ins that favour emptier nodes, with their default weights.
 _SPREADERS = {"PodTopologySpread": 2, "NodeResourcesFit": 1, "NodeResourcesBalancedAllocation": 1}
 _WITHOUT = {
-    "filter": "members do not go to their planned nodes",
+    "filter": "a gang's pods do not go to their planned nodes",
     "prioritize": "ungrouped pods break up free nodes and racks",
-    "preempt": "the scheduler's own preemption evicts parts of units",
-    "bind": "members bind one by one",
+    "preempt": "the scheduler's own preemption evicts parts of gangs",
+    "bind": "a gang's pods bind one by one",
 }
 
 

@@ -68,7 +68,7 @@ class PodGroup:
     on_disruption: OnDisruption | None = None
     topology: str = ""
     preferred_topology: tuple[str, ...] = ()  # tightest first
-    priority: int | None = None  # as stated; the members' priority must agree
+    priority: int | None = None  # as stated; the pods' priority must agree
     priority_class: str = ""
     may_preempt: bool = True
     max_runtime: float = math.inf

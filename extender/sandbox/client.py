@@ -30,6 +30,7 @@ _API_VERSIONS = {
     "PodGroup": f"{OWN_API}/v1alpha1",
     "PriorityClass": "scheduling.k8s.io/v1",
     "Team": f"{OWN_API}/v1alpha1",
+    "UsageRecord": f"{OWN_API}/v1alpha1",
 }
 
 

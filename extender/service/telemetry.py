@@ -23,10 +23,14 @@ log = structlog.get_logger()
 _SHORT = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 60)
 _LONG = (0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600, 14400, 86400)
 
-WEBHOOK_SECONDS = Histogram("gangsat_webhook_seconds", "Time to answer", ["verb"], buckets=_SHORT)
-_SOLVE_SECONDS = Histogram("gangsat_solve_seconds", "Time to decide a tree", buckets=_SHORT)
-_WAIT_SECONDS = Histogram("gangsat_wait_seconds", "From queueing to the last bind", buckets=_LONG)
-_DECISIONS = Counter("gangsat_decisions", "Trees decided", ["outcome", "proven"])
+WEBHOOK_SECONDS = Histogram(
+    "gangsat_webhook_seconds", "Time to answer kube-scheduler", ["verb"], buckets=_SHORT
+)
+_SOLVE_SECONDS = Histogram("gangsat_solve_seconds", "Time to decide a job", buckets=_SHORT)
+_WAIT_SECONDS = Histogram(
+    "gangsat_wait_seconds", "Time from queueing to the last bind", buckets=_LONG
+)
+_DECISIONS = Counter("gangsat_decisions", "Jobs decided", ["outcome", "proven"])
 _COUNTERS = {
     "evicted": Counter("gangsat_victims", "Pods evicted"),
     "cancelled": Counter("gangsat_plans_cancelled", "Plans given up"),
@@ -48,16 +52,16 @@ _GAUGES: dict[Gauge, Callable[[View], float]] = {
     Gauge("gangsat_held_pods", "Pods that room is held for"): lambda view: sum(
         len(held.placements) for held in view.holds
     ),
-    Gauge("gangsat_barrier_pods", "Members at the barrier"): lambda view: sum(
+    Gauge("gangsat_barrier_pods", "Pods whose bind waits for their gang"): lambda view: sum(
         held.at_barrier for held in view.holds
     ),
-    Gauge("gangsat_waiting_trees", "Trees with members that have no plan"): lambda view: sum(
+    Gauge("gangsat_waiting_trees", "Jobs with pods that have no plan"): lambda view: sum(
         bool(each.unplanned) for each in view.queue if not each.tree.lone
     ),
     Gauge("gangsat_degraded_trees", "Gangs that run below their minimum"): lambda view: sum(
         each.report.status is Status.DEGRADED for each in view.queue
     ),
-    Gauge("gangsat_longest_wait_seconds", "Of the trees in the queue"): lambda view: max(
+    Gauge("gangsat_longest_wait_seconds", "The longest wait in the queue"): lambda view: max(
         (each.waited for each in view.queue if each.unplanned and not each.tree.lone), default=0
     ),
 }
@@ -84,18 +88,18 @@ _USAGE = {
         ("used", "gpu", "GPUs in use"),
         ("borrowed", "borrowed_gpu", "GPUs in use above the team's guarantee"),
         ("lost", "lost_gpu", "Work that evicted pods had not saved"),
-        ("waited", "waiting", "Jobs that wait"),
+        ("waited", "waiting", "Time that jobs have waited"),
     )
 }
 _SPENDERS: set[Spender] = set()
 _MOST_SPENDERS = 2000
-_TEAM_WAITING = Gauge("gangsat_team_waiting", "A team's jobs and lone pods that wait", ["team"])
+_TEAM_WAITING = Gauge("gangsat_team_waiting", "A team's jobs and pods that wait", ["team"])
 _TEAM_VALID = Gauge("gangsat_team_valid", "0 while a Team's condition Valid is false", ["team"])
 
 
-_GPUS = Gauge("gangsat_gpus", "GPUs, by what they are doing", ["state"])
+_GPUS = Gauge("gangsat_gpus", "GPUs by state, as in gangsat top", ["state"])
 _FREE_NODES = Gauge("gangsat_free_nodes", "Nodes whose GPUs are all free")
-_LARGEST_GANG = Gauge("gangsat_largest_gang_gpus", "Of the largest gang that could start now")
+_LARGEST_GANG = Gauge("gangsat_largest_gang_gpus", "GPUs of the largest gang that could start now")
 
 
 def _count_errors(logger: object, method: str, line: EventDict) -> EventDict:

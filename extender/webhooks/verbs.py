@@ -1,7 +1,7 @@
 """The four verbs in the wire's terms, with the short waits that they are allowed."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -31,20 +31,25 @@ async def filter_nodes(replica: Replica, leader: Leader, args: NodeArgs) -> Json
     await patience.wait_for_plan(leader, pod, args.names)
     refused = leader.scheduler.verbs.filter(replica.cluster.pods.get(pod.uid, pod), args.names)
     leader.poke_if_needed()
-    shared = {id(reason): reason for reason in refused.values()}  # a few, for thousands of nodes
-    texts = {key: signed(reason) for key, reason in shared.items()}
-    return filter_reply(args, {node: texts[id(reason)] for node, reason in refused.items()})
+    return filter_reply(args, refused, signed)
 
 
-def filter_reply(args: NodeArgs, refused: dict[str, str]) -> Json:
-    """Never with `Error`, which costs the pod a back-off and hides the reason."""
-    reply: Json = {"FailedNodes": {}, "FailedAndUnresolvableNodes": refused, "Error": ""}
-    if args.items is not None:
-        pairs = zip(args.names, args.items, strict=True)
-        reply["Nodes"] = {"items": [item for name, item in pairs if name not in refused]}
-    else:
-        reply["NodeNames"] = [n for n in args.names if n not in refused] if refused else args.names
-    return reply
+def filter_reply(args: NodeArgs, refused: Mapping[str, T], text: Callable[[T], str] = str) -> Json:
+    """Never with `Error`, which costs the pod a back-off and hides the reason.
+
+    kube-scheduler reads the reasons only if no node passes, so they are left out otherwise.
+    """
+    passed = [name for name in args.names if name not in refused] if refused else args.names
+    reasons: dict[str, str] = {}
+    if not passed:
+        shared = {id(why): why for why in refused.values()}  # a few, for thousands of nodes
+        texts = {key: text(why) for key, why in shared.items()}
+        reasons = {node: texts[id(why)] for node, why in refused.items()}
+    reply: Json = {"FailedNodes": {}, "FailedAndUnresolvableNodes": reasons, "Error": ""}
+    if args.items is None:
+        return reply | {"NodeNames": passed}
+    pairs = zip(args.names, args.items, strict=True)
+    return reply | {"Nodes": {"items": [item for name, item in pairs if name not in refused]}}
 
 
 async def prioritize(replica: Replica, leader: Leader, args: NodeArgs) -> list[Json]:

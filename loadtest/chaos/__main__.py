@@ -84,6 +84,7 @@ def report(result: Result) -> str:
         *_tally("wasted evictions", verdict.wasted),
         f"longest that a new gang was bound in part: {verdict.longest_partial:.1f} s",
         f"longest that a job waited where it fitted: {verdict.longest_overlooked:.1f} s",
+        f"{result.billed:.0f} GPU-seconds billed, and {result.counted:.0f} counted from the pods",
         "logged by the replicas: " + ", ".join(f"{result.log[e]} {e}" for e in _LOGGED),
     ]
     for offence, cases in verdict.offences.items():

@@ -16,6 +16,7 @@ from extender.sandbox.assembly import AS_INSTALLED
 from extender.sandbox.client import ALL_NAMESPACES, SyncClient
 from extender.sandbox.components import ControllerManager, Extender, KubeScheduler
 from extender.sandbox.plane import ControlPlane
+from loadtest.chaos.bill import TOLERANCE, billed, counted
 from loadtest.chaos.faults import LEASE, Card, Faults
 from loadtest.chaos.judge import Verdict, judge
 from loadtest.chaos.kinds import JOB_KINDS, lone_pod, random_job, random_tree
@@ -38,6 +39,7 @@ _FLAGS = {
 _TREES_PER_NODE = 1.75  # at once: more than fit, so there is always a queue
 _FAULTS_END = 0.85  # the share of the trees by which the last fault is due
 _TICK = 0.1
+_LAST_WRITE = 3.0  # of the bill, which follows a change within a second or two
 
 
 @dataclass(frozen=True)
@@ -62,9 +64,12 @@ class Result:
     missed: list[str] = field(default_factory=list)  # faults that found nothing to strike in time
     log: Counter[str] = field(default_factory=Counter)  # the replicas' lines, by event
     seconds: float = 0.0
+    billed: float = 0.0  # GPU-seconds, by gangsat
+    counted: float = 0.0  # and by the judge
 
     def passed(self, settings: Settings) -> bool:
         complete = self.trees >= settings.trees and not self.missed
+        complete &= settings.stock or abs(self.billed - self.counted) <= TOLERANCE * self.counted
         return complete and self.verdict.clean and not self.unfinished and not self.log["error"]
 
 
@@ -96,6 +101,8 @@ def run(plane: ControlPlane, api: SyncClient, settings: Settings) -> Result:
         _wind_down(workload, result, deadline)
         history = watcher.history()
         result.verdict = judge(history, PATIENCE, time.monotonic())
+        if not settings.stock:
+            _compare_bill(api, watcher, result)
     (plane.folder / "history.jsonl").write_text("".join(f"{json.dumps(c)}\n" for c in history))
     lines = (line for replica in replicas for line in replica.log.read_text().splitlines())
     result.log.update(filter(None, map(_event, lines)))
@@ -179,6 +186,15 @@ def _wind_down(workload: Workload, result: Result, deadline: float) -> None:
             lambda: all(node_of(workload.pods.get(name)) for name in probes),
             time.monotonic() + PATIENCE,
         )
+
+
+def _compare_bill(api: SyncClient, watcher: Watcher, result: Result) -> None:
+    """With every pod gone, so that neither count goes on."""
+    for pod in api.within(ALL_NAMESPACES).items("Pod"):
+        api.within(pod["metadata"]["namespace"]).delete("Pod", pod["metadata"]["name"])
+    time.sleep(_LAST_WRITE)
+    seconds = counted(watcher.history(), time.monotonic())
+    result.counted, result.billed = sum(seconds.values()), billed(api, set(seconds))
 
 
 def _is_stuck(workload: Workload) -> bool:

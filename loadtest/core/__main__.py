@@ -9,7 +9,7 @@ from extender.service.telemetry import configure_logs
 from loadtest.core import depth, pauses
 from loadtest.service.rows import Row, WrongResult, table
 
-PARTS = ("depth", "teams", "pauses", "budgets")
+PARTS = ("depth", "teams", "types", "pauses", "budgets")
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -28,6 +28,7 @@ def main(arguments: list[str] | None = None) -> int:
     measures = {
         "depth": partial(depth.queue, sized(200), sized(10_000)),
         "teams": partial(depth.queue, sized(200), sized(10_000), sized(100)),
+        "types": partial(depth.queue, sized(200), sized(10_000), sized(100), 5),
         "pauses": partial(pauses.measure, sized(5000), sized(1800)),
         "budgets": partial(depth.budgets, sized(2000), sized(167)),
     }

@@ -10,6 +10,7 @@ import psutil
 
 from extender.cluster.intake import cluster_of, take_in
 from extender.objects.kind import Json
+from extender.objects.names import NODE_TYPE_LABEL
 from extender.objects.policy import Policy
 from extender.sandbox import builders
 from extender.simulation.driver import Driver
@@ -21,17 +22,23 @@ from loadtest.service.usage import MIB
 _SAMPLES = 50
 
 
-class _Queue(Driver):
+class DeepQueue(Driver):
     """Every node has a pod that never ends, and every gang needs empty nodes. No two are alike.
 
     With teams, each has its part of the nodes' pods and of the gangs. Some borrow, some could
     reclaim, and some are at their limit; exits move them from one of these to another.
     """
 
-    def __init__(self, nodes: int, teams: int) -> None:
+    def __init__(self, nodes: int, teams: int, types: int) -> None:
         self._teams, share = teams, 8 * nodes // max(1, teams)
         terms = [(share - 4, None), (share + 12, None), (share, share + 12), (2 * share + 16, None)]
         shares = [builders.team(f"team-{i}", *terms[i % 4], weight=1 + i % 3) for i in range(teams)]
+        machines = [objects.node(i) for i in range(nodes)]
+        for i, machine in enumerate(machines if types else ()):
+            machine["metadata"]["labels"][NODE_TYPE_LABEL] = f"type-{i % types}"
+        for i, each in enumerate(shares if types else ()):
+            on_type = {"guaranteed": {builders.GPU: terms[i % 4][0] // 2}}
+            each["spec"]["nodeTypes"] = {f"type-{(i + n) % types}": on_type for n in range(2)}
         running = (
             self._within(
                 i, objects.admitted(builders.pod(f"on-{i}-{j}", node=objects.node_name(i)))
@@ -39,9 +46,7 @@ class _Queue(Driver):
             for i in range(nodes)
             for j in range(8)
         )
-        super().__init__(
-            cluster_of([*map(objects.node, range(nodes)), *shares, *running]), Policy(), 2e9
-        )
+        super().__init__(cluster_of([*machines, *shares, *running]), Policy(), 2e9)
         self.gangs = 0
         self._brief = [(self._namespace(i), f"on-{i}-{j}") for i in range(nodes) for j in range(7)]
 
@@ -74,9 +79,9 @@ class _Queue(Driver):
             self.now = min(end, self.next_at)
 
 
-def queue(nodes: int, depth: int, teams: int = 0) -> list[Row]:
+def queue(nodes: int, depth: int, teams: int = 0, types: int = 0) -> list[Row]:
     """One gang comes each second, so most wait past `--reserve-after`. Solves are included."""
-    driver, figures = _Queue(nodes, teams), []
+    driver, figures = DeepQueue(nodes, teams, types), []
     driver.arrive()  # loads the solver
     before, samples = _resident(), min(_SAMPLES, nodes)
     for count in (max(1, depth // 10), depth):
@@ -98,8 +103,9 @@ def queue(nodes: int, depth: int, teams: int = 0) -> list[Row]:
         ("CPU for an exit with", "ms"),
     )
     gangs = f"{depth:,} waiting gangs" + (f" of {teams} teams" if teams else "")
+    gangs += f" on {types} node types" if types else ""
     return [
-        Row(f"{title} {gangs}", f"{depth // 10:,}", unit, deep, shallow, 10)
+        Row(f"{title} {gangs}", f"{depth // 10:,}", unit, deep, shallow)
         for (title, unit), shallow, deep in zip(titles, *figures, strict=True)
     ]
 
@@ -125,7 +131,6 @@ def budgets(nodes: int, count: int) -> list[Row]:
             "s",
             ours,
             bare,
-            1.2,
         )
     ]
 

@@ -16,7 +16,7 @@ from loadtest import objects
 from loadtest.service.rows import Row, WrongResult
 from solver.causes import Cause
 
-TARGET = 120.0  # milliseconds
+LIMIT = 120.0  # milliseconds
 _DRIVER = "gpu.example.com"
 _HOSTNAME = "kubernetes.io/hostname"
 _PATIENCE = 120.0
@@ -32,7 +32,7 @@ def measure(nodes: int, pods: int) -> list[Row]:
     for title, case in cases.items():
         pauses = sorted(asyncio.run(_pauses(*case(nodes, pods))), reverse=True)
         work, details = f"Longest pause of the event loop: {title}", {"longest": pauses[:8]}
-        rows.append(Row(work, "the limit", "ms", pauses[0], TARGET, 1, details))
+        rows.append(Row(work, "the limit", "ms", pauses[0], LIMIT, details))
     return rows
 
 

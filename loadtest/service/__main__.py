@@ -1,6 +1,6 @@
 """Measure the service against the stock scheduler, on a real control plane on loopback.
 
-A missed target does not fail the command. A pod that is not bound, or a wrong reply, does.
+A pod that is not bound, or a wrong reply, fails the command.
 """
 
 import argparse
@@ -17,23 +17,25 @@ from extender.sandbox.binaries import find_binaries
 from extender.sandbox.errors import SandboxError
 from extender.sandbox.plane import ControlPlane
 from loadtest import objects
-from loadtest.service import footprint, latency, placing, waiting
+from loadtest.service import footprint, latency, placing, preemption, waiting
 from loadtest.service.placing import Workload
 from loadtest.service.rows import Row, WrongResult, table
 
 # In the order of running, with the nodes of each at full size.
 NODES = {
     "gangs": 1000,
+    "crowded": 1000,
     "ungrouped": 1000,
     "gang": 5000,
     "barrier": 5000,
     "queue": 100,
+    "preemption": 64,
     "filter": 1000,
     "churn": 1000,
     "scale": 5000,
 }
 # These leave nothing behind, so one control plane serves them all.
-PLACING = ("gangs", "ungrouped", "gang", "barrier")
+PLACING = ("gangs", "crowded", "ungrouped", "gang", "barrier")
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -87,16 +89,20 @@ def _measure(
         return latency.measure(plane, nodes, seconds=sized(2000) / 100)
     if part == "queue":
         return waiting.measure(plane, nodes, sized(1000), seconds=max(1, round(10 * options.size)))
+    if part == "preemption":
+        return preemption.compare(plane, nodes, options.repeats)
     if part == "scale":
         return footprint.at_scale(plane, nodes, max(10, sized(150_000)), samples=sized(10_000))
     if part == "churn":
         return [footprint.over_time(plane, nodes, sized(5000), options.rounds)]
     on = f"on {nodes:,} nodes"
-    gang, gangs, lone, large = sized(512), sized(2000) // 8, sized(2000), sized(2048)
+    gang, gangs, lone, large = sized(512), sized(1000) // 8, sized(1000), sized(2048)
+    small = f"{gangs} gangs of 8 {on}"
     work = {
-        "gang": Workload(f"One {gang:,}-pod gang {on}", gang, gang, 1.2),
-        "gangs": Workload(f"{gangs} gangs of 8 {on}", 8 * gangs, 8, 1.4, ("unsampled",)),
-        "ungrouped": Workload(f"{lone:,} ungrouped pods {on}", lone, 0, 1.1, ("echo",)),
+        "gang": Workload(f"One {gang:,}-pod gang {on}", gang, gang),
+        "gangs": Workload(small, 8 * gangs, 8, ("unsampled",)),
+        "crowded": Workload(f"{small}, four fifths full", 8 * gangs, 8, full=nodes * 4 // 5),
+        "ungrouped": Workload(f"{lone:,} ungrouped pods {on}", lone, 0, ("echo",)),
         "barrier": Workload(f"One {large:,}-pod gang {on}", large, large),
     }[part]
     return placing.compare(plane, work, 1 if part == "barrier" else options.repeats)

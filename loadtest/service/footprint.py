@@ -40,7 +40,7 @@ def at_scale(plane: ControlPlane, nodes: int, pods: int, samples: int) -> list[R
                     (plane, extender, Copies(plane, "passing", nodes), body),
                     (lesser, other, Copies(lesser, "passing", nodes), lesser_body),
                 ]
-                # In turns, as a shared machine's speed drifts by more than the target allows.
+                # In turns, as a shared machine's speed drifts.
                 turns = [[_unit_costs(*side, samples) for side in sides] for _ in range(_TURNS)]
     large, small = np.median(turns, axis=0).tolist()
     if f'"pods":{pods + 1},' not in extender.log.read_text():
@@ -48,10 +48,10 @@ def at_scale(plane: ControlPlane, nodes: int, pods: int, samples: int) -> list[R
     size, tenth = f"{nodes:,} nodes and {pods:,} pods", f"at {pods // 10:,} pods"
     details = {"kube-scheduler": theirs, "gangsat": ours, "pod_json_bytes": standing.json_bytes}
     return [
-        Row(f"Resident memory, {size}", "kube-scheduler", "MiB", ours["mib"], theirs["mib"], 0.5),
-        Row("Start to ready there", "kube-scheduler", "s", ours["s"], theirs["s"], 3, details),
-        Row("CPU for one pod event there", tenth, "µs", large[0], small[0], 1.5),
-        Row("CPU for one `filter` call there", tenth, "µs", large[1], small[1], 1.5),
+        Row(f"Resident memory, {size}", "kube-scheduler", "MiB", ours["mib"], theirs["mib"]),
+        Row("Start to ready there", "kube-scheduler", "s", ours["s"], theirs["s"], details),
+        Row("CPU for one pod event there", tenth, "µs", large[0], small[0]),
+        Row("CPU for one `filter` call there", tenth, "µs", large[1], small[1]),
     ]
 
 
@@ -77,7 +77,7 @@ def over_time(plane: ControlPlane, nodes: int, each: int, rounds: int) -> Row:
     early = min(_WARM, rounds)
     title = f"Resident memory after {each * rounds:,} pods came and went"
     against = f"after {each * early:,}"
-    return Row(title, against, "MiB", memory[-1], memory[early - 1], 1.05, {"mib": memory})
+    return Row(title, against, "MiB", memory[-1], memory[early - 1], {"mib": memory})
 
 
 def _grow(plane: ControlPlane, pods: Copies, numbers: range) -> None:

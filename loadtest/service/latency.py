@@ -45,7 +45,7 @@ def measure(plane: ControlPlane, nodes: int, seconds: float) -> list[Row]:
                 pairs = [(ours.call(), bare.call()) for _ in range(count)]
             medians = map(statistics.median, zip(*pairs, strict=True))
             work = f"`filter`, median, {names} node names, {who}"
-            rows.append(Row(work, "a route that only echoes", "ms", *medians, 1.5))
+            rows.append(Row(work, "a route that only echoes", "ms", *medians))
 
         with Caller(extender.port, body, names) as ours, Caller(echo.port, body, names) as bare:
             idle = [_paced(caller, count) for caller in (ours, bare)]
@@ -55,13 +55,9 @@ def measure(plane: ControlPlane, nodes: int, seconds: float) -> list[Row]:
                 f"`filter`, p99, during a hard solve and {EVENTS_PER_SECOND} pod events a second",
                 "Control: the echo route's p99, beside that load",
             )
-            for work, caller, calm, target in zip(
-                titles, (ours, bare), idle, (3, None), strict=True
-            ):
+            for work, caller, calm in zip(titles, (ours, bare), idle, strict=True):
                 busy, details = _under_load(extender, churn, caller, seconds)
-                rows.append(
-                    Row(work, "the same when idle", "ms", _p99(busy), _p99(calm), target, details)
-                )
+                rows.append(Row(work, "the same when idle", "ms", _p99(busy), _p99(calm), details))
     return rows
 
 

@@ -40,8 +40,8 @@ class Workload:
     title: str
     pods: int
     gang: int  # pods in each; 0 for ungrouped pods
-    target: float | None = None  # for CPU time
     controls: tuple[str, ...] = ()  # "echo", or "unsampled": gangsat, offered every node
+    full: int = 0  # nodes whose GPUs are all taken beforehand
 
     def objects(self, grouped: bool, prefix: str = "job") -> tuple[list[Json], list[Json]]:
         """Groups and pods. The stock scheduler gets the same pods, labels too, and no groups."""
@@ -55,22 +55,29 @@ def compare(plane: ControlPlane, work: Workload, repeats: int) -> list[Row]:
     """The medians of runs that take turns. The nodes exist already."""
     sides = ("stock", "gangsat", *work.controls)
     runs: dict[str, list[Json]] = {side: [] for side in sides}
+    others = plane.api.within(plane.unique("others"))
+    # Spread over the cluster, so that every sample of the nodes meets them alike.
+    numbers = (i + i // 4 for i in range(work.full))
+    taken = [objects.pod(f"on-{i}", _GPUS, node=objects.node_name(i)) for i in numbers]
+    others.create(namespace(others.namespace))
+    others.create_all(taken)
     for _ in range(repeats):
         for side in sides:
             runs[side].append(_run(plane, work, side))
+    clear(plane, others, [], taken)
     base, against = ("stock", "the stock scheduler") if work.gang else ("echo", "an echo extender")
     cpu = {side: statistics.median(sum(r["cpu"].values()) for r in runs[side]) for side in sides}
     seconds = {side: statistics.median(run["seconds"] for run in runs[side]) for side in sides}
     rows = [
-        Row(f"{work.title}, CPU", against, "s", cpu["gangsat"], cpu[base], work.target, runs),
-        Row("The same, wall time", against, "s", seconds["gangsat"], seconds[base], None),
+        Row(f"{work.title}, CPU", against, "s", cpu["gangsat"], cpu[base], runs),
+        Row("The same, wall time", against, "s", seconds["gangsat"], seconds[base]),
     ]
     if "echo" in sides:
         title = "Control: the echo extender, CPU"
-        rows.append(Row(title, "the stock scheduler", "s", cpu["echo"], cpu["stock"], None))
+        rows.append(Row(title, "the stock scheduler", "s", cpu["echo"], cpu["stock"]))
     if "unsampled" in sides:
         title = "The same with `percentageOfNodesToScore: 100`, CPU"
-        rows.append(Row(title, against, "s", cpu["unsampled"], cpu["stock"], None))
+        rows.append(Row(title, against, "s", cpu["unsampled"], cpu["stock"]))
     return rows
 
 

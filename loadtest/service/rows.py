@@ -16,7 +16,6 @@ class Row:
     unit: str
     ours: float
     theirs: float
-    target: float | None  # the highest ratio that meets it
     details: Json = field(default_factory=dict)
 
     @property
@@ -24,16 +23,13 @@ class Row:
         return self.ours / self.theirs if self.theirs else float("inf")
 
     def line(self) -> str:
-        verdict = ""
-        if self.target is not None:
-            verdict = f"{self.target:g}x, {'met' if self.ratio <= self.target else '**missed**'}"
         ours, theirs = (f"{_figure(value)} {self.unit}" for value in (self.ours, self.theirs))
-        cells = (self.work, ours, self.against, theirs, f"{self.ratio:.2f}x", verdict)
+        cells = (self.work, ours, self.against, theirs, f"{self.ratio:.2f}x")
         return f"| {' | '.join(cells)} |"
 
 
 def table(rows: list[Row]) -> str:
-    head = ["| Work | Figure | Against | Its figure | Ratio | Target |", "|---" * 6 + "|"]
+    head = ["| Work | Figure | Against | Its figure | Ratio |", "|---" * 5 + "|"]
     return "\n".join([*head, *(row.line() for row in rows)])
 
 

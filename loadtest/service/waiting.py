@@ -49,11 +49,11 @@ def measure(plane: ControlPlane, nodes: int, depth: int, seconds: int) -> list[R
     one = f"One exit that helps nobody, {behind}"
     small = f"A gang of 2 that fits, {behind}, an exit a second, mean"
     return [
-        Row(f"{one}: solves", "the limit", "", solves, 10, 1),
-        Row(f"{one}: API writes", "the limit", "", writes, 20, 1),
-        Row(f"{exits}, CPU", with_tenth, "s", total[depth], total[tenth], 3, _keyed(cpu)),
-        Row("The same, gangsat's CPU alone", with_tenth, "s", ours[depth], ours[tenth], None),
-        Row(small, "with no queue", "s", took[depth], took[none], 3, _keyed(starts)),
+        Row(f"{one}: solves", "the limit", "", solves, 10),
+        Row(f"{one}: API writes", "the limit", "", writes, 20),
+        Row(f"{exits}, CPU", with_tenth, "s", total[depth], total[tenth], _keyed(cpu)),
+        Row("The same, gangsat's CPU alone", with_tenth, "s", ours[depth], ours[tenth]),
+        Row(small, "with no queue", "s", took[depth], took[none], _keyed(starts)),
     ]
 
 

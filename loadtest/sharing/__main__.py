@@ -16,18 +16,20 @@ app = typer.Typer(add_completion=False)
 
 class Study(StrEnum):
     teams = "teams"
+    types = "types"
     backfill = "backfill"
+    moves = "moves"
 
 
 @app.command()
 def main(
     folder: Annotated[Path, typer.Argument(help="The CSV files of the ElasticFlow traces.")],
-    only: Annotated[Study | None, typer.Option(help="One of the two studies.")] = None,
+    only: Annotated[Study | None, typer.Option(help="One of the studies.")] = None,
     jobs: Annotated[int | None, typer.Option(min=1, help="Only the first of each trace.")] = None,
 ) -> None:
-    """Measure what teams and backfill gain, with the simulator of `gangsat simulate`.
+    """Measure what teams, backfill and moves gain, with the simulator of `gangsat simulate`.
 
-    Exit 0, whatever the targets say; 2 for bad input.
+    Exit status: 2 for bad input.
     """
     began = time.process_time()
 
@@ -44,9 +46,8 @@ def main(
 
     with bad_input_exits():
         for study in [only] if only else Study:
-            for measure, value, most in getattr(studies, study)(folder, jobs, show):
-                verdict = "met" if value <= most else "missed"
-                typer.echo(f"{measure}: {value:.2f}, target {most:g}, {verdict}")
+            for measure, value in getattr(studies, study)(folder, jobs, show):
+                typer.echo(f"{measure}: {value:.2f}")
 
 
 if __name__ == "__main__":

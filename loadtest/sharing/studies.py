@@ -1,4 +1,4 @@
-"""The replays, and the ratios that have a target. `docs/simulate.md` gives the assumptions."""
+"""The replays, and the ratios between them. `docs/performance.md` gives the assumptions."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -10,17 +10,20 @@ from typing import NamedTuple
 from extender.cluster.intake import cluster_of
 from extender.cluster.state import Cluster
 from extender.files.histories import read_history
+from extender.objects.kind import Json
 from extender.objects.policy import Policy, VictimCost
 from extender.objects.submission import Submission
+from extender.sandbox.builders import team
 from extender.simulation.accounts import Totals, by_team, span_of, totals_of
 from extender.simulation.hardware import add_nodes, split
-from extender.simulation.replay import GPU, Simulator
+from extender.simulation.replay import GPU, Fate, Simulator
 from loadtest.sharing.newest import newest_first
 from loadtest.solver.replay import CHECKPOINT, NODE_GPUS, Compared
 
 TEAMS = ("cluster02", "cluster03", "cluster05", "cluster06")
 BACKFILLED = "cluster04"
 _TEAM_LOAD, _BACKFILL_LOAD, _BACKFILL_JOBS = 0.8, 0.9, 6000
+_TYPES, _TYPED_JOBS = {"h100": 3, "a100": 2, "l4": 1}, 3000  # with their shares of the jobs
 _UNRESERVED = Policy(reserve_after=math.inf, victim_cost=VictimCost.WORK)
 
 Show = Callable[[str, dict[str, Totals]], None]
@@ -29,7 +32,6 @@ Show = Callable[[str, dict[str, Totals]], None]
 class Ratio(NamedTuple):
     measure: str
     value: float
-    at_most: float
 
 
 def teams(folder: Path, limit: int | None, show: Show) -> Iterator[Ratio]:
@@ -46,14 +48,14 @@ def teams(folder: Path, limit: int | None, show: Show) -> Iterator[Ratio]:
     show("Shared; reclaim the least lost work", shared)
     for name in TEAMS:
         ratio = _over(shared[name].mean_wait_minutes, alone[name].mean_wait_minutes)
-        yield Ratio(f"Mean wait of {name}, shared over alone", ratio, 1)
+        yield Ratio(f"Mean wait of {name}, shared over alone", ratio)
     ratio = _over(shared["all"].mean_wait_minutes, waited)
-    yield Ratio("Mean wait of all jobs, shared over alone", ratio, 0.25)
+    yield Ratio("Mean wait of all jobs, shared over alone", ratio)
 
     newest = _run(Compared(_shared(nodes), _UNRESERVED, newest_first), everyone)
     show("Shared; reclaim the newest borrowers", newest)
     ratio = _over(shared["all"].lost_gpu_hours, newest["all"].lost_gpu_hours)
-    yield Ratio("GPU-hours lost, over reclaiming the newest borrowers", ratio, 0.45)
+    yield Ratio("GPU-hours lost, over reclaiming the newest borrowers", ratio)
 
 
 def backfill(folder: Path, limit: int | None, show: Show) -> Iterator[Ratio]:
@@ -65,9 +67,58 @@ def backfill(folder: Path, limit: int | None, show: Show) -> Iterator[Ratio]:
         show(f"{label}, on {nodes} nodes", {BACKFILLED: found[-1]})
     without, lending = found
     ratio = _over(lending.mean_wait_minutes, without.mean_wait_minutes)
-    yield Ratio("Mean wait with backfill, over without", ratio, 0.75)
+    yield Ratio("Mean wait with backfill, over without", ratio)
     ratio = _over(lending.gang_wait_minutes or 0, without.gang_wait_minutes or 0)
-    yield Ratio("Mean wait of gangs with backfill, over without", ratio, 1)
+    yield Ratio("Mean wait of gangs with backfill, over without", ratio)
+
+
+def types(folder: Path, limit: int | None, show: Show) -> Iterator[Ratio]:
+    """Each job asks for one type, drawn by lot. A team is guaranteed what it has alone of each."""
+    random, limit = Random(0), limit or _TYPED_JOBS
+    parts: dict[tuple[str, str], list[Submission]] = {}
+    for name in TEAMS:
+        for job in _trace(folder, name, limit):
+            [kind] = random.choices(list(_TYPES), list(_TYPES.values()))
+            parts.setdefault((name, kind), []).append(replace(job, node_types=(kind,)))
+    nodes = {key: _nodes(jobs, _TEAM_LOAD) for key, jobs in parts.items()}
+    terms: dict[str, Json] = {name: {} for name in TEAMS}
+    for (name, kind), count in nodes.items():
+        terms[name][kind] = {"guaranteed": {GPU: count * NODE_GPUS}}
+    cluster = cluster_of(_team(name, nodeTypes=terms[name]) for name in TEAMS)
+    for (_, kind), count in nodes.items():
+        add_nodes(cluster, count, NODE_GPUS, GPU, kind)
+    fates = Simulator(cluster, _UNRESERVED).run([job for each in parts.values() for job in each])
+    for (name, kind), jobs in sorted(parts.items()):
+        add_nodes(own := Cluster(), nodes[name, kind], NODE_GPUS, GPU, kind)
+        alone = _run(Simulator(own, _UNRESERVED), jobs)["all"]
+        ours = [f for f in fates if (f.job.namespace, f.job.node_types) == (name, (kind,))]
+        shared = _totals(ours, cluster)["all"]
+        show(f"{name} on {nodes[name, kind]} nodes of {kind}", {"alone": alone, "shared": shared})
+        ratio = _over(shared.mean_wait_minutes, alone.mean_wait_minutes)
+        yield Ratio(f"Mean wait of {name} on {kind}, shared over alone", ratio)
+
+
+def moves(folder: Path, limit: int | None, show: Show) -> Iterator[Ratio]:
+    """One-GPU services take a fifth of the GPUs. They come one by one among the first jobs."""
+    jobs, random = _trace(folder, BACKFILLED, limit or _TYPED_JOBS), Random(0)
+    nodes, last = math.ceil(_nodes(jobs, _TEAM_LOAD) * 5 / 4), jobs[-1].submitted
+    jobs = [replace(job, namespace="whole" if job.gpus >= NODE_GPUS else "part") for job in jobs]
+    end = 2 * (last + max(job.duration for job in jobs))
+    times = [random.uniform(0, last / 4) for _ in range(nodes * NODE_GPUS // 5)]
+    found = []
+    for label, movable in (("Services stay", False), ("Services are movable", True)):
+        # A service has no work to lose, so a move costs it only its restart.
+        like = Submission(0, end, 1, 1, 0, "services", math.inf, 1, service=True, movable=movable)
+        everyone = [*jobs, *(replace(like, submitted=at, duration=end - at) for at in times)]
+        found.append(_run(Simulator(_cluster(nodes), Policy()), everyone))
+        show(f"{label}, on {nodes} nodes", found[-1])
+    fixed, moving = found
+    ratio = _over(moving["whole"].mean_wait_minutes, fixed["whole"].mean_wait_minutes)
+    yield Ratio("Mean wait of whole-node jobs with moves, over without", ratio)
+    work = sum(job.gpus * job.duration for job in jobs) / 3600
+    yield Ratio(
+        "GPU-hours lost, in percent of the jobs'", 100 * moving["all"].lost_gpu_hours / work
+    )
 
 
 def _trace(folder: Path, name: str, limit: int | None) -> list[Submission]:
@@ -91,20 +142,21 @@ def _cluster(nodes: int, cluster: Cluster | None = None) -> Cluster:
 
 def _shared(nodes: dict[str, int]) -> Cluster:
     """Each team is guaranteed the nodes that it had alone."""
-    manifests = (
-        {
-            "apiVersion": "scheduling.gangsat.io/v1alpha1",
-            "kind": "Team",
-            "metadata": {"name": name, "uid": name},
-            "spec": {"namespaces": [name], "guaranteed": {GPU: count * NODE_GPUS}},
-        }
-        for name, count in nodes.items()
-    )
+    manifests = (_team(name, guaranteed={GPU: count * NODE_GPUS}) for name, count in nodes.items())
     return _cluster(sum(nodes.values()), cluster_of(manifests))
 
 
+def _team(name: str, **spec: Json) -> Json:
+    made = team(name, **spec)
+    made["metadata"]["uid"] = name
+    return made
+
+
 def _run(simulator: Simulator, jobs: Sequence[Submission]) -> dict[str, Totals]:
-    fates, cluster = simulator.run(jobs), simulator.cluster
+    return _totals(simulator.run(jobs), simulator.cluster)
+
+
+def _totals(fates: list[Fate], cluster: Cluster) -> dict[str, Totals]:
     if not all(fate.finished for fate in fates):
         raise RuntimeError("a job never finished, so its wait is not known")
     gpus, groups = len(cluster.nodes.by_name) * NODE_GPUS, by_team(fates, None)

@@ -13,7 +13,7 @@ import typer
 
 from extender.objects.submission import Submission
 from loadtest.solver import alibaba, baseline, instances, measure, replay, report
-from loadtest.solver.targets import targets
+from loadtest.solver.figures import figures
 from loadtest.solver.traces import TraceError
 from solver.plan import Plan
 from solver.problem import Problem
@@ -44,7 +44,7 @@ def main(
 ) -> None:
     """Compare gangsat's solver with Kubernetes 1.37's algorithm and with a plain CP-SAT model.
 
-    Exit 0: every plan was valid, whatever the targets say. 1: one was not. 2: bad input.
+    Exit 0: every plan was valid. 1: one was not. 2: bad input.
     """
     try:
         # Whatever can be refused is refused before minutes of work.
@@ -61,7 +61,7 @@ def main(
         builders = [(name, instances.builder(name, trace)) for name in chosen]
         measured = [_measure(name, build()) for name, build in builders]
         replayed = _replay(microsoft.name, jobs) if microsoft else None
-        _write(report.Results(_machine(), measured, targets(measured), replayed), out, page)
+        _write(report.Results(_machine(), measured, figures(measured), replayed), out, page)
     except (TraceError, instances.UnknownInstanceError, OSError) as error:
         _fail(str(error), 2)
     except measure.WrongPlanError as error:

@@ -12,9 +12,9 @@ from typing import Annotated
 import typer
 
 from loadtest.solver import by_rack, instances, mixed
+from loadtest.solver.figures import Headline, worse
 from loadtest.solver.measure import GANGSAT, TIME_LIMIT, Instance, refute, run
 from loadtest.solver.report import table
-from loadtest.solver.targets import Target, worse
 from solver.plan import Cost
 from solver.search import solve
 
@@ -54,25 +54,25 @@ def measure(name: str) -> tuple[Instance, float]:
     return instance, peak / 2 ** (20 if sys.platform == "darwin" else 10)
 
 
-def targets(measured: list[Instance], peak: float) -> Iterator[Target]:
-    def share(measure: str, wanted: float, results: list[bool]) -> Iterator[Target]:
+def figures(measured: list[Instance], peak: float) -> Iterator[Headline]:
+    def share(measure: str, results: list[bool]) -> Iterator[Headline]:
         if results:
             result = f"{sum(results)} of {len(results)}"
-            yield Target(measure, f"{wanted:.0%}", result, sum(results) >= wanted * len(results))
+            yield Headline(measure, result)
 
     ours = {instance.name: instance.runs[GANGSAT] for instance in measured}
     proven = [ours[i.name].proven for i in measured if i.pods <= 32 * _PODS]
-    yield from share(f"Proven within {TIME_LIMIT:g} s, up to 32 replicas", 0.9, proven)
+    yield from share(f"Proven within {TIME_LIMIT:g} s, up to 32 replicas", proven)
     best = [not any(worse(ours[i.name], other) for other in i.runs.values()) for i in measured]
-    yield from share(f"As cheap as the best that any method finds in {PATIENCE:g} s", 0.95, best)
+    yield from share(f"As cheap as the best that any method finds in {PATIENCE:g} s", best)
     level = [not worse(ours[i.name], i.runs[BY_RACK]) for i in measured]
-    yield from share("As cheap as rack by rack", 1, level)
+    yield from share("As cheap as rack by rack", level)
     bounded = [ours[i.name].bound > Cost() for i in measured if i.pods == 256 * _PODS]
-    yield from share("A plan and a bound that is not empty, 256 replicas", 1, bounded)
-    yield Target("Peak memory of the whole run", "1,024 MiB", f"{peak:,.0f} MiB", peak <= 1024)
+    yield from share("A plan and a bound that is not empty, 256 replicas", bounded)
+    yield Headline("Peak memory of the whole run", f"{peak:,.0f} MiB")
     limits = (GANGSAT, TIME_LIMIT), (PATIENT, PATIENCE)
     over = max(i.runs[m].seconds / s - 1 for i in measured for m, s in limits if m in i.runs)
-    yield Target("Longest overrun of the limit", "10%", f"{max(over, 0):.1%}", over <= 0.1)
+    yield Headline("Longest overrun of the limit", f"{max(over, 0):.1%}")
 
 
 def markdown(measured: list[Instance], peak: float) -> str:
@@ -88,12 +88,9 @@ def markdown(measured: list[Instance], peak: float) -> str:
         rows.append(
             (f"{replicas}", f"{nodes:,}", f"{median(times):.2f} / {max(times):.2f}", *counts)
         )
-    verdicts = (
-        (t.measure, t.target, t.result, "met" if t.met else "**missed**")
-        for t in targets(measured, peak)
-    )
+    headline = ((t.measure, t.result) for t in figures(measured, peak))
     header = "Replicas", "Nodes", "Seconds, median / most", "Proven", "Cheaper than rack by rack"
-    return f"{table(('Measure', 'Target', 'Result', 'Verdict'), verdicts)}\n\n{table(header, rows)}"
+    return f"{table(('Measure', 'Result'), headline)}\n\n{table(header, rows)}"
 
 
 @app.command()

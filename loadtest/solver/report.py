@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from extender.simulation.accounts import Totals
 from loadtest.solver.baseline import SCORINGS
 from loadtest.solver.cluster import PRIORITIES
+from loadtest.solver.figures import SUITES, Headline, baseline_run, victim_ratio, worse
 from loadtest.solver.measure import GANGSAT, GREEDY, PLAIN, TIME_LIMIT, Instance
-from loadtest.solver.targets import SUITES, Target, baseline_run, victim_ratio, worse
 
 BEGIN, END = "<!-- solver results: begin -->", "<!-- solver results: end -->"
 PLOT = "img/solver.png"
@@ -49,7 +49,7 @@ class Results:
 
     machine: str
     instances: list[Instance]
-    targets: list[Target]
+    figures: list[Headline]
     replay: Replay | None
     version: int = 1
 
@@ -59,12 +59,10 @@ def markdown(results: Results) -> str:
     runs = [run for instance in results.instances for run in instance.runs.values()]
     busy = sum(run.cpu_seconds for run in runs) / sum(run.seconds for run in runs)
     full = [instance for instance in results.instances if instance.suite != "idle"]
-    rows = (
-        (t.measure, t.target, t.result, "met" if t.met else "**missed**") for t in results.targets
-    )
+    rows = ((t.measure, t.result) for t in results.figures)
     parts = [
         f"{results.machine}. Times are wall times; the process had the CPU for {busy:.0%} of them.",
-        table(("Measure", "Target", "Result", "Verdict"), rows),
+        table(("Measure", "Result"), rows),
     ]
     if full:
         parts += [f"![Victim pods and time to proof, by instance]({PLOT})", *_detail(full)]

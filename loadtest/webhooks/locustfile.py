@@ -93,11 +93,11 @@ class Scheduler(FastHttpUser):
     def filter(self, who: str, pod: Json, names: list[str], most: int) -> list[str]:
         def fault(reply: Json) -> object:
             passed, refused = reply["NodeNames"], reply["FailedAndUnresolvableNodes"]
-            if len(passed) + len(refused) != len(names) or {*passed, *refused} != set(names):
-                return "not every node is either passed or refused"
+            if not set(passed) <= set(names) or (not passed and refused.keys() != set(names)):
+                return "a node that was not offered passes, or none passes and one has no reason"
             if not all(reason.startswith("gangsat: ") for reason in set(refused.values())):
                 return "a refusal has no reason"
-            if who == "ungrouped" and refused:
+            if who == "ungrouped" and passed != names:
                 return "a node is refused, though no plan needs the room that this pod takes"
             return reply["Error"] or (len(passed) > most and "a member passes on too many nodes")
 

@@ -7,7 +7,6 @@ import pytest
 
 from loadtest.core.__main__ import main as core
 from loadtest.service.__main__ import main as service
-from loadtest.service.rows import Row
 from loadtest.webhooks.__main__ import main as webhooks
 
 
@@ -23,14 +22,14 @@ def test_locust_calls_every_verb_and_finds_no_wrong_reply(tmp_path, nodes):
 
 @pytest.mark.usefixtures("binaries")
 def test_gangs_are_placed_with_and_without_gangsat(tmp_path):
-    assert service(["gangs", "--size", "0.01", "--repeats", "1", "--out", str(tmp_path)]) == 0
+    assert service(["gangs", "--size", "0.02", "--repeats", "1", "--out", str(tmp_path)]) == 0
 
     cpu, wall, _ = json.loads((tmp_path / "gangs.json").read_text())["rows"]
     [stock], [ours] = cpu["details"]["stock"], cpu["details"]["gangsat"]
     assert ours["cpu"].keys() - stock["cpu"].keys() == {"gangsat"}
     assert cpu["ratio"] == sum(ours["cpu"].values()) / sum(stock["cpu"].values())
     assert wall["ratio"] == ours["seconds"] / stock["seconds"]
-    assert "2 gangs of 8 on 10 nodes" in (tmp_path / "results.md").read_text()
+    assert "2 gangs of 8 on 20 nodes" in (tmp_path / "results.md").read_text()
 
 
 @pytest.mark.usefixtures("binaries")
@@ -68,6 +67,10 @@ def test_the_core_is_measured_without_a_cluster(capsys):
     assert "an arrival behind 50 waiting gangs" in results
 
 
-@pytest.mark.parametrize(("ours", "verdict"), [(3.0, "met"), (3.1, "**missed**")])
-def test_a_row_says_whether_its_target_is_met(ours, verdict):
-    assert Row("work", "stock", "s", ours, 2.0, 1.5).line().endswith(f"1.5x, {verdict} |")
+@pytest.mark.usefixtures("binaries")
+def test_the_stock_schedulers_preemption_is_compared(tmp_path):
+    assert service(["preemption", "--size", "0.1", "--repeats", "1", "--out", str(tmp_path)]) == 0
+
+    rows = json.loads((tmp_path / "preemption.json").read_text())["rows"]
+    [idle] = (row for row in rows if row["work"].startswith("GPUs idle"))
+    assert idle["ours"] == 0 < idle["theirs"]

@@ -4,6 +4,7 @@ import random
 
 from extender.objects.names import NODE_TYPE_LABEL, SUSPENDED_LABEL
 from extender.translate.kinds import NODE, OWN_GROUP, POD
+from tests.extender.histories import checks
 from tests.extender.histories.jobs_world import JobsWorld
 from tests.extender.scheduling import ending
 from tests.extender.scheduling.world import GPU
@@ -88,6 +89,9 @@ class Actor:
     def begin(self, sizes, reserve_after):
         self.world = JobsWorld(*sizes, reserve_after=reserve_after, sweep_interval=330)
         JobsWorld.made.remove(self.world)  # it is judged here
+        self.world.promised = {}  # each Team's guarantee, or -1 if its node types have terms too
+        self.world.owed = 0  # jobs whose guarantee has been put to the test
+        self.faults = False  # after which a job may have to wait for the sweep, or back off
 
     def types(self):
         for index, name in enumerate(list(self.world.nodes)):
@@ -100,6 +104,7 @@ class Actor:
 
     def team(self, name, guaranteed, limit, terms):
         self.world.add_team(name, guaranteed, limit, **terms)
+        self.world.promised[name] = -1 if terms == TYPED else guaranteed
         self.world.run()
 
     def pod(self, name, size, priority):
@@ -154,11 +159,16 @@ class Actor:
         self.world.restart()
 
     def wait(self, seconds):
+        self.world.catch_up()
+        if seconds > checks.NOTICE and not self.faults:
+            self.world.owed += checks.guarantees_are_kept(self.world)
         self.world.run(seconds)
+        checks.totals_add_up(self.world)
 
     def jitter(self, seed, count, faulty, losing):
         """Let things happen in any order."""
         world, rng = self.world, random.Random(seed)
+        self.faults |= faulty or losing
         for _ in range(count):
             fault = rng.choice(["", "", "", "lost", "down"]) if faulty else ""
             lost = losing and rng.random() < 0.1
@@ -170,9 +180,14 @@ class Actor:
             moves += [(world.remove, name) for name in world.exits()[:1]]
             move, *arguments = rng.choice([*moves, (world.reconcile,), (self._tick,)])
             move(*arguments)
+        world.step()
+        checks.totals_add_up(world)
 
     def finish(self):
         world = self.world
+        world.catch_up()
+        if not self.faults:
+            world.owed += checks.guarantees_are_kept(world)
         world.run(10)
         for name in world.others & world.pods.keys():
             world.remove(name)

@@ -10,6 +10,7 @@ from extender.scheduling.jobs.nodes import BrokenNodes
 from extender.scheduling.jobs.suspensions import Suspender
 from extender.scheduling.verbs.lone import LonePods
 from extender.scheduling.writes import Delete
+from tests.extender.histories import checks
 from tests.extender.histories.story import failure_of, play, shrunk, story
 
 BATCH = 25
@@ -53,3 +54,13 @@ def test_a_failure_is_shrunk_to_the_acts_that_it_needs(monkeypatch):
     needed = [("begin", [2, 2], 120), ("job", "a1", 4, 1, 0, None, 1), ("wait", 2), ("kill", 0)]
 
     assert shrunk([*needed[:3], ("pod", "b2", 1, 0), ("hand_over",), needed[3]]) == needed
+
+
+def test_a_guarantee_that_is_not_taken_back_is_found(monkeypatch):
+    acts = [("begin", [4], 120), ("team", "a", 4, None, {}), ("pod", "d1", 4, 10), ("wait", 2)]
+    acts.append(("gang", "a2", 2, 2, 0, True))
+    assert play(acts).owed == 1
+
+    monkeypatch.setattr(checks, "NOTICE", 0)
+    acts[2:3] = ("team", "d", 0, None, {"reclaimAfter": "1m"}), acts[2]
+    assert "within their guarantee" in str(failure_of(acts))

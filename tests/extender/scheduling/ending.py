@@ -32,7 +32,7 @@ def nothing_that_fits_waits(world):
     for root in {root_of(cluster, pod) for pod in cluster.pending.values()}:
         tree = tree_of(cluster, root)
         pods = list(tree.pending())
-        if len(tree.groups) != 1 or not pods or not _is_plain(world, tree, pods):
+        if len(tree.groups) != 1 or not pods or not is_plain(world, tree, pods):
             continue
         needed = max(1, tree.groups[root].minimum - tree.leaves[root].counted)
         entry = world.scheduler._queue.entries.get(root)
@@ -61,7 +61,7 @@ def a_restart_starts_nothing(world):
     assert _order(world) == before[2], "a restart has changed the order of the queue"
 
 
-def _is_plain(world, tree, pods):
+def is_plain(world, tree, pods):
     plain = Needs(((GPU, gpus(pods[0])), ("pods", 1)))
     alike = all(
         sorted(pod.needs.requests) == sorted(plain.requests)

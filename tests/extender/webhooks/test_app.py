@@ -71,12 +71,13 @@ async def test_members_pass_only_their_planned_node_and_bind_together():
 
         filtered = await post(client, "filter", Pod=first, NodeNames=["b", "a"])
         scores = await post(client, "prioritize", Pod=first, NodeNames=["b", "a"])
-        lone = await post(client, "filter", Pod=LONE, NodeNames=["b", "a"])
+        lone = await post(client, "filter", Pod=LONE, NodeNames=["a"])
         waiting = asyncio.create_task(bind(client, "job-0", "a"))
         await until(client, lambda: view().holds[0].at_barrier)
 
         assert filtered["NodeNames"] == ["a"]
         assert not filtered["Error"]
+        assert not filtered["FailedAndUnresolvableNodes"]
         assert {"Host": "a", "Score": 10} in scores
         assert lone["FailedAndUnresolvableNodes"] == {
             "a": "gangsat: room is held for 2 pods of ns/job"

@@ -24,8 +24,8 @@ def test_reclaiming_the_newest_borrower_loses_more_than_one_that_has_just_saved(
     lines = benchmark(tmp_path, "teams", **traces)
 
     lost = (60 + 120) / (1860 + 120)
-    assert lines[-1].endswith(f"newest borrowers: {lost:.2f}, target 0.45, met")
-    assert "Mean wait of cluster02, shared over alone: 0.00, target 1, met" in lines
+    assert lines[-1].endswith(f"newest borrowers: {lost:.2f}")
+    assert "Mean wait of cluster02, shared over alone: 0.00" in lines
 
 
 def test_backfill_spares_a_short_job_the_wait_behind_a_gang(tmp_path):
@@ -34,8 +34,8 @@ def test_backfill_spares_a_short_job_the_wait_behind_a_gang(tmp_path):
     lines = benchmark(tmp_path, "backfill", cluster04=rows)
 
     assert lines[-2:] == [
-        f"Mean wait with backfill, over without: {60 / (60 + 110):.2f}, target 0.75, met",
-        "Mean wait of gangs with backfill, over without: 1.00, target 1, met",
+        f"Mean wait with backfill, over without: {60 / (60 + 110):.2f}",
+        "Mean wait of gangs with backfill, over without: 1.00",
     ]
 
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 import pytest
 from typer.testing import CliRunner
 
+from loadtest.solver.figures import figures
 from loadtest.solver.instances import build
 from loadtest.solver.measure import Instance, Run, WrongPlanError, refute, run
-from loadtest.solver.targets import targets
 from solver.plan import Cost
 from solver.search import solve_greedy
 
@@ -18,10 +18,10 @@ def evicting(pods, seconds=1.0, proven=False):
     return Run(seconds, seconds, proven, Cost(0, ((0, pods),)), Cost(), pods, pods)
 
 
-def verdicts(ours):
+def headline(ours):
     runs = {"least-allocated": evicting(90), "most-allocated": evicting(40)}
     runs |= {"gangsat": ours, "plain": evicting(50, seconds=9.0)}
-    return [(t.result, t.met) for t in targets([Instance("x", "generated", 200, 8, runs)])]
+    return [t.result for t in figures([Instance("x", "generated", 200, 8, runs)])]
 
 
 def benchmark(*arguments):
@@ -38,12 +38,12 @@ def test_a_name_fixes_the_instance():
 
 def test_the_baseline_gets_its_better_scoring_and_the_plain_model_stops_at_the_limit():
     want = ["worse on 0 of 1", "4.00x", "1 of 1 (100%)", "5.0x"]
-    assert verdicts(evicting(10, proven=True)) == [(result, True) for result in want]
+    assert headline(evicting(10, proven=True)) == want
 
 
-def test_having_no_plan_misses_every_target():
+def test_having_no_plan_counts_against_every_figure():
     want = ["worse on 1 of 1", "0.00x", "0 of 1 (0%)", "0.0x"]
-    assert verdicts(Run(0.1, 0.1, False, None, Cost(), 0, 0)) == [(r, False) for r in want]
+    assert headline(Run(0.1, 0.1, False, None, Cost(), 0, 0)) == want
 
 
 def test_a_refuted_proof_stops_the_run():

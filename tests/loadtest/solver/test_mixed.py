@@ -61,7 +61,8 @@ def test_the_suite_has_sixty_instances_and_counts_each_miss():
     measured = [Instance(f"{k}", "mixed", 2000, 7 * k, runs) for k in (32, 256)]
 
     assert len(set(replicas.names())) == 60
-    assert [target.met for target in replicas.targets(measured, 1025)] == [False] * 6
+    results = [each.result for each in replicas.figures(measured, 1025)]
+    assert results == ["0 of 1", "0 of 2", "0 of 2", "0 of 1", "1,025 MiB", "12.0%"]
     assert "| 256 | 2,000 | 5.60 / 5.60 | 0 of 1 | 0 of 1 |" in replicas.markdown(measured, 0)
 
 

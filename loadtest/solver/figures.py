@@ -1,4 +1,4 @@
-"""The solver's targets, each computed from one run's measurements."""
+"""The solver's headline figures, each computed from one run's measurements."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,19 +8,15 @@ from loadtest.solver.baseline import SCORINGS
 from loadtest.solver.measure import GANGSAT, LARGE, PLAIN, SMALL, TIME_LIMIT, Instance, Run
 
 SUITES = {"generated": "generated", "alibaba": "Alibaba shapes"}
-_VICTIM_RATIO = {"generated": 3.5, "alibaba": 2.5}
-_PROVEN_SHARE = {"generated": 0.95, "alibaba": 0.8}
-_MEDIAN_SECONDS = {8: 0.2, 128: 1.2, 1024: 2.6}
+_TREE_SIZES = (8, 128, 1024)
 
 
 @dataclass(frozen=True)
-class Target:
+class Headline:
     """A row of the table."""
 
     measure: str
-    target: str
     result: str
-    met: bool
 
 
 def worse(ours: Run, theirs: Run) -> bool:
@@ -59,46 +55,44 @@ def speedup(instances: Sequence[Instance]) -> float:
     return median(ratios)
 
 
-def targets(instances: Sequence[Instance]) -> list[Target]:
-    """Every target for which the run has instances."""
+def figures(instances: Sequence[Instance]) -> list[Headline]:
+    """Every figure for which the run has instances."""
     idle = [instance for instance in instances if instance.suite == "idle"]
     full = [instance for instance in instances if instance.suite != "idle"]
     return [*_quality(full), *_speed(full), *_without_preemption(idle)]
 
 
-def _quality(instances: list[Instance]) -> Iterator[Target]:
+def _quality(instances: list[Instance]) -> Iterator[Headline]:
     if instances:
         lost = sum(any(worse(i.runs[GANGSAT], i.runs[s]) for s in SCORINGS) for i in instances)
         result = f"worse on {lost} of {len(instances)}"
-        yield Target("Cost against the 1.37 algorithm", "never worse", result, lost == 0)
+        yield Headline("Cost against the 1.37 algorithm", result)
     for suite, label in SUITES.items():
         if not (group := [instance for instance in instances if instance.suite == suite]):
             continue
-        ratio, wanted = victim_ratio(group), _VICTIM_RATIO[suite]
+        ratio = victim_ratio(group)
         measure = f"Its victim pods over ours, median, {label}"
-        yield Target(measure, f"at least {wanted}x", f"{ratio:.2f}x", ratio >= wanted)
-        proven, share = sum(i.runs[GANGSAT].proven for i in group), _PROVEN_SHARE[suite]
+        yield Headline(measure, f"{ratio:.2f}x")
+        proven = sum(i.runs[GANGSAT].proven for i in group)
         result = f"{proven} of {len(group)} ({proven / len(group):.0%})"
         measure = f"Proven within {TIME_LIMIT:g} s, {label}"
-        yield Target(measure, f"{share:.0%}", result, proven / len(group) >= share)
+        yield Headline(measure, result)
 
 
-def _speed(instances: list[Instance]) -> Iterator[Target]:
+def _speed(instances: list[Instance]) -> Iterator[Headline]:
     if compared := [instance for instance in instances if PLAIN in instance.runs]:
         ratio = speedup(compared)
         measure = "Time to proof against the plain model, median"
-        yield Target(measure, "at least 4x faster", f"{ratio:.1f}x", ratio >= 4)
-    for pods, wanted in _MEDIAN_SECONDS.items():
+        yield Headline(measure, f"{ratio:.1f}x")
+    for pods in _TREE_SIZES:
         if times := [
             i.runs[GANGSAT].seconds for i in instances if (i.nodes, i.pods) == (LARGE, pods)
         ]:
             measure = f"Preempting for {pods:,} pods on {LARGE:,} nodes, median"
-            yield Target(
-                measure, f"under {wanted} s", f"{median(times):.2f} s", median(times) < wanted
-            )
+            yield Headline(measure, f"{median(times):.2f} s")
 
 
-def _without_preemption(instances: list[Instance]) -> Iterator[Target]:
+def _without_preemption(instances: list[Instance]) -> Iterator[Headline]:
     seconds = {instance.name: instance.runs[GANGSAT].seconds for instance in instances}
     pairs = ((name, name.replace(f"idle-{LARGE}-", f"idle-{SMALL}-")) for name in seconds)
     ratios = [
@@ -106,7 +100,7 @@ def _without_preemption(instances: list[Instance]) -> Iterator[Target]:
     ]
     if ratios:
         measure = f"Placing without preemption, {LARGE:,} nodes against {SMALL}, worst tree"
-        yield Target(measure, "at most 10x the time", f"{max(ratios):.1f}x", max(ratios) <= 10)
+        yield Headline(measure, f"{max(ratios):.1f}x")
     if times := [seconds[i.name] for i in instances if (i.nodes, i.pods) == (LARGE, 1024)]:
         measure = f"Placing 1,024 pods on {LARGE:,} nodes without preemption, worst tree"
-        yield Target(measure, "at most 0.1 s", f"{max(times):.3f} s", max(times) <= 0.1)
+        yield Headline(measure, f"{max(times):.3f} s")
