@@ -95,7 +95,7 @@ def measure() -> dict[str, dict[str, int]]:
         "5 gangs that preempt those": replayed(
             20, [*low, *(Submission(200 + at, 60, 2, 8, 100) for at in range(5))]
         ),
-        "20 exits that help none of 300 gangs": exits(),
+        "20 exits that help none of 300 gangs, and 20 s of the sweep": exits(),
         "3,000 running pods": memory(),
     }
     return {name: dict(sorted(each.items())) for name, each in counts.items()}

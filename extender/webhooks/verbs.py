@@ -43,7 +43,8 @@ def filter_reply(args: NodeArgs, refused: Mapping[str, T], text: Callable[[T], s
     reasons: dict[str, str] = {}
     if not passed:
         shared = {id(why): why for why in refused.values()}  # a few, for thousands of nodes
-        texts = {key: text(why) for key, why in shared.items()}
+        # kube-scheduler ends each with a full stop of its own.
+        texts = {key: text(why).removesuffix(".") for key, why in shared.items()}
         reasons = {node: texts[id(why)] for node, why in refused.items()}
     reply: Json = {"FailedNodes": {}, "FailedAndUnresolvableNodes": reasons, "Error": ""}
     if args.items is None:

@@ -18,6 +18,7 @@ from extender.simulation.accounts import Totals, by_team, span_of, totals_of
 from extender.simulation.hardware import add_nodes, split
 from extender.simulation.replay import GPU, Fate, Simulator
 from loadtest.sharing.newest import newest_first
+from loadtest.sharing.scattering import Scattering
 from loadtest.solver.replay import CHECKPOINT, NODE_GPUS, Compared
 
 TEAMS = ("cluster02", "cluster03", "cluster05", "cluster06")
@@ -99,26 +100,24 @@ def types(folder: Path, limit: int | None, show: Show) -> Iterator[Ratio]:
 
 
 def moves(folder: Path, limit: int | None, show: Show) -> Iterator[Ratio]:
-    """One-GPU services take a fifth of the GPUs. They come one by one among the first jobs."""
-    jobs, random = _trace(folder, BACKFILLED, limit or _TYPED_JOBS), Random(0)
-    nodes, last = math.ceil(_nodes(jobs, _TEAM_LOAD) * 5 / 4), jobs[-1].submitted
+    """One-GPU services take a fifth of the GPUs from the start, and outlast every job."""
+    jobs = _trace(folder, BACKFILLED, limit or _TYPED_JOBS)
     jobs = [replace(job, namespace="whole" if job.gpus >= NODE_GPUS else "part") for job in jobs]
-    end = 2 * (last + max(job.duration for job in jobs))
-    times = [random.uniform(0, last / 4) for _ in range(nodes * NODE_GPUS // 5)]
-    found = []
-    for label, movable in (("Services stay", False), ("Services are movable", True)):
-        # A service has no work to lose, so a move costs it only its restart.
-        like = Submission(0, end, 1, 1, 0, "services", math.inf, 1, service=True, movable=movable)
-        everyone = [*jobs, *(replace(like, submitted=at, duration=end - at) for at in times)]
-        found.append(_run(Simulator(_cluster(nodes), Policy()), everyone))
-        show(f"{label}, on {nodes} nodes", found[-1])
-    fixed, moving = found
-    ratio = _over(moving["whole"].mean_wait_minutes, fixed["whole"].mean_wait_minutes)
-    yield Ratio("Mean wait of whole-node jobs with moves, over without", ratio)
+    nodes, first = math.ceil(_nodes(jobs, _TEAM_LOAD) * 5 / 4), jobs[0].submitted
+    end = jobs[-1].submitted + max(job.duration for job in jobs)
     work = sum(job.gpus * job.duration for job in jobs) / 3600
-    yield Ratio(
-        "GPU-hours lost, in percent of the jobs'", 100 * moving["all"].lost_gpu_hours / work
-    )
+    # A service has no work to lose, so a move costs it only its restart.
+    service = Submission(first, end, 1, 1, 0, "services", checkpoint_interval=1, service=True)
+    for start, simulator in (("packed", Simulator), ("scattered", Scattering)):
+        found = []
+        for label, movable in (("fixed", False), ("movable", True)):
+            services = [replace(service, movable=movable)] * (nodes * NODE_GPUS // 5)
+            found.append(_run(simulator(_cluster(nodes), Policy()), [*services, *jobs]))
+            show(f"Services {start} and {label}, on {nodes} nodes", found[-1])
+        fixed, moving = (each["whole"].mean_wait_minutes for each in found)
+        yield Ratio(f"Mean wait of whole-node jobs with moves, {start}", _over(moving, fixed))
+        lost = 100 * found[1]["all"].lost_gpu_hours / work
+        yield Ratio(f"GPU-hours lost, in percent of the jobs', {start}", lost)
 
 
 def _trace(folder: Path, name: str, limit: int | None) -> list[Submission]:

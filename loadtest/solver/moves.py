@@ -11,9 +11,9 @@ import typer
 
 from loadtest.solver.measure import TIME_LIMIT
 from loadtest.solver.report import table
-from solver import solve
 from solver.amounts import Resource
 from solver.problem import Candidates, Group, Moves, Problem, Shape
+from solver.search import solve
 
 _GPUS = 8
 _RESOURCES = Resource("nvidia.com/gpu", accelerator=True), Resource("cpu", "milli")

@@ -114,7 +114,7 @@ LEADER_FIRST = {
 @pytest.mark.parametrize("name", GANGS)
 def test_a_gang_binds_whole_or_not_at_all(cluster, name):
     cluster.create(node("small", gpus=2), GANGS[name])
-    cluster.wait_reason("job-0", "and 2 exist")
+    cluster.wait_reason("job-0", "there is room for 2")
     cluster.assert_pending(NAMES)
 
     cluster.create(node("extra", gpus=1))
@@ -126,7 +126,7 @@ def test_a_gang_binds_whole_or_not_at_all(cluster, name):
 def test_a_leader_binds_first_and_its_workers_room_is_held(cluster, name):
     owner, leader, *workers = LEADER_FIRST[name]
     cluster.create(node("small", gpus=2), owner, leader)
-    cluster.wait_reason("job-0", "Needs 3 pods")
+    cluster.wait_reason("job-0", "room for 2")
     cluster.assert_pending(leader)
 
     cluster.create(node("extra", gpus=1))
@@ -162,7 +162,7 @@ def test_a_job_binds_whole_behind_the_real_job_controller(cluster):
     ControllerManager(cluster.plane, ["job"]).start()
     cluster.create(node("small", gpus=2), thing(JOB, GANG, parallelism=3, template=template()))
     names = eventually(lambda: len(pods := list(cluster.pods())) == 3 and pods)
-    cluster.wait_reason(names[0], "and 2 exist")
+    cluster.wait_reason(names[0], "there is room for 2")
     cluster.assert_pending(names)
 
     cluster.create(node("extra", gpus=1))
@@ -222,7 +222,7 @@ def test_workers_that_come_after_the_timeout_still_bind_whole(cluster):
     cluster.wait_bound(cluster.create(pod("latecomer")))
 
     cluster.create(workers)
-    cluster.wait_reason("job-1", "and 1 exists")
+    cluster.wait_reason("job-1", "there is room for 1")
     cluster.assert_pending(workers)
 
     cluster.delete("latecomer")
@@ -255,5 +255,5 @@ def test_a_job_in_kueue_s_queue_is_reported_as_that(cluster):
     [queued] = found["queue"]
     assert (queued["priority"], queued["message"]) == (
         PRIORITIES["high"],
-        "it waits in Kueue's queue research",
+        "It waits in Kueue's queue research.",
     )

@@ -26,7 +26,7 @@ def waiting_job(cluster):
     cluster.create(job("train", 2, priority="high"))
     wait_pending(cluster, "train", 2)
     names = list(pods_of(cluster, "train"))
-    cluster.wait_reason(names[0], "and 1 exists")
+    cluster.wait_reason(names[0], "there is room for 1")
     return names
 
 

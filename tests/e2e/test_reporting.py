@@ -96,7 +96,7 @@ def chain(*names):
         pytest.param(
             chain("one", "two", "three", "four"),
             gang("bad", 2, parent="four"),
-            "deep",
+            "5 levels of groups",
             id="depth 5",
         ),
         pytest.param([], gang("bad", 2, parent="absent"), "absent", id="a missing parent"),

@@ -209,6 +209,7 @@ def test_the_commands_see_the_reservations_and_flags_of_serve(cluster, kubeconfi
     assert '"outcome": "Unschedulable"' in explained.stdout
     assert "--protected-namespace, --reserve-after" in explained.stderr
     total = as_json("top", **config)["total"]
-    assert total == {"capacity": 16, "running": 8, "waiting": 24, "held": 16, "free": 0}
+    there = {name: gpus for name, gpus in total.items() if gpus}
+    assert there == {"capacity": 16, "running": 8, "waiting": 24, "held": 8, "promised": 8}
     metrics = cluster.extender.get("/metrics")[1]
     assert all(f'gangsat_gpus{{state="{state}"}} {n}.0' in metrics for state, n in total.items())
