@@ -151,7 +151,7 @@ def as_served(
             raise BadInput(f"flags.{name}", "cannot be read", f"LeaderState {state.name}") from None
     if taken and not quietly:
         flags = ", ".join(f"--{name.replace('_', '-')}" for name in sorted(taken))
-        note(f"as gangsat serve ({state.name}) has them: {flags}")
+        note(f"these flags are taken from gangsat serve ({state.name}): {flags}")
     return _policy({**policy.flags, **taken}, policy.stated)
 
 

@@ -116,7 +116,7 @@ class Code(Wording):
     NODE_DOOMED = "node {node} has the taint {taint}"
     YIELDED = "it is suspended until all the pods of {root} exist. {quota}"
     SUSPENDED_BY_US = "it is suspended until its pods have gone, and then starts again"
-    STARTING_AGAIN = "it was stopped, and waits to start again"
+    STARTING_AGAIN = "It was stopped, and waits to start again."
     SUSPENSION_REFUSED = "its pods are deleted instead, as suspending it was refused: {answer}"
     SUSPENSION_IGNORED = "its pods are deleted instead, as suspending it did nothing in {limit:g} s"
     NEAR_TIME_LIMIT = "At {time} it will have run for its team's maxRuntime. It will then {fate}."

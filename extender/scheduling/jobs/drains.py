@@ -73,7 +73,7 @@ class Drains(Component):
         tree = tree_of(self.cluster, root_of(self.cluster, pod))
         if pods is None:
             self._send(pod.uid, Delete(pod.ref, untrack=pod.tracked, within_budget=True))
-        elif tree.lone or not self._recovery.requeue(tree, Code.REQUEUED_FROM(cause=why)):
+        elif tree.lone or not self._recovery.evacuate(tree, why):
             live = [each for each in pods if self.cluster.running.state(each.uid) is State.LIVE]
             text = f"evicted, as {why}"
             self._evictor.evict(live, text, None, Notice("Drained", text, live))

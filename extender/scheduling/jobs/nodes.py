@@ -136,7 +136,7 @@ class BrokenNodes(Component):
         tree, top = tree_of(self.cluster, root), self._suspender.top_of(lost[0])
         vital = top and top.vital and any(top.vital.matches(pod.labels) for pod in lost)
         whole = vital or not tree.satisfied_without({pod.uid for pod in lost})
-        if root.api and whole and self._recovery.requeue(tree, Code.REQUEUED_FROM(cause=why)):
+        if root.api and whole and self._recovery.evacuate(tree, why):
             return
         if tree.losing:  # whatever is evicting some of it goes first
             return

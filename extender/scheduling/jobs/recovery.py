@@ -82,6 +82,13 @@ class Recovery(Component):
         if self.requeue(tree, Code.FITS_ELSEWHERE()):
             self._returns.keep(entry, job_of(self.cluster, tree), elsewhere)
 
+    def evacuate(self, tree: Tree, why: Cause) -> bool:
+        """Requeue a gang that has to leave a node. False if it may not be stopped."""
+        pods = self.requeueable(tree)
+        if requeued := self.requeue(tree, Code.REQUEUED_FROM(cause=why)):
+            self._returns.keep_in_place(tree, pods)
+        return requeued
+
     def requeue(self, tree: Tree, why: Cause) -> bool:
         """Stop the gang so that it starts again whole. False if it may not be stopped."""
         if not (pods := self.requeueable(tree)):

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from extender.cluster.holds import HoldKind
 from extender.objects import matching
@@ -10,9 +10,9 @@ from extender.objects.job_state import JobState
 from extender.objects.pod import Pod
 from extender.planning.decision import Assignment
 from extender.planning.teams.rights import rights_of_pod
-from extender.planning.trees.health import is_degraded
+from extender.planning.trees.health import is_degraded, job_of
 from extender.planning.trees.placeholders import successor
-from extender.planning.trees.tree import root_of
+from extender.planning.trees.tree import Tree, root_of
 from extender.scheduling.component import Component
 from extender.scheduling.execution.record import mark_of
 from extender.scheduling.holds.kept import KeptHolds
@@ -35,6 +35,25 @@ class Returns(Component):
         ]
         entry.health.lost, entry.health.job = {}, job.ref.uid if job else ""
         self._kept.keep(entry, HoldKind.RETURN, again, until, firm=True)
+
+    def keep_in_place(self, tree: Tree, pods: Sequence[Pod]) -> None:
+        """For a job that leaves some of its nodes: its room on the others.
+
+        Whoever took that room while the job has no pods would keep it waiting, or be evicted.
+        """
+        cluster, job = self.cluster, job_of(self.cluster, tree)
+        staying = [p for p in pods if self._may_return(p) and p.node not in cluster.nodes.closing]
+        if not (job and staying):
+            return
+        entry, precedence = (
+            self._queue.changed(tree.root),
+            rights_of_pod(cluster, pods[0]).precedence,
+        )
+        places = [Assignment(successor(pod), tree.root, pod.node) for pod in staying]
+        entry.health.lost, entry.health.job = {}, job.ref.uid
+        until = self.clock() + self.policy.suspend_timeout + self.policy.expect_timeout
+        self._kept.keep(entry, HoldKind.RETURN, places, until, firm=True, precedence=precedence)
+        self._kept.by_entry[entry].freeing = _freed_by(staying)
 
     def member_lost(self, pod: Pod, since: float) -> None:
         """A member has failed or is being deleted. Its room is kept before anyone hears of it."""
@@ -112,10 +131,7 @@ class Returns(Component):
     def _keep_for_lost(self, entry: Entry) -> None:
         cluster, lost = self.cluster, entry.health.lost.values()
         places = [Assignment(successor(pod), entry.root, pod.node) for pod, _ in lost]
-        freeing: dict[str, Counter[str]] = {}
-        for pod, _ in lost:
-            if pod.uid in cluster.running.rows:
-                freeing.setdefault(pod.node, Counter()).update(dict(pod.needs.requests))
+        freeing = _freed_by(pod for pod, _ in lost if pod.uid in cluster.running.rows)
         hold, until = self._kept.of_kind(entry, HoldKind.RETURN), max(at for _, at in lost)
         wanted = {each.pod.uid for each in places}, entry.rights.precedence, freeing
         if hold is None or (set(hold.pods), hold.precedence, hold.freeing) != wanted:
@@ -133,3 +149,10 @@ class Returns(Component):
             self.cluster.controllers.top_above(job).ref.uid in self.cluster.controllers.requeueing
         )
         return not (job.ended or job.going or (job.suspended and not ours))
+
+
+def _freed_by(pods: Iterable[Pod]) -> dict[str, Counter[str]]:
+    freeing: dict[str, Counter[str]] = {}
+    for pod in pods:
+        freeing.setdefault(pod.node, Counter()).update(dict(pod.needs.requests))
+    return freeing

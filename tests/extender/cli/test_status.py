@@ -103,7 +103,7 @@ def test_a_job_that_has_just_been_resumed_is_not_called_unreported():
     [entry] = status(job, owned(pod("new"), JOB))["queue"]
 
     assert entry["state"] == "Requeued"
-    assert entry["message"] == "it was stopped, and waits to start again"
+    assert entry["message"] == "It was stopped, and waits to start again."
 
 
 def test_a_running_tree_with_leftovers_shows_its_pods_reason():

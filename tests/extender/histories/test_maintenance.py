@@ -197,3 +197,29 @@ def test_a_cancelled_gangs_request_is_deleted(restart):
 
     assert deleted(world)[:2] == ["ProvisioningRequest", "PodTemplate"]
     assert not world.cluster.holds.all
+
+
+@pytest.mark.parametrize("how", ["dies", "is drained"])
+@pytest.mark.parametrize("teams", [False, True], ids=["a younger job", "a borrower"])
+def test_nobody_takes_the_room_of_a_gang_while_it_leaves_a_node(how, teams):
+    world = JobsWorld(4, 4, 4, 4, reserve_after=10**6)
+    if teams:
+        world.add_team("a", 8)
+    world.add_job("a-first", 2, 4)
+    world.run(2)
+    world.add_job("b-large", 3, 4, 10 * teams)
+    world.run(2)
+    lost = next(iter(world.bound().values()))
+    # The controller deletes the first job's pods, but is slow to make new ones.
+    job, reconcile = world.jobs["a-first"]["spec"], world.reconcile
+    world.reconcile = lambda: job.get("suspend") and reconcile()
+    if how == "dies":
+        world.kill(lost)
+    else:
+        world.change(NODE, lost, maintenance=world.now)
+    world.run(65)
+    world.reconcile = reconcile
+    world.run(5)
+
+    assert (len(world.bound("a-first")), world.bound("b-large")) == (2, {})
+    assert not [name for name in world.evicted if name.startswith("b-large")]
