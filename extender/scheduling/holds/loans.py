@@ -30,6 +30,8 @@ class Loans(Component):
         return bool(loans)
 
     def for_lone(self, pod: Pod, node: str) -> Loan | None:
+        if node not in self.cluster.holds.on_node:
+            return None
         runtime = runtime_of_pod(self.cluster, self.policy, pod, None)
         terms = rights_of_pod(self.cluster, pod).precedence, runtime, self.clock()
         if loan := loans_for(self.cluster, [(pod, node)], *terms).get(node):

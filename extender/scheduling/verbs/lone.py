@@ -128,11 +128,11 @@ class LonePods(Component):
 
     def behind_undecided(self, pod: Pod) -> bool:
         """Whether a tree ahead of this pod is about to get a quick answer, and to take room."""
-        place = rights_of_pod(self.cluster, pod).place
-        if pod.uid not in self.cluster.pending:
+        if pod.uid not in self.cluster.pending or not self._queue.entries:
             return False
-        if self.cluster.freed and self._queue.entries:  # the next step says whom that concerns
+        if self.cluster.freed:  # the next step says whom that concerns
             return True
+        place = rights_of_pod(self.cluster, pod).place
         return any(
             entry.root.api and entry.in_queue.effort is Effort.QUICK and self._solve_is_near(entry)
             for entry in self._queue.active_ahead(place)

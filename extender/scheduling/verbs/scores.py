@@ -57,9 +57,8 @@ def _fullness(
     """
     nodes, size = cluster.nodes, len(cluster.nodes)
     columns = [resource, *filter(is_gpu, nodes.allocatable.names())]
-    capacity, used = (
-        np.pad(each(cluster, columns), ((0, 1), (0, 0))) for each in (ledger.capacity, ledger.used)
-    )
+    capacity, used = np.zeros((2, size + 1, len(columns)), dtype=np.int64)
+    capacity[:size], used[:size] = ledger.capacity(cluster, columns), ledger.used(cluster, columns)
     share = np.minimum(used[:, 0] / np.maximum(capacity[:, 0], 1), 1)
     score = np.where(share > 0, 3 + 4 * share, 1)
     if not accelerated:

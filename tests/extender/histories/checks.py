@@ -49,6 +49,7 @@ def owed_room(world):
             continue
         others = (hold for hold in cluster.holds if hold.root != tree.root)
         kept = {n for hold in others if _is_promised(world, hold.root) for n in hold.amounts}
+        kept |= {pod.nominated for pod in pods if pod.name in world.others}
         places = Counter()
         for node in filter(world.takes_pods, world.nodes.keys() - cluster.nodes.closing - kept):
             lent = sum(gpus(pod) for pod in pods if pod.node == node and _is_outsider(world, pod))

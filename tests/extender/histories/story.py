@@ -160,7 +160,7 @@ class Actor:
 
     def wait(self, seconds):
         self.world.catch_up()
-        if seconds > checks.NOTICE and not self.faults:
+        if seconds and not self.faults:
             self.world.owed += checks.guarantees_are_kept(self.world)
         self.world.run(seconds)
         checks.totals_add_up(self.world)
