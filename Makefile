@@ -18,7 +18,7 @@ demo: $(VENV)/.runtime ## Watch a job preempt its way onto a full cluster
 	@$(BIN)/gangsat demo
 
 sandbox: $(VENV)/.runtime ## Run a local cluster to use with kubectl
-	@$(BIN)/gangsat sandbox
+	@$(BIN)/gangsat sandbox $(ARGS)
 
 test: $(VENV)/.development ## Run every test; pass pytest options in ARGS
 	$(BIN)/python -m pytest -ra $(SIDE_BY_SIDE) $(ARGS)

@@ -9,7 +9,8 @@ from extender.devices.inventory import warm_up
 from extender.objects.pod import Pod
 from extender.objects.policy import Policy
 from extender.scheduling.scheduler import Effort
-from extender.service.leader import Leader
+from extender.scheduling.teams.meter import note_exits
+from extender.service.leader import Leader, clock
 from extender.service.sender import Writer
 from extender.service.workers import Worker
 
@@ -83,6 +84,7 @@ class Replica(ABC):
             leader.close()
 
     def _observe(self, changes: list[Change]) -> None:
+        note_exits(self.cluster, changes, clock)
         if self.leader is not None and changes:
             self.leader.scheduler.observe(changes)
             self.leader.poke_if_needed()

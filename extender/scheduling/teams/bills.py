@@ -17,7 +17,7 @@ from extender.objects.resources import is_accelerator, untyped
 from extender.objects.usage import DAY, FIGURES, OTHERS, Spender, Spent, UsageRecord
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.queue.states import Queue
-from extender.scheduling.teams.meter import UsageMeter
+from extender.scheduling.teams.meter import UsageMeter, requested_gpus
 from extender.scheduling.verbs.rejected import Rejected
 from extender.scheduling.writes import Apply, Fetch, Purge, Result
 from extender.teams.accounts import accounts_of
@@ -48,7 +48,14 @@ class Bills(Component):
         self._days: dict[int, dict[Spender, Spent]] = {}
         self._began = self._summed = self._not_before = self.clock()
         paying = self._meter.paying()
-        self._at_start = [(start_of(pod, self._began), who, gpus) for pod, who, gpus in paying]
+        # What ran before this leader began: since when, until when, for whom, on how many GPUs.
+        self._at_start = [
+            (start_of(pod, self._began), self._began, who, gpus) for pod, who, gpus in paying
+        ]
+        self._at_start += [
+            (start_of(pod, end), end, self._meter.spender_of(pod), requested_gpus(pod))
+            for end, pod in self.cluster.exits
+        ]
         self._loaded = self._writing = self._active = False
         self._purged = -1  # on this day
 
@@ -149,16 +156,21 @@ class Bills(Component):
         self._at_start = []
 
     def _make_up_for_gap(self, last: UsageRecord) -> None:
-        """A pod that has gone since that write is taken to have run for half of the gap."""
+        """A pod whose exit this replica has not seen is taken to have run for half of the gap."""
         until, began, gone = min(last.until, self._began), self._began, Counter[Spender]()
         for spender, stored in last.rows.items():
             gone[spender._replace(team="")] += stored.gpus
             self._meter.recall(spender, stored.recent * math.exp2((until - began) / HALF_LIFE))
         runs: Counter[tuple[Spender, float, float]] = Counter()
-        for start, spender, gpus in self._at_start:
+        for start, end, spender, gpus in self._at_start:
+            if end <= until:
+                continue
+            if end < began and not gone[spender]:  # its job has gone too, with the user's name
+                alike = (each for each in +gone if each._replace(user="") == spender)
+                spender = next(alike, spender)
             counted = min(gone[spender], gpus) if start <= until else 0
             gone[spender] -= counted
-            runs[spender, until if counted else min(began, max(until, start + 0.5)), began] += gpus
+            runs[spender, until if counted else min(end, max(until, start + 0.5)), end] += gpus
         runs.update({(each, until, (until + began) / 2): gpus for each, gpus in gone.items()})
         for (spender, start, end), gpus in (+runs).items():
             used = gpus * (end - start)

@@ -2,9 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
+from extender.cluster.state import Change, Cluster
 from extender.objects.pod import Pod
 from extender.objects.resources import counts_as_gpu, is_accelerator
 from extender.objects.team import DEVICES_SUFFIX
@@ -102,7 +103,7 @@ class UsageMeter(Component):
         if uid not in cluster.running.rows or uid in cluster.written_off:
             return None
         pod = cluster.pods[uid]
-        gpus = sum(amount for name, amount in pod.needs.requests if _counts(name))
+        gpus = requested_gpus(pod)
         if pod.claims:
             gpus += self._claimed(pod)
         node = cluster.nodes.by_name.get(pod.node) if gpus else None
@@ -120,6 +121,18 @@ class UsageMeter(Component):
             if self._payers[key] == pod.uid:
                 gpus += sum(amount for name, amount in amounts if _counts(name))
         return gpus
+
+
+def note_exits(cluster: Cluster, changes: Iterable[Change], clock: Callable[[], float]) -> None:
+    """Every replica does this, so that the next leader knows what ended while there was none."""
+    for old, new in changes:
+        ended = new is None or (isinstance(new, Pod) and new.finished)
+        if ended and isinstance(old, Pod) and old.node and not old.finished and requested_gpus(old):
+            cluster.exits.append((clock(), old))
+
+
+def requested_gpus(pod: Pod) -> int:
+    return sum(amount for name, amount in pod.needs.requests if _counts(name))
 
 
 def _counts(name: str) -> bool:

@@ -22,7 +22,7 @@ def totals_add_up(world):
         document = top_document(cluster, view, by, Selector(), "")
         total = document["total"]
         assert (total["running"] + total["missing"], total["waiting"]) == (bound, waiting)
-        assert min(total.values()) >= 0
+        assert min(total.values()) >= 0, f"the totals count some room twice: {total}"
         assert sum(total[k] for k in ("running", "held", "free", "unavailable")) == capacity
         for state in "running", "waiting", "held":
             assert sum(row[state] for row in document["rows"]) == total[state], (by, state)

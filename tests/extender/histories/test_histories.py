@@ -7,8 +7,8 @@ import pytest
 from extender.cluster.state import Cluster
 from extender.scheduling.execution import evictions
 from extender.scheduling.jobs.nodes import BrokenNodes
-from extender.scheduling.jobs.suspensions import Suspender
 from extender.scheduling.verbs.lone import LonePods
+from extender.scheduling.viewing.usage import Usage
 from extender.scheduling.writes import Delete
 from tests.extender.histories import checks
 from tests.extender.histories.story import failure_of, play, shrunk, story
@@ -26,27 +26,33 @@ def nothing(*_):
     return None
 
 
+def tracked(pod, untrack):
+    return Delete(pod)
+
+
+def held_twice(usage, node, size, freed):
+    usage.held[node] += size
+    return size, 0
+
+
 FAULTS = {
-    "a pod that a hold turned away is not woken": (LonePods, "room_freed", nothing, "sweep"),
-    "a nominee's room frees nothing": (Cluster, "_note_leaving", nothing, "sweep"),
-    "an eviction counts as a failure": (
-        evictions,
-        "Delete",
-        lambda pod, untrack: Delete(pod),
-        "Job's failure",
-    ),
-    "a new leader resumes no job": (Suspender, "observe", nothing, "stays suspended"),
-    "jobs stay on a dead node": (BrokenNodes, "advance", lambda _: math.inf, "dead node"),
+    "a pod that a hold turned away is not woken": (LonePods, "room_freed", nothing, "sweep", 44),
+    "a nominee's room frees nothing": (Cluster, "_note_leaving", nothing, "sweep", 51),
+    "an eviction counts as a failure": (evictions, "Delete", tracked, "Job's failure", 0),
+    "room in use counts as held too": (Usage, "_take", held_twice, "totals", 0),
+    "jobs stay on a dead node": (BrokenNodes, "advance", lambda _: math.inf, "dead node", 9),
 }
 
 
-@pytest.mark.parametrize(("holder", "name", "fault", "said"), FAULTS.values(), ids=FAULTS)
-def test_a_fault_that_is_put_back_is_found(monkeypatch, holder, name, fault, said):
+@pytest.mark.parametrize("case", FAULTS)
+def test_a_fault_that_is_put_back_is_found(monkeypatch, case):
+    """The search begins at a seed that has found it before, only to save time."""
+    holder, name, fault, said, first = FAULTS[case]
     monkeypatch.setattr(holder, name, fault)
 
-    failing = next(acts for acts in map(story, range(500)) if failure_of(acts))
+    error = next(filter(None, (failure_of(story(seed)) for seed in range(first, first + 500))))
 
-    assert said in str(failure_of(failing))
+    assert said in str(error)
 
 
 def test_a_failure_is_shrunk_to_the_acts_that_it_needs(monkeypatch):

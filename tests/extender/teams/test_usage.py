@@ -13,6 +13,7 @@ from extender.objects.names import NODE_TYPE_LABEL, USAGE_OPEN_LABEL
 from extender.objects.usage import DAY, Spender, Spent, UsageRecord
 from extender.objects.wishes import Wishes
 from extender.scheduling.teams import bills
+from extender.scheduling.teams.meter import note_exits
 from extender.scheduling.writes import Apply, Fetch, Purge, Result
 from extender.translate.kinds import NODE
 from extender.translate.usage import usage_json
@@ -85,6 +86,20 @@ def test_a_new_leader_counts_the_time_without_one_and_no_time_twice():
         world.restart()
     world.remove("a0")
     world.remove("a1")
+
+    assert world.bill("namespace")["a"]["gpuHours"] == hours(4)
+
+
+def test_a_follower_knows_when_a_pod_ended_while_there_was_no_leader():
+    world = BilledWorld(8)
+    world.fill("a", 1, 8)
+    world.run(900)
+    world.now += 900
+    note_exits(world.cluster, world.cluster.put_pod(("a", "a0"), None), world.clock)
+    del world.pods["a0"]
+    world.now += 7200
+    world.take_over(world.cluster)
+    world.run(5)
 
     assert world.bill("namespace")["a"]["gpuHours"] == hours(4)
 
