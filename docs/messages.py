@@ -15,7 +15,7 @@ FAMILIES = {
     Ground: "Why a pod is a victim",
     Code: "What is under way, and why a plan was given up",
 }
-_GPUS, _RACK, _TIME = "{} nvidia.com/gpu".format, "example.com/rack", "2027-01-31T22:00:00Z"
+_GPUS, _RACK, _TIME = "{} GPUs".format, "example.com/rack", "2027-01-31T22:00:00Z"
 _NEEDS = Found.TOO_FEW_FIT(pods=8, each=_GPUS(8), level="rack", group="", fit=4)
 # A made-up value for each fact, by its name.
 _FACTS = {
@@ -93,6 +93,7 @@ _OTHERWISE = {
     Code.NO_SWAP: {"problem": "the node offers no swap"},
     Code.YIELDED: {"quota": Why.OVER_QUOTA(quota="gpus", key=_FACTS["key"])},
     Why.TOO_LARGE: {"size": 9000, "what": "pending pods", "limit": 8192},
+    Why.BAD_FIELD: {"problem": "spec.schedulingPolicy.gang.minCount: must be at least 1"},
     Why.OTHER_PRIORITY: {"field": "spec.priority"},
     Why.OTHER_SCHEDULER: {"name": "gangsta"},
     Why.ENDLESS: {"pods": _FACTS["jobs"]},
@@ -100,6 +101,7 @@ _OTHERWISE = {
     Why.SHORT_IN_TOTAL: {"needs": _GPUS(64), "has": 32},
     Why.ONE_BY_ONE: {"placed": 3, "evictions": "2 pods"},
     ByTeam.TEAM_NOT_VALID: {"problem": "its parent, research, does not exist"},
+    Found.TOO_FEW_FIT: {"pods": 8, "group": ""},
     Found.TOO_MANY_VICTIMS: {"victims": 40},
     Found.OUT_OF_TIME_AT_CAP: {"victims": 40},
     Found.CAP_RULES_OUT: {"victims": 40},

@@ -119,7 +119,7 @@ def _write(results: report.Results, out: Path, page: Path | None) -> None:
         for folder in (out, page.parent) if page else (out,):
             report.plot(results, folder / report.PLOT)
     if page is not None:
-        page.write_text(_spliced(page, text), encoding="utf-8")
+        page.write_text(_spliced(page, report.markdown(results, brief=True)), encoding="utf-8")
     typer.echo(text)
 
 

@@ -54,8 +54,8 @@ class Results:
     version: int = 1
 
 
-def markdown(results: Results) -> str:
-    """The tables, the plot's link, and the list of losses."""
+def markdown(results: Results, *, brief: bool = False) -> str:
+    """The tables, the plot's link, and the list of losses. `brief` keeps one table."""
     runs = [run for instance in results.instances for run in instance.runs.values()]
     busy = sum(run.cpu_seconds for run in runs) / sum(run.seconds for run in runs)
     full = [instance for instance in results.instances if instance.suite != "idle"]
@@ -65,8 +65,10 @@ def markdown(results: Results) -> str:
         table(("Measure", "Result"), rows),
     ]
     if full:
-        parts += [f"![Victim pods and time to proof, by instance]({PLOT})", *_detail(full)]
-    if results.replay is not None:
+        parts += [f"![Victim pods and time to proof, by instance]({PLOT})"]
+    if full and not brief:
+        parts += _detail(full)
+    if results.replay is not None and not brief:
         parts.append(_replay(results.replay))
     losses = [*_losses(full), *_replay_losses(results.replay)]
     parts += ["Where gangsat loses:", "\n".join(f"- {loss}" for loss in losses or ["Nowhere."])]

@@ -74,7 +74,8 @@ def test_the_command_writes_results_and_refreshes_a_page(tmp_path):
     assert [i["suite"] for i in results["instances"]] == ["generated", "alibaba", "idle"]
     assert results["replay"]["jobs"] == 3
     text = page.read_text()
-    assert (out / "results.md").read_text() in text
+    assert "Cost against the 1.37 algorithm" in text
+    assert "By size" in (out / "results.md").read_text()
     assert (text[:5], text[-5:], "stale" in text) == ("above", "below", False)
     assert (tmp_path / "img/solver.png").read_bytes().startswith(b"\x89PNG")
 
