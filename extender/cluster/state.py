@@ -114,8 +114,8 @@ class Cluster:
             changes.append((old, None))
             old = None
         if pod is not None:
-            if pod.node:
-                self._assumed.pop(pod.uid, None)
+            if pod.node and self._assumed.pop(pod.uid, None):
+                self._recount(pod)
             elif pod.uid in self._assumed:
                 pod = pod.on(self._assumed[pod.uid])
             if not pod.node and self.controllers.is_cancelled(pod):
@@ -139,6 +139,9 @@ class Cluster:
         """Count a pod as bound, until the watch says so or `forget` takes it back."""
         self._assumed[uid] = node
         self._reindex(self.pods[uid].on(node))
+
+    def is_assumed(self, uid: str) -> bool:
+        return uid in self._assumed
 
     def forget(self, uid: str) -> None:
         if self._assumed.pop(uid, None) is not None:

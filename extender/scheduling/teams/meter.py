@@ -38,7 +38,7 @@ class _Rate:
 
 
 class UsageMeter(Component):
-    """It counts every pod in gangsat's pool, from its bind until it has ended."""
+    """It counts every pod in gangsat's pool, from when the watch shows it bound until it ends."""
 
     def __init__(self, env: Environment) -> None:
         super().__init__(env)
@@ -100,7 +100,7 @@ class UsageMeter(Component):
 
     def _bill(self, uid: str) -> tuple[Spender, int] | None:
         cluster = self.cluster
-        if uid not in cluster.running.rows or uid in cluster.written_off:
+        if uid not in cluster.running.rows or uid in cluster.written_off or cluster.is_assumed(uid):
             return None
         pod = cluster.pods[uid]
         gpus = requested_gpus(pod)

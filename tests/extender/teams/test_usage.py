@@ -104,6 +104,19 @@ def test_a_follower_knows_when_a_pod_ended_while_there_was_no_leader():
     assert world.bill("namespace")["a"]["gpuHours"] == hours(4)
 
 
+def test_a_bind_that_has_not_landed_is_not_billed():
+    world = BilledWorld(8)
+    world.fill("a", 1, 4)
+    world.add_pod("b0", 4, scheduler="other")
+    world.awake.discard("b0")
+    world.run()
+    world.cluster.assume(world.pods["b0"].uid, "n0")
+    world.run(3600)
+    world.remove("b0")
+
+    assert list(world.bill("namespace")) == ["a"]
+
+
 def test_a_day_ends_at_midnight_and_old_months_are_deleted():
     world = BilledWorld(8)
     world.now = DAY - 1800
