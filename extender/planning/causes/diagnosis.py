@@ -11,7 +11,7 @@ from extender.objects.pod import Pod
 from extender.planning.causes.why import Why
 from extender.planning.problem.attempt import Attempt
 from extender.planning.problem.build import build
-from extender.planning.problem.movers import may_gather, movable
+from extender.planning.problem.movers import may_gather, movable, on_emptiest_nodes
 from extender.planning.problem.victims import Choice
 from extender.planning.room.ledger import Room, capacity
 from extender.planning.stages.deciding import Question, Stages
@@ -46,20 +46,20 @@ def diagnosed(attempt: Attempt, stages: Stages, *, could_fit: bool) -> Stages:
             for each in verdict.remedies
         )
         verdict = replace(verdict, remedies=tuple(remedies))
+    if not (could_fit or any(attempt.tree.running())) and (yield from _never(attempt)):
+        # Whoever has the room now is then beside the point.
+        causes = (each for each in verdict.causes if each.code not in (Why.OCCUPIED, Why.HELD_FOR))
+        return replace(verdict, causes=(*causes, Why.NEVER_FITS()))
     if attempt.policy.explains and (move := (yield from _by_moving_anyone(attempt))):
         return replace(verdict, remedies=(move, *verdict.remedies))
-    if could_fit or any(attempt.tree.running()) or not (yield from _never(attempt)):
-        return verdict
-    # Whoever has the room now is then beside the point.
-    causes = (each for each in verdict.causes if each.code not in (Why.OCCUPIED, Why.HELD_FOR))
-    return replace(verdict, causes=(*causes, Why.NEVER_FITS()))
+    return verdict
 
 
 def _by_moving_anyone(attempt: Attempt) -> Generator[Question, Plan, Cause | None]:
     """The fewest pods whose move would start it, whether or not they are movable."""
     for node_type in attempt.node_types() if may_gather(attempt) else ():
         way = replace(attempt, node_type=node_type)
-        if len((choice := movable(way, allowed=False)).rows):
+        if len((choice := movable(way, on_emptiest_nodes(way), allowed=False)).rows):
             built = build(way, Room.SOON, choice)
             if pods := built.decision((yield Question(built.problem, False))).victim_pods:
                 unmarked = any(not attempt.cluster.wishes_of(pod).movable for pod in pods)

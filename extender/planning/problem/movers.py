@@ -22,6 +22,8 @@ from extender.planning.trees.tree import root_of
 from extender.teams.accounts import accounts_of
 from solver.problem import MOVED, Ints, Mask, Moves
 
+MOST_FOR_A_REMEDY = 2000  # pods. Each is looked at on the event loop, for every job that waits
+
 
 def may_gather(attempt: Attempt) -> bool:
     """Whether there is room enough in all, if only it were in the right places."""
@@ -33,10 +35,23 @@ def may_gather(attempt: Attempt) -> bool:
     return all(has >= t.places * t.measure.amount for has, t in zip(free, thresholds, strict=True))
 
 
+def on_emptiest_nodes(attempt: Attempt) -> list[str] | None:
+    """The UIDs of the pods that a remedy considers, if there are too many to consider all."""
+    running = attempt.cluster.running
+    if len(running.rows) <= MOST_FOR_A_REMEDY:
+        return None
+    names = [each.measure.resource for each in demand_of(attempt).thresholds][:1] or ["cpu"]
+    free = ledger.free(attempt.cluster, attempt.asker(Room.SOON), names)[:, 0]
+    found = np.fromiter(running.rows.values(), np.int64)
+    nodes = running.table[found, rows.NODE]
+    first = found[np.lexsort((nodes, -free[nodes]))[:MOST_FOR_A_REMEDY]]
+    return [running.pod(row).uid for row in first.tolist()]
+
+
 def movable(
     attempt: Attempt, among: Collection[str] | None = None, *, allowed: bool = True
 ) -> Choice:
-    """`among` limits the look to these UIDs, for a check. Without `allowed`, no leave is needed."""
+    """`among` limits the look to these UIDs. Without `allowed`, no leave is needed."""
     running = attempt.cluster.running
     table = running.table[: len(running.pods)]
     able = (table[:, rows.STATE] == State.LIVE) & (
@@ -46,7 +61,11 @@ def movable(
         able &= (table[:, rows.TRAITS] & rows.MOVABLE > 0) & ~protected(attempt, table)
     if among is not None:
         able &= np.isin(np.arange(len(able)), [running.rows.get(uid, -1) for uid in among])
-    places, units, spared = _Places(attempt, checking=among is not None), [], dict[str, float]()
+    places, units, spared = (
+        _Places(attempt, checking=allowed and among is not None),
+        [],
+        dict[str, float](),
+    )
     for pods in _units(attempt, np.flatnonzero(able)):
         until = max(_free_to_move_at(attempt, pod) for pod in pods) if allowed else 0.0
         where = [places.of(pod) for pod in pods]

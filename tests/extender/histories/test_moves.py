@@ -194,3 +194,17 @@ def test_movable_pods_borrow_reserved_room_and_give_it_back_at_once(teams):
     world.run(1)
 
     assert running(world) == ["a-job"]
+
+
+@pytest.mark.parametrize("most", [2000, 2], ids=["a small cluster", "a large one"])
+def test_the_remedy_names_the_pods_to_move_though_they_are_not_movable(monkeypatch, most):
+    monkeypatch.setattr("extender.planning.problem.movers.MOST_FOR_A_REMEDY", most)
+    world = JobsWorld(4, 4, 4)
+    world.add_service("busy", 1, "n0", "n0", "n2", "n2", movable=False)
+    world.add_service("notes", 1, "n1", movable=False)
+    world.add_job("a-job", 1, 4)
+    world.run(5)
+
+    [waiting] = world.scheduler.view().queue
+    assert waiting.report.remedies[0].facts["pods"] == (world.pods_of("notes")[0].key,)
+    assert not world.evicted
