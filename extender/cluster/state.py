@@ -114,7 +114,7 @@ class Cluster:
             changes.append((old, None))
             old = None
         if pod is not None:
-            if pod.node and self._assumed.pop(pod.uid, None):
+            if pod.node and self._assumed.pop(pod.uid, ""):
                 self._recount(pod)
             elif pod.uid in self._assumed:
                 pod = pod.on(self._assumed[pod.uid])
