@@ -4,12 +4,12 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
+from extender.cluster.exits import note_exits
 from extender.cluster.state import Change, Cluster
 from extender.devices.inventory import warm_up
 from extender.objects.pod import Pod
 from extender.objects.policy import Policy
 from extender.scheduling.scheduler import Effort
-from extender.scheduling.teams.meter import note_exits
 from extender.service.leader import Leader, clock
 from extender.service.sender import Writer
 from extender.service.workers import Worker

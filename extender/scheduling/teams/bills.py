@@ -10,6 +10,7 @@ from collections import Counter
 from dataclasses import replace
 from functools import partial
 
+from extender.cluster.exits import requested_gpus
 from extender.cluster.run_times import start_of
 from extender.objects.names import USAGE_MONTH_LABEL, USAGE_OPEN_LABEL
 from extender.objects.pod import Pod
@@ -17,7 +18,7 @@ from extender.objects.resources import is_accelerator, untyped
 from extender.objects.usage import DAY, FIGURES, OTHERS, Spender, Spent, UsageRecord
 from extender.scheduling.component import Component, Environment
 from extender.scheduling.queue.states import Queue
-from extender.scheduling.teams.meter import UsageMeter, requested_gpus
+from extender.scheduling.teams.meter import UsageMeter
 from extender.scheduling.verbs.rejected import Rejected
 from extender.scheduling.writes import Apply, Fetch, Purge, Result
 from extender.teams.accounts import accounts_of

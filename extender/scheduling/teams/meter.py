@@ -2,13 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from extender.cluster.state import Change, Cluster
+from extender.cluster.exits import is_billed, requested_gpus
 from extender.objects.pod import Pod
-from extender.objects.resources import counts_as_gpu, is_accelerator
-from extender.objects.team import DEVICES_SUFFIX
 from extender.objects.usage import Spender
 from extender.scheduling.component import Component, Environment
 from extender.teams.charges import Tariff
@@ -119,22 +117,5 @@ class UsageMeter(Component):
             if self._payers.get(key) not in rows:
                 self._payers[key] = pod.uid
             if self._payers[key] == pod.uid:
-                gpus += sum(amount for name, amount in amounts if _counts(name))
+                gpus += sum(amount for name, amount in amounts if is_billed(name))
         return gpus
-
-
-def note_exits(cluster: Cluster, changes: Iterable[Change], clock: Callable[[], float]) -> None:
-    """Every replica does this, so that the next leader knows what ended while there was none."""
-    for old, new in changes:
-        ended = new is None or (isinstance(new, Pod) and new.finished)
-        if ended and isinstance(old, Pod) and old.node and not old.finished and requested_gpus(old):
-            cluster.exits.append((clock(), old))
-
-
-def requested_gpus(pod: Pod) -> int:
-    return sum(amount for name, amount in pod.needs.requests if _counts(name))
-
-
-def _counts(name: str) -> bool:
-    """Every accelerator does. Of DRA's devices, only a class of GPUs is known to be one."""
-    return counts_as_gpu(name) or (is_accelerator(name) and not name.endswith(DEVICES_SUFFIX))

@@ -9,11 +9,11 @@ import pytest
 from typer.testing import CliRunner
 
 from extender.cli import app
+from extender.cluster.exits import note_exits
 from extender.objects.names import NODE_TYPE_LABEL, USAGE_OPEN_LABEL
 from extender.objects.usage import DAY, Spender, Spent, UsageRecord
 from extender.objects.wishes import Wishes
 from extender.scheduling.teams import bills
-from extender.scheduling.teams.meter import note_exits
 from extender.scheduling.writes import Apply, Fetch, Purge, Result
 from extender.translate.kinds import NODE
 from extender.translate.usage import usage_json

@@ -1,0 +1,25 @@
+"""When the pods that are billed have ended."""
+
+from collections.abc import Callable, Iterable
+
+from extender.cluster.state import Change, Cluster
+from extender.objects.pod import Pod
+from extender.objects.resources import counts_as_gpu, is_accelerator
+from extender.objects.team import DEVICES_SUFFIX
+
+
+def note_exits(cluster: Cluster, changes: Iterable[Change], clock: Callable[[], float]) -> None:
+    """Every replica does this, so that the next leader knows what ended while there was none."""
+    for old, new in changes:
+        ended = new is None or (isinstance(new, Pod) and new.finished)
+        if ended and isinstance(old, Pod) and old.node and not old.finished and requested_gpus(old):
+            cluster.exits.append((clock(), old))
+
+
+def requested_gpus(pod: Pod) -> int:
+    return sum(amount for name, amount in pod.needs.requests if is_billed(name))
+
+
+def is_billed(name: str) -> bool:
+    """Every accelerator does. Of DRA's devices, only a class of GPUs is known to be one."""
+    return counts_as_gpu(name) or (is_accelerator(name) and not name.endswith(DEVICES_SUFFIX))
