@@ -82,6 +82,7 @@ class DeepQueue(Driver):
 def queue(nodes: int, depth: int, teams: int = 0, types: int = 0) -> list[Row]:
     """One gang comes each second, so most wait past `--reserve-after`. Solves are included."""
     driver, figures = DeepQueue(nodes, teams, types), []
+    driver.stopwatch = time.process_time  # so that the sweep keeps to its share of a core
     driver.arrive()  # loads the solver
     before, samples = _resident(), min(_SAMPLES, nodes)
     for count in (max(1, depth // 10), depth):

@@ -119,7 +119,7 @@ def test_nothing_is_lost_in_an_upgrade_or_an_uninstall_with_helm(site, released)
         kubelet.release(*victims)
         eventually(lambda: api.get("Pod", "first-0")["spec"].get("nodeName"))
         [new] = eventually(lambda: pods_of(api, "requeued").keys() - victims.keys(), "its new pod")
-        eventually(lambda: "fit" in annotation(api.get("Pod", new), "gangsat.io/waiting"))
+        eventually(lambda: "Needs room" in annotation(api.get("Pod", new), "gangsat.io/waiting"))
         api.delete("Pod", "first-0")
         running(api, "requeued")  # it is older than the job that waits
         assert (pods_of(api, "runs"), pods_of(api, "waits")) == (before, waiting)

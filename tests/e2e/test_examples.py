@@ -21,6 +21,7 @@ OUTCOMES = {  # file: the nodes that it may use, and its victims
 OWN_NODES = {
     "cluster.yaml",
     "devices.yaml",
+    "node-types.yaml",
     "swap.yaml",
     "teams.yaml",
 }  # the others have tests of their own
@@ -52,3 +53,9 @@ def test_an_example_is_planned_without_a_cluster(name):
     assert set(plan["placements"]) == {f"default/{each}" for each in pods}
     assert set(plan["placements"].values()) <= allowed
     assert sorted(plan["victims"]) == [f"default/{each}" for each in victims]
+
+
+def test_the_node_types_example_takes_back_only_its_own_type():
+    printed = run([*GANGSAT, "plan", "-f", EXAMPLES / "node-types.yaml", "-o", "json"])
+
+    assert [plan["victims"] for plan in json.loads(printed)["plans"]] == [["speech/asr"]]

@@ -162,9 +162,8 @@ def test_a_broken_install_on_a_real_cluster(api, control_plane):
     said = doctor(api, control_plane.kubeconfig, exits=1)
 
     assert "ok crds" in said
-    assert (
-        f"error rbac: the ServiceAccount {api.namespace}/gangsat may not list, watch nodes" in said
-    )
+    assert f"error rbac: the ServiceAccount {api.namespace}/gangsat may not list, watch, " in said
+    assert "watch, get, patch nodes" in said
     assert "error install: no replica is ready" in said
     assert "error timeouts: the scheduler gives up a bind after 60 s" in said
     assert "warning nodes: other can take held room: it placed 1" in said

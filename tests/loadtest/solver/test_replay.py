@@ -60,7 +60,7 @@ def test_a_trace_becomes_sorted_jobs_and_a_cluster_size(tmp_path):
         (HEADER, "has no jobs"),
         ("duration\n1\n", "has no column submitted"),
         (f"{HEADER}a,0,1,1\nb,0,nan,1\n", "line 3: duration: has no value"),
-        (f"{HEADER}a,0,1,0\n", "line 2: num_gpu: '0' is not a whole number"),
+        (f"{HEADER}a,0,1,x\n", "line 2: num_gpu: 'x' is not a"),
     ],
 )
 def test_a_bad_trace_is_named(tmp_path, text, message):
