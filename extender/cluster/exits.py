@@ -21,5 +21,5 @@ def requested_gpus(pod: Pod) -> int:
 
 
 def is_billed(name: str) -> bool:
-    """Every accelerator does. Of DRA's devices, only a class of GPUs is known to be one."""
+    """Every accelerator is billed. Of DRA's devices, only a class of GPUs is known to be one."""
     return counts_as_gpu(name) or (is_accelerator(name) and not name.endswith(DEVICES_SUFFIX))

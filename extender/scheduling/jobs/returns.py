@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from extender.cluster.holds import HoldKind
+from extender.cluster.holds import HoldKind, Precedence
 from extender.objects import matching
 from extender.objects.job_state import JobState
 from extender.objects.pod import Pod
@@ -27,14 +27,20 @@ class Returns(Component):
     _queue: Queue
     _kept: KeptHolds
 
-    def keep(self, entry: Entry, job: JobState | None, assignments: Sequence[Assignment]) -> None:
+    def keep(
+        self,
+        entry: Entry,
+        job: JobState | None,
+        assignments: Sequence[Assignment],
+        precedence: Precedence | None = None,
+    ) -> None:
         """For the next pods of a job that is being requeued."""
         until = self.clock() + self.policy.suspend_timeout + self.policy.expect_timeout
         again = [
             a._replace(pod=a.pod if a.pod.placeholder else successor(a.pod)) for a in assignments
         ]
         entry.health.lost, entry.health.job = {}, job.ref.uid if job else ""
-        self._kept.keep(entry, HoldKind.RETURN, again, until, firm=True)
+        self._kept.keep(entry, HoldKind.RETURN, again, until, firm=True, precedence=precedence)
 
     def keep_in_place(self, tree: Tree, pods: Sequence[Pod]) -> None:
         """For a job that leaves some of its nodes: its room on the others.
@@ -45,14 +51,9 @@ class Returns(Component):
         staying = [p for p in pods if self._may_return(p) and p.node not in cluster.nodes.closing]
         if not (job and staying):
             return
-        entry, precedence = (
-            self._queue.changed(tree.root),
-            rights_of_pod(cluster, pods[0]).precedence,
-        )
-        places = [Assignment(successor(pod), tree.root, pod.node) for pod in staying]
-        entry.health.lost, entry.health.job = {}, job.ref.uid
-        until = self.clock() + self.policy.suspend_timeout + self.policy.expect_timeout
-        self._kept.keep(entry, HoldKind.RETURN, places, until, firm=True, precedence=precedence)
+        entry = self._queue.changed(tree.root)
+        places = [Assignment(pod, tree.root, pod.node) for pod in staying]
+        self.keep(entry, job, places, rights_of_pod(cluster, pods[0]).precedence)
         self._kept.by_entry[entry].freeing = _freed_by(staying)
 
     def member_lost(self, pod: Pod, since: float) -> None:
