@@ -94,7 +94,10 @@ class Accounts:
         return self.freed({u for u in hold.pods if self._counted[u].stage == "held"})
 
     def catch_up(self, cluster: Cluster) -> None:
-        recount, self.reclaimable = cluster.recount, {}
+        recount = cluster.recount
+        placed = (uid in self._counted or uid in cluster.running.rows for uid in recount.pods)
+        if recount.regroup or recount.nodes or recount.claims or any(placed):
+            self.reclaimable = {}
         regroup = recount.regroup or (recount.nodes and self._offered != self._on_offer(cluster))
         if regroup and (teams := self._hierarchy(cluster)).terms() != self.teams.terms():
             self.teams, self.changed = teams, set()

@@ -20,6 +20,7 @@ from loadtest.service.rows import Row, WrongResult
 from loadtest.service.usage import MIB
 
 _SAMPLES = 50
+_FILLING = 0.02  # seconds between two gangs, until the queue is deep enough to be measured
 
 
 class DeepQueue(Driver):
@@ -37,7 +38,8 @@ class DeepQueue(Driver):
         for i, machine in enumerate(machines if types else ()):
             machine["metadata"]["labels"][NODE_TYPE_LABEL] = f"type-{i % types}"
         for i, each in enumerate(shares if types else ()):
-            on_type = {"guaranteed": {builders.GPU: terms[i % 4][0] // 2}}
+            # Its pods run on the first. With less there, a reclaim could empty a node.
+            on_type = {"guaranteed": {builders.GPU: terms[i % 4][0]}}
             each["spec"]["nodeTypes"] = {f"type-{(i + n) % types}": on_type for n in range(2)}
         running = (
             self._within(
@@ -56,7 +58,7 @@ class DeepQueue(Driver):
     def _within(self, number: int, item: Json) -> Json:
         return item | {"metadata": item["metadata"] | {"namespace": self._namespace(number)}}
 
-    def arrive(self) -> None:
+    def arrive(self, seconds: float = 1.0) -> None:
         self.gangs += 1
         group, *pods = builders.gang(f"job-{self.gangs}", 2, 8, cpu=f"{500 + self.gangs}m")
         group["metadata"]["uid"] = group["metadata"]["name"]
@@ -64,7 +66,13 @@ class DeepQueue(Driver):
             kind = kind_of(item)
             assert kind is not None
             self.scheduler.observe(take_in(self.cluster, kind, self._within(self.gangs, item)))
-        self._pass(1.0)
+        self._pass(seconds)
+
+    def fill(self, gangs: int) -> None:
+        """All have waited past `--reserve-after` at the end."""
+        while self.gangs < gangs:
+            self.arrive(_FILLING)
+        self._pass(self.policy.reserve_after)
 
     def exit(self) -> None:
         self.scheduler.observe(self.cluster.put_pod(self._brief.pop(), None))
@@ -80,14 +88,13 @@ class DeepQueue(Driver):
 
 
 def queue(nodes: int, depth: int, teams: int = 0, types: int = 0) -> list[Row]:
-    """One gang comes each second, so most wait past `--reserve-after`. Solves are included."""
+    """One gang comes, or one pod exits, each second. Solves and the sweep are included."""
     driver, figures = DeepQueue(nodes, teams, types), []
     driver.stopwatch = time.process_time  # so that the sweep keeps to its share of a core
     driver.arrive()  # loads the solver
     before, samples = _resident(), min(_SAMPLES, nodes)
     for count in (max(1, depth // 10), depth):
-        while driver.gangs < count:
-            driver.arrive()
+        driver.fill(count)
         memory = _resident() - before
         costs = [
             statistics.mean(_timed(act) for _ in range(samples))

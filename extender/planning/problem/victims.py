@@ -184,15 +184,25 @@ def positions(running: Running, found: Ints, uids: Collection[str]) -> Ints:
 def protected(attempt: Attempt, table: Ints) -> Mask:
     numbers = attempt.cluster.running.namespaces.numbers
     namespaces = [numbers[name] for name in attempt.policy.protected_namespaces if name in numbers]
-    # While its Workloads cannot be read, evicting what bears Kueue's marks would be a guess.
-    kueue = rows.KUEUE | rows.KUEUE_MARKS * (KUEUE_API in attempt.cluster.unreadable)
-    traits = rows.MIRROR | (0 if attempt.policy.evict_kueue else kueue)
+    traits = rows.MIRROR | _kueue_traits(attempt)
     spared: Mask = (
         (table[:, rows.STATE] == State.FIXED)
         | (table[:, rows.TRAITS] & traits != 0)
         | np.isin(table[:, rows.NAMESPACE], namespaces)
     )
     return spared
+
+
+def spares_for_kueue(attempt: Attempt) -> bool:
+    """Whether any running pod is protected as Kueue's."""
+    running = attempt.cluster.running
+    return bool((running.table[: len(running.pods), rows.TRAITS] & _kueue_traits(attempt)).any())
+
+
+def _kueue_traits(attempt: Attempt) -> int:
+    # While its Workloads cannot be read, evicting what bears Kueue's marks would be a guess.
+    kueue = rows.KUEUE | rows.KUEUE_MARKS * (KUEUE_API in attempt.cluster.unreadable)
+    return 0 if attempt.policy.evict_kueue else kueue
 
 
 def requests_of(running: Running, found: Ints, names: Sequence[str]) -> Ints:

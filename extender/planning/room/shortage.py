@@ -108,6 +108,25 @@ def demand_of(attempt: Attempt) -> Demand:
     )
 
 
+def worth_solving(ways: list[Attempt]) -> list[Attempt]:
+    """The ways to plan a tree that counting does not rule out; else the closest, to say why."""
+    first = ways[0]
+    if first.own is not None:  # counting cannot tell its own hold from another tree's
+        return ways
+    nodes, demand = first.cluster.nodes, demand_of(first)
+    whole = Headroom(first.cluster, nodes.usable(first.policy.pool), now=first.now)
+
+    def share_met(way: Attempt) -> float:
+        room = whole if way.node_type is None else whole.within(nodes.of_type(way.node_type))
+        thresholds = (demand.reclaiming() if way.guarantor else demand).thresholds
+        confined = (each for each in thresholds if is_accelerator(each.measure.resource))
+        return min((room.share_met(each, way.rights.place) for each in confined), default=1.0)
+
+    shares = list(map(share_met, ways))
+    possible = [way for way, share in zip(ways, shares, strict=True) if share >= 1]
+    return possible or [ways[shares.index(max(shares))]]
+
+
 def fewest_needed(tree: Tree, key: GroupKey) -> int:
     """No fewer pending members can satisfy this group."""
     minimum = tree.groups[key].minimum
@@ -127,6 +146,14 @@ class Headroom:
         self._most: dict[tuple[str, _Limits], int] = {}
         self._counts: dict[tuple[Measure, tuple[Hold, ...]], int] = {}
 
+    def within(self, nodes: Mask) -> "Headroom":
+        part = Headroom(self._cluster, self._pool & nodes, self._freed, self._now)
+        part._rooms = self._rooms
+        return part
+
+    def share_met(self, threshold: Threshold, place: Place) -> float:
+        return self.count(threshold.measure, place, threshold.runtime) / threshold.places
+
     def count(self, measure: Measure, place: Place, runtime: float = math.inf) -> int:
         """For a tree at this place in the queue. It is no higher for any later place."""
         holds, end = self._cluster.holds.soft, self._now + runtime
@@ -137,10 +164,7 @@ class Headroom:
 
     def shortage(self, thresholds: Collection[Threshold], place: Place) -> Threshold | None:
         """The threshold that is furthest from being met, if any is not."""
-        met = {
-            threshold: self.count(threshold.measure, place, threshold.runtime) / threshold.places
-            for threshold in thresholds
-        }
+        met = {threshold: self.share_met(threshold, place) for threshold in thresholds}
         return min(
             (threshold for threshold in met if met[threshold] < 1),
             key=met.__getitem__,

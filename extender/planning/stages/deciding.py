@@ -16,9 +16,16 @@ from extender.planning.decision import Decision, Restart, Unit, stamp
 from extender.planning.problem.attempt import Attempt
 from extender.planning.problem.build import build
 from extender.planning.problem.movers import may_gather, movable
-from extender.planning.problem.victims import Choice, ending, evictable, yields_until
+from extender.planning.problem.victims import (
+    Choice,
+    ending,
+    evictable,
+    spares_for_kueue,
+    yields_until,
+)
 from extender.planning.room.backfill import overrunning
 from extender.planning.room.ledger import Room, what_if
+from extender.planning.room.shortage import worth_solving
 from extender.planning.room.soonest import endings_of
 from extender.planning.stages.totals import in_total
 from extender.planning.teams.guarantees import notice_for, ways_to_plan, with_team_causes
@@ -48,7 +55,8 @@ def _best_way(attempt: Attempt) -> Stages:
     members, found = sum(1 for _ in attempt.tree.pending()), list[Decision]()
     ways = ways_to_plan(attempt)
     several_types = len({way.node_type for way in ways}) > 1
-    for way in ways if several_types else ():  # empty room on one type spares all search on others
+    ways = worth_solving(ways) if several_types else ways
+    for way in ways if several_types and ways[1:] else ():  # empty room spares all other search
         quick = yield from _ask(way, Room.NOW, Choice(), explain=False)
         if len(quick.assignments) == members:
             return quick
@@ -175,6 +183,8 @@ def _by_moves(attempt: Attempt) -> Generator[Question, Plan, Decision | None]:
 
 def _with_kueue(attempt: Attempt, choice: Choice, decision: Decision) -> Stages:
     """Says so if the tree would start but for the pods that are spared as Kueue's."""
+    if not spares_for_kueue(attempt):
+        return decision
     lenient = replace(attempt, policy=replace(attempt.policy, evict_kueue=True))
     wider = evictable(lenient)
     if len(wider.rows) > len(choice.rows):

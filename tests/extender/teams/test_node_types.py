@@ -6,6 +6,7 @@ import random
 import pytest
 
 from extender.objects.names import MIX_TYPES_ANNOTATION, NODE_TYPE_LABEL
+from extender.planning.stages import deciding
 from extender.sandbox.builders import GPU, gang, node, team
 from extender.translate.kinds import NODE
 from solver.plan import Outcome
@@ -244,3 +245,46 @@ def test_a_reclaim_is_the_best_that_trying_everything_finds(first):
             assert gpus == min(cost for _, cost, _ in found), seed
             reclaimed += bool(gpus)
     assert reclaimed > 15
+
+
+@pytest.mark.parametrize("first", range(0, 200, 100))
+def test_counting_rules_out_no_type_on_which_a_solve_would_find_a_plan(monkeypatch, first):
+    """With nested teams, a parent that has pods of its own, and victims that span types."""
+    spared = placed = 0
+    for seed in range(first, first + 100):
+        rng, objects = random.Random(seed), machines(h=2, l=1, t=1)
+        for name in "abc":
+            by = {kind: rng.choice([4, 8, 16]) for kind in "hlt" if rng.random() < 0.5}
+            nested = {"parent": "b"} if name == "a" and rng.random() < 0.3 else {}
+            whole = 64 if name == "b" and rng.random() < 0.3 else rng.choice([0, 8, 24])
+            objects.append(team(name, whole, **types(**by), **nested))
+        group, *spanning = gang("wide", 2, 2, disrupt_all=True)
+        spanning[0]["spec"]["nodeName"], spanning[1]["spec"]["nodeName"] = "h0", "l0"
+        objects += within("c", [group, *spanning])
+        for name, room in ("h0", 6), ("h1", 8), ("l0", 6), ("t0", 8):
+            for size in rng.choice([[room], [room - 2, 2], [room - 4, 2, 1]]):
+                objects.append(run(f"{rng.choice('abbcc')}-{len(objects)}", size, name))
+        objects.append(job(rng.choice([1, 2]), rng.choice([2, 4, 8])))
+
+        with monkeypatch.context() as patch:
+            patch.setattr(deciding, "worth_solving", lambda ways: ways)
+            solved = plan(*objects)
+        counted = plan(*objects)
+
+        assert (counted.outcome, counted.cost) == (solved.outcome, solved.cost), seed
+        spared += not counted.assignments
+        placed += bool(counted.victims)
+    assert min(spared, placed) > 15
+
+
+def test_a_gang_that_fits_no_type_costs_no_solve_for_each():
+    def solves(**sizes):
+        world, asked = typed_world(**sizes), []
+        world.solve = lambda solving: asked.append(solving) or TeamsWorld.solve(world, solving)
+        for kind in sizes:
+            world.add_pod(f"b-on-{kind}", 7, node=kind)
+        world.add_gang("a-job", 2, 4)
+        world.run()
+        return len(asked)
+
+    assert solves(**dict.fromkeys("hijkl", 8)) == solves(h=8, l=8)
