@@ -37,8 +37,8 @@ else:
 class Elector:
     """`changed` is called when `leading()`, `term`, `other_leads` or `leader_url` changes.
 
-    `identity` must be one that no two live processes share: a Lease that names it is taken at
-    once. With `beside`, the "NAMESPACE/NAME" of a kube-scheduler's Lease, this process contends
+    `identity` must be one that no two live processes share: a Lease that names it is not waited
+    out. With `beside`, the "NAMESPACE/NAME" of a kube-scheduler's Lease, this process contends
     only while a scheduler on its own host holds that one.
     """
 
@@ -83,6 +83,8 @@ class Elector:
         pause = min(POLL, self._duration / 5)
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._notice_lapses(pause / 2))
+            if not self._beside and await self._free_earlier_lease():
+                await asyncio.sleep(2 * pause)
             while True:
                 async with self._writing:
                     await self._step()
@@ -97,6 +99,12 @@ class Elector:
             for _ in range(3):
                 if not (await self._read()).ok or await self._step_down():
                     break
+
+    async def _free_earlier_lease(self) -> bool:
+        """After a restart, a follower gets the first try. It has seen what ended meanwhile."""
+        async with self._writing:
+            ours = (await self._read()).ok and _holder(self._lease) == self._identity
+            return ours and await self._step_down()
 
     async def _notice_lapses(self, pause: float) -> None:
         while True:  # apart from the requests, which may hang

@@ -11,9 +11,16 @@ from extender.objects.team import DEVICES_SUFFIX
 def note_exits(cluster: Cluster, changes: Iterable[Change], clock: Callable[[], float]) -> None:
     """Every replica does this, so that the next leader knows what ended while there was none."""
     for old, new in changes:
-        ended = new is None or (isinstance(new, Pod) and new.finished)
-        if ended and isinstance(old, Pod) and old.node and not old.finished and requested_gpus(old):
-            cluster.exits.append((clock(), old))
+        if isinstance(old, Pod) and old.node and not old.finished:
+            ended = new is None or (isinstance(new, Pod) and new.finished)
+            if ended and requested_gpus(old) and not is_abandoned(cluster, old):
+                cluster.exits.append((clock(), old))
+
+
+def is_abandoned(cluster: Cluster, pod: Pod) -> bool:
+    """It has been deleted, and only stays because no kubelet is there to end it."""
+    node = cluster.nodes.by_name.get(pod.node)
+    return pod.terminating and (node is None or bool(node.silent_since))
 
 
 def requested_gpus(pod: Pod) -> int:

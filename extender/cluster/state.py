@@ -275,6 +275,9 @@ class Cluster:
             if new and self.recount.teams and self.nodes.type_of(record.name) != node_type:
                 for row in self.running.rows_where(NODE, self.nodes.numbers[record.name]):
                     self._recount(self.running.pod(row))
+            for pod in self.terminating.values() if old else ():
+                if pod.node == record.name:  # which may have died, and then the pod uses nothing
+                    self._recount(pod)
             self.freed.note([record.name])
         elif isinstance(record, PodGroup):
             self.forest.put(record.key, record if new else None)

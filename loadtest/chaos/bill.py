@@ -8,8 +8,7 @@ from extender.translate.usage import read_usage
 from loadtest.chaos import objects
 from loadtest.chaos.watcher import Change
 
-# Pods live for seconds here, and many end while the leader restarts, when their end is estimated.
-TOLERANCE = 0.25
+TOLERANCE = 0.01
 
 
 def billed(api: SyncClient, namespaces: set[str]) -> float:

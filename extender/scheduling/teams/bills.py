@@ -141,6 +141,7 @@ class Bills(Component):
         if not self._ended(result):
             return
         self._loaded = self._meter.changed = True
+        self._not_before = self.clock()  # only this replica may know what ended in the gap
         records = []
         for raw in result.items:
             try:

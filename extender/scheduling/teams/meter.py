@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from extender.cluster.exits import is_billed, requested_gpus
+from extender.cluster.exits import is_abandoned, is_billed, requested_gpus
 from extender.objects.pod import Pod
 from extender.objects.usage import Spender
 from extender.scheduling.component import Component, Environment
@@ -98,9 +98,10 @@ class UsageMeter(Component):
 
     def _bill(self, uid: str) -> tuple[Spender, int] | None:
         cluster = self.cluster
-        if uid not in cluster.running.rows or uid in cluster.written_off or cluster.is_assumed(uid):
+        if uid not in cluster.running.rows or cluster.is_assumed(uid):
             return None
-        pod = cluster.pods[uid]
+        if is_abandoned(cluster, pod := cluster.pods[uid]):
+            return None
         gpus = requested_gpus(pod)
         if pod.claims:
             gpus += self._claimed(pod)

@@ -94,11 +94,25 @@ async def test_a_follower_that_exits_leaves_the_lease_alone(api, start):
     assert api.get("Lease", "it")["spec"]["holderIdentity"] == "a"
 
 
-async def test_a_restart_takes_its_own_lease_at_once(start):
+async def test_a_restart_does_not_wait_its_own_lease_out(start):
     killed = await start("a")
     await until(killed.leading)
     killed.task.cancel()
     await until((await start("a")).leading)
+
+
+async def test_after_a_restart_a_follower_leads(start, monkeypatch):
+    killed = await start("a")
+    await until(killed.leading)
+    follower = await start("b")
+    await until(lambda: follower.other_leads)
+    killed.task.cancel()
+    monkeypatch.setattr(lease, "POLL", DURATION)  # so that the follower is never too slow
+
+    restarted = await start("a")
+
+    await until(follower.leading)
+    assert restarted.term == 0
 
 
 async def test_a_cut_off_leader_stops_before_another_starts(proxy, start, clock):

@@ -15,7 +15,7 @@ from extender.objects.usage import DAY, Spender, Spent, UsageRecord
 from extender.objects.wishes import Wishes
 from extender.scheduling.teams import bills
 from extender.scheduling.writes import Apply, Fetch, Purge, Result
-from extender.translate.kinds import NODE
+from extender.translate.kinds import NODE, POD
 from extender.translate.usage import usage_json
 from tests.extender.histories.jobs_world import JobsWorld
 
@@ -115,6 +115,20 @@ def test_a_bind_that_has_not_landed_is_not_billed():
     world.remove("b0")
 
     assert list(world.bill("namespace")) == ["a"]
+
+
+def test_a_deleted_pod_is_not_billed_while_it_waits_for_a_dead_node():
+    world = BilledWorld(8, 8)
+    world.policy = replace(world.policy, node_timeout=10**6)
+    world.add_pod("a0", 8, node="n0")
+    world.restart()
+    world.run(1800)
+    world.change(POD, "a0", deadline=world.now + 10**6)
+    world.run(1800, exits=False)
+    world.kill("n0")
+    world.run(3600, exits=False)
+
+    assert world.bill("namespace")["a"]["gpuHours"] == hours(8)
 
 
 def test_a_day_ends_at_midnight_and_old_months_are_deleted():
