@@ -9,6 +9,7 @@ from extender.api.client import Client
 from extender.objects.leader_state import KeptPod, KeptRoom, LeaderState
 from extender.objects.names import FIELD_MANAGER
 from extender.objects.policy import Policy
+from extender.scheduling.scheduler import Scheduler
 from extender.service.leader import Leader
 from extender.translate.kinds import LEADER_STATE
 from extender.translate.leader_state import leader_state_json
@@ -29,7 +30,7 @@ async def publish(
         pause = _EVERY
         if (leader := leading()) is None:
             written = None
-        elif (state := _state(name, policy, leader)) != written:
+        elif (state := state_of(name, policy, leader.scheduler)) != written:
             reply = await client.request(
                 "PATCH",
                 path,
@@ -46,10 +47,10 @@ async def publish(
         await asyncio.sleep(pause)
 
 
-def _state(name: str, policy: Policy, leader: Leader) -> LeaderState:
+def state_of(name: str, policy: Policy, scheduler: Scheduler) -> LeaderState:
     def holds() -> Iterator[KeptRoom]:
         left = _MOST_PODS
-        for held in leader.scheduler.kept_holds():
+        for held in scheduler.kept_holds():
             if (left := left - len(held.placements)) >= 0:
                 pods = (
                     KeptPod(pod.name, node, pod.needs.requests) for pod, node in held.placements

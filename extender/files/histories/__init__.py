@@ -50,6 +50,8 @@ def read_history(
     """`-` is standard input. `titles` are the columns of a file that has no header."""
     try:
         text = text_of(sys.stdin.buffer.read if path == "-" else Path(path).read_bytes)
+        if Path(path).name == alibaba.PAI_TASKS_FILE:  # which is published without a header
+            named = named or HistoryFormat.PAI
         named = named or _format_of(f"{','.join(titles)}\n{text}" if titles else text)
         return _read(HistorySource(text, Path(path), titles), named)
     except BadInput as error:

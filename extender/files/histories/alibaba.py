@@ -30,7 +30,7 @@ _PAI_JOBS = Layout(
     "jobname user",
     bare=("job_name", "inst_id", "user", "status", "start_time", "end_time"),
 )
-_PAI_JOBS_FILE = "pai_job_table.csv"
+PAI_TASKS_FILE, _PAI_JOBS_FILE = "pai_task_table.csv", "pai_job_table.csv"
 _PODS = Layout("numgpu gpumilli creationtime scheduledtime deletiontime", "gpuspec qos")
 _QOS = {"be": 0, "burstable": 1, "ls": 2, "guaranteed": 2}
 _SPOT = Layout("gpurequest workernum submittime duration", "organization gpumodel jobtype")

@@ -5,6 +5,11 @@ from collections import Counter
 from extender.objects.selectors import Selector
 from extender.planning.trees.tree import root_of, tree_of
 from extender.sandbox.builders import GPU
+from extender.service.publisher import state_of
+from extender.translate.kinds import LEADER_STATE
+from extender.ui.overview import Overview
+from extender.views.racks import PodRole
+from extender.views.status import status_document
 from extender.views.top import top_document
 from tests.extender.scheduling.ending import is_plain
 from tests.extender.scheduling.world import gpus
@@ -28,6 +33,39 @@ def totals_add_up(world):
             assert sum(row[state] for row in document["rows"]) == total[state], (by, state)
     places = [each.place for each in view.queue if each.place]
     assert places == sorted(set(places)), "places in the queue repeat, or are out of order"
+
+
+def pages_agree_with_kubectl(world):
+    """The live page, `status` and `top` know only what the API has, and must count it once."""
+    cluster, pods = world.listed(), [pod for pod in world.pods.values() if not pod.finished]
+    cluster.put(LEADER_STATE, ("", "it"), (state_of("it", world.policy, world.scheduler),))
+    page = Overview(cluster, world.now, GPU, (), Selector())
+    bound = {pod.uid: (pod.node, gpus(pod)) for pod in pods if pod.node}
+    pending = [pod for pod in pods if not (pod.node or pod.terminating)]
+    pending = [pod for pod in pending if not cluster.pods[pod.uid].cancelled]
+
+    drawn = [each for there in page.on_node.values() for each in there]
+    running = [each for each in drawn if each.role is not PodRole.HELD]
+    assert len(running) == len(bound)
+    assert {each.pod.uid: (each.node, each.amount + each.beyond) for each in running} == bound
+    for node, there in page.on_node.items():
+        assert sum(each.amount for each in there) <= page.capacity[node], f"{node} is overdrawn"
+    totals = page.totals
+    assert totals.held == sum(each.amount for each in drawn if each.role is PodRole.HELD)
+    assert totals.waiting == sum(map(gpus, pending))
+    assert totals.running + totals.held + totals.free + totals.unavailable == totals.capacity
+    assert totals.free <= sum(max(0, page.capacity[n]) for n in world.nodes if world.takes_pods(n))
+    top = top_document(cluster, page.view, "namespace", Selector(), "")["total"]
+    for state in "running", "waiting", "held":
+        by_namespace = sum(getattr(use, state) for use in page.namespaces.values())
+        assert by_namespace == getattr(totals, state) == top[state], state
+
+    queued = [pod.uid for each in page.view.queue for pod in each.tree.unbound()]
+    assert sorted(uid for uid in queued if uid in cluster.pods) == sorted(p.uid for p in pending)
+    rows = status_document(page.view, whole=True)["queue"]
+    places = [row["place"] for row in rows if row["place"]]
+    assert places == list(range(1, len(places) + 1)), "places in `status` repeat, or skip"
+    assert len({row["group"] for row in rows}) == len(rows)
 
 
 def owed_room(world):

@@ -164,6 +164,7 @@ class Actor:
             self.world.owed += checks.guarantees_are_kept(self.world)
         self.world.run(seconds)
         checks.totals_add_up(self.world)
+        checks.pages_agree_with_kubectl(self.world)
 
     def jitter(self, seed, count, faulty, losing):
         """Let things happen in any order."""
@@ -182,6 +183,7 @@ class Actor:
             move(*arguments)
         world.step()
         checks.totals_add_up(world)
+        checks.pages_agree_with_kubectl(world)
 
     def finish(self):
         world = self.world

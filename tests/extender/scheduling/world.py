@@ -129,13 +129,19 @@ class World(Driver):
 
     # gangsat's process.
 
-    def restart(self):
-        """Kill it. The next one lists everything, and the scheduler's calls fail."""
+    def listed(self):
+        """The cluster as one who lists everything now would have it."""
         cluster = Cluster()
         for kind, objects in self.objects.items():
-            self.events[kind].clear()
             for name, value in objects.items():
                 cluster.put(kind, self._name(kind, name), _records(value))
+        return cluster
+
+    def restart(self):
+        """Kill it. The next one lists everything, and the scheduler's calls fail."""
+        cluster = self.listed()
+        for events in self.events.values():
+            events.clear()
         for name in list(self.at_barrier):
             self._answered(name, "the connection was reset")
         self.writes, self.replies, self.solving = [], [], {}

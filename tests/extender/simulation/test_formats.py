@@ -6,6 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from extender.cli import app
+from extender.files.histories import read_history
 
 SACCT = """\
 JobID|User|Account|Partition|Priority|Submit|Start|End|Elapsed|NNodes|AllocTRES|State
@@ -44,6 +45,14 @@ job_name,organization,gpu_model,cpu_request,gpu_request,worker_num,submit_time,d
 1,13,A10,4,8,2,0,7200,HP
 2,57,A10,4,2,1,3600,3600,Spot
 """
+PAI_TASKS = """\
+j1,worker,1.0,Terminated,600.0,7800.0,600.0,29.3,800.0,V100
+j1,evaluator,1.0,Terminated,700.0,7000.0,600.0,29.3,800.0,V100
+j1,ps,2.0,Terminated,600.0,7800.0,600.0,29.3,,
+j2,tensorflow,2.0,Failed,3600.0,7200.0,600.0,29.3,50.0,V100
+j3,worker,1.0,Waiting,,,600.0,29.3,100.0,T4
+"""
+PAI_JOBS = "j1,i1,ann,Terminated,0.0,7800.0\nj2,i2,bob,Failed,3600.0,7200.0\n"
 
 
 def philly():
@@ -82,6 +91,17 @@ def test_a_format_is_known_by_its_header_and_its_totals_are_right(name, text, sk
     assert (found["history"]["format"], found["overall"]["jobs"]) == (name, 2)
     assert found["overall"]["gpuHours"] == 34
     assert sum(found["history"]["skipped"].values()) == skipped
+
+
+def test_the_tasks_of_a_pai_job_are_one_gang_that_waited_since_its_submission(tmp_path):
+    (tasks := tmp_path / "pai_task_table.csv").write_text(PAI_TASKS)
+    (tmp_path / "pai_job_table.csv").write_text(PAI_JOBS)
+
+    history = read_history(str(tasks))
+
+    jobs = [(job.user, job.pods, job.pod_gpus, job.duration, job.waited) for job in history.jobs]
+    assert jobs == [("ann", 2, 8, 7200, 600), ("bob", 2, 1, 3600, 0)]
+    assert history.skipped == {"step": 1, "noGpu": 1, "neverStarted": 1}
 
 
 @pytest.mark.parametrize(

@@ -235,3 +235,60 @@ def test_a_large_cluster_is_drawn_in_blocks_of_racks(page):
         expect(page.locator("#map .tile.on")).to_have_attribute("title", "node-899: default/far 8")
         expect(page.locator("#map .tile.on")).to_be_in_viewport()
         expect(page.locator("#map .tile")).to_have_count(900)
+
+
+def test_escape_closes_the_manifest_and_keeps_its_text(page, served):
+    page.keyboard.press("p")
+    page.fill("#manifest", "half a thought")
+    page.keyboard.press("Escape")
+    expect(page.locator("#manifest")).to_have_count(0)
+
+    page.keyboard.press("p")
+
+    expect(page.locator("#manifest")).to_have_value("half a thought")
+
+
+def test_the_focus_stays_on_its_job_when_the_queue_moves(page, served):
+    link = page.locator("#queue").get_by_text("speech/big")
+    link.focus()
+
+    ahead = within("vision", gang("urgent", 9, 8, priority="high"))
+    served.change(lambda: add(served.mirror, ahead))
+
+    expect(page.locator("#queue tbody tr")).to_contain_text(["vision/urgent", "speech/big"])
+    expect(link).to_be_focused()
+
+
+def test_enter_goes_to_what_was_typed_and_back_undoes_the_whole_search(page, served):
+    page.keyboard.type("/tr")
+    expect(page).to_have_url(re.compile("q=tr$"))
+    page.keyboard.type("ain")
+    page.keyboard.press("Enter")
+    expect(page.locator("#detail .body a").first).to_be_focused()
+    expect(page).to_have_url(re.compile("q=train$"))
+    page.keyboard.press("Enter")
+    expect(page.locator("#detail .body h2")).to_contain_text("vision/train")
+
+    page.go_back()
+    expect(page.locator("#search")).to_have_value("train")
+    page.go_back()
+
+    expect(page.locator("#search")).to_have_value("")
+    expect(standing_out(page)).to_have_count(0)
+
+
+@pytest.mark.parametrize("width", [1280, 900, 390])
+def test_long_names_fit_and_stay_apart_and_a_panel_opens_on_the_screen(page, width):
+    long = "gke-research-europe-west4-a3-highgpu-8g-pool-7c1f09ab"
+    machines = [node(f"{long}-{n:04}", rack=f"{long}-rack-{n // 8}") for n in range(32)]
+    page.set_viewport_size({"width": width, "height": 700})
+    with serving(machines, gang(long, 40, 8)) as served:
+        page.goto(served.url)
+        for part, count in ("#map .node", 32), (".rack h4 span:first-child", 4):
+            assert len(set(page.locator(part).all_inner_texts())) == count
+
+        page.locator("#queue a").first.click()
+        expect(page.locator("#detail .body h2")).to_be_in_viewport()
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        page.fill("#search", "0031")
+        expect(page.locator("#detail .body a[href*='0031']")).to_be_in_viewport()

@@ -5,6 +5,7 @@ from html.parser import HTMLParser
 import pytest
 
 from extender.sandbox.builders import RACK, gang, node, nodes, pod
+from tests.extender.cli.test_answers import owned
 from tests.extender.views.helpers import gangsat, manifest, stored
 
 
@@ -33,7 +34,7 @@ class Page(HTMLParser):
         tag, css, titled = self._open or ("", "", False)
         if tag == "h3":
             self.racks.append(data)
-        elif css == "node":
+        elif css.split()[:1] == ["node"]:
             self._node = data
             self.bars[data] = []
         elif css.startswith("pod ") and titled:
@@ -42,9 +43,9 @@ class Page(HTMLParser):
 
 @pytest.fixture
 def draw(tmp_path):
-    def draw(*objects, exits=0):
+    def draw(*objects, exits=0, flags=()):
         path = tmp_path / "plan.html"
-        gangsat("plan", "-f", "-", "--html", path, stdin=manifest(*objects), exits=exits)
+        gangsat("plan", "-f", "-", "--html", path, *flags, stdin=manifest(*objects), exits=exits)
         return Page(path.read_text(encoding="utf-8"))
 
     return draw
@@ -119,3 +120,25 @@ def test_labels_stay_text_and_the_page_loads_nothing(draw):
     assert not page.tags & {"img", "script", "link", "iframe"}
     assert not page.attributes & {"src", "href", "onerror"}
     assert "url(" not in page.text
+
+
+def test_a_drain_draws_the_pods_that_it_displaces_and_loses(draw):
+    web = owned(pod("web", 4, node="a"), "ReplicaSet", "web")
+    cluster = node("a"), node("b"), web, pod("bare", 2, node="a")
+
+    page = draw(*cluster, flags=["--no-live", "--drain", "a"])
+
+    assert page.bars == {
+        "a": [[("displaced", "web"), ("lost", "bare")], []],
+        "b": [[], [("placed", "web")]],
+    }
+    assert "1 would start elsewhere, 0 would wait and 1 would be lost" in page.text
+
+
+def test_before_still_has_the_pod_that_a_what_if_leaves_out(draw):
+    cluster = node("a"), pod("old", 8, node="a"), gang("job", 1, 8)
+
+    page = draw(*cluster, flags=["--no-live", "--without", "pod/old"])
+
+    assert page.bars == {"a": [[("lost", "old")], [("placed", "job-0")]]}
+    assert "1 deleted pod" in page.text
