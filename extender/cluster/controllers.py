@@ -83,6 +83,9 @@ class Controllers:
         """Itself, and those that it has made."""
         return [job, *(self.jobs[uid] for uid in self.beneath(job.ref.uid) if uid in self.jobs)]
 
+    def has_made(self, uid: str) -> bool:
+        return uid in self._made
+
     def pods_of(self, uid: str) -> list[str]:
         return [each for each in self.beneath(uid) if each in self._pods]
 

@@ -107,7 +107,8 @@ class Running:
             crc32(pod.key.encode(errors="replace")),
             limit_at,
         )
-        self._freed.take_up(pod.uid, pod.node, _terms(pod, state, traits))
+        if self._freed.noting:
+            self._freed.take_up(pod.uid, pod.node, _terms(pod, state, traits))
         self.used.add(node, needs.requests)
         if traits & MOVABLE:
             self.movable.add(node, needs.requests)

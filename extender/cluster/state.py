@@ -127,7 +127,7 @@ class Cluster:
                 changes.append((old, pod))
         if known is not None and (pod is None or pod.terminating or pod.uid != known.uid):
             changes += self._review(self.controllers.pods_of(known.uid))
-        elif known is None and pod is not None:
+        elif known is None and pod is not None and self.controllers.has_made(pod.uid):
             changes += self._review(self.controllers.pods_of(pod.uid))
         if next_in_line and (pod is None or pod.terminating or pod.finished or old is None):
             changes += self._readmit(next_in_line)

@@ -32,7 +32,7 @@ class ClaimUse(NamedTuple):
 
 @dataclass(slots=True)
 class Pod:
-    """Never changed in place; not frozen only because that triples the cost of an event."""
+    """Never changed once it has been read. To freeze it would triple the cost of an event."""
 
     namespace: str
     name: str

@@ -6,6 +6,7 @@ of the object is kept. Null counts as absent, as it does for the API server.
 
 from collections.abc import Collection
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 from extender.objects.kind import Json
@@ -87,8 +88,7 @@ class Fields:
         if value is None:
             return 0.0
         try:
-            moment = datetime.fromisoformat(value)
-            return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+            return _seconds(value)
         except (TypeError, ValueError, OverflowError):
             self.wrong(key, "a time such as 2026-01-31T12:00:00Z")
             return 0.0
@@ -108,7 +108,7 @@ class Fields:
 
     def mappings(self, key: str) -> list[Json]:
         """A list of objects, without the cost of wrapping each."""
-        return self._list(key, dict, "a list of objects")
+        return self._list(key, dict, "a list of objects") if key in self.raw else []
 
     def children(self, key: str) -> list["Fields"]:
         return [
@@ -137,6 +137,12 @@ class Fields:
                 self.wrong(key, wanted)
                 return [item for item in value if type(item) is kind]
         return value
+
+
+@lru_cache(1024)
+def _seconds(text: str) -> float:
+    moment = datetime.fromisoformat(text)
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
 @by_content(4096)

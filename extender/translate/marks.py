@@ -53,7 +53,7 @@ _HOMES = {
 # Without one of these, pods that were meant to start together start apart.
 _MAKE_A_GANG = (names.GROUP_LABEL, names.GANG_ANNOTATION, names.SIZES_ANNOTATION)
 _PREFIX = "gangsat.io/"
-_KNOWN = {
+KNOWN = {
     value.removeprefix(_PREFIX)
     for value in vars(names).values()
     if isinstance(value, str) and value.startswith(_PREFIX)
@@ -96,7 +96,7 @@ def unknown(key: str) -> str:
     domain, _, name = key.rpartition("/")
     if _meant(key) != key:
         return f"unknown name; did you mean {_meant(key)}?"
-    if not f".{domain}/".endswith(f".{_PREFIX}") or name in _KNOWN:
+    if not f".{domain}/".endswith(f".{_PREFIX}") or name in KNOWN:
         return ""
     if "priority" in name.lower():
         return "unknown name; set priorityClassName in the pod's spec"
@@ -122,5 +122,5 @@ def _meant(key: str) -> str:
     domain, _, name = key.rpartition("/")
     if "gangsat" not in domain.lower() and not closest(domain, ["gangsat.io"], 0.85):
         return key
-    near = closest(name, _KNOWN, 0.75)
+    near = closest(name, KNOWN, 0.75)
     return _PREFIX + near if near else key

@@ -69,18 +69,19 @@ def read_needs(
             {key: c.get(key) for key in _OF_INIT_CONTAINERS}
             for c in spec.mappings("initContainers")
         ]
-    keys = (
-        key
-        for constraint in spec.children("topologySpreadConstraints")
-        for key in constraint.texts("matchLabelKeys")
-    )
-    own = {k: labels[k] for k in keys if k in labels} if "topologySpreadConstraints" in raw else {}
+    own = _spread_labels(spec, labels) if "topologySpreadConstraints" in raw else {}
     namespace = namespace if "affinity" in raw else ""
     bound = None if status is None else _brief_status(status)
     needs, notes, error = _read((brief, namespace, own, unseen, swap, critical, bound, infeasible))
     if error:
         spec.errors.append(BadInput(*error))
     return needs, notes
+
+
+def _spread_labels(spec: Fields, labels: Labels) -> Labels:
+    constraints = spec.children("topologySpreadConstraints")
+    keys = (key for each in constraints for key in each.texts("matchLabelKeys"))
+    return {key: labels[key] for key in keys if key in labels}
 
 
 def _brief_status(status: Fields) -> Json:

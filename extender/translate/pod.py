@@ -3,6 +3,7 @@
 import math
 
 from extender.objects import names
+from extender.objects.job import JobKey
 from extender.objects.kind import Json
 from extender.objects.loan import decode_loan
 from extender.objects.names import (
@@ -12,6 +13,7 @@ from extender.objects.names import (
     SWAP_ANNOTATION,
     WAITING_ANNOTATION,
 )
+from extender.objects.needs import Needs
 from extender.objects.node import SILENCE_TAINTS
 from extender.objects.pod import ClaimUse, Pod
 from extender.objects.selectors import Labels, int64
@@ -30,6 +32,8 @@ from extender.translate.wishes import read_wishes
 
 PREEMPTION_POLICIES = ("PreemptLowerPriority", "Never")
 _MIRROR = "kubernetes.io/config.mirror"
+_UNREAD_NEEDS = Needs()
+_OWN = frozenset(f"gangsat.io/{name}" for name in marks.KNOWN)
 _OF_GANGS = frozenset({names.LWS_SIZE, kueue.GROUP_SIZE, *kueue.TOPOLOGIES})
 # Marks by which other schedulers group or place pods.
 UNREAD = frozenset(
@@ -47,115 +51,124 @@ UNREAD = frozenset(
 def read_pod(raw: Json) -> Pod:
     """Raises `BadInput` only for a pod without a name; any other fault is in `Pod.error`."""
     top, meta, name = named(raw)
-    spec, status = top.child("spec"), top.child("status")
+    spec, status, annotations = top.child("spec"), top.child("status"), meta.child("annotations")
     namespace = share(meta.text("namespace", "default"))
-    labels = meta.labels("labels")
-    annotations = meta.child("annotations")
-    node = spec.text("nodeName")
-    priority = spec.integer("priority")
-    phase = status.text("phase")
+    # The rest is filled in only where the pod has it, which few pods do for most fields.
+    pod = Pod(namespace, name, meta.text("uid"), _UNREAD_NEEDS, meta.labels("labels"))
+    pod.created = meta.time("creationTimestamp")
+    if meta.has("deletionTimestamp"):
+        pod.deadline = max(meta.time("deletionTimestamp"), 1.0)
+    owner = _read_owner(pod, meta, annotations)
+    pod.group, pod.owners = links(namespace, pod.labels, annotations, spec, owner)
+    _read_spec(pod, spec)
+    infeasible = _read_status(pod, status)
+    if "resourceClaims" in spec.raw:
+        pod.claims = resource_claims(spec, status)
 
-    unschedulable = infeasible = drained = False
-    disruption, scheduled, loan, said = None, 0.0, None, ""
+    pod.volumes, unseen = read_volumes(spec, name)
+    swap = annotations.raw.get(SWAP_ANNOTATION)
+    critical = swap is not None and (pod.priority >= CRITICAL_PRIORITY or pod.controller == "Node")
+    bound = status if pod.node else None
+    pod.needs, pod.notes = read_needs(
+        spec, namespace, pod.labels, unseen, swap, critical, bound, infeasible
+    )
+    if not pod.node and (found := marks.misplaced(meta, "pod")):
+        pod.mistake = marks.gang_mistake(found)
+        if pod.controller != "Job":  # else its job is told, once
+            pod.notes += tuple(each.note for each in found)
+    _read_marks_of_others(pod, annotations, spec)
+    if not _OWN.isdisjoint(annotations.raw):
+        _read_own_annotations(pod, annotations)
+    if pod.group or pod.owners:
+        _read_membership(pod, annotations, spec, owner)
+    pod.error = top.error
+    return pod
+
+
+def _read_owner(pod: Pod, meta: Fields, annotations: Fields) -> JobKey | None:
+    owner, made_by = controller_of(meta, pod.namespace)
+    if owner:
+        pod.controller_name, pod.made_by = share(owner.name), share(made_by)
+        # Anyone can name a node as the owner, and it makes no pod again.
+        pod.controller = "" if owner.kind == "Node" else owner.kind
+    if _MIRROR in annotations.raw:
+        pod.controller = "Node"
+    elif pod.controller == "Job":
+        pod.tracked = names.JOB_FINALIZER in meta.texts("finalizers")
+    return owner
+
+
+def _read_spec(pod: Pod, spec: Fields) -> None:
+    pod.node, pod.priority = share(spec.text("nodeName")), spec.integer("priority")
+    pod.scheduler = share(spec.text("schedulerName", "default-scheduler"))
+    pod.may_preempt = spec.choice("preemptionPolicy", PREEMPTION_POLICIES) != "Never"
+    pod.ends = spec.text("restartPolicy", "Always") != "Always"
+    if "schedulingGates" in spec.raw:
+        pod.gated = bool(spec.mappings("schedulingGates"))
+    if "activeDeadlineSeconds" in spec.raw:
+        pod.max_runtime = spec.integer("activeDeadlineSeconds") or math.inf
+    if pod.node:
+        pod.outlasts = _outlasts(spec)
+
+
+def _read_status(pod: Pod, status: Fields) -> bool:
+    """Returns whether the kubelet has refused to resize it."""
+    phase, infeasible = status.text("phase"), False
+    pod.started, pod.nominated = status.time("startTime"), status.text("nominatedNodeName")
+    pod.succeeded, pod.failed = phase == "Succeeded", phase == "Failed"
+    if pod.failed:
+        pod.ended = _unready_since(status)
     for condition in status.mappings("conditions"):
         kind = condition.get("type")
         if kind == "PodScheduled":
-            unschedulable = (
+            pod.unschedulable = (
                 condition.get("status") == "False" and condition.get("reason") != "SchedulingGated"
             )
-            said = str(condition.get("message") or "")[:900] if unschedulable else ""
-            if node and not status.has("startTime"):
-                scheduled = Fields(condition).time("lastTransitionTime")
+            if pod.unschedulable and not pod.group:
+                pod.unscheduled = share(str(condition.get("message") or "")[:900])
+            if pod.node and not pod.started:
+                pod.scheduled = Fields(condition).time("lastTransitionTime")
         elif kind == "DisruptionTarget" and condition.get("status") == "True":
-            disruption = str(condition.get("message") or "")
-            drained = condition.get("reason") == "EvictionByEvictionAPI"
+            pod.disruption = str(condition.get("message") or "")
+            pod.drained = condition.get("reason") == "EvictionByEvictionAPI"
         elif kind == "PodResizePending":
             infeasible = condition.get("reason") == "Infeasible"
         elif kind == LOAN_CONDITION and condition.get("status") == "True":
-            loan = decode_loan(condition.get("message"))
+            pod.loan = decode_loan(condition.get("message"))
+    return infeasible
 
-    owner, made_by = controller_of(meta, namespace)
-    controller = owner.kind if owner else ""
-    if _MIRROR in annotations.raw:
-        controller = "Node"
-    elif controller == "Node":  # anyone can name such an owner, and it makes no pod again
-        controller = ""
 
-    volumes, unseen = read_volumes(spec, name)
-    claims = resource_claims(spec, status) if "resourceClaims" in spec.raw else ()
-    swap = annotations.raw.get(SWAP_ANNOTATION)
-    critical = swap is not None and (priority >= CRITICAL_PRIORITY or controller == "Node")
-    bound = status if node else None
-    needs, notes = read_needs(spec, namespace, labels, unseen, swap, critical, bound, infeasible)
-    found = [] if node else marks.misplaced(meta, "pod")
-    if controller != "Job":  # else its job is told, once
-        notes += tuple(each.note for each in found)
-    group, owners = links(namespace, labels, annotations, spec, owner)
-    gates = spec.mappings("schedulingGates")
-    kueued = kueue.marked(labels, annotations.raw, gates)
-    if not (UNREAD.isdisjoint(annotations.raw) and UNREAD.isdisjoint(labels)):
-        notes += tuple(f"{k} is not read" for k in sorted(UNREAD & {*labels, *annotations.raw}))
-    member = bool(group or owners)
-    marked = member and not _OF_GANGS.isdisjoint(annotations.raw)
+def _read_marks_of_others(pod: Pod, annotations: Fields, spec: Fields) -> None:
+    labels, notes = pod.labels, annotations.raw
+    kueued = kueue.marked(labels, notes, spec.mappings("schedulingGates") if pod.gated else [])
+    if kueued:
+        pod.kueue_workload = share(annotations.text(kueue.WORKLOAD)[:253])
+    if not (UNREAD.isdisjoint(notes) and UNREAD.isdisjoint(labels)):
+        pod.notes += tuple(f"{key} is not read" for key in sorted(UNREAD & {*labels, *notes}))
+    pod.spare = _spare(pod.controller, labels, notes, spec.raw, kueued)
+    if not pod.node:
+        pod.scale_up = _scale_up(annotations)
+
+
+def _read_own_annotations(pod: Pod, annotations: Fields) -> None:
     max_runtime, unread = read_max_runtime(annotations)
-    wishes = read_wishes(annotations, controlled=bool(made_by))
-    notes += wishes.faults if node else unread + wishes.faults
-    if "activeDeadlineSeconds" in spec.raw:
-        max_runtime = min(max_runtime, spec.integer("activeDeadlineSeconds") or max_runtime)
+    pod.max_runtime = min(pod.max_runtime, max_runtime)
+    pod.wishes = read_wishes(annotations, controlled=bool(pod.made_by))
+    pod.notes += pod.wishes.faults if pod.node else unread + pod.wishes.faults
+    pod.checkpoints = read_checkpoints(annotations.raw)
+    pod.record, pod.report = annotations.text(PLAN_ANNOTATION), annotations.text(REPORT_ANNOTATION)
+    pod.waiting = annotations.text(WAITING_ANNOTATION)
+    pod.timers = annotations.text(names.TIMERS_ANNOTATION)
 
-    return Pod(
-        namespace=namespace,
-        name=name,
-        uid=meta.text("uid"),
-        needs=needs,
-        labels=labels,
-        created=meta.time("creationTimestamp"),
-        started=status.time("startTime"),
-        ended=_unready_since(status) if phase == "Failed" else 0.0,
-        scheduled=scheduled,
-        node=share(node),
-        nominated=status.text("nominatedNodeName"),
-        scheduler=share(spec.text("schedulerName", "default-scheduler")),
-        priority=priority,
-        may_preempt=spec.choice("preemptionPolicy", PREEMPTION_POLICIES) != "Never",
-        gated=bool(gates),
-        unschedulable=unschedulable,
-        unscheduled="" if group else share(said),
-        succeeded=phase == "Succeeded",
-        failed=phase == "Failed",
-        deadline=max(meta.time("deletionTimestamp"), 1.0) if meta.has("deletionTimestamp") else 0.0,
-        disruption=disruption,
-        group=group,
-        owners=owners,
-        jobs=jobs_of(namespace, labels, owner) if member else (),
-        gang_size=_gang_size(annotations) if marked else 0,
-        topology=kueue.topology(annotations) if marked and not kueued else ("", ""),
-        spare=_spare(controller, labels, annotations.raw, spec.raw, kueued),
-        controller=controller,
-        controller_name=share(owner.name) if owner else "",
-        made_by=share(made_by),
-        tracked=controller == "Job" and names.JOB_FINALIZER in meta.texts("finalizers"),
-        drained=drained,
-        keep_node=_keep_node(annotations.raw) if member and not node else (),
-        scale_up=("", "") if node else _scale_up(annotations),
-        outlasts=_outlasts(spec) if node else math.inf,
-        ends=spec.text("restartPolicy", "Always") != "Always",
-        kueue_workload=share(annotations.text(kueue.WORKLOAD)[:253]) if kueued else None,
-        checkpoints=read_checkpoints(annotations.raw),
-        wishes=wishes,
-        max_runtime=max_runtime,
-        loan=loan,
-        volumes=volumes,
-        claims=claims,
-        record=annotations.text(PLAN_ANNOTATION),
-        report=annotations.text(REPORT_ANNOTATION),
-        waiting=annotations.text(WAITING_ANNOTATION),
-        timers=annotations.text(names.TIMERS_ANNOTATION),
-        limits=limits_of(spec) if member and not node else (),
-        notes=notes,
-        mistake=marks.gang_mistake(found),
-        error=top.error,
-    )
+
+def _read_membership(pod: Pod, annotations: Fields, spec: Fields, owner: JobKey | None) -> None:
+    pod.jobs = jobs_of(pod.namespace, pod.labels, owner)
+    if not _OF_GANGS.isdisjoint(annotations.raw):
+        pod.gang_size = _gang_size(annotations)
+        if pod.kueue_workload is None:
+            pod.topology = kueue.topology(annotations)
+    if not pod.node:
+        pod.keep_node, pod.limits = _keep_node(annotations.raw), limits_of(spec)
 
 
 def _scale_up(annotations: Fields) -> tuple[str, str]:

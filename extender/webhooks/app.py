@@ -3,15 +3,15 @@
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
-from typing import Any
+from typing import Any, get_type_hints
 
 import orjson
 import structlog
 from fastapi import FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
 from fastapi.responses import PlainTextResponse
 from fastapi.routing import APIRoute
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
 
 from extender.service import telemetry
@@ -112,17 +112,25 @@ def webhooks(replica: Replica, forward: Forwarder) -> FastAPI:
 
 
 class VerbRoute(APIRoute):
-    """Times a verb, bounds its body, and refuses a bad one in the protocol's own terms."""
+    """Times a verb, bounds its body, and refuses a bad one in the protocol's own terms.
+
+    Each verb takes its body's model as `args`, and the request. FastAPI's general way to find
+    those costs more than a verb does.
+    """
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle, seconds = super().get_route_handler(), telemetry.WEBHOOK_SECONDS.labels(self.name)
+        model: type[BaseModel] = get_type_hints(self.endpoint)["args"]
+        seconds = telemetry.WEBHOOK_SECONDS.labels(self.name)
 
         async def timed(request: Request) -> Response:
             began = time.perf_counter()
             try:
-                return await handle(await _JsonRequest.read(request))
-            except RequestValidationError as error:
-                return _refusal(BadRequest.of(error.errors()[0]))
+                announced = int(request.headers.get("content-length") or 0)
+                request._body = body = await bodies.collect(request.stream(), announced)
+                response: Response = await self.endpoint(bodies.parse(model, body), request)
+                return response
+            except ClientDisconnect:
+                return _refusal(BadRequest("body", "was cut short"))
             except BadRequest as error:
                 return _refusal(error)
             except orjson.JSONEncodeError:  # echoing Nodes that are nested beyond reason
@@ -134,22 +142,6 @@ class VerbRoute(APIRoute):
                 seconds.observe(time.perf_counter() - began)
 
         return timed
-
-
-class _JsonRequest(Request):
-    """A request whose body has been read, and decoded as JSON whatever its Content-Type."""
-
-    @classmethod
-    async def read(cls, request: Request) -> Request:
-        try:
-            announced = int(request.headers.get("content-length") or 0)
-            body = await bodies.collect(request.stream(), announced)
-        except ClientDisconnect:
-            raise BadRequest("body", "was cut short") from None
-        headers = [(b"content-type", b"application/json"), *request.scope["headers"]]
-        read = cls({**request.scope, "headers": headers}, request.receive)
-        read._body, read._json = body, bodies.decode(body)
-        return read
 
 
 def _json(content: object, status: int = 200) -> Response:

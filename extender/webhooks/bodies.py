@@ -1,7 +1,7 @@
 """The extender protocol's bodies. Only what is used is checked; unknown fields are ignored."""
 
 from collections.abc import AsyncIterable, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Annotated, Any, NotRequired, Self, TypeVar
 
 import orjson
@@ -12,6 +12,7 @@ from pydantic import (
     BeforeValidator,
     Field,
     GetPydanticSchema,
+    ValidationError,
     model_validator,
     with_config,
 )
@@ -32,7 +33,7 @@ _PROBLEMS = {
     "string_type": "must be a string",
     "list_type": "must be a list",
     "dict_type": "must be an object",
-    "model_attributes_type": "must be an object",
+    "model_type": "must be an object",
 }
 
 
@@ -44,9 +45,9 @@ class BadRequest(Exception):
 
     @classmethod
     def of(cls, error: Mapping[str, Any]) -> Self:
-        """From one of FastAPI's validation errors, whose location starts with "body"."""
+        """From one of pydantic's validation errors."""
         field = ""
-        for step in error["loc"][1:]:
+        for step in error["loc"]:
             keyed = isinstance(step, int) or field.endswith("Victims")
             field += f"[{str(step)[:253]}]" if keyed else f".{step}"
         status = 413 if error["type"] == "too_many" else 400
@@ -61,6 +62,8 @@ async def collect(chunks: AsyncIterable[bytes], announced: int) -> bytes:
             body.append(chunk)
             if (size := size + len(chunk)) > MAX_BODY:
                 break
+            if 0 < announced <= MAX_NODES:  # too short to pass another limit
+                continue
             # Each value but the first follows one of these. Those in strings count too.
             if (values := values + sum(map(chunk.count, b",[{"))) > MAX_VALUES:
                 raise BadRequest("body", f"has more than {MAX_VALUES} values", 413)
@@ -71,11 +74,17 @@ async def collect(chunks: AsyncIterable[bytes], announced: int) -> bytes:
     return b"".join(body)
 
 
-def decode(body: bytes) -> object:
+M = TypeVar("M", bound=BaseModel)
+
+
+def parse(model: type[M], body: bytes) -> M:
+    """As JSON, whatever its Content-Type."""
     try:
-        return orjson.loads(body)  # which refuses nesting beyond 1,024
+        return model.model_validate(orjson.loads(body))  # which refuses nesting beyond 1,024
     except orjson.JSONDecodeError as error:
         raise BadRequest("body", f"is not JSON: {error}") from None
+    except ValidationError as error:
+        raise BadRequest.of(error.errors(include_input=False)[0]) from None
 
 
 def _few_nodes(nodes: object) -> object:
@@ -116,6 +125,11 @@ class KubernetesObject(TypedDict):
 Whole = Annotated[Json, GetPydanticSchema(lambda _, schema_of: schema_of(KubernetesObject))]
 
 
+@cache
+def _aliases(model: type[BaseModel]) -> dict[str, str | None]:
+    return {str(field.alias).lower(): field.alias for field in model.model_fields.values()}
+
+
 class _GoStruct(BaseModel):
     @model_validator(mode="before")
     @classmethod
@@ -123,7 +137,7 @@ class _GoStruct(BaseModel):
         """Keys match whatever their case, and null stands for an absent field."""
         if not isinstance(data, dict):
             return data
-        keys = {str(field.alias).lower(): field.alias for field in cls.__pydantic_fields__.values()}
+        keys = _aliases(cls)
         return {keys.get(k.lower(), k): value for k, value in data.items() if value is not None}
 
 

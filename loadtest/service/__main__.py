@@ -100,7 +100,7 @@ def _measure(
     small = f"{gangs} gangs of 8 {on}"
     work = {
         "gang": Workload(f"One {gang:,}-pod gang {on}", gang, gang),
-        "gangs": Workload(small, 8 * gangs, 8, ("unsampled",)),
+        "gangs": Workload(small, 8 * gangs, 8, ("unsampled", "mock")),
         "crowded": Workload(f"{small}, four fifths full", 8 * gangs, 8, full=nodes * 4 // 5),
         "ungrouped": Workload(f"{lone:,} ungrouped pods {on}", lone, 0, ("echo",)),
         "barrier": Workload(f"One {large:,}-pod gang {on}", large, large),

@@ -21,7 +21,7 @@ from extender.sandbox.process import Process
 from loadtest import objects
 from loadtest.service import usage
 from loadtest.service.rows import Row, WrongResult
-from loadtest.service.servers import Echo, Gangsat
+from loadtest.service.servers import Echo, Gangsat, Mock
 from loadtest.service.store import Store
 
 # gangsat has no rate limit of its own, and does the binding. Any limit that the scheduler reached
@@ -40,7 +40,7 @@ class Workload:
     title: str
     pods: int
     gang: int  # pods in each; 0 for ungrouped pods
-    controls: tuple[str, ...] = ()  # "echo", or "unsampled": gangsat, offered every node
+    controls: tuple[str, ...] = ()  # "echo", "mock", or "unsampled": gangsat, offered every node
     full: int = 0  # nodes whose GPUs are all taken beforehand
 
     def objects(self, grouped: bool, prefix: str = "job") -> tuple[list[Json], list[Json]]:
@@ -78,6 +78,12 @@ def compare(plane: ControlPlane, work: Workload, repeats: int) -> list[Row]:
     if "unsampled" in sides:
         title = "The same with `percentageOfNodesToScore: 100`, CPU"
         rows.append(Row(title, against, "s", cpu["unsampled"], cpu["stock"]))
+    if "mock" in sides:
+        rows.append(Row("Control: the bare mock, CPU", against, "s", cpu["mock"], cpu["stock"]))
+        own = (
+            statistics.median(r["cpu"][side] for r in runs[side]) for side in ("gangsat", "mock")
+        )
+        rows.append(Row("gangsat's own CPU", "the bare mock's", "s", *own))
     return rows
 
 
@@ -89,9 +95,11 @@ def _run(plane: ControlPlane, work: Workload, side: str) -> Json:
     with ExitStack() as stack:
         url, verbs = None, {"bindVerb": ""} if side == "echo" else {}
         if side != "stock":
-            extender = Echo(plane.folder) if side == "echo" else Gangsat(plane)
+            others = {"echo": partial(Echo, plane.folder), "mock": partial(Mock, plane, work.gang)}
+            extender = others.get(side, partial(Gangsat, plane))()
             processes[side], url = stack.enter_context(extender), extender.url
-        settings = UNTHROTTLED | ({"percentageOfNodesToScore": 100} if side == "unsampled" else {})
+        every_node = {"percentageOfNodesToScore": 100} if side in ("unsampled", "mock") else {}
+        settings = UNTHROTTLED | every_node
         scheduler = KubeScheduler(plane, url, settings=settings, extender_settings=verbs)
         stack.enter_context(scheduler)
         processes["kube-scheduler"] = scheduler

@@ -1,4 +1,4 @@
-"""gangsat as the benchmarks start it, and the server that it is compared with."""
+"""gangsat as the benchmarks start it, and the servers that it is compared with."""
 
 import sys
 from collections.abc import Sequence
@@ -22,6 +22,18 @@ class Echo(Process):
         self.url = f"http://127.0.0.1:{self.port}"
         script = str(Path(__file__).with_name("echo.py"))
         super().__init__("echo", [sys.executable, script, str(self.port)], folder)
+
+    def ready(self) -> bool:
+        return self.get("/")[0] > 0
+
+
+class Mock(Process):
+    def __init__(self, plane: ControlPlane, gang: int) -> None:
+        port, keys = free_port(), plane.credentials
+        self.url = f"http://127.0.0.1:{port}"
+        arguments = port, gang, plane.server.url, keys.certificate, keys.tokens["extender"]
+        script = str(Path(__file__).with_name("mock.py"))
+        super().__init__("mock", [sys.executable, script, *map(str, arguments)], plane.folder)
 
     def ready(self) -> bool:
         return self.get("/")[0] > 0

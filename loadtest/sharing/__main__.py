@@ -16,6 +16,7 @@ app = typer.Typer(add_completion=False)
 
 class Study(StrEnum):
     teams = "teams"
+    speed = "speed"
     types = "types"
     backfill = "backfill"
     moves = "moves"

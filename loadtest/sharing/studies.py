@@ -1,6 +1,7 @@
 """The replays, and the ratios between them. `docs/performance.md` gives the assumptions."""
 
 import math
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -25,6 +26,7 @@ TEAMS = ("cluster02", "cluster03", "cluster05", "cluster06")
 BACKFILLED = "cluster04"
 _TEAM_LOAD, _BACKFILL_LOAD, _BACKFILL_JOBS = 0.8, 0.9, 6000
 _TYPES, _TYPED_JOBS = {"h100": 3, "a100": 2, "l4": 1}, 3000  # with their shares of the jobs
+_TIMED_JOBS = 15_000
 _UNRESERVED = Policy(reserve_after=math.inf, victim_cost=VictimCost.WORK)
 
 Show = Callable[[str, dict[str, Totals]], None]
@@ -57,6 +59,17 @@ def teams(folder: Path, limit: int | None, show: Show) -> Iterator[Ratio]:
     show("Shared; reclaim the newest borrowers", newest)
     ratio = _over(shared["all"].lost_gpu_hours, newest["all"].lost_gpu_hours)
     yield Ratio("GPU-hours lost, over reclaiming the newest borrowers", ratio)
+
+
+def speed(folder: Path, limit: int | None, show: Show) -> Iterator[Ratio]:
+    """The first jobs of one trace, and ten times as many, at the same load."""
+    seconds, most = [], limit or _TIMED_JOBS
+    for jobs in (_trace(folder, BACKFILLED, count) for count in (-(-most // 10), most)):
+        nodes, began = _nodes(jobs, _TEAM_LOAD), time.process_time()
+        totals = _run(Simulator(_cluster(nodes), Policy()), jobs)
+        seconds.append(time.process_time() - began)
+        show(f"On {nodes} nodes", {BACKFILLED: totals["all"]})
+    yield Ratio("CPU time for ten times the jobs", _over(seconds[1], seconds[0]))
 
 
 def backfill(folder: Path, limit: int | None, show: Show) -> Iterator[Ratio]:

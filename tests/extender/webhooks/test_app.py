@@ -10,7 +10,6 @@ import orjson
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pydantic import ValidationError
 
 from extender.cluster.intake import cluster_of
 from extender.objects.policy import Policy
@@ -267,14 +266,6 @@ JSON = st.recursive(
 )
 
 
-def parse(model, text):
-    try:
-        return model.model_validate(bodies.decode(text))
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise bodies.BadRequest.of(first | {"loc": ("body", *first["loc"])}) from None
-
-
 @settings(derandomize=True, max_examples=200, deadline=None, database=None)
 @given(
     st.dictionaries(st.sampled_from(KEYS), JSON, max_size=4), st.booleans(), st.binary(max_size=4)
@@ -284,7 +275,7 @@ def test_any_body_is_read_or_refused_by_field(body, with_pod, noise):
     for model in (bodies.NodeArgs, bodies.PreemptArgs, bodies.BindArgs):
         for text in (content, content[:7] + noise + content[7:]):
             try:
-                args = parse(model, text)
+                args = bodies.parse(model, text)
             except bodies.BadRequest as error:
                 named = str(error).startswith(("body", "Pod", "Node"))
                 assert named
