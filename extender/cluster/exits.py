@@ -1,8 +1,10 @@
 """When the pods that are billed have ended."""
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 from extender.cluster.state import Change, Cluster
+from extender.objects.needs import Amounts
 from extender.objects.pod import Pod
 from extender.objects.resources import counts_as_gpu, is_accelerator
 from extender.objects.team import DEVICES_SUFFIX
@@ -24,7 +26,12 @@ def is_abandoned(cluster: Cluster, pod: Pod) -> bool:
 
 
 def requested_gpus(pod: Pod) -> int:
-    return sum(amount for name, amount in pod.needs.requests if is_billed(name))
+    return _billed(pod.needs.requests)
+
+
+@lru_cache(4096)
+def _billed(requests: Amounts) -> int:
+    return sum(amount for name, amount in requests if is_billed(name))
 
 
 def is_billed(name: str) -> bool:

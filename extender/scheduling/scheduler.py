@@ -58,7 +58,7 @@ class Scheduler:
             cluster, policy, clock, journal, Outbox(discard=policy.dry_run)
         )
         cluster.set_type_label(policy.node_type_label)
-        cluster.freed.noting, cluster.recount.placed = True, set(cluster.running.rows)
+        cluster.freed.noting, cluster.recount.placed = True, set()
         self.verbs = env.component(Verbs)
         self._queue = env.component(Queue)
         self._observer = env.component(Observer)

@@ -18,6 +18,7 @@ from extender.sandbox.errors import SandboxError
 from extender.sandbox.plane import ControlPlane
 from loadtest import objects
 from loadtest.service import footprint, latency, placing, preemption, waiting
+from loadtest.service.kueue import KueueBuild
 from loadtest.service.placing import Workload
 from loadtest.service.rows import Row, WrongResult, table
 
@@ -45,6 +46,14 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("--repeats", type=int, default=5, help="runs of each side when placing")
     parser.add_argument("--rounds", type=int, default=20, help="of 5,000 pods each, for churn")
     parser.add_argument("--out", type=Path, default=Path("loadtest/results/service"))
+    parser.add_argument(
+        "--kueue",
+        nargs=2,
+        type=Path,
+        metavar=("BINARY", "CRDS"),
+        help="for preemption: Kueue's manager, and the folder of its CRDs",
+    )
+    parser.add_argument("--earlier", type=Path, help="for scale: a checkout of an earlier release")
     options = parser.parse_args(arguments)
     if unknown := set(options.parts) - NODES.keys():
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
@@ -90,9 +99,13 @@ def _measure(
     if part == "queue":
         return waiting.measure(plane, nodes, sized(1000), seconds=max(1, round(10 * options.size)))
     if part == "preemption":
-        return preemption.compare(plane, nodes, options.repeats)
+        return preemption.compare(
+            plane, nodes, options.repeats, options.kueue and KueueBuild(*options.kueue)
+        )
     if part == "scale":
-        return footprint.at_scale(plane, nodes, max(10, sized(150_000)), samples=sized(10_000))
+        return footprint.at_scale(
+            plane, nodes, max(10, sized(150_000)), sized(10_000), options.earlier
+        )
     if part == "churn":
         return [footprint.over_time(plane, nodes, sized(5000), options.rounds)]
     on = f"on {nodes:,} nodes"

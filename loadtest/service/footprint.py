@@ -1,6 +1,7 @@
 """Memory, start-up and unit costs on a large cluster, and memory over time."""
 
 import time
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -14,7 +15,7 @@ from loadtest import objects
 from loadtest.service import placing, usage
 from loadtest.service.calls import Caller, filter_body
 from loadtest.service.rows import Row, WrongResult
-from loadtest.service.servers import Gangsat
+from loadtest.service.servers import Earlier, Gangsat
 from loadtest.service.store import Copies
 
 _START_LIMIT = 900.0
@@ -22,7 +23,9 @@ _WARM = 4  # rounds before the first reading
 _TURNS = 5
 
 
-def at_scale(plane: ControlPlane, nodes: int, pods: int, samples: int) -> list[Row]:
+def at_scale(
+    plane: ControlPlane, nodes: int, pods: int, samples: int, earlier: Path | None
+) -> list[Row]:
     """Start-up and memory with all the pods, and unit costs against a cluster with a tenth."""
     standing = Copies(plane, "standing", nodes)
     _grow(plane, standing, range(pods))
@@ -31,6 +34,11 @@ def at_scale(plane: ControlPlane, nodes: int, pods: int, samples: int) -> list[R
         theirs = _start_up(plane, scheduler)
     with (extender := Gangsat(plane)).start(wait=False):
         ours = _start_up(plane, extender)
+        rows = (
+            _against(Earlier(plane, earlier), plane, extender, ours, body, samples)
+            if earlier
+            else []
+        )
         with ControlPlane(plane.binaries) as lesser:
             lesser.api.create_all(map(objects.node, range(nodes)))
             _grow(lesser, Copies(lesser, "standing", nodes), range(pods // 10))
@@ -52,6 +60,23 @@ def at_scale(plane: ControlPlane, nodes: int, pods: int, samples: int) -> list[R
         Row("Start to ready there", "kube-scheduler", "s", ours["s"], theirs["s"], details),
         Row("CPU for one pod event there", tenth, "µs", large[0], small[0]),
         Row("CPU for one `filter` call there", tenth, "µs", large[1], small[1]),
+        *rows,
+    ]
+
+
+def _against(
+    other: Gangsat, plane: ControlPlane, extender: Gangsat, ours: Json, body: Json, samples: int
+) -> list[Row]:
+    with other.start(wait=False):
+        theirs = _start_up(plane, other)
+        sides = extender, other
+        turns = [[_filter_cost(each, body, samples) for each in sides] for _ in range(_TURNS)]
+    own_cpu, against = (each["cpu"]["itself"] for each in (ours, theirs)), "the earlier release"
+    return [
+        Row("Resident memory there", against, "MiB", ours["mib"], theirs["mib"], theirs),
+        Row("Start to ready there", against, "s", ours["s"], theirs["s"]),
+        Row("The same, its own CPU", against, "s", *own_cpu),
+        Row("CPU for one `filter` call there", against, "µs", *np.median(turns, axis=0).tolist()),
     ]
 
 
@@ -108,8 +133,14 @@ def _unit_costs(
     passing.wait_served(samples // 2 - 1)
     passing.delete(range(samples // 2))
     usage.settle([extender, plane.server])
-    middle = usage.cpu_of(own)
+    event = 1e6 * (usage.cpu_of(own) - start) / samples
+    return event, _filter_cost(extender, body, samples)
+
+
+def _filter_cost(extender: Gangsat, body: Json, samples: int) -> float:
+    own = [psutil.Process(extender.pid)]
+    start = usage.cpu_of(own)
     with Caller(extender.port, body, len(body["NodeNames"])) as caller:
         for _ in range(samples):
             caller.call()
-    return 1e6 * (middle - start) / samples, 1e6 * (usage.cpu_of(own) - middle) / samples
+    return 1e6 * (usage.cpu_of(own) - start) / samples

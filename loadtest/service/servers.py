@@ -16,6 +16,15 @@ class Gangsat(Extender):
         super().__init__(plane, ["--lease-name", plane.unique("lease"), *flags])
 
 
+class Earlier(Gangsat):
+    """The gangsat of another checkout."""
+
+    def __init__(self, plane: ControlPlane, checkout: Path) -> None:
+        super().__init__(plane)
+        python, *rest = self.command
+        self.command = ["env", f"PYTHONPATH={checkout.resolve()}", python, "-P", *rest]
+
+
 class Echo(Process):
     def __init__(self, folder: Path) -> None:
         self.port = free_port()

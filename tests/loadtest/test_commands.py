@@ -8,6 +8,7 @@ import pytest
 from loadtest.core.__main__ import main as core
 from loadtest.service.__main__ import main as service
 from loadtest.webhooks.__main__ import main as webhooks
+from tests.extender.views.helpers import ROOT
 
 
 @pytest.mark.parametrize("nodes", ["20", "500"])
@@ -24,11 +25,12 @@ def test_locust_calls_every_verb_and_finds_no_wrong_reply(tmp_path, nodes):
 def test_gangs_are_placed_with_and_without_gangsat(tmp_path):
     assert service(["gangs", "--size", "0.02", "--repeats", "1", "--out", str(tmp_path)]) == 0
 
-    cpu, wall, _ = json.loads((tmp_path / "gangs.json").read_text())["rows"]
+    cpu, wall, *_, own = json.loads((tmp_path / "gangs.json").read_text())["rows"]
     [stock], [ours] = cpu["details"]["stock"], cpu["details"]["gangsat"]
     assert ours["cpu"].keys() - stock["cpu"].keys() == {"gangsat"}
     assert cpu["ratio"] == sum(ours["cpu"].values()) / sum(stock["cpu"].values())
     assert wall["ratio"] == ours["seconds"] / stock["seconds"]
+    assert own["theirs"] == cpu["details"]["mock"][0]["cpu"]["mock"]
     assert "2 gangs of 8 on 20 nodes" in (tmp_path / "results.md").read_text()
 
 
@@ -43,10 +45,11 @@ def test_the_controls_are_measured_beside_gangsat(tmp_path):
 @pytest.mark.usefixtures("binaries")
 def test_pods_copied_into_etcd_reach_gangsat(tmp_path):
     arguments = ["scale", "churn", "--size", "0.001", "--rounds", "2", "--out", str(tmp_path)]
-    assert service(arguments) == 0
+    assert service([*arguments, "--earlier", str(ROOT)]) == 0
 
     results = (tmp_path / "results.md").read_text()
     assert "8 nodes and 150 pods" in results
+    assert results.count("the earlier release") == 4
     assert "after 16 pods came and went" in results
 
 

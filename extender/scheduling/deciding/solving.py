@@ -98,7 +98,7 @@ class Solves(Component):
             self.policy.quick_limit if effort is Effort.QUICK else math.inf, self.policy.time_limit
         )
         while popped := self._queue.pop(effort, self._plans.by_entry):
-            entry = popped.entry
+            entry, began = popped.entry, self.clock()
             self._parked.forget(entry)
             try:
                 self._evictor.spare_stuck()
@@ -119,6 +119,8 @@ class Solves(Component):
             except Exception as error:
                 self.fail(entry, error)
                 continue
+            if popped.swept:  # to build a problem can take longer than to solve it
+                self._sweep.spent(self.clock() - began)
             entry.solved.unsettled = self._unsettled(entry)
             marks = entry.in_queue.solves, entry.examined.fingerprint, equals, demand
             return Solve(entry, effort, stages, question, limit, *marks, popped.again, popped.swept)
@@ -136,6 +138,7 @@ class Solves(Component):
         if not plan.placements and entry.examined.fingerprint != solve.fingerprint:
             self._queue.solve_ended(entry)
             return False
+        began = self.clock()
         try:
             solve.question = solve.stages.send(plan)
         except StopIteration as stop:
@@ -144,6 +147,8 @@ class Solves(Component):
             elif self._conclude(solve, stop.value):
                 return True
             return False
+        if solve.swept:
+            self._sweep.spent(self.clock() - began)
         entry.solved.unsettled |= self._unsettled(entry)
         return True
 

@@ -84,20 +84,18 @@ class Recovery(Component):
 
     def evacuate(self, tree: Tree, why: Cause) -> bool:
         """Requeue a gang that has to leave a node. False if it may not be stopped."""
-        pods = self.requeueable(tree)
-        if requeued := self.requeue(tree, Code.REQUEUED_FROM(cause=why)):
+        if pods := self.requeue(tree, Code.REQUEUED_FROM(cause=why)):
             self._returns.keep_in_place(tree, pods)
-        return requeued
+        return bool(pods)
 
-    def requeue(self, tree: Tree, why: Cause) -> bool:
-        """Stop the gang so that it starts again whole. False if it may not be stopped."""
-        if not (pods := self.requeueable(tree)):
-            return False
-        notice = Notice("Requeued", str(why), pods)
-        self._evictor.evict(pods, f"{tree.root} is {why}", None, notice)
-        self.journal("requeued", group=str(tree.root), pods=len(pods), message=str(why))
-        self._queue.changed(tree.root)
-        return True
+    def requeue(self, tree: Tree, why: Cause) -> list[Pod]:
+        """Stop the gang so that it starts again whole. Returns its pods, if it may be stopped."""
+        if pods := self.requeueable(tree):
+            notice = Notice("Requeued", str(why), pods)
+            self._evictor.evict(pods, f"{tree.root} is {why}", None, notice)
+            self.journal("requeued", group=str(tree.root), pods=len(pods), message=str(why))
+            self._queue.changed(tree.root)
+        return pods
 
     def requeueable(self, tree: Tree) -> list[Pod]:
         """The running pods that a requeue would stop."""

@@ -34,6 +34,7 @@ class TimeLimits(Component):
         self._looks: list[tuple[float, str, int]] = []  # when, at which UID, for which limit
         self._known: dict[str, int] = {}
         self._done: dict[tuple[str, bool], float] = {}  # by the job's UID: warned, or stopped
+        self.update(self.cluster.running.rows)
 
     def update(self, uids: Iterable[str]) -> None:
         """These pods may have started, or been given another limit."""

@@ -1,6 +1,6 @@
 """What must hold in the course of a history, and not only at its end."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from extender.objects.selectors import Selector
 from extender.planning.trees.tree import root_of, tree_of
@@ -69,9 +69,9 @@ def pages_agree_with_kubectl(world):
 
 
 def owed_room(world):
-    """The jobs within their team's unused guarantee that evicting outsiders alone would place.
+    """The jobs within their team's unused guarantee that evicting borrowers alone would place.
 
-    It counts only what is beyond doubt: an outsider has no guarantee, and may be evicted.
+    It tries one set of victims, which is beyond doubt.
     """
     cluster, pods = world.cluster, list(world.pods.values())
     roots = {root_of(cluster, pod) for pod in cluster.pending.values()}
@@ -88,9 +88,9 @@ def owed_room(world):
         others = (hold for hold in cluster.holds if hold.root != tree.root)
         kept = {n for hold in others if _is_promised(world, hold.root) for n in hold.amounts}
         kept |= {pod.nominated for pod in pods if pod.name in world.others}
-        places = Counter()
+        places, borrowed = Counter(), [pod for pod in _borrowed(world) if pod.namespace != team]
         for node in filter(world.takes_pods, world.nodes.keys() - cluster.nodes.closing - kept):
-            lent = sum(gpus(pod) for pod in pods if pod.node == node and _is_outsider(world, pod))
+            lent = sum(gpus(pod) for pod in borrowed if pod.node == node)
             places[cluster.nodes.type_of(node)] += (world.free(node) + lent) // gpus(own[0])
         if max(places.values(), default=0) >= needed:
             yield tree.root
@@ -109,5 +109,15 @@ def _is_promised(world, each):
     return world.promised.get(each.namespace, 0) != 0
 
 
-def _is_outsider(world, pod):
-    return not _is_promised(world, pod) and not world.cluster.wishes_of(pod).pinned
+def _borrowed(world):
+    """Each team's whole jobs, from its lowest priority up, as far as they are past its guarantee."""
+    jobs, above = defaultdict(list), Counter()
+    for pod in world.pods.values():
+        if pod.node and not (pod.finished or pod.terminating):
+            jobs[pod.namespace, pod.made_by or pod.group or pod.name].append(pod)
+            above[pod.namespace] += gpus(pod)
+    for (team, _), pods in sorted(jobs.items(), key=lambda each: each[1][0].priority):
+        if not world.cluster.wishes_of(pods[0]).pinned:
+            above[team] -= sum(map(gpus, pods))
+            if above[team] >= world.promised.get(team, 0) >= 0:
+                yield from pods
