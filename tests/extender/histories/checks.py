@@ -110,7 +110,7 @@ def _is_promised(world, each):
 
 
 def _borrowed(world):
-    """Each team's whole jobs, from its lowest priority up, as far as they are past its guarantee."""
+    """Each team's whole jobs, from its lowest priority up, while they are past its guarantee."""
     jobs, above = defaultdict(list), Counter()
     for pod in world.pods.values():
         if pod.node and not (pod.finished or pod.terminating):
