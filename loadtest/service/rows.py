@@ -24,7 +24,13 @@ class Row:
 
     def line(self) -> str:
         ours, theirs = (f"{_figure(value)} {self.unit}" for value in (self.ours, self.theirs))
-        cells = (self.work, ours, self.against, theirs, f"{self.ratio:.2f}x")
+        cells = (
+            self.work,
+            ours,
+            self.against,
+            theirs,
+            f"{self.ratio:.2f}x" if self.theirs else "-",
+        )
         return f"| {' | '.join(cells)} |"
 
 

@@ -57,8 +57,8 @@ def diagnosed(attempt: Attempt, stages: Stages, *, could_fit: bool) -> Stages:
 
 def _by_moving_anyone(attempt: Attempt) -> Generator[Question, Plan, Cause | None]:
     """The fewest pods whose move would start it, whether or not they are movable."""
-    for node_type in attempt.node_types() if may_gather(attempt) else ():
-        way = replace(attempt, node_type=node_type)
+    ways = (replace(attempt, node_type=each) for each in attempt.node_types())
+    for way in filter(may_gather, ways if may_gather(attempt) else ()):
         if len((choice := movable(way, on_emptiest_nodes(way), allowed=False)).rows):
             built = build(way, Room.SOON, choice)
             if pods := built.decision((yield Question(built.problem, False))).victim_pods:

@@ -11,6 +11,7 @@ import numpy as np
 from extender.cluster import running as rows
 from extender.cluster.running import State
 from extender.objects.pod import Pod
+from extender.objects.resources import is_accelerator
 from extender.planning.problem.attempt import Attempt
 from extender.planning.problem.victims import Choice, budgets_of, protected
 from extender.planning.room import ledger
@@ -31,8 +32,12 @@ def may_gather(attempt: Attempt) -> bool:
     names = [threshold.measure.resource for threshold in thresholds]
     if not names:
         return True
-    free = ledger.free(attempt.cluster, attempt.asker(Room.SOON), names).clip(0, 2**40).sum(axis=0)
-    return all(has >= t.places * t.measure.amount for has, t in zip(free, thresholds, strict=True))
+    free = ledger.free(attempt.cluster, attempt.asker(Room.SOON), names).clip(0, 2**40)
+    if attempt.node_type is not None:  # no move takes accelerators to another type
+        elsewhere = ~attempt.cluster.nodes.of_type(attempt.node_type)
+        free[np.ix_(elsewhere, [is_accelerator(name) for name in names])] = 0
+    totals = zip(free.sum(axis=0), thresholds, strict=True)
+    return all(has >= each.places * each.measure.amount for has, each in totals)
 
 
 def on_emptiest_nodes(attempt: Attempt) -> list[str] | None:

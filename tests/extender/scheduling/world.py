@@ -78,6 +78,7 @@ class World(Driver):
         self.expects_errors = False
         self.loses_events = False
         self.reasons = {}
+        self.too_full = {}  # the nodes that did not take each lone pod when it was last tried
         self.written = []
         self.evicted = []
         self.log = []
@@ -116,8 +117,8 @@ class World(Driver):
         self.store(kind, name, replace(self.objects[kind][name], **fields))
 
     def remove(self, name):
-        if self.at_barrier.pop(name, None) or self.pods[name].node:
-            self._room_came_free()
+        if node := self.at_barrier.pop(name, None) or self.pods[name].node:
+            self._room_came_free(node)
         self.store(POD, name, None)
 
     def store(self, kind, name, value):
@@ -208,6 +209,7 @@ class World(Driver):
         if pod is None or pod.node or name in self.at_barrier or name in self.others:
             return
         fitting = [n for n in self.nodes if self.takes_pods(n) and self.free(n) >= gpus(pod)]
+        self.too_full[name] = () if pod.group else self.nodes.keys() - fitting
         fitting = self._sampled(pod, fitting)
         known = self.cluster.pods.get(pod.uid, pod)
         refused = self.scheduler.verbs.filter(known, fitting) if fitting else {}
@@ -267,13 +269,14 @@ class World(Driver):
         return (fitting * 2)[start : start + self.sample]
 
     def _answered(self, name, error):
-        if self.at_barrier.pop(name, None) and error:
+        if (node := self.at_barrier.pop(name, None)) and error:
             self.awake.add(name)
-            self._room_came_free()
+            self._room_came_free(node)
 
-    def _room_came_free(self):
+    def _room_came_free(self, node=None):
         """A pod has left or its bind has failed, so the scheduler tries those that lacked room."""
         self.awake |= {name for name in self.pods if self.reasons.get(name) == "no room"}
+        self.awake |= {name for name in self.pods if node in self.too_full.get(name, ())}
 
     # Letting things run.
 
