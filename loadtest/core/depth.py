@@ -48,14 +48,9 @@ class DeepQueue(Driver):
             for i in range(nodes)
             for j in range(8)
         )
-        cluster, self._since = cluster_of([*machines, *shares, *running]), time.process_time()
-        super().__init__(cluster, Policy(), 2e9)
+        super().__init__(cluster_of([*machines, *shares, *running]), Policy(), 2e9)
         self.gangs = 0
         self._brief = [(self._namespace(i), f"on-{i}-{j}") for i in range(nodes) for j in range(7)]
-
-    def clock(self) -> float:
-        """Work takes time, so that the sweep keeps to its share of a core."""
-        return self.now + time.process_time() - self._since
 
     def _namespace(self, number: int) -> str:
         return f"team-{number % self._teams}" if self._teams else "default"
@@ -89,12 +84,27 @@ class DeepQueue(Driver):
             while turn := self.next_solve():
                 while self.answer(turn):
                     pass
-            self.now, self._since = max(self.clock(), min(end, self.next_at)), time.process_time()
+            self._skip_to(min(end, self.next_at))
+
+    def _skip_to(self, then: float) -> None:
+        self.now = then
+
+
+class _TimedQueue(DeepQueue):
+    """Its work takes time, so that the sweep keeps to its share of a core."""
+
+    _since = 0.0
+
+    def clock(self) -> float:
+        return self.now + time.process_time() - self._since
+
+    def _skip_to(self, then: float) -> None:
+        self.now, self._since = max(self.clock(), then), time.process_time()
 
 
 def queue(nodes: int, depth: int, teams: int = 0, types: int = 0) -> list[Row]:
     """One gang comes, or one pod exits, each second. Solves and the sweep are included."""
-    driver, figures = DeepQueue(nodes, teams, types), []
+    driver, figures = _TimedQueue(nodes, teams, types), []
     driver.arrive()  # loads the solver
     before, samples = _resident(), min(_SAMPLES, nodes)
     for count in (max(1, depth // 10), depth):

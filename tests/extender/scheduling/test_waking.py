@@ -5,6 +5,8 @@ from dataclasses import replace
 from extender.objects.needs import Needs, NodeRules
 from extender.objects.selectors import Requirement, Selector
 from extender.planning.causes.why import Why
+from extender.planning.stages import deciding
+from extender.scheduling.queue import sweep
 from extender.translate.kinds import NODE, OWN_GROUP
 from tests.extender.scheduling.world import GPU, World
 
@@ -125,3 +127,22 @@ def test_the_sweep_starts_what_a_lost_event_has_left_waiting():
 
     assert len(world.bound("job")) == 2
     assert world.logged("swept") == [{"group": "ns/job"}]
+
+
+def test_the_sweeps_share_includes_the_time_to_build_its_problems(monkeypatch):
+    world = World(2, sweep_interval=1, reserve_after=10**6)
+    world.add_pod("busy", 2, node="n0")
+    world.add_gang("job", 2)
+    world.run(5)
+    builds, build = [], deciding.build
+
+    def slowly(*arguments):
+        builds.append(world.now)
+        world.now += 1
+        return build(*arguments)
+
+    monkeypatch.setattr(deciding, "build", slowly)
+    world.run(400)
+    monkeypatch.undo()
+
+    assert 10 < len(builds) <= 400 * sweep.SHARE + 2
