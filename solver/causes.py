@@ -98,7 +98,7 @@ class Found(Wording):
     NO_PLACE = "Needs room for {pods:pod}, and there is not enough."
     TOO_FEW_GROUPS_FIT = "Only {fit} of {groups:group} fit at once{levels:?, each in one #}."
     SCATTERED = "That leaves {free} free, but too little on any one node."
-    CLUSTER_SHORT = "The cluster is short of {lacks}."
+    CLUSTER_SHORT = "The nodes that it may use are short of {lacks}."
     DOMAIN_SHORT = "The best {level}, {domain}, is short of {lacks}."
     NODE_SHORT = "The closest node, {node}, is short of {lacks}."
     EVEN_EVICTING = "That counts the room of every pod that it may evict."
@@ -144,6 +144,7 @@ class Remedy(Wording):
     LOWER_REQUEST = "lower each pod's {name} from {before} to {to}"
     REOPEN_NODE = "{verb} {node}, which has room"
     TOLERATE = "tolerate {keys}, since {node} has room"
+    MIX_TYPES = 'set gangsat.io/mix-node-types: "true", if it can run on several types at once'
     EVICT_KUEUE = "set --evict-kueue"
 
 

@@ -112,7 +112,7 @@ groups:
           summary: Over a quarter of the GPUs are held for pods that have not started.
       - alert: GangsatGPUsAreScattered
         expr: >-
-          max by (job) (gangsat_gpus{state="free"}) - max by (job) (gangsat_largest_gang_gpus)
+          max by (job) (gangsat_gpus{state="free"}) - max by (job) (gangsat_free_node_gpus)
           > 0.25 * max by (job) (gangsat_gpus{state="capacity"})
           and max by (job) (gangsat_gpus{state="waiting"}) > 0
         for: 30m

@@ -6,7 +6,7 @@ import typer
 
 from extender.cli import options
 from extender.cli.options import Format, bad_input_exits
-from extender.cli.plan import plan_jobs
+from extender.cli.plan import WhatIf, show_plans
 from extender.cli.policy import DECIDING, as_served, seconds_option, with_policy
 from extender.objects.policy import Policy
 from extender.views.text import printable
@@ -41,7 +41,8 @@ def drain(
     """Empty nodes for maintenance: gangs are requeued whole, and other pods evicted.
 
     Until then, no job starts there that might outlast that time, unless it is movable.
-    Exit status: 1 if pods are left after --timeout, 2 for bad input.
+    Exit status: 1 if pods are left after --timeout, or if --dry-run finds no room for one that
+    would come back; 2 for bad input.
     """
     from extender.translate.errors import BadInput
     from extender.views.live import Live
@@ -55,9 +56,8 @@ def drain(
             raise BadInput("", "goes with neither --at nor --dry-run", "--undo")
         time = time_meant(at)
     if dry_run:
-        plan_jobs(
-            None, output, None, True, kubeconfig, context, None, None, wanted, None, policy=policy
-        )
+        what_if = WhatIf(drain=wanted, for_drain=True)
+        show_plans(what_if, policy, output, None, True, kubeconfig, context)
     with bad_input_exits():
         work = Maintenance(Live(kubeconfig, context), wanted)
         if undo:

@@ -91,7 +91,7 @@ def explain(
         )
         for queued, tree in zip(queue, trees, strict=True)
     ]
-    for line in notes(trees):
+    for line in notes(look.cluster, trees):
         note(line)
     documents = [explanation.explanation_document(each, whole=look.every_pod) for each in found]
     emit(output, {"trees": documents}, explanation.explanation_lines(found))

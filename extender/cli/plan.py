@@ -1,9 +1,10 @@
 """`gangsat plan`: what would be placed and evicted, with nothing changed."""
 
 import time
+from collections.abc import Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple, NoReturn
 
 import typer
 
@@ -59,6 +60,30 @@ def plan_jobs(
 
     Exit status: 0 if every job has a placement, 1 if one has none, 2 for bad input.
     """
+    asked = WhatIf(
+        files or [], namespace, scheduler_name or ["gangsat"], drain or [], without or []
+    )
+    show_plans(asked, policy, output, html, live, kubeconfig, context)
+
+
+class WhatIf(NamedTuple):
+    files: Sequence[str] = ()
+    namespace: str | None = None
+    schedulers: Sequence[str] = ("gangsat",)
+    drain: Sequence[str] = ()
+    without: Sequence[str] = ()
+    for_drain: bool = False  # `gangsat drain` asks, which cares only about the pods that go
+
+
+def show_plans(
+    what_if: WhatIf,
+    policy: Policy,
+    output: Format,
+    html: Path | None,
+    live: bool | None,
+    kubeconfig: str | None,
+    context: str | None,
+) -> NoReturn:
     from extender.planning.trees.waiting import waiting_trees
     from extender.translate.errors import BadInput
     from extender.views import removal
@@ -73,20 +98,21 @@ def plan_jobs(
     )
     from solver.amounts import counted
 
+    files, namespace, schedulers, drain, without, for_drain = what_if
     with bad_input_exits(), Progress(say) as progress:
         if live is None and (kubeconfig or context or ((drain or without) and not files)):
             live = True
         if not files and not live:
             raise BadInput("", "nothing to plan: give -f FILE, or --live")
         with reading():
-            cluster, now, roots = _read(files or [], live, kubeconfig, context, namespace, progress)
+            cluster, now, roots = _read(list(files), live, kubeconfig, context, namespace, progress)
         for line in (*team_notes(cluster), *checkpoint_notes(cluster, now or time.time())):
             note(line)
         gone = removal.Removal(cluster, as_served(policy, cluster, (), quietly=True))
-        for text in without or ():
+        for text in without:
             gone.remove(text, namespace)
-        for node in drain or ():
-            gone.drain(node)
+        for node in drain:
+            gone.drain(node, "" if for_drain else "--drain")
         roots = None if drain or without else roots  # whoever would start is of interest
         asked = [tree for tree in waiting_trees(cluster) if roots is None or tree.root in roots]
         asked += gone.lone_trees()
@@ -94,6 +120,9 @@ def plan_jobs(
         planned = list(plan_up_to(cluster, policy, now, asked, progress))
 
     results = [result for result in planned if roots is None or result.tree.root in roots]
+    if for_drain:
+        going = {pod.key for pod, _ in gone.displaced}
+        results = [r for r in results if any(pod.key in going for pod in r.tree.pending())]
     ahead = [
         r.tree.root
         for r in planned
@@ -102,7 +131,7 @@ def plan_jobs(
     if ahead:
         note(f"room went first to {counted(len(ahead), 'job')} in the queue, such as {ahead[0]}")
     alone = sum(cluster.forest.group_of(pod) is None for pod in cluster.pending.values())
-    if alone and not (results or gone.displaced):
+    if alone and not (results or gone.displaced or for_drain):
         note(
             f"{counted(alone, 'pending pod')} without a group, which kube-scheduler places one by "
             'one; a Job becomes a gang with the annotation gangsat.io/gang: "true"'
@@ -110,7 +139,7 @@ def plan_jobs(
     moved, drawn = gone.displaced_document(results), results
     results = [result for result in results if result.decision.victims or not result.tree.lone]
     trees = [result.tree for result in results if not result.tree.lone]
-    for line in (*notes(trees), *unserved(cluster, trees, scheduler_name or ["gangsat"])):
+    for line in (*notes(cluster, trees), *unserved(cluster, trees, schedulers)):
         note(line)
     document = {"plans": [plan_document(result) for result in results]}
     document |= {"displaced": moved} if drain or without else {}

@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -27,7 +28,17 @@ def seconds_option(text: str, least: float) -> Any:
             raise typer.BadParameter(f"must be from {least:g} to 1e9 seconds")
         return value
 
-    return typer.Option(help=text, callback=checked, metavar="SECONDS")
+    return typer.Option(help=text, parser=_in_seconds, callback=checked, metavar="SECONDS")
+
+
+def _in_seconds(text: str | float) -> float:
+    with suppress(ValueError):
+        return float(text)
+    from extender.translate.duration import parse_duration
+
+    if (seconds := parse_duration(str(text))) is None:
+        raise typer.BadParameter("must be seconds, or a duration such as 1h30m")
+    return seconds
 
 
 def _count(text: str, least: int) -> Any:
@@ -149,9 +160,9 @@ def as_served(
                 taken[name] = value if usual is None else type(usual)(value)
         except (TypeError, ValueError):
             raise BadInput(f"flags.{name}", "cannot be read", f"LeaderState {state.name}") from None
-    if taken and not quietly:
-        flags = ", ".join(f"--{name.replace('_', '-')}" for name in sorted(taken))
-        note(f"these flags are taken from gangsat serve ({state.name}): {flags}")
+    if (used := sorted(taken.keys() & policy.flags.keys())) and not quietly:
+        flags = ", ".join(f"--{name.replace('_', '-')}" for name in used)
+        note(f"this uses the same {flags} as the running gangsat serve ({state.name})")
     return _policy({**policy.flags, **taken}, policy.stated)
 
 

@@ -1,5 +1,6 @@
 """`gangsat usage`: who has used, borrowed, lost and waited for how much."""
 
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import Annotated, Any
@@ -18,8 +19,16 @@ class BillFormat(StrEnum):
 
 
 def _day(flag: str, text: str) -> Any:
-    formats = ["%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d.%m.%Y"]
-    return typer.Option(flag, formats=formats, metavar="YYYY-MM-DD", help=text)
+    return typer.Option(flag, parser=_day_meant, metavar="YYYY-MM-DD|today", help=text)
+
+
+def _day_meant(text: str) -> datetime:
+    if (ago := {"today": 0, "yesterday": 1}.get(text.lower())) is not None:
+        return datetime.now(UTC) - timedelta(ago)
+    for spelling in "%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d.%m.%Y":
+        with suppress(ValueError):
+            return datetime.strptime(text, spelling)
+    raise typer.BadParameter("must be a day such as 2027-01-31, today or yesterday")
 
 
 def usage(

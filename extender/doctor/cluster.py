@@ -52,7 +52,7 @@ def _apis(found: Surveyed) -> Findings:
         yield error("apis", f"Kubernetes {found.version} is too old", f"upgrade to 1.{OLDEST}")
     groups = {kind.group for kind, versions in found.served.items() if versions}
     optional = {kind.group for kind in found.served if not kind.required} - {NATIVE_GROUP.group}
-    served = sorted(groups & optional)
+    served = sorted(filter(None, groups & optional))  # the core group has no name
     served += [f"{NATIVE_GROUP.group}/{version}" for version in found.served[NATIVE_GROUP][:1]]
     yield ok("apis", f"Kubernetes {found.version} serves {', '.join(served)}")
     if minor >= 36 and not found.served[NATIVE_GROUP]:

@@ -73,7 +73,7 @@ class Code(Wording):
     NO_MEMBER_LEFT = "no pod is left to place"
     NOT_PENDING = "{pod} is no longer pending"
     BEING_BOUND = "it is being bound"
-    SUSPENDED = "the job is suspended"
+    SUSPENDED = "the job is suspended, and waits until its spec.suspend is set to false"
     DEADLINE_RENEWED = "the job gets new pods, so that its wait does not count against its deadline"
     JOB_CHANGED = "the Job has changed"
     PRIORITY_CHANGED = "its priority has changed"
@@ -120,7 +120,10 @@ class Code(Wording):
     SUSPENSION_REFUSED = "its pods are deleted instead, as suspending it was refused: {answer}"
     SUSPENSION_IGNORED = "its pods are deleted instead, as suspending it did nothing in {limit:g} s"
     NEAR_TIME_LIMIT = "At {time} it will have run for its team's maxRuntime. It will then {fate}."
-    PAST_TIME_LIMIT = "It is suspended, because it has run for its team's maxRuntime."
+    PAST_TIME_LIMIT = (
+        "It is suspended, because it has run for its team's maxRuntime. Set its spec.suspend to "
+        "false to run it for that long again."
+    )
     ON_NOTICE = "It runs on borrowed room, and will be evicted for {root} at {time}."
     NOTICE_WITHDRAWN = "Its room is no longer needed, so it will not be evicted."
     JOB_ENDED = "the {kind} has {ended}: {why}"

@@ -99,6 +99,7 @@ _TEAM_VALID = Gauge("gangsat_team_valid", "0 while a Team's condition Valid is f
 
 _GPUS = Gauge("gangsat_gpus", "GPUs by state, as in gangsat top", ["state"])
 _FREE_NODES = Gauge("gangsat_free_nodes", "Nodes whose GPUs are all free")
+_ON_FREE_NODES = Gauge("gangsat_free_node_gpus", "GPUs on nodes whose GPUs are all free")
 _LARGEST_GANG = Gauge("gangsat_largest_gang_gpus", "GPUs of the largest gang that could start now")
 
 
@@ -158,6 +159,7 @@ def update_gauges(view: View | None, cluster: Cluster, pool: Selector) -> None:
     for state in STATES:
         _GPUS.labels(state).set(getattr(total, state))
     _FREE_NODES.set(total.free_nodes)
+    _ON_FREE_NODES.set(total.on_free_nodes)
     _LARGEST_GANG.set(total.largest_gang)
     for gauge, read in _GAUGES.items():
         gauge.set(read(view) if view else 0)

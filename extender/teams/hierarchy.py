@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from extender.objects.names import NODE_TYPE_LABEL
 from extender.objects.needs import Amounts
 from extender.objects.others import Namespace
 from extender.objects.resources import is_accelerator, is_extended, typed, untyped
@@ -232,7 +233,9 @@ def _check_names(account: Account, offered: Collection[str], node_types: Collect
         for name, node_type in (untyped(each) for each, _ in getattr(account.spec, key)):
             where = f"spec.nodeTypes.{node_type}" if node_type else "spec"
             if node_type and node_type not in node_types:
-                known = f"; the types are {listing(sorted(node_types), 8)}" if node_types else ""
+                known = f"; the types are {listing(sorted(node_types), 8)}"
+                if not node_types:
+                    known = f"; label the nodes with {NODE_TYPE_LABEL}, or set --node-type-label"
                 message = f"{where}: no node has this type{hint(node_type, node_types) or known}"
                 account.blame(Flaw.NO_NODE_TYPE, message)
             if is_extended(name) and name not in offered:

@@ -1,4 +1,4 @@
-"""Durations as Kubernetes writes them, such as `90s` or `1h30m`."""
+"""Durations as Kubernetes writes them, such as `90s` or `1h30m`, and days as in `3d`."""
 
 import math
 import re
@@ -7,8 +7,8 @@ from extender.objects.names import MAX_RUNTIME_ANNOTATION
 from extender.translate.errors import show
 from extender.translate.fields import Fields
 
-_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
-_PART = r"([0-9]{1,18}(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h)"
+_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_PART = r"([0-9]{1,18}(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d)"
 
 
 def parse_duration(text: str) -> float | None:

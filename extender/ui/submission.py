@@ -72,7 +72,7 @@ def submit(manifest: bytes, mirror: Mirror, policy_for: PolicyFor) -> Tried:
     if not asked:
         why = said.pop(0) if any(started) else "it makes no pod that could be planned"
         return Tried(notes=said[:8], error=why)
-    said += notes(asked)
+    said += notes(cluster, asked)
     results = [each for tree in asked if (each := _unserved(cluster, tree))]
     served = [tree for tree in asked if all(tree is not each.tree for each in results)]
     results += _planned(cluster, policy, now, served, said.append)

@@ -7,7 +7,7 @@ from extender.cluster.holds import HoldKind
 from extender.objects.group import GroupKey
 from extender.objects.kind import Json
 from extender.planning.trees.tree import Leaf, Tree
-from extender.scheduling.reasons import Status
+from extender.scheduling.reasons import Report, Status
 from extender.scheduling.view import Held, Queued
 from extender.simulation.planner import Planned
 from extender.translate.fields import Fields
@@ -99,10 +99,10 @@ def explanation_lines(explanations: Sequence[Explanation]) -> Iterator[str]:
         waiting = "" if report.status in _AT_REST else f", waiting {duration(queued.waited)}"
         waiting += f", place {queued.place} in the queue" if queued.place else ""
         yield f"{tree.root}: {report.status} (priority {priority_of(tree)}{waiting})"
-        agrees = result is not None and result.decision.message == report.message
+        agrees = result is not None and report.message.endswith(result.decision.message)
         yield f"  {report.message if agrees else report}"
-        if says:  # it mostly quotes gangsat, which need not be read twice
-            yield f"  kube-scheduler says of {says.replace(str(report), '(as above)')}"
+        if says:
+            yield f"  kube-scheduler says of {_without_quote(says, report)}"
         yield ""
         yield from _tree_lines(tree)
         yield from _defaults_pointed_out(tree)
@@ -118,6 +118,14 @@ def explanation_lines(explanations: Sequence[Explanation]) -> Iterator[str]:
             yield from decision_lines(result)
         elif result:
             yield from list(decision_lines(result))[1:]
+
+
+def _without_quote(says: str, report: Report) -> str:
+    """kube-scheduler mostly quotes gangsat, but not what has befallen the job before."""
+    for first in range(len(report.causes)):
+        quote = str(report._replace(causes=report.causes[first:])).removesuffix(".")
+        says = says.replace(quote, "(as above)")
+    return says
 
 
 def _tree_lines(tree: Tree) -> Iterator[str]:

@@ -60,6 +60,9 @@ class NamedJob:
         parts += (job for pod in pods for job in cluster.controllers.above(pod))
         parts += filter(None, [cluster.controllers.jobs.get(self.ref.uid)])
         if not (held := list(dict.fromkeys(each.ref for each in parts if each.wishes.held))):
+            if (job := cluster.controllers.jobs.get(self.ref.uid)) and job.suspended:
+                problem = "it is suspended, and not held. Set this to false to start it"
+                raise BadInput("spec.suspend", problem, str(self))
             raise BadInput("metadata.annotations", "it has no gangsat.io/hold", str(self))
         return held
 

@@ -11,6 +11,7 @@ from extender.objects.leader_state import LeaderState
 from extender.objects.others import Namespace
 from extender.objects.pod import Pod
 from extender.planning.decision import Assignment, Decision
+from extender.planning.trees.health import job_of
 from extender.planning.trees.tree import Tree
 from extender.simulation.losses import Loss
 from extender.simulation.planner import Planned
@@ -194,13 +195,14 @@ def team_notes(cluster: Cluster) -> list[str]:
     ]
 
 
-def notes(trees: Iterable[Tree]) -> list[str]:
+def notes(cluster: Cluster, trees: Iterable[Tree]) -> list[str]:
     """What is not honoured in these trees. A note that many replicas share is said once."""
     found: list[str] = []
     for tree in trees:
-        for group in tree.groups.values():
-            name = f"{group.ref.kind} {group.ref.namespace}/{group.ref.name}"
-            found += [f"{name}: {note}" for note in group.notes]
+        parts: list[PodGroup | JobState | None] = [*tree.groups.values(), job_of(cluster, tree)]
+        for part in filter(None, parts):
+            name = f"{part.ref.kind} {part.ref.namespace}/{part.ref.name}"
+            found += [f"{name}: {note}" for note in part.notes]
         pods: dict[str, list[Pod]] = {}
         for pod in tree.pending():
             for note in pod.notes:

@@ -17,7 +17,7 @@ from solver.amounts import counted
 REAL = "(history)"  # in the place of a policy's name
 _ALL = "(all)"
 _HEADER = (
-    "Jobs", "Mean wait", "Median", "P99", "Of gangs", "Use", "GPU-hours",
+    "Jobs", "Mean wait", "Median", "P99", "Gang wait", "Use", "GPU-hours",
     "Evictions", "Lost GPU-hours",
 )  # fmt: skip
 _NAMED = 5

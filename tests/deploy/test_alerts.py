@@ -61,7 +61,7 @@ HEALTHY = {
     "gpus state=waiting": 32,
     "gpus state=held": since(10, 32),
     "gpus state=free": 24,
-    "largest_gang_gpus": 16,
+    "free_node_gpus": 16,
 }
 FAULTS = {
     "GangsatHasNoLeader": {"leader": since(4, 0, before=1)},
@@ -83,8 +83,8 @@ FAULTS = {
     "GangsatTeamWaitsBelowGuarantee": {"team_used team=a resource=gpu": 8},
     "a team that wants no more": {"team_used team=a resource=gpu": 8, "team_waiting team=a": 0},
     "GangsatHoldsManyGPUs": {"gpus state=held": since(35, 32)},
-    "GangsatGPUsAreScattered": {"largest_gang_gpus": 0},
-    "scattered while nothing waits": {"largest_gang_gpus": 0, "gpus state=waiting": 0},
+    "GangsatGPUsAreScattered": {"free_node_gpus": 0},
+    "scattered while nothing waits": {"free_node_gpus": 0, "gpus state=waiting": 0},
 }
 
 

@@ -65,7 +65,10 @@ def test_a_drain_requeues_gangs_keeps_to_budgets_and_is_undone(cluster, job_cont
     nodes_of(cluster, "web", 1)
     cluster.create(node("spare-0"), node("spare-1"), budget("web", {"app": "web"}, 0))
     rack = "-l", f"{RACK}=rack-0"
-    assert gangsat(cluster, "drain", *rack, "--dry-run").count("spare-") >= 3
+    cluster.create(gang("too-large", 9, 8))
+    rehearsed = gangsat(cluster, "drain", *rack, "--dry-run")
+    assert rehearsed.count("spare-") >= 3
+    assert "too-large" not in rehearsed
     gangsat(cluster, "drain", *rack, "--at", "4h")
     assert "on 2 nodes with 16 GPUs: node-0 and node-1" in gangsat(cluster, "top")
 

@@ -37,7 +37,8 @@ def _no_hurry_to_explain(monkeypatch):
     [
         pytest.param(
             problem([(0, 1)], gang(2), shapes=[(0, 1)]),
-            "Needs room for 2 pods of 1 CPU, and there is room for 1. The cluster is short of"
+            "Needs room for 2 pods of 1 CPU, and there is room for 1. "
+            "The nodes that it may use are short of"
             " 1 CPU.",
             ["lower minCount of workers from 2 to 1", "add 1 node like n0"],
             id="the cluster is too small",
@@ -135,7 +136,9 @@ def test_explaining_can_be_skipped():
 def test_a_proof_stands_when_there_is_no_time_to_explain_it():
     plan = solve(problem([1], gang(2)), 0)
     assert (plan.outcome, plan.remedies) == (Outcome.UNSCHEDULABLE, ())
-    assert plan.message.endswith("there is room for 1. The cluster is short of 1 GPU.")
+    assert plan.message.endswith(
+        "there is room for 1. The nodes that it may use are short of 1 GPU."
+    )
 
 
 def test_each_victim_has_its_reason():

@@ -12,6 +12,7 @@ from extender.files.histories.reader import HistoryReader, HistorySource, Skip, 
 from extender.files.histories.table import MAX_SECONDS, columns_in, heads_of
 from extender.objects.submission import HistoryFormat, Submission
 from extender.translate.errors import BadInput
+from solver.amounts import counted
 
 MAX_JOBS = 1_000_000
 
@@ -106,7 +107,7 @@ def _read(source: HistorySource, named: HistoryFormat) -> JobHistory:
         for job in jobs
     ]
     remarks = source.remarks + [
-        f"for {count:,} of the rows: {what}" for what, count in source.counted.items()
+        f"{counted(count, 'row')}: {what}" for what, count in source.counted.items()
     ]
     if changed := [(old, new) for old, new in names.items() if old and old.lower() != new]:
         remarks.append("accounts are renamed to be namespaces, as {!r} is {}".format(*changed[0]))

@@ -54,7 +54,7 @@ def _read_pai(source: HistorySource) -> Rows:
     except BadInput as error:
         raise error.at(_PAI_JOBS_FILE) from None
     if jobs:
-        source.counted[f"not in a {_PAI_JOBS_FILE} beside it, so submitted at its start"] = len(
+        source.counted[f"no {_PAI_JOBS_FILE} gives its submission, so its start is used"] = len(
             jobs
         )
     yield from jobs.values()

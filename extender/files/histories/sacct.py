@@ -86,7 +86,7 @@ def _job(source: HistorySource, row: TableRow, has_starts: bool) -> Submission |
     if duration <= 0:
         return Skip.NO_RUN_TIME
     if state in ("RUNNING", "SUSPENDED"):
-        source.counted["had not ended, and runs as long as it had until then"] += 1
+        source.counted["the job was still running, so its run time until then is used"] += 1
     if any(row.text(key).endswith("+") for key in ("account", "user", "partition")):
         source.counted["sacct has cut a name short, so that several may be one"] += 1
     # A job that was held, or that depended on another, joined the queue later.

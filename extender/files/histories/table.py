@@ -143,7 +143,7 @@ class Table:
             if key:
                 columns[key] = _Column(position, title, unit)
             elif title:
-                meant = closest(title, set(keys.values()) - columns_in(self._head, self._layout))
+                meant = closest(title, keys.values())
                 self.unread.append(show(title) + (f" (did you mean {meant}?)" if meant else ""))
         return columns
 

@@ -15,6 +15,7 @@ from extender.planning.problem.movers import may_gather, movable, on_emptiest_no
 from extender.planning.problem.victims import Choice
 from extender.planning.room.ledger import Room, capacity
 from extender.planning.stages.deciding import Question, Stages
+from extender.planning.teams.guarantees import ways_to_plan
 from extender.planning.trees.node_types import is_accelerated
 from solver.causes import Cause, Remedy
 from solver.plan import Outcome, Plan
@@ -46,6 +47,8 @@ def diagnosed(attempt: Attempt, stages: Stages, *, could_fit: bool) -> Stages:
             for each in verdict.remedies
         )
         verdict = replace(verdict, remedies=tuple(remedies))
+    if attempt.policy.explains and verdict.has(Why.ONE_TYPE) and (yield from _by_mixing(attempt)):
+        verdict = replace(verdict, remedies=(Remedy.MIX_TYPES(), *verdict.remedies))
     if not (could_fit or any(attempt.tree.running())) and (yield from _never(attempt)):
         # Whoever has the room now is then beside the point.
         causes = (each for each in verdict.causes if each.code not in (Why.OCCUPIED, Why.HELD_FOR))
@@ -53,6 +56,16 @@ def diagnosed(attempt: Attempt, stages: Stages, *, could_fit: bool) -> Stages:
     if attempt.policy.explains and (move := (yield from _by_moving_anyone(attempt))):
         return replace(verdict, remedies=(move, *verdict.remedies))
     return verdict
+
+
+def _by_mixing(attempt: Attempt) -> Generator[Question, Plan, bool]:
+    """Whether it would start at once if it could span node types."""
+    if not may_gather(attempt):
+        return False
+    tree = replace(attempt.tree, wishes=attempt.tree.wishes._replace(mixes=True))
+    way = ways_to_plan(replace(attempt, tree=tree))[-1]
+    plan = yield Question(build(way, Room.NOW, Choice()).problem, False)
+    return bool(plan.placements)
 
 
 def _by_moving_anyone(attempt: Attempt) -> Generator[Question, Plan, Cause | None]:

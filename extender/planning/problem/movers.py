@@ -35,7 +35,7 @@ def may_gather(attempt: Attempt) -> bool:
     free = ledger.free(attempt.cluster, attempt.asker(Room.SOON), names).clip(0, 2**40)
     if attempt.node_type is not None:  # no move takes accelerators to another type
         elsewhere = ~attempt.cluster.nodes.of_type(attempt.node_type)
-        free[np.ix_(elsewhere, [is_accelerator(name) for name in names])] = 0
+        free[np.outer(elsewhere, list(map(is_accelerator, names)))] = 0
     totals = zip(free.sum(axis=0), thresholds, strict=True)
     return all(has >= each.places * each.measure.amount for has, each in totals)
 

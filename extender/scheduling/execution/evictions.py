@@ -23,6 +23,7 @@ from extender.scheduling.reasons import Code
 from extender.scheduling.reporting.victims import Notice, VictimEvents
 from extender.scheduling.teams.bills import Bills
 from extender.scheduling.writes import Delete, Event, Mark, Result
+from solver.causes import Ground
 
 SPARE_FOR = 300.0
 _DELEGATED_FOR = 60.0  # a later deletion is not kube-scheduler's answer to `preempt`
@@ -36,6 +37,10 @@ def notice_of(plan: ActivePlan) -> Notice:
     why = f"evicted for {plan.entry.root} (priority {plan.entry.rights.priority})"
     if not plan.notice and any(unit.borrowed for unit in plan.decision.victims):
         why += ", which takes back room that was borrowed from its team"
+    elif not plan.notice and any(
+        Ground.TIME_LIMIT() in each.grounds for each in plan.decision.victims
+    ):
+        why += ", which may take the room of jobs that have run for their team's maxRuntime"
     event = "Moved" if plan.moves else "Preempted"
     plan.notice = plan.notice or Notice(event, why, plan.decision.victim_pods)
     return plan.notice

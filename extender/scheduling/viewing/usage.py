@@ -45,7 +45,8 @@ class UseTotals(RoomUse):
     free: int = 0
     unavailable: int = 0  # idle, on a node that is not `Ready`
     free_nodes: int = 0  # with everything free
-    largest_gang: int = 0  # what those nodes offer
+    on_free_nodes: int = 0  # what those nodes offer
+    largest_gang: int = 0  # the most of that on one node type
 
 
 class Kept(NamedTuple):
@@ -112,13 +113,15 @@ class Usage:
         nodes = self.ours if among is None else self.ours & among
         idle = self.capacity - self.running - self.held
         whole = nodes & (self.free == self.capacity) & (self.capacity > 0)
+        types = self._cluster.nodes.types().domain
         parts = ("capacity", "running", "held", "draining", "promised", "missing", "free")
         return UseTotals(
             **{name: int(getattr(self, name)[nodes].sum()) for name in parts},
             waiting=sum(size for _, size in self.waiting()) if among is None else 0,
             unavailable=int(idle[nodes & ~self.ready].sum()),
             free_nodes=int(whole.sum()),
-            largest_gang=int(self.capacity[whole].sum()),
+            on_free_nodes=int(self.capacity[whole].sum()),
+            largest_gang=int(np.bincount(types[whole] + 1, self.capacity[whole]).max(initial=0)),
         )
 
     def by(self, key: Callable[[Pod, str], str]) -> dict[str, RoomUse]:

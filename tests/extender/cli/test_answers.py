@@ -2,9 +2,11 @@
 
 import pytest
 
+from extender.objects.names import NODE_TYPE_LABEL
 from extender.sandbox.builders import GPU, RACK, gang, node, nodes, pod, team
+from tests.e2e.harness.jobs import job
 from tests.extender.cli.test_status import NOW, behind_a_reservation, explain, saved, status
-from tests.extender.views.helpers import as_json, gangsat, rows, within
+from tests.extender.views.helpers import as_json, gangsat, rows, stored, within
 
 
 def owned(item, kind, name, said=""):
@@ -261,4 +263,29 @@ def test_reserved_nodes_lack_room_and_are_not_called_ineligible():
     [small] = explain("small", *objects)
 
     assert small["plan"]["victims"] == []
-    assert "room for 0. The cluster is short of 4 GPUs." in small["plan"]["message"]
+    assert "room for 0. The nodes that it may use are short of 4 GPUs." in small["plan"]["message"]
+
+
+def test_the_largest_gang_is_of_one_node_type():
+    machines = [node(name, labels={NODE_TYPE_LABEL: name[0]}) for name in ("h1", "h2", "l1")]
+
+    found = as_json("top", "-f", "-", **saved(machines))
+
+    assert (found["freeNodes"], found["largestGang"]) == (3, 16)
+
+
+def test_explain_names_a_jobs_misspelt_annotation_and_its_unreadable_run_time():
+    made = job("typo", 2)
+    made["metadata"]["annotations"] |= {"gangsat.io/min-cuont": "1", "gangsat.io/max-runtime": "x"}
+
+    said = gangsat("explain", "typo", "-f", "-", **saved(node("a"), stored(made))).stderr
+
+    assert "did you mean gangsat.io/min-count?" in said
+    assert "gangsat.io/max-runtime is ignored" in said
+
+
+@pytest.mark.parametrize(("given", "exits"), [("90", 0), ("1h30m", 0), ("2d", 0), ("soon", 2)])
+def test_a_flag_takes_seconds_or_a_duration(given, exits):
+    result = gangsat("plan", "-f", "-", "--min-runtime", given, exits=exits, **saved(node("a")))
+
+    assert ("must be seconds" in result.output) == bool(exits)

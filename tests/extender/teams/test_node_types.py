@@ -9,6 +9,7 @@ from extender.objects.names import MIX_TYPES_ANNOTATION, NODE_TYPE_LABEL
 from extender.planning.stages import deciding
 from extender.sandbox.builders import GPU, gang, node, team
 from extender.translate.kinds import NODE
+from solver.causes import Remedy
 from solver.plan import Outcome
 from tests.extender.devices import builders as dra
 from tests.extender.teams.teams_world import TeamsWorld
@@ -53,6 +54,8 @@ def test_a_gang_stays_on_one_type_unless_it_may_mix():
 
     assert (refused.outcome, refused.proven) == (Outcome.UNSCHEDULABLE, True)
     assert MIX_TYPES_ANNOTATION in refused.message
+    assert refused.remedies[0] == Remedy.MIX_TYPES()
+    assert Remedy.MIX_TYPES() not in plan(*cluster, job(3, 8)).remedies
     assert taken(plan(*cluster, job(2, 8, **MIX))) == "hl"
 
 

@@ -2,10 +2,17 @@ import queue
 
 import pytest
 
+from extender.objects.group import Ref
 from extender.planning.decision import Decision, Proposal, Unit
+from extender.scheduling.reasons import Code, Report, Status
+from extender.scheduling.view import Queued, ahead_of
+from extender.scheduling.viewing.ordinary import ordinary_tree
+from extender.simulation.planner import Planned
+from extender.views.explanation import Explanation, explanation_lines
 from extender.views.plans import proof_of
 from extender.views.progress import Progress
 from extender.views.text import amount, duration, natural, printable, table
+from solver.causes import Found
 from solver.plan import Cost, Outcome
 
 
@@ -70,3 +77,15 @@ def test_progress_is_silent_during_a_quick_step():
         progress.step("planning a/b")
 
     assert said == []
+
+
+def test_explain_gives_a_requeued_jobs_reason_once():
+    waiting = Report.plain(Status.UNSCHEDULABLE, Found.NO_PLACE(pods=2))
+    report = ahead_of(Status.REQUEUED, Code.STARTING_AGAIN(), waiting)
+    tree = ordinary_tree(Ref("v1", "Pod", "ns", "job", "uid"), 0)
+    planned = Planned(tree, Decision(Outcome.UNSCHEDULABLE, waiting.causes), 0)
+    says = f"job: 0/1 nodes are available: 1 gangsat: ns/job: {waiting}"
+
+    lines = explanation_lines([Explanation(Queued(tree, report, 0), [], says, planned)])
+
+    assert "".join(lines).count("Needs room for 2 pods") == 1
