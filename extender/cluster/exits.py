@@ -13,9 +13,9 @@ from extender.objects.team import DEVICES_SUFFIX
 def note_exits(cluster: Cluster, changes: Iterable[Change], clock: Callable[[], float]) -> None:
     """Every replica does this, so that the next leader knows what ended while there was none."""
     for old, new in changes:
-        if isinstance(old, Pod) and old.node and not old.finished:
-            ended = new is None or (isinstance(new, Pod) and new.finished)
-            if ended and requested_gpus(old) and not is_abandoned(cluster, old):
+        if isinstance(old, Pod) and old.node and not old.finished and requested_gpus(old):
+            ended = not isinstance(new, Pod) or new.finished or is_abandoned(cluster, new)
+            if ended and not is_abandoned(cluster, old):
                 cluster.exits.append((clock(), old))
 
 

@@ -1,5 +1,6 @@
 """All that gangsat knows of the cluster, and the one place where it changes."""
 
+import math
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
@@ -53,6 +54,7 @@ class Cluster:
         self.terminating: dict[str, Pod] = {}  # those that still take room
         self.written_off: set[str] = set()  # of those, the ones on dead nodes: they use nothing
         self.exits: deque[tuple[float, Pod]] = deque(maxlen=_REMEMBERED)  # for a new leader's bill
+        self.exits_since = math.inf  # none has been missed since then
         self.quotas: dict[str, dict[str, Quota]] = {}  # by namespace and name
         self.unreadable: frozenset[str] = frozenset()  # API groups whose objects may be unknown
         self._uids: dict[str, dict[str, str]] = {}  # by namespace and name

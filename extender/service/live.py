@@ -17,6 +17,7 @@ from extender.objects.kind import Json, Kind
 from extender.objects.names import NATIVE_API, PLAN_ANNOTATION
 from extender.objects.pod import Pod
 from extender.objects.policy import Policy
+from extender.service.leader import clock
 from extender.service.publisher import publish
 from extender.service.replica import Replica
 from extender.service.resuming import resume_all
@@ -93,6 +94,7 @@ class LiveReplica(Replica):
             while not self._feed.synced:
                 await self._next_change()
             resume.cancel()
+            self.cluster.exits_since = clock()
             gc.freeze()
             gc.enable()
             log.info("synced", nodes=len(self.cluster.nodes.by_name), pods=len(self.cluster.pods))

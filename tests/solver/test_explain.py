@@ -38,8 +38,7 @@ def _no_hurry_to_explain(monkeypatch):
         pytest.param(
             problem([(0, 1)], gang(2), shapes=[(0, 1)]),
             "Needs room for 2 pods of 1 CPU, and there is room for 1. "
-            "The nodes that it may use are short of"
-            " 1 CPU.",
+            "The nodes that it may use are short of 1 CPU.",
             ["lower minCount of workers from 2 to 1", "add 1 node like n0"],
             id="the cluster is too small",
         ),

@@ -158,7 +158,7 @@ class Bills(Component):
         self._at_start = []
 
     def _make_up_for_gap(self, last: UsageRecord) -> None:
-        """A pod whose exit this replica has not seen is taken to have run for half of the gap."""
+        """A pod whose exit was not seen is taken to have run for half of the unwatched time."""
         until, began, gone = min(last.until, self._began), self._began, Counter[Spender]()
         for spender, stored in last.rows.items():
             gone[spender._replace(team="")] += stored.gpus
@@ -173,7 +173,8 @@ class Bills(Component):
             counted = min(gone[spender], gpus) if start <= until else 0
             gone[spender] -= counted
             runs[spender, until if counted else min(end, max(until, start + 0.5)), end] += gpus
-        runs.update({(each, until, (until + began) / 2): gpus for each, gpus in gone.items()})
+        unseen_end = (until + max(until, min(began, self.cluster.exits_since))) / 2
+        runs.update({(each, until, unseen_end): gpus for each, gpus in gone.items()})
         for (spender, start, end), gpus in (+runs).items():
             used = gpus * (end - start)
             self._post(spender, Spent(used, used * self._borrowed_share(spender)), start, end)

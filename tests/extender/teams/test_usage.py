@@ -104,6 +104,20 @@ def test_a_follower_knows_when_a_pod_ended_while_there_was_no_leader():
     assert world.bill("namespace")["a"]["gpuHours"] == hours(4)
 
 
+def test_an_unseen_exit_is_put_in_the_middle_of_the_time_that_no_replica_watched():
+    world = BilledWorld(8)
+    world.fill("a", 1, 8)
+    world.run(900)
+    del world.pods["a0"]
+    cluster = world.listed()
+    cluster.exits_since = world.now + 1800
+    world.now += 7200
+    world.take_over(cluster)
+    world.run(5)
+
+    assert world.bill("namespace")["a"]["gpuHours"] == pytest.approx(4, abs=0.05)
+
+
 def test_a_bind_that_has_not_landed_is_not_billed():
     world = BilledWorld(8)
     world.fill("a", 1, 4)
