@@ -8,8 +8,6 @@ from extender.translate.usage import read_usage
 from loadtest.chaos import objects
 from loadtest.chaos.watcher import Change
 
-TOLERANCE = 0.01
-
 
 def billed(api: SyncClient, namespaces: set[str]) -> float:
     """In GPU-seconds."""

@@ -16,7 +16,7 @@ from extender.sandbox.assembly import AS_INSTALLED
 from extender.sandbox.client import ALL_NAMESPACES, SyncClient
 from extender.sandbox.components import ControllerManager, Extender, KubeScheduler
 from extender.sandbox.plane import ControlPlane
-from loadtest.chaos.bill import TOLERANCE, billed, counted
+from loadtest.chaos.bill import billed, counted
 from loadtest.chaos.faults import LEASE, Card, Faults
 from loadtest.chaos.judge import Verdict, judge
 from loadtest.chaos.kinds import JOB_KINDS, lone_pod, random_job, random_tree
@@ -52,6 +52,7 @@ class Settings:
     stock: bool = False  # without gangsat, to see the judge fail
     jobs: bool = True  # every other tree is a Job, and Jobs have faults of their own
     teams: bool = True  # three trees in four belong to a team with a guarantee
+    tolerance: float = 0.01  # between the bill and the judge's count
 
 
 @dataclass
@@ -69,7 +70,9 @@ class Result:
 
     def passed(self, settings: Settings) -> bool:
         complete = self.trees >= settings.trees and not self.missed
-        complete &= settings.stock or abs(self.billed - self.counted) <= TOLERANCE * self.counted
+        complete &= (
+            settings.stock or abs(self.billed - self.counted) <= settings.tolerance * self.counted
+        )
         return complete and self.verdict.clean and not self.unfinished and not self.log["error"]
 
 

@@ -55,7 +55,7 @@ class Bills(Component):
         ]
         self._at_start += [
             (start_of(pod, end), end, self._meter.spender_of(pod), requested_gpus(pod))
-            for end, pod in self.cluster.exits
+            for end, pod in reversed(self.cluster.exits)
         ]
         self._loaded = self._writing = self._active = False
         self._purged = -1  # on this day
@@ -172,6 +172,8 @@ class Bills(Component):
                 spender = next(alike, spender)
             counted = min(gone[spender], gpus) if start <= until else 0
             gone[spender] -= counted
+            if end < began and start + 1 <= until:  # start times are rounded down
+                gpus = counted  # else the last leader had seen it end, sooner than this replica
             runs[spender, until if counted else min(end, max(until, start + 0.5)), end] += gpus
         unseen_end = (until + max(until, min(began, self.cluster.exits_since))) / 2
         runs.update({(each, until, unseen_end): gpus for each, gpus in gone.items()})

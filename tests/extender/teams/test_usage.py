@@ -104,6 +104,21 @@ def test_a_follower_knows_when_a_pod_ended_while_there_was_no_leader():
     assert world.bill("namespace")["a"]["gpuHours"] == hours(4)
 
 
+def test_an_exit_that_a_follower_saw_late_is_not_billed_again():
+    world = BilledWorld(8)
+    world.fill("a", 1, 8)
+    world.run(1800)
+    pod = world.pods["a0"]
+    world.remove("a0")
+    world.run(20)
+    world.now += 1800
+    cluster = world.listed()
+    cluster.exits.append((world.now - 900, pod))
+    world.take_over(cluster)
+
+    assert world.bill("namespace")["a"]["gpuHours"] == hours(4)
+
+
 def test_an_unseen_exit_is_put_in_the_middle_of_the_time_that_no_replica_watched():
     world = BilledWorld(8)
     world.fill("a", 1, 8)

@@ -5,7 +5,8 @@ from loadtest.chaos.run import Settings, run
 
 
 def test_a_short_run_is_clean(control_plane, api):
-    settings = Settings(trees=16, faults=5, nodes=8, limit=200)
+    # Pods' times are whole seconds, which weighs more in a run of a few hundred GPU-seconds.
+    settings = Settings(trees=16, faults=5, nodes=8, limit=200, tolerance=0.05)
 
     result = run(control_plane, api, settings)
 
