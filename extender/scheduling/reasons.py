@@ -22,6 +22,7 @@ class Code(Wording):
     COUNTING = "its pods are being counted"
     PLANNING = "still planning {pods:pod}"
     BEHIND_SIBLINGS = "it waits for its pods that have a plan to be bound"
+    BEHIND_PREEMPTOR = "it waits for {root}, which evicted it, to start and place its other pods"
     PLANNING_AGAIN = "planning again: {cause}"
     BACKING_OFF = "plan {failures} failed, backing off for {delay:g} s: {cause}"
     AFTER_FAILURE = "Its last plan failed: {cause}."

@@ -7,6 +7,7 @@ from enum import Enum, auto
 from typing import TypeAlias
 
 from extender.cluster.holds import Hold
+from extender.objects.group import GroupKey
 from extender.objects.pod import Pod
 from extender.planning.decision import Assignment, Decision, Unit
 from extender.scheduling.execution.record import EvictionMark, Head, RecordedMove
@@ -102,6 +103,7 @@ class ActivePlan:
 
     # Evicting.
     victims: dict[str, Pod] = field(default_factory=dict)  # those that still take room, by UID
+    displaced: set[GroupKey] = field(default_factory=set)  # the roots of its victims
     unstarted: list[Unit] = field(default_factory=list)
     moves: list[RecordedMove] = field(default_factory=list)
     evictions: list[Eviction] = field(default_factory=list)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from extender.cluster.holds import HoldKind
 from extender.cluster.running import State
+from extender.objects.group import GroupKey
 from extender.objects.names import PLAN_ANNOTATION, WAKE_ANNOTATION
 from extender.objects.pod import Pod
 from extender.planning.decision import Decision
@@ -48,6 +49,15 @@ class Plans(Component):
     def of(self, entry: Entry) -> Sequence[ActivePlan]:
         """A tree has several while leftovers follow its first. They may end as they are walked."""
         return tuple(self.by_entry.get(entry, ()))
+
+    def unfinished_preemptor(self, root: GroupKey) -> Entry | None:
+        """A tree that has evicted this one to start, and may evict again for its leftovers."""
+        for entry, plans in self.by_entry.items():
+            seen = entry.examined
+            evicting = (root in plan.displaced for plan in plans if plan.evicted and not plan.moves)
+            if seen.unplanned and not seen.at_minimum and seen.tree.may_preempt and any(evicting):
+                return entry
+        return None
 
     def begin(self, entry: Entry, decision: Decision, plan_id: str) -> ActivePlan:
         """Hold the room of a decision that has just passed its check."""
@@ -204,6 +214,7 @@ class Plans(Component):
     def _condemn(self, plan: ActivePlan, pod: Pod) -> None:
         plan.victims[pod.uid] = pod
         plan.hold.freeing.setdefault(pod.node, Counter()).update(dict(pod.needs.requests))
+        plan.displaced.add(root_of(self.cluster, pod))
         self.victims[pod.uid] = plan.entry
         self.cluster.treat(pod.uid, State.LEAVING)
         self._queue.member_changed(pod)
@@ -222,4 +233,6 @@ class Plans(Component):
         for uid, pod in plan.victims.items():
             self.victims.pop(uid, None)
             self.suspect_on(pod.node)
+        for root in plan.displaced & self._queue.entries.keys():
+            self._queue.changed(root)
         self._queue.changed(plan.entry.root)

@@ -24,7 +24,7 @@ class TreeState(StrEnum):
     SOLVING = "Solving"
     PARKED = "Parked"  # it does not fit, and nothing has happened since that could help
     BACKING_OFF = "BackingOff"  # it would be due, but its last try was too recent
-    PLANNED = "Planned"  # every member that can have a plan now has one
+    PLANNED = "Planned"  # every member that may have a plan now has one
 
 
 class Requeue(Enum):

@@ -70,6 +70,10 @@ class TreeReader(Component):
         elif blocked:
             self._queue.set_aside(entry, TreeState.INCOMPLETE)
             self._reporter.explain(entry, Report.of(blocked))
+        elif not planned and (ahead := self._plans.unfinished_preemptor(entry.root)):
+            self._queue.set_aside(entry, TreeState.PLANNED)
+            why = Code.BEHIND_PREEMPTOR(root=ahead.root)
+            self._reporter.explain(entry, Report.plain(Status.WAITING, why))
         else:
             self._admit(entry, tree)
 

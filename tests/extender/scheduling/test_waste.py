@@ -122,3 +122,29 @@ def test_a_job_that_gains_a_pod_while_it_is_marked_is_still_suspended():
 
     assert [type(w) for w in world.written if isinstance(w, Delete | Suspend)] == [Suspend]
     assert world.pods["late"].disruption == world.pods["job-0"].disruption
+
+
+def test_a_victim_does_not_start_again_where_the_rest_of_its_preemptor_will_go():
+    world = World(4, 4, 2)
+    world.add_gang("low", 1, size=2, node="n0")
+    world.add_pod("slow", size=2, node="n0")
+    world.add_pod("other", size=2, priority=4, node="n1")
+    world.add_pod("fixed", size=2, priority=99, node="n2")
+    world.add_gang("elastic", 2, size=4, priority=5, minimum=1)
+    world.run(1, exits=False)
+    world.remove("low-0")
+    world.add_pod("low-again", size=2, group="low")
+
+    world.run(5, exits=False)
+    assert not world.bound("low")
+    assert "ns/elastic" in said_of(world, "low")
+    world.run(5)
+    assert sorted(world.bound()) == ["elastic-0", "elastic-1", "fixed"]
+
+    world.remove("fixed")
+    world.run(5)
+    assert world.bound("low") == {"low-again": "n2"}
+
+
+def said_of(world, name):
+    return " ".join(event.message for event in world.events_of(name))
