@@ -55,7 +55,7 @@ class Bills(Component):
         ]
         self._at_start += [
             (start_of(pod, end), end, self._meter.spender_of(pod), requested_gpus(pod))
-            for end, pod in reversed(self.cluster.exits)
+            for end, pod in self.cluster.exits
         ]
         self._loaded = self._writing = self._active = False
         self._purged = -1  # on this day
@@ -164,6 +164,8 @@ class Bills(Component):
             gone[spender._replace(team="")] += stored.gpus
             self._meter.recall(spender, stored.recent * math.exp2((until - began) / HALF_LIFE))
         runs: Counter[tuple[Spender, float, float]] = Counter()
+        # Start times are rounded down. The record has counted first those that surely ran then.
+        self._at_start.sort(key=lambda run: (run[0] + 1 > until, -run[1]))
         for start, end, spender, gpus in self._at_start:
             if end <= until:
                 continue
@@ -172,9 +174,10 @@ class Bills(Component):
                 spender = next(alike, spender)
             counted = min(gone[spender], gpus) if start <= until else 0
             gone[spender] -= counted
-            if end < began and start + 1 <= until:  # start times are rounded down
+            if end < began and start + 1 <= until:
                 gpus = counted  # else the last leader had seen it end, sooner than this replica
-            runs[spender, until if counted else min(end, max(until, start + 0.5)), end] += gpus
+            midway = max(until, (max(until, start) + min(end, start + 1)) / 2)
+            runs[spender, until if counted else min(end, midway), end] += gpus
         unseen_end = (until + max(until, min(began, self.cluster.exits_since))) / 2
         runs.update({(each, until, unseen_end): gpus for each, gpus in gone.items()})
         for (spender, start, end), gpus in (+runs).items():

@@ -119,6 +119,22 @@ def test_an_exit_that_a_follower_saw_late_is_not_billed_again():
     assert world.bill("namespace")["a"]["gpuHours"] == hours(4)
 
 
+def test_a_pod_that_starts_just_after_the_last_write_is_not_taken_for_one_that_it_counted():
+    world = BilledWorld(16)
+    world.fill("a", 1, 8)
+    world.run(900)
+    world.add_pod("a1", 8, node="n0", started=world.scheduler._bills._summed - 0.5)
+    cluster = world.listed()
+    del world.pods["a0"]
+    world.now += 900
+    note_exits(cluster, cluster.put_pod(("a", "a0"), None), world.clock)
+    world.now += 900
+    world.take_over(cluster)
+    world.remove("a1")
+
+    assert world.bill("namespace")["a"]["gpuHours"] == pytest.approx(8, abs=0.05)
+
+
 def test_an_unseen_exit_is_put_in_the_middle_of_the_time_that_no_replica_watched():
     world = BilledWorld(8)
     world.fill("a", 1, 8)
