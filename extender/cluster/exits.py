@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from extender.cluster.state import Change, Cluster
 from extender.objects.needs import Amounts
+from extender.objects.node import Node
 from extender.objects.pod import Pod
 from extender.objects.resources import counts_as_gpu, is_accelerator
 from extender.objects.team import DEVICES_SUFFIX
@@ -17,6 +18,9 @@ def note_exits(cluster: Cluster, changes: Iterable[Change], clock: Callable[[], 
             ended = not isinstance(new, Pod) or new.finished or is_abandoned(cluster, new)
             if ended and not is_abandoned(cluster, old):
                 cluster.exits.append((clock(), old))
+        elif isinstance(old, Node) and not old.silent_since:
+            there = (pod for pod in cluster.terminating.values() if pod.node == old.name)
+            cluster.exits.extend((clock(), pod) for pod in there if is_abandoned(cluster, pod))
 
 
 def is_abandoned(cluster: Cluster, pod: Pod) -> bool:

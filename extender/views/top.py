@@ -124,6 +124,9 @@ def top_lines(document: Json) -> Iterator[str]:
     for each in document["maintenance"]:
         size = f"{counted(len(each['nodes']), 'node')} with {counted(each['gpus'], 'GPU')}"
         yield f"Maintenance from {each['at']} on {size}: {listing(each['nodes'])}."
+    if not document["freeNodes"]:
+        yield "Whole free nodes: 0."
+        return
     rack = document["largestGangInRack"]
     yield (
         f"Whole free nodes: {document['freeNodes']}. The largest gang of whole nodes that could "

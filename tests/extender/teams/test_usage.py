@@ -162,6 +162,23 @@ def test_a_bind_that_has_not_landed_is_not_billed():
     assert list(world.bill("namespace")) == ["a"]
 
 
+def test_a_follower_knows_when_the_node_of_a_deleted_pod_died():
+    world = BilledWorld(8, 8)
+    world.add_pod("a0", 8, node="n0")
+    world.restart()
+    world.change(POD, "a0", deadline=world.now + 10**6)
+    world.run(900, exits=False)
+    cluster = world.listed()
+    cluster.exits_since = 0
+    world.now += 900
+    world.kill("n0")
+    note_exits(cluster, cluster.put(NODE, ("", "n0"), (world.nodes["n0"],)), world.clock)
+    world.now += 900
+    world.take_over(cluster)
+
+    assert world.bill("namespace")["a"]["gpuHours"] == hours(4)
+
+
 def test_a_deleted_pod_is_not_billed_while_it_waits_for_a_dead_node():
     world = BilledWorld(8, 8)
     world.policy = replace(world.policy, node_timeout=10**6)
