@@ -5,6 +5,7 @@ So no manifest can change what the page shows or hold it up, and one that takes 
 
 import asyncio
 import gc
+import importlib
 import multiprocessing
 import secrets
 import signal
@@ -29,6 +30,7 @@ class Trials:
     """The last few, by token. One is planned at a time."""
 
     def __init__(self, policy: PolicyFor, seconds: float = MAX_SECONDS) -> None:
+        importlib.import_module("kubernetes_asyncio")  # else every fork does, to check its manifest
         self.kept: dict[str, Trial] = {}
         self.busy = False
         self._policy, self._seconds = policy, seconds
