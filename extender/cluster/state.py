@@ -54,6 +54,7 @@ class Cluster:
         self.terminating: dict[str, Pod] = {}  # those that still take room
         self.written_off: set[str] = set()  # of those, the ones on dead nodes: they use nothing
         self.exits: deque[tuple[float, Pod]] = deque(maxlen=_REMEMBERED)  # for a new leader's bill
+        self.binds: deque[tuple[str, float]] = deque(maxlen=_REMEMBERED)  # the same, by UID
         self.exits_since = math.inf  # none has been missed since then
         self.quotas: dict[str, dict[str, Quota]] = {}  # by namespace and name
         self.unreadable: frozenset[str] = frozenset()  # API groups whose objects may be unknown

@@ -4,7 +4,7 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from extender.cluster.exits import note_exits
+from extender.cluster.runs import note_runs
 from extender.cluster.state import Change, Cluster
 from extender.devices.inventory import warm_up
 from extender.objects.pod import Pod
@@ -84,7 +84,7 @@ class Replica(ABC):
             leader.close()
 
     def _observe(self, changes: list[Change]) -> None:
-        note_exits(self.cluster, changes, clock)
+        note_runs(self.cluster, changes, clock)
         if self.leader is not None and changes:
             self.leader.scheduler.observe(changes)
             self.leader.poke_if_needed()

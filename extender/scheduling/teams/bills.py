@@ -10,8 +10,8 @@ from collections import Counter
 from dataclasses import replace
 from functools import partial
 
-from extender.cluster.exits import requested_gpus
 from extender.cluster.run_times import start_of
+from extender.cluster.runs import requested_gpus
 from extender.objects.names import USAGE_MONTH_LABEL, USAGE_OPEN_LABEL
 from extender.objects.pod import Pod
 from extender.objects.resources import is_accelerator, untyped
@@ -48,15 +48,7 @@ class Bills(Component):
         self._instance = self._instance[:40].strip("-")
         self._days: dict[int, dict[Spender, Spent]] = {}
         self._began = self._summed = self._not_before = self.clock()
-        paying = self._meter.paying()
-        # What ran before this leader began: since when, until when, for whom, on how many GPUs.
-        self._at_start = [
-            (start_of(pod, self._began), self._began, who, gpus) for pod, who, gpus in paying
-        ]
-        self._at_start += [
-            (start_of(pod, end), end, self._meter.spender_of(pod), requested_gpus(pod))
-            for end, pod in self.cluster.exits
-        ]
+        self._at_start = self._runs_so_far()
         self._loaded = self._writing = self._active = False
         self._purged = -1  # on this day
 
@@ -85,6 +77,18 @@ class Bills(Component):
         else:
             self.outbox.send(Fetch(USAGE, f"{USAGE_OPEN_LABEL}={self._instance}"), self._fetched)
         return math.inf
+
+    def _runs_so_far(self) -> list[tuple[float, float, Spender, int]]:
+        """What ran before this leader: the second of its start, its end, for whom, and its GPUs."""
+        binds, meter = dict(self.cluster.binds), self._meter
+        runs = [(pod, self._began, who, gpus) for pod, who, gpus in meter.paying()]
+        runs += [(p, end, meter.spender_of(p), requested_gpus(p)) for end, p in self.cluster.exits]
+
+        def second(pod: Pod, end: float) -> float:
+            said = start_of(pod, end)
+            return min(binds[pod.uid], said + 1) - 0.5 if pod.uid in binds else said
+
+        return [(second(pod, end), end, who, gpus) for pod, end, who, gpus in runs]
 
     def _sum(self) -> None:
         since, self._summed, self._active = self._summed, self.clock(), False

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from extender.cluster.exits import is_abandoned, is_billed, requested_gpus
+from extender.cluster.runs import is_abandoned, is_billed, requested_gpus
 from extender.objects.pod import Pod
 from extender.objects.usage import Spender
 from extender.scheduling.component import Component, Environment

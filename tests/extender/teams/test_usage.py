@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from extender.cli import app
-from extender.cluster.exits import note_exits
+from extender.cluster.runs import note_runs
 from extender.objects.names import NODE_TYPE_LABEL, USAGE_OPEN_LABEL
 from extender.objects.usage import DAY, Spender, Spent, UsageRecord
 from extender.objects.wishes import Wishes
@@ -95,13 +95,28 @@ def test_a_follower_knows_when_a_pod_ended_while_there_was_no_leader():
     world.fill("a", 1, 8)
     world.run(900)
     world.now += 900
-    note_exits(world.cluster, world.cluster.put_pod(("a", "a0"), None), world.clock)
+    note_runs(world.cluster, world.cluster.put_pod(("a", "a0"), None), world.clock)
     del world.pods["a0"]
     world.now += 7200
     world.take_over(world.cluster)
     world.run(5)
 
     assert world.bill("namespace")["a"]["gpuHours"] == hours(4)
+
+
+def test_a_follower_knows_the_time_of_a_bind_better_than_the_pod_says_it():
+    world = BilledWorld(8000)
+    world.fill("b", 1, 1)
+    world.run(20)
+    world.add_pod("a0", 3600)
+    cluster, world.now = world.listed(), 1000 + world.now // 1 + 0.9
+    world.change(POD, "a0", node="n0", started=world.now // 1)
+    note_runs(cluster, cluster.put_pod(("a", "a0"), world.pods["a0"]), world.clock)
+    world.now += 2
+    world.take_over(cluster)
+    world.remove("a0")
+
+    assert world.bill("namespace")["a"]["gpuHours"] == hours(2)
 
 
 def test_an_exit_that_a_follower_saw_late_is_not_billed_again():
@@ -127,7 +142,7 @@ def test_a_pod_that_starts_just_after_the_last_write_is_not_taken_for_one_that_i
     cluster = world.listed()
     del world.pods["a0"]
     world.now += 900
-    note_exits(cluster, cluster.put_pod(("a", "a0"), None), world.clock)
+    note_runs(cluster, cluster.put_pod(("a", "a0"), None), world.clock)
     world.now += 900
     world.take_over(cluster)
     world.remove("a1")
@@ -172,7 +187,7 @@ def test_a_follower_knows_when_the_node_of_a_deleted_pod_died():
     cluster.exits_since = 0
     world.now += 900
     world.kill("n0")
-    note_exits(cluster, cluster.put(NODE, ("", "n0"), (world.nodes["n0"],)), world.clock)
+    note_runs(cluster, cluster.put(NODE, ("", "n0"), (world.nodes["n0"],)), world.clock)
     world.now += 900
     world.take_over(cluster)
 

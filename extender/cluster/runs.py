@@ -1,4 +1,4 @@
-"""When the pods that are billed have ended."""
+"""When the pods that are billed were bound, and when they ended."""
 
 from collections.abc import Callable, Iterable
 from functools import lru_cache
@@ -11,13 +11,15 @@ from extender.objects.resources import counts_as_gpu, is_accelerator
 from extender.objects.team import DEVICES_SUFFIX
 
 
-def note_exits(cluster: Cluster, changes: Iterable[Change], clock: Callable[[], float]) -> None:
-    """Every replica does this, so that the next leader knows what ended while there was none."""
+def note_runs(cluster: Cluster, changes: Iterable[Change], clock: Callable[[], float]) -> None:
+    """Every replica does this, so that the next leader knows what ran while there was none."""
     for old, new in changes:
         if isinstance(old, Pod) and old.node and not old.finished and requested_gpus(old):
             ended = not isinstance(new, Pod) or new.finished or is_abandoned(cluster, new)
             if ended and not is_abandoned(cluster, old):
                 cluster.exits.append((clock(), old))
+        elif isinstance(old, Pod) and not old.node and isinstance(new, Pod) and new.node:
+            cluster.binds.append((new.uid, clock()))
         elif isinstance(old, Node) and not old.silent_since:
             there = (pod for pod in cluster.terminating.values() if pod.node == old.name)
             cluster.exits.extend((clock(), pod) for pod in there if is_abandoned(cluster, pod))
