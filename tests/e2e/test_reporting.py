@@ -142,7 +142,7 @@ def test_an_unknown_key_is_named_wherever_it_stands(cluster):
 
     def named():
         events = cluster.api.within(ALL_NAMESPACES).items("Event")
-        told = (each for each in events if "gangsat.io/priority: unknown name" in str(each))
+        told = (e for e in events if "gangsat.io/priority: unknown name" in e.get("message", ""))
         return sorted(each["involvedObject"]["kind"] for each in told)
 
     eventually(lambda: named() == ["Job", "Node", "Pod", "PodGroup", "Team"])

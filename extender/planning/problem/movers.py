@@ -66,11 +66,8 @@ def movable(
         able &= (table[:, rows.TRAITS] & rows.MOVABLE > 0) & ~protected(attempt, table)
     if among is not None:
         able &= np.isin(np.arange(len(able)), [running.rows.get(uid, -1) for uid in among])
-    places, units, spared = (
-        _Places(attempt, checking=allowed and among is not None),
-        [],
-        dict[str, float](),
-    )
+    places = _Places(attempt, checking=allowed and among is not None)
+    units, spared = [], dict[str, float]()
     for pods in _units(attempt, np.flatnonzero(able)):
         until = max(_free_to_move_at(attempt, pod) for pod in pods) if allowed else 0.0
         where = [places.of(pod) for pod in pods]

@@ -34,15 +34,14 @@ def why_evicted(plan: ActivePlan, unit: Unit) -> str:
 
 
 def notice_of(plan: ActivePlan) -> Notice:
-    why = f"evicted for {plan.entry.root} (priority {plan.entry.rights.priority})"
-    if not plan.notice and any(unit.borrowed for unit in plan.decision.victims):
-        why += ", which takes back room that was borrowed from its team"
-    elif not plan.notice and any(
-        Ground.TIME_LIMIT() in each.grounds for each in plan.decision.victims
-    ):
-        why += ", which may take the room of jobs that have run for their team's maxRuntime"
-    event = "Moved" if plan.moves else "Preempted"
-    plan.notice = plan.notice or Notice(event, why, plan.decision.victim_pods)
+    if plan.notice is None:
+        victims = plan.decision.victims
+        why = f"evicted for {plan.entry.root} (priority {plan.entry.rights.priority})"
+        if any(unit.borrowed for unit in victims):
+            why += ", which takes back room that was borrowed from its team"
+        elif any(Ground.TIME_LIMIT() in unit.grounds for unit in victims):
+            why += ", which may take the room of jobs that have run for their team's maxRuntime"
+        plan.notice = Notice("Moved" if plan.moves else "Preempted", why, plan.decision.victim_pods)
     return plan.notice
 
 

@@ -98,8 +98,7 @@ class ReportWrites(Writes):
     async def apply(self, write: Apply) -> Result:
         meta = write.manifest["metadata"]
         path = collection(write.kind, meta.get("namespace", ""), meta["name"])
-        params = {"fieldManager": FIELD_MANAGER, "force": "true"}
-        return await self._send("PATCH", path, write.manifest, content_type=APPLY, params=params)
+        return await self._apply(path, write.manifest)
 
     async def fetch(self, write: Fetch) -> Result:
         params = {"labelSelector": write.selector}
@@ -118,7 +117,9 @@ class ReportWrites(Writes):
             "metadata": metadata,
             "status": status,
         }
-        path = path_to(of, "status")
-        params = {"fieldManager": FIELD_MANAGER, "force": "true"}
         # Applying leaves other writers' conditions alone.
+        return await self._apply(path_to(of, "status"), body)
+
+    async def _apply(self, path: str, body: Json) -> Result:
+        params = {"fieldManager": FIELD_MANAGER, "force": "true"}
         return await self._send("PATCH", path, body, content_type=APPLY, params=params)

@@ -137,14 +137,10 @@ def test_a_victim_does_not_start_again_where_the_rest_of_its_preemptor_will_go()
 
     world.run(5, exits=False)
     assert not world.bound("low")
-    assert "ns/elastic" in said_of(world, "low")
+    assert any("ns/elastic" in event.message for event in world.events_of("low"))
     world.run(5)
     assert sorted(world.bound()) == ["elastic-0", "elastic-1", "fixed"]
 
     world.remove("fixed")
     world.run(5)
     assert world.bound("low") == {"low-again": "n2"}
-
-
-def said_of(world, name):
-    return " ".join(event.message for event in world.events_of(name))
