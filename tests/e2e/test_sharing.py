@@ -3,7 +3,7 @@
 import json
 
 from extender.objects.names import EVICT_AT_ANNOTATION, NODE_TYPE_LABEL
-from extender.sandbox.builders import GPU, gang, node, nodes, pod
+from extender.sandbox.builders import GPU, gang, node, nodes, pod, team
 from tests.e2e.harness.cluster import annotation
 from tests.e2e.harness.commands import gangsat, kubectl
 from tests.e2e.harness.jobs import job, job_controller, wait_pending, wait_running  # noqa: F401
@@ -96,3 +96,28 @@ def test_a_borrower_has_its_notice_and_what_is_not_evictable_never_borrows(clust
     cluster.wait_group("second", "Unschedulable", "runs only within")
     cluster.wait_group("urgent", "Unschedulable")
     cluster.assert_pending(second, urgent)
+
+
+def test_a_reclaim_takes_two_small_pods_rather_than_leave_gpus_idle(cluster):
+    cluster.create(nodes(2))
+    small = [pod(f"small-{index}", 1, node="node-1") for index in range(8)]
+    other = borrowers(cluster, 0, [pod("big", 8, node="node-0"), *small])
+    own_team(cluster, 8)
+
+    cluster.create(first := gang("first", 1, 2))
+
+    assert list(cluster.wait_bound(first).values()) == ["node-1"]
+    assert len(other.items("Pod")) == 7
+
+
+def test_a_parents_limit_on_one_type_holds_for_its_child(cluster):
+    cluster.create(node(name, labels={NODE_TYPE_LABEL: "h"}) for name in ("h0", "h1"))
+    cluster.create(team("parent", nodeTypes={"h": {"limit": {GPU: 8}}}))
+    own_team(cluster, parent="parent")
+    cluster.create(first := gang("first", 1, 8))
+    cluster.wait_bound(first)
+
+    cluster.create(second := gang("second", 1, 8))
+
+    cluster.wait_group("second", "Unschedulable", "limit of 8 GPUs of type h")
+    cluster.assert_pending(second)
